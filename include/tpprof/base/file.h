@@ -1,0 +1,23 @@
+/* Files by name, where the name may come from a recording. */
+#pragma once
+
+#include "tpprof/base/error.h"
+
+/*
+ * Opens @path for reading only if it is a regular file, without ever opening a FIFO or a device.
+ * @directory is as for openat(). Returns the descriptor, or -errno: -ENODEV for another kind.
+ */
+int open_regular(int directory, const char *path);
+
+/* Reads to the end, adding a NUL; /proc and /sys work. Over @limit is EFBIG. @size may be NULL. */
+MUST_CHECK struct error *read_fd(int fd, size_t limit, char **data, size_t *size);
+MUST_CHECK struct error *read_file(const char *path, size_t limit, char **data, size_t *size);
+
+/* Returns 0 or -errno. */
+int write_all(int fd, const void *data, size_t size);
+
+/*
+ * Creates or empties a file for output. Refuses a symbolic link that belongs to another user, so
+ * that root cannot be steered onto a file of their choice.
+ */
+MUST_CHECK struct error *create_file(const char *path, unsigned mode, int *fd);

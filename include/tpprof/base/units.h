@@ -1,0 +1,26 @@
+/* Numbers, times and sizes as people type and read them. Parsers give usage errors. */
+#pragma once
+
+#include "tpprof/base/error.h"
+
+/* Decimal or 0x hexadecimal, with any blanks around it. */
+MUST_CHECK struct error *parse_u64(const char *text, u64 *value);
+/*
+ * "1.5s", "200 ms", "10US", "2min", "1h", to nanoseconds. A bare number counts in @default_unit
+ * nanoseconds; if that is 0, a bare number other than 0 is refused as ambiguous.
+ */
+MUST_CHECK struct error *parse_duration(const char *text, u64 default_unit, u64 *nanoseconds);
+/* "4096", "64K", "1.5MiB", "2gb": always powers of 1024. */
+MUST_CHECK struct error *parse_size(const char *text, u64 *bytes);
+
+/* Returned by value, so that it can be an argument: format_size(n).text */
+struct short_text {
+	char text[32];
+};
+
+struct short_text format_duration(u64 nanoseconds); /* "1.23 ms": at most 8 columns */
+struct short_text format_size(u64 bytes);           /* "4.5 MiB" */
+struct short_text format_count(u64 count);          /* "1,234,567" */
+
+/* CLOCK_MONOTONIC, which is also the clock of tpprof's samples. */
+u64 monotonic_now(void);
