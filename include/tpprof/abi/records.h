@@ -99,6 +99,7 @@ struct comm_record {
 struct task_record {
 	s32 pid, parent_pid, tid, parent_tid;
 	u64 time;
+	bool existing; /* a FORK made up for a running task: its own mappings follow */
 };
 
 /* LOST and LOST_SAMPLES. */

@@ -1,0 +1,140 @@
+/* Careful opening, reading and writing of files. */
+#include "tpprof/base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tpprof/base/outbuf.h"
+#include "tpprof/base/words.h"
+
+#define LINKS_MAX 40
+
+int open_regular(int directory, const char *path)
+{
+	const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+	int handle = openat(directory, path, O_PATH | O_CLOEXEC), fd = -ENODEV;
+	struct stat status;
+	char link[32];
+
+	if (handle < 0)
+		return -errno;
+	if (!fstat(handle, &status) && S_ISREG(status.st_mode)) {
+		/* Through the handle, so that the name cannot change its meaning in between. */
+		snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
+		fd = open(link, flags);
+		if (fd < 0 && errno == ENOENT)
+			fd = openat(directory, path, flags);
+		if (fd < 0)
+			fd = -errno;
+	}
+	close(handle);
+	return fd;
+}
+
+struct error *read_fd(int fd, size_t limit, char **data, size_t *size)
+{
+	struct outbuf buffer = { 0 };
+	ssize_t count;
+
+	do {
+		char *to = out_reserve(&buffer, 4 * KIB);
+
+		count = TEMP_FAILURE_RETRY(read(fd, to, buffer.capacity - buffer.size - 1));
+		buffer.size += (size_t)MAX(count, 0);
+		if (count < 0 || buffer.size > limit) {
+			int errnum = count < 0 ? errno : EFBIG;
+
+			out_release(&buffer);
+			return error_errno(errnum, "cannot read");
+		}
+	} while (count);
+	if (size)
+		*size = buffer.size;
+	*data = out_detach(&buffer);
+	return NULL;
+}
+
+struct error *read_file(const char *path, size_t limit, char **data, size_t *size)
+{
+	int fd = open_regular(AT_FDCWD, path);
+	struct error *error;
+
+	if (fd == -ENODEV)
+		return error_new("%s is not a regular file", path);
+	if (fd < 0)
+		return error_errno(-fd, "cannot open %s", path);
+	error = read_fd(fd, limit, data, size);
+	close(fd);
+	return error_context(error, "%s", path);
+}
+
+int write_all(int fd, const void *data, size_t size)
+{
+	const char *at = data;
+
+	while (size) {
+		ssize_t count = write(fd, at, size);
+
+		if (count >= 0) {
+			at += count;
+			size -= (size_t)count;
+		} else if (errno == EAGAIN) {
+			/* A traced command can make the terminal that we share non-blocking. */
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+		} else if (errno != EINTR) {
+			return -errno;
+		}
+	}
+	return 0;
+}
+
+/*
+ * Opens the last component of @path without following it, and if that is a link of ours or of
+ * root's, starts again from its target. Returns the descriptor or -errno; -ELOOP is a refusal.
+ */
+static int create_through_own_links(const char *path, unsigned mode, int links_left)
+{
+	const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY;
+	int fd = open(path, flags | O_NOFOLLOW, mode), directory_length;
+	char target[PATH_MAX], *next;
+	struct stat status;
+	ssize_t length;
+
+	if (fd >= 0 || errno != ELOOP)
+		return fd >= 0 ? fd : -errno;
+	if (!links_left || lstat(path, &status) || (status.st_uid && status.st_uid != geteuid()))
+		return -ELOOP;
+	/* Where /dev/stdout leads: such links are the kernel's, and their text is no path. */
+	if (starts_with(path, "/proc/self/fd/") || starts_with(path, "/dev/fd/")) {
+		fd = open(path, flags, mode);
+		return fd >= 0 ? fd : -errno;
+	}
+	length = readlink(path, target, sizeof(target) - 1);
+	if (length < 0)
+		return -errno;
+	target[length] = '\0';
+	directory_length = *target == '/' ? 0 : (int)(path_basename(path) - path);
+	next = mem_printf("%.*s%s", directory_length, path, target);
+	fd = create_through_own_links(next, mode, links_left - 1);
+	free(next);
+	return fd;
+}
+
+struct error *create_file(const char *path, unsigned mode, int *fd)
+{
+	*fd = create_through_own_links(path, mode, LINKS_MAX);
+	if (*fd == -ELOOP)
+		return error_remedy(
+			error_new("%s is a symbolic link that belongs to another user, or loops",
+				  path),
+			"remove the link, or choose another name with -o");
+	if (*fd < 0)
+		return error_remedy(error_errno(-*fd, "cannot create %s", path),
+				    "choose a place that you can write to with -o");
+	return NULL;
+}

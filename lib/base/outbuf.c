@@ -1,0 +1,132 @@
+/* The output buffer and its number formatting. */
+#include "tpprof/base/outbuf.h"
+
+#include <stdio.h>
+
+#include "tpprof/base/file.h"
+
+#define FD_BUFFER_SIZE (64 * KIB)
+
+void out_to_fd(struct outbuf *out, int fd)
+{
+	*out = (struct outbuf){ .has_fd = true, .fd = fd };
+}
+
+static void drain(struct outbuf *out)
+{
+	if (!out->errnum)
+		out->errnum = -write_all(out->fd, out->data, out->size);
+	out->size = 0;
+}
+
+struct error *out_flush(struct outbuf *out)
+{
+	if (out->has_fd)
+		drain(out);
+	return out->errnum ? error_errno(out->errnum, "cannot write the output") : NULL;
+}
+
+void out_release(struct outbuf *out)
+{
+	free(out->data);
+	*out = (struct outbuf){ 0 };
+}
+
+void out_make_room(struct outbuf *out, size_t size)
+{
+	if (out->has_fd) {
+		drain(out);
+		size = MAX(size, FD_BUFFER_SIZE - 1);
+	}
+	if (out->capacity - out->size <= size)
+		out->data = vec_grow(out->data, &out->capacity, MAX(out->size + size + 1, 64), 1);
+}
+
+void out_repeat(struct outbuf *out, char c, long count)
+{
+	if (count < 1)
+		return;
+	memset(out_reserve(out, (size_t)count), c, (size_t)count);
+	out->size += (size_t)count;
+}
+
+/* Inlined, so that each constant base divides by multiplying. */
+static inline __attribute__((always_inline)) void put_number(struct outbuf *out, u64 value,
+							     unsigned base, int width, char fill)
+{
+	enum {
+		DIGITS_MAX = 24
+	};
+	char digits[2 * DIGITS_MAX];
+	size_t count = 0;
+
+	do {
+		digits[DIGITS_MAX - ++count] = "0123456789abcdef"[value % base];
+		value /= base;
+	} while (value);
+	out_repeat(out, fill, width - (long)count);
+	/* A copy of fixed size is two moves; the excess is overwritten by what comes next. */
+	memcpy(out_reserve(out, DIGITS_MAX), digits + DIGITS_MAX - count, DIGITS_MAX);
+	out->size += count;
+}
+
+void out_padded(struct outbuf *out, u64 value, unsigned base, int width, char fill)
+{
+	if (base == 16)
+		put_number(out, value, 16, width, fill);
+	else if (base == 8)
+		put_number(out, value, 8, width, fill);
+	else
+		put_number(out, value, 10, width, fill);
+}
+
+void out_u64(struct outbuf *out, u64 value)
+{
+	put_number(out, value, 10, 0, ' ');
+}
+
+void out_s64(struct outbuf *out, s64 value)
+{
+	if (value < 0)
+		out_char(out, '-');
+	out_u64(out, value < 0 ? -(u64)value : (u64)value);
+}
+
+void out_hex(struct outbuf *out, u64 value)
+{
+	put_number(out, value, 16, 0, ' ');
+}
+
+void out_printf(struct outbuf *out, const char *format, ...)
+{
+	size_t length = 0, room;
+
+	do {
+		char *to = out_reserve(out, length);
+		va_list arguments;
+		int result;
+
+		room = out->capacity - out->size;
+		va_start(arguments, format);
+		result = vsnprintf(to, room, format, arguments);
+		va_end(arguments);
+		length = (size_t)MAX(result, 0);
+	} while (length >= room);
+	out->size += length;
+}
+
+const char *out_cstr(struct outbuf *out)
+{
+	*out_reserve(out, 0) = '\0';
+	return out->data;
+}
+
+char *out_detach(struct outbuf *out)
+{
+	char *text;
+
+	out_cstr(out);
+	text = out->data;
+	*out = (struct outbuf){ 0 };
+	return text;
+}
