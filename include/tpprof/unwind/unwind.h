@@ -1,0 +1,80 @@
+/* From a thread's registers and a copy of its stack to its user call chain. */
+#pragma once
+
+#include "tpprof/abi/sample.h"
+
+struct binary;
+
+/* The recorded kernel's. A sample's ABI word tells a 32-bit task on it. */
+enum unwind_arch {
+	UNWIND_ARCH_UNKNOWN,
+	UNWIND_X86_64,
+	UNWIND_I386,
+	UNWIND_ARM64,
+};
+
+#define UNWIND_DEFAULT_MAX_FRAMES 2048
+
+/* @machine is as uname -m gives it, or NULL. */
+enum unwind_arch unwind_arch_named(const char *machine);
+/* What this program was built for. */
+enum unwind_arch unwind_arch_native(void);
+/* For sample_regs_user: the registers that unwinding can use. 0 for an unknown architecture. */
+u64 unwind_register_mask(enum unwind_arch arch);
+
+/* Executable memory of the sampled process. */
+struct unwind_mapping {
+	struct binary *binary; /* NULL for anonymous memory; else it outlives the unwinder's use */
+	u64 start, end;
+	u64 offset; /* of @start, in the file */
+};
+
+struct unwind_input {
+	enum unwind_arch arch;
+	struct user_regs regs;
+	struct byte_span stack;
+	u32 stack_room; /* 0: the bytes were given up */
+	bool in_kernel; /* the sample was not taken in user mode */
+
+	/* The kernel's own walk of the frame pointers: the user part, without markers. Optional. */
+	const unaligned_u64 *chain;
+	u32 chain_length;
+	bool chain_is_cut; /* the whole callchain was as long as the kernel allowed */
+
+	u32 max_frames; /* the room in @ips: at least 1 */
+
+	/* As of the sample's time. False if nothing is known to be mapped at @address. */
+	bool (*find_mapping)(void *context, u64 address, struct unwind_mapping *mapping);
+	void *context;
+};
+
+/* Keeps the rules of each (binary, offset) that it has met. For one thread. */
+struct unwinder;
+
+struct unwinder *unwinder_new(void);
+void unwinder_free(struct unwinder *unwinder);
+
+/*
+ * Stores the user frames in @ips, innermost first, and their number in @count. The first is the
+ * sampled pc. Each other lies one past a byte of its instruction, so subtract 1 to name it: return
+ * addresses are as they stand, and a pc that a signal interrupted is stored plus 1.
+ *
+ * STACK_WHOLE means that the last frame is a thread's root, or that there are no frames because
+ * the task has no user stack: a kernel thread, or a process late in exit or execve.
+ */
+enum stack_cut unwind(struct unwinder *unwinder, const struct unwind_input *input, u64 *ips,
+		      u32 *count);
+
+/*
+ * The same for a thread of which /proc tells only sp and pc.
+ * The stack bytes and the ABI come from @blocked too; @input gives the rest.
+ */
+enum stack_cut unwind_blocked(struct unwinder *unwinder, const struct unwind_input *input,
+			      const struct blocked_record *blocked, u64 *ips, u32 *count);
+
+/* How many frames each method has stepped over so far. */
+struct unwind_counts {
+	u64 by_table, by_libunwind, by_frame_pointer, by_kernel_chain;
+};
+
+struct unwind_counts unwinder_counts(const struct unwinder *unwinder);
