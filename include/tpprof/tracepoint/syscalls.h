@@ -1,0 +1,122 @@
+/* What is known of each syscall: its name, number, arguments and classes; and errno names. */
+#pragma once
+
+#include "tpprof/base/error.h"
+#include "tpprof/base/words.h"
+
+#define SYSCALL_ARGS_MAX 6
+
+enum syscall_abi {
+	SYSCALL_ABI_UNKNOWN, /* no table: every number is unknown */
+	SYSCALL_ABI_X86_64,
+	SYSCALL_ABI_I386,
+	SYSCALL_ABI_ARM64,
+	SYSCALL_ABI_COUNT,
+};
+
+/* @arch is as uname -m, or NULL for this machine's; @compat, a 32-bit task on a 64-bit kernel. */
+enum syscall_abi syscall_abi_of(const char *arch, bool compat);
+
+/* As strace's. */
+enum syscall_class {
+	CLASS_FILE = 1 << 0, /* takes a path */
+	CLASS_DESC = 1 << 1, /* takes or makes a descriptor */
+	CLASS_NETWORK = 1 << 2,
+	CLASS_PROCESS = 1 << 3,
+	CLASS_MEMORY = 1 << 4,
+	CLASS_SIGNAL = 1 << 5,
+	CLASS_IPC = 1 << 6,
+	CLASS_CREDS = 1 << 7,
+	CLASS_CLOCK = 1 << 8,
+	CLASS_STAT = 1 << 9,
+	CLASS_STATFS = 1 << 10,
+};
+
+/* What an argument or a result holds. The kinds that only decoders know follow these. */
+enum value_kind {
+	VALUE_NONE,
+	VALUE_INT,   /* the low 32 bits, signed */
+	VALUE_UINT,  /* the low 32 bits */
+	VALUE_LONG,  /* a word of the task, signed */
+	VALUE_ULONG, /* a word of the task */
+	VALUE_HEX,
+	VALUE_POINTER,
+	VALUE_FD,
+	VALUE_DIRFD, /* a descriptor or AT_FDCWD */
+	VALUE_PATH,
+	VALUE_STRING,
+	VALUE_DECODED_FIRST,
+};
+
+struct syscall_argument {
+	const char *name; /* as in the kernel's sys_enter_NAME */
+	u8 kind;          /* enum value_kind */
+};
+
+/* One object for one name, whatever the ABI, so that pointers can be compared. */
+struct syscall {
+	const char *name;
+	u16 classes;
+	u8 result; /* enum value_kind: VALUE_NONE if it never returns */
+	struct syscall_argument arguments[SYSCALL_ARGS_MAX]; /* unused ones have no name */
+};
+
+/* The position of the argument called @name, or -1. */
+int syscall_argument_index(const struct syscall *syscall, const char *name);
+/* @value, from a register, as the number that the task meant: narrowed and sign-extended. */
+u64 syscall_value(enum value_kind kind, u64 value, bool is_32_bit);
+bool value_is_signed(enum value_kind kind);
+
+/* The built-in tables. Each gives NULL or -1 for what is not in them. */
+const struct syscall *syscall_at(size_t index); /* in order of name */
+const struct syscall *syscall_named(const char *name);
+const struct syscall *syscall_numbered(enum syscall_abi abi, s64 number);
+/* Also takes a name such as "syscall_471". */
+int syscall_number(enum syscall_abi abi, const char *name);
+
+/* A few tracepoints are named otherwise than their call. Both give @name back for the rest. */
+const char *syscall_name_of_tracepoint(const char *name); /* "newstat" gives "stat" */
+const char *syscall_tracepoint_name(const char *name);    /* "stat" gives "newstat" */
+
+/* Lookups that never fail: what the tables lack is made up, and lives as long as the catalog. */
+struct syscall_catalog *syscall_catalog_new(const char *arch);
+void syscall_catalog_free(struct syscall_catalog *catalog);
+/* An unknown number is called "syscall_471". */
+const struct syscall *syscall_by_number(struct syscall_catalog *catalog, bool compat, s64 number);
+/* @name is a call's, or what follows sys_enter_ or sys_exit_ in a tracepoint's. */
+const struct syscall *syscall_by_name(struct syscall_catalog *catalog, const char *name);
+/* A small, dense number for each syscall of @catalog. */
+u32 syscall_index(const struct syscall_catalog *catalog, const struct syscall *syscall);
+
+/* A choice of syscalls. Zeroed, it is all of them. */
+struct syscall_selection {
+	struct words names;
+	bool chosen;   /* something was added */
+	bool inverted; /* all but @names */
+};
+
+/*
+ * Adds "openat,%network,read*", in any letter case and with or without "trace=". A leading "!"
+ * means all but those. Gives a usage error for a word that matches nothing.
+ */
+MUST_CHECK struct error *syscall_selection_add(struct syscall_selection *selection,
+					       const char *text);
+bool syscall_selected(const struct syscall_selection *selection, const char *name);
+void syscall_selection_release(struct syscall_selection *selection);
+
+#define ERRNO_MAX 4095
+
+/* The errno in a syscall's result, or 0 if it succeeded. */
+static inline int syscall_errno(s64 result)
+{
+	return result < 0 && result >= -ERRNO_MAX ? (int)-result : 0;
+}
+
+/* "ENOENT", or NULL. The kernel's own codes, such as ERESTARTSYS, are included. */
+const char *errno_name(int errnum);
+/* "No such file or directory", or NULL. */
+const char *errno_text(int errnum);
+/* The reverse of errno_name(), in any letter case; 0 if unknown. */
+int errno_number(const char *name);
+/* The call was interrupted, and the kernel may start it again without the task seeing an error. */
+bool errno_is_restart(int errnum);
