@@ -1,0 +1,109 @@
+# make                 build/tpprof
+# make demo            record a real program and open the report
+# make check           the tests; TESTS="name ..." picks some, CORPUS=DIR adds perf.data files
+#
+# SANITIZE=address (with UBSan), thread or fuzz builds in build/SANITIZE instead.
+# WERROR=1 makes warnings errors. V=1 shows the commands.
+
+VERSION := 0.1.0
+
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+PYTHON ?= python3
+
+BUILD := build$(if $(SANITIZE),/$(SANITIZE))
+
+sanitize_address := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+sanitize_thread := -fsanitize=thread
+sanitize_fuzz := $(sanitize_address) -fsanitize=fuzzer-no-link
+ifdef SANITIZE
+SANITIZER_FLAGS := -O1 $(or $(sanitize_$(SANITIZE)),$(error SANITIZE is address, thread or fuzz))
+endif
+
+# libipt and libdebuginfod are missing on purpose: they are opened on first use.
+MODULES := libdw libelf libtraceevent libunwind-generic ncursesw libzstd liblzma zlib libxxhash
+MODULE_CFLAGS := $(shell $(PKG_CONFIG) --cflags-only-I $(MODULES) 2>/dev/null)
+MODULE_LIBS := $(shell $(PKG_CONFIG) --libs $(MODULES) 2>/dev/null)
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wundef
+SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DTPPROF_VERSION='"$(VERSION)"' \
+	-Iinclude -iquote . $(MODULE_CFLAGS:-I%=-idirafter %) $(WARNINGS)
+ALL_CFLAGS := $(SOURCE_FLAGS) -pthread $(CPPFLAGS) $(CFLAGS) $(SANITIZER_FLAGS)
+ALL_LDFLAGS := -pthread -Wl,--as-needed $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS)
+ALL_LIBS := $(MODULE_LIBS) -liberty -ldl -lm $(LDLIBS)
+
+SOURCES := $(sort $(wildcard lib/*/*.c ui/*.c ui/*/*.c cmd/*.c))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
+ARCHIVE := $(BUILD)/libtpprof.a
+
+# Any other C file beside the unit tests or the fuzzers is a helper that they share.
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+FUZZ_SOURCES := $(wildcard tests/fuzz/fuzz_*.c)
+TOOL_SOURCES := $(wildcard tests/tools/*.c)
+TEST_SOURCES := $(wildcard tests/unit/*.c tests/fuzz/*.c) $(TOOL_SOURCES)
+HELPER_SOURCES := $(filter-out $(UNIT_SOURCES) $(FUZZ_SOURCES) $(TOOL_SOURCES),$(TEST_SOURCES))
+HELPER_ARCHIVE := $(BUILD)/libtests.a
+UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
+FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/%)
+TOOLS := $(TOOL_SOURCES:tests/tools/%.c=$(BUILD)/tools/%)
+WORKLOADS := $(patsubst tests/workloads/%.c,build/workloads/%,$(wildcard tests/workloads/*.c))
+
+say = $(if $(V),,@printf '  %-5s %s\n' $(1) $@;) mkdir -p $(@D) &&
+
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SUFFIXES:
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+
+.PHONY: all workloads test-programs clean FORCE
+all: $(if $(wildcard cmd/main.c),$(BUILD)/tpprof,$(ARCHIVE))
+
+# Rewritten only when its text changes, so that other flags or a removed file cause a rebuild.
+remember = @mkdir -p $(@D); text='$(subst ','\'',$(1))'; \
+	[ "$$text" = "$$(cat $@ 2>/dev/null)" ] || { $(2) printf '%s\n' "$$text" >$@; }
+
+$(BUILD)/flags: FORCE
+	$(call remember,$(filter-out ccache,$(CC)) $(ALL_CFLAGS) $(ALL_LDFLAGS) $(ALL_LIBS))
+
+$(BUILD)/sources: FORCE
+	$(call remember,$(SOURCES) $(HELPER_SOURCES))
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/flags
+	$(call say,CC) $(CC) $(ALL_CFLAGS) $(if $(WERROR),-Werror) -MMD -MP -c -o $@ $<
+
+$(BUILD)/tpprof: $(OBJECTS) $(BUILD)/sources
+	$(call say,LINK) $(CC) $(ALL_LDFLAGS) -o $@ $(OBJECTS) $(ALL_LIBS)
+
+$(ARCHIVE): $(filter-out %/cmd/main.o,$(OBJECTS))
+$(HELPER_ARCHIVE): $(HELPER_SOURCES:%.c=$(BUILD)/obj/%.o)
+$(ARCHIVE) $(HELPER_ARCHIVE): $(BUILD)/sources
+	$(call say,AR) rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
+
+# The tests encode Intel PT themselves, so they link libipt where there is one.
+TEST_LIBS = $(ALL_LIBS) -lcmocka \
+	$(if $(filter /%,$(shell $(CC) -print-file-name=libipt.so)),-lipt)
+
+$(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(HELPER_ARCHIVE) $(ARCHIVE)
+	$(call say,LINK) $(CC) $(ALL_LDFLAGS) -o $@ $^ $(TEST_LIBS)
+
+$(BUILD)/tools/%: $(BUILD)/obj/tests/tools/%.o $(HELPER_ARCHIVE) $(ARCHIVE)
+	$(call say,LINK) $(CC) $(ALL_LDFLAGS) -o $@ $^ $(TEST_LIBS)
+
+$(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(HELPER_ARCHIVE) $(ARCHIVE)
+	$(call say,LINK) $(CC) $(ALL_LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(TEST_LIBS)
+
+# A first line of "/* build: FLAGS */" replaces -O2 -g. Tests count what a workload does, so it
+# takes neither CFLAGS nor a sanitizer. Without a 32-bit libc, the tests that need one are skipped.
+workload_flags = $(or $(shell sed -n '1s|^/\* build: \(.*\) \*/$$|\1|p' $<),-O2 -g)
+
+build/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h)
+	$(call say,CC) $(CC) -D_GNU_SOURCE -pthread -Wall -Wextra -o $@ $< $(workload_flags) \
+		$(if $(filter -m32,$(workload_flags)),|| echo "no 32-bit compiler: $@ is left out")
+
+workloads: $(WORKLOADS)
+test-programs: all workloads $(UNIT_TESTS) $(TOOLS)
+
+clean:
+	rm -rf build
+
+-include $(OBJECTS:.o=.d) $(TEST_SOURCES:%.c=$(BUILD)/obj/%.d)

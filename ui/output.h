@@ -1,0 +1,49 @@
+/*
+ * Where text goes: a stream, a file or the pager. SIGPIPE never kills tpprof, so a loop that prints
+ * should stop once out.errnum is set.
+ */
+#pragma once
+
+#include <signal.h>
+#include <sys/types.h>
+
+#include "tpprof/base/outbuf.h"
+
+struct output {
+	struct outbuf out;
+	bool terminal;    /* a person is reading, perhaps through the pager */
+	bool colour;      /* escape sequences are welcome */
+	unsigned columns; /* the terminal's width, or 0 */
+
+	const char *path; /* of the file that was opened, or NULL */
+	pid_t pager;
+	struct sigaction interrupt_action;
+};
+
+enum output_default {
+	OUTPUT_STDOUT,
+	OUTPUT_STDERR,
+	/* Stdout, through the pager on a terminal. Ctrl-C is the pager's from then on: open late.
+	 */
+	OUTPUT_PAGED,
+};
+
+/* @path is a file to create, "-" for stdout, or NULL for @otherwise. Only a file can fail. */
+MUST_CHECK struct error *output_open(struct output *output, const char *path,
+				     enum output_default otherwise);
+/* The same without a path. */
+void output_open_stream(struct output *output, enum output_default stream);
+/*
+ * Flushes, closes and waits for the pager. Returns @error, the job's own, if there is one, and
+ * otherwise any failure to write. Does nothing to an output that is zeroed or failed to open.
+ */
+MUST_CHECK struct error *output_close(struct output *output, struct error *error);
+
+/* A terminal, unless NO_COLOR is set or TERM is dumb. */
+bool wants_colour(int fd);
+
+/* These go to stderr, after "tpprof: ", with untrusted text escaped. */
+void print_error(const struct error *error);
+/* Takes and prints the notices that are new. */
+void print_notices(struct notices *notices);
+PRINTF_LIKE(1) void print_message(const char *format, ...);
