@@ -1,0 +1,124 @@
+/*
+ * Names for addresses. A binary is anything that holds code: an ELF file, the vDSO, the kernel, a
+ * module, or the JIT code of one process. Nothing is read before it is needed, and a file is used
+ * only if it is the one that was recorded: a wrong name is worse than none.
+ *
+ * An address is given as an offset in its binary, so that all processes share the work:
+ *
+ *	file, vDSO	the offset in the file
+ *	kernel		the distance from the anchor symbol
+ *	module		the distance from its start
+ *	JIT		the address itself
+ *
+ * Strings last as long as the struct binaries, and equal strings are equal pointers. All of it is
+ * used from one thread.
+ */
+#pragma once
+
+#include "tpprof/abi/records.h"
+
+struct binaries;
+struct binary;
+
+struct binaries_options {
+	const char *symfs; /* look for files under this directory, not under "/"; or NULL */
+	bool debuginfod;   /* ask the servers in $DEBUGINFOD_URLS for what is missing */
+	bool live;         /* the processes are running now; implies the next two */
+	bool same_machine; /* recorded on this host and kernel release: a build id is optional */
+	bool same_boot;
+	struct notices *notices; /* gets a line for each binary that cannot be named; or NULL */
+};
+
+struct binaries *binaries_new(const struct binaries_options *options);
+void binaries_free(struct binaries *binaries);
+
+/* The numbers are part of the recording format. */
+enum binary_kind {
+	BINARY_FILE,
+	BINARY_VDSO,
+	BINARY_KERNEL,
+	BINARY_MODULE,
+	BINARY_JIT,
+};
+
+/* What a recording says about a binary. Whatever is unknown or does not apply is zero. */
+struct binary_id {
+	enum binary_kind kind;
+	const char *path; /* may be NULL for the kernel, the vDSO and JIT code */
+	struct build_id build_id;
+	u32 major, minor;
+	u64 inode, generation;
+	s32 pid;            /* JIT: the process */
+	bool compat;        /* vDSO: that of a 32-bit task */
+	const char *anchor; /* kernel: "_text" or "_stext"; NULL means "_text" */
+	u64 address;        /* kernel: where the anchor was; module: where it started */
+};
+
+/*
+ * What @mmap maps, in all of the kernel's and perf's spellings; @id borrows its strings. Returns
+ * the bias: an address in the mapping, less the bias, is its offset in the binary. Memory with no
+ * file behind it counts as JIT code. The caller adds a build id from the recording's table.
+ */
+u64 binary_id_from_mmap(const struct mmap_record *mmap, struct binary_id *id);
+
+/* Opens nothing. Equal identities give one object, which @binaries owns. */
+struct binary *binaries_get(struct binaries *binaries, const struct binary_id *id)
+	__attribute__((returns_nonnull));
+
+/* Dense, from 0. */
+u32 binary_index(const struct binary *binary);
+/* Its path is never NULL: "[kernel.kallsyms]", "[vdso]", "/tmp/perf-123.map" where none was given.
+ */
+const struct binary_id *binary_identity(const struct binary *binary);
+/* For a column: "libc.so.6", "[kernel.kallsyms]", "[ext4]", "[JIT] tid 123". */
+const char *binary_short_name(const struct binary *binary);
+
+/*
+ * Process @pid has just mapped @binary from @start to @end. Takes hold of the very file, through
+ * the process if need be, before it is deleted or its container goes. Call it for each executable
+ * mapping of a live source, as early as possible; it is cheap after the first time.
+ */
+void binary_reach(struct binary *binary, s32 pid, u64 start, u64 end);
+
+struct symbol {
+	const char *name; /* demangled, without parameters, hash or version */
+	u64 start, size;  /* as offsets */
+};
+
+/* The function at @offset. False if there is none, or none that can be trusted. */
+bool binary_symbol(struct binary *binary, u64 offset, struct symbol *symbol);
+
+struct source_frame {
+	const char *function; /* NULL only in the last frame, where the address has no name */
+	const char *file;     /* or NULL */
+	u32 line;             /* or 0 */
+};
+
+/*
+ * Where @offset is in the source: the innermost inlined function first, and last the function of
+ * binary_symbol(), each with the line that it is at. Returns their number, or 0 without debug
+ * information. @frames lasts as long as the strings.
+ */
+size_t binary_source(struct binary *binary, u64 offset, const struct source_frame **frames);
+
+/*
+ * The file and first line of the function in frame @depth of binary_source(), for showing its
+ * source. The error says what is missing and how to get it.
+ */
+MUST_CHECK struct error *binary_function_source(struct binary *binary, u64 offset, size_t depth,
+						struct source_frame *function);
+
+/*
+ * Carried names make a recording independent of the binaries. The recorder notes each address that
+ * a report will look up, and writes the names before the samples that need them.
+ */
+void binary_note(struct binary *binary, u64 offset);
+/*
+ * Appends RECORD_NAMES records, to a memory buffer, for what is new since the last call. Call it
+ * once more at the end, when JIT maps are complete.
+ */
+void binaries_write_names(struct binaries *binaries, struct outbuf *out);
+/* For a new file: forgets what was written, so that addresses are noted and written afresh. */
+void binaries_forget_names(struct binaries *binaries);
+/* Takes one record back. Its names win over any file's. False if it is malformed. */
+bool binaries_read_names(struct binaries *binaries, const struct record *record);

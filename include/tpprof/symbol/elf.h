@@ -1,0 +1,30 @@
+/* The ELF image behind a binary, for those who need more than names: unwinding and decoding. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+
+#include "tpprof/symbol/binary.h"
+
+/*
+ * The file or vDSO that was mapped, whole and in memory, so that elf_rawfile() works; or NULL, with
+ * a notice. It belongs to @binary. A file can be overwritten while it is being recorded, and then
+ * this turns NULL for good: ask again (it costs an fstat) before reading more of it.
+ */
+Elf *binary_elf(struct binary *binary);
+
+/*
+ * The DWARF that has this binary's .debug_frame, in the file itself or in its debug file, with the
+ * sections decompressed. NULL, at little cost, if there is no such section.
+ */
+Dwarf *binary_frame_dwarf(struct binary *binary);
+
+/* From an offset to the address that the ELF file's own tables use. */
+bool binary_address(struct binary *binary, u64 offset, u64 *address);
+
+/* The build id of the ELF file open as @fd; its size is 0 if there is none. */
+struct build_id build_id_of_file(int fd);
+/* That of the running kernel, or of its loaded @module ("ext4") if that is not NULL. */
+struct build_id build_id_of_kernel(const char *module);
+/* That of this process's vDSO. */
+struct build_id build_id_of_vdso(void);
