@@ -1,0 +1,63 @@
+/* What to measure, and the slots in which each event must be opened for that. */
+#pragma once
+
+#include "tpprof/kernel/machine.h"
+#include "tpprof/kernel/process.h"
+
+/* Ready when zeroed. Beside any other kind of target, a command only says how long to measure. */
+struct target {
+	char **argv; /* borrowed and NULL-terminated; or NULL */
+	struct pid_list pids, tids;
+	struct cpu_list cpus; /* alone: every task on them; with pids or tids: only while on them */
+	bool all;
+	const char *cgroup; /* borrowed */
+	bool no_inherit;    /* leave out the threads and children that start later */
+	u64 duration;       /* in nanoseconds; 0 for no limit */
+};
+
+enum target_kind {
+	TARGET_NONE,
+	TARGET_COMMAND, /* open events disabled, with enable_on_exec */
+	TARGET_TASKS,   /* -p, -t */
+	TARGET_SYSTEM,  /* -a, -C, -G: tpprof itself is among what they see */
+};
+
+enum target_kind target_kind(const struct target *target);
+/* The value for attr.inherit. */
+bool target_inherits(const struct target *target);
+/* Refuses a missing or contradictory target, and tasks, CPUs or a cgroup that do not exist. */
+MUST_CHECK struct error *target_check(const struct target *target, const struct kernel *kernel);
+/* True once all the tasks of -p and -t have exited. It reads /proc: ask a few times a second. */
+bool target_has_ended(const struct target *target);
+/* "'ls -l'", "process 12", "CPUs 0-3": for the caller to free. */
+char *target_describe(const struct target *target);
+void target_release(struct target *target);
+
+/* Thread by thread, then CPU by CPU. Ready when zeroed. */
+struct slots {
+	struct slot *items;
+	size_t count, capacity;
+	struct cpu_list cpus;    /* those in the slots; empty if they say "any" */
+	struct pid_list threads; /* likewise; empty for TARGET_SYSTEM */
+};
+
+struct attachment {
+	pid_t command; /* the held workload, for TARGET_COMMAND */
+	bool per_cpu;  /* a slot for each CPU even for a thread, as rings need */
+	size_t events; /* descriptors a slot, to make room for */
+	/* Opens every event, disabled. Going slot by slot leaves new threads the least time. */
+	struct error *(*open)(void *context, const struct slots *slots);
+	/* Undoes a successful open(), which is about to be called again. */
+	void (*close)(void *context);
+	void *context;
+};
+
+/*
+ * Works out @slots, raises the descriptor limit and calls open(). A thread that starts meanwhile
+ * may or may not inherit the events, so then it starts over, and under an endless storm of them
+ * settles for a notice. Release @slots whatever the result.
+ */
+MUST_CHECK struct error *target_attach(const struct target *target, struct kernel *kernel,
+				       const struct attachment *attachment, struct notices *notices,
+				       struct slots *slots);
+void slots_release(struct slots *slots);

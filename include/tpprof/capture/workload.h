@@ -1,0 +1,45 @@
+/* The command being measured: forked early, and held just before its exec until events are open. */
+#pragma once
+
+#include "tpprof/kernel/kernel.h"
+
+#define STATUS_CANNOT_RUN 126
+#define STATUS_NOT_FOUND 127
+
+struct workload;
+
+/*
+ * Forks and holds; call it before starting threads or opening events. The command gets the limits
+ * and signals of kernel_inheritance(). @stdio is NULL, or three descriptors for its 0, 1 and 2,
+ * where -1 keeps ours.
+ */
+MUST_CHECK struct error *workload_new(const struct kernel *kernel, char *const *argv,
+				      const int *stdio, struct workload **workload);
+/*
+ * A command still held never runs. One still running gets SIGTERM and, if it outlasts a grace of
+ * two seconds, SIGKILL: so close its events first.
+ */
+void workload_free(struct workload *workload);
+
+pid_t workload_pid(const struct workload *workload);
+/* The file that it will run, as found in $PATH; NULL if there is none, and starting will fail. */
+const char *workload_path(const struct workload *workload);
+
+/* Lets it go, and waits for the exec. After an error workload_status() is 127 or 126. */
+MUST_CHECK struct error *workload_start(struct workload *workload);
+
+/* Readable once it has exited. -1 before Linux 5.3, so poll with a timeout. */
+int workload_fd(const struct workload *workload);
+/* Reaps it if so, without waiting. */
+bool workload_has_exited(struct workload *workload);
+/*
+ * Ends it and reaps it: sends @signal, unless that is 0 because the terminal already has, then
+ * after a grace each SIGTERM and SIGKILL.
+ */
+void workload_stop(struct workload *workload, int signal);
+
+/* Once it has exited: as a shell gives it, 128+N for signal N. */
+int workload_status(const struct workload *workload);
+/* The signal that killed it, or 0. */
+int workload_signal(const struct workload *workload);
+const struct rusage *workload_usage(const struct workload *workload);

@@ -1,0 +1,83 @@
+/* The text of -e, as a list of events to open. tpprof-list(1) gives the syntax. */
+#pragma once
+
+#include "tpprof/base/words.h"
+#include "tpprof/kernel/pmu.h"
+
+enum pair_half {
+	PAIR_NONE,
+	PAIR_ENTER, /* the next event of the list is its exit */
+	PAIR_EXIT,
+};
+
+/* What the user chose for one event, which options for all events must leave alone. */
+enum event_given {
+	GIVEN_PRIVILEGE = 1 << 0,    /* :u, :k or :h */
+	GIVEN_PERIOD = 1 << 1,       /* period= or freq=: in attr.sample_period and attr.freq */
+	GIVEN_MAX_STACK = 1 << 2,    /* in attr.sample_max_stack */
+	GIVEN_CALL_GRAPH = 1 << 3,   /* in call_graph */
+	GIVEN_STACK_SIZE = 1 << 4,   /* in stack_size */
+	GIVEN_AUX_SAMPLE = 1 << 5,   /* in attr.aux_sample_size */
+	GIVEN_INHERIT = 1 << 6,      /* in attr.inherit */
+	GIVEN_NAME = 1 << 7,         /* name= */
+	GIVEN_MAX_PRECISE = 1 << 8,  /* :P, which event_open() lowers until it is accepted */
+	GIVEN_GUEST = 1 << 9,        /* :G or :H */
+	GIVEN_SAMPLE_READ = 1 << 10, /* :S */
+	GIVEN_WEAK_GROUP = 1 << 11,  /* :W: it may leave a group that cannot be opened */
+};
+
+enum event_call_graph {
+	EVENT_CALL_GRAPH_AUTO,
+	EVENT_CALL_GRAPH_FP,
+	EVENT_CALL_GRAPH_DWARF,
+	EVENT_CALL_GRAPH_NONE,
+};
+
+/* Owns its strings. */
+struct event_spec {
+	char *name;                  /* "cycles:u", "syscalls:sys_enter_open" */
+	struct perf_event_attr attr; /* what selects the event, and what @given says */
+	u32 given;
+	enum event_call_graph call_graph;
+	u32 stack_size;
+	u32 leader;   /* the index of its group's leader, or its own */
+	char *filter; /* for the kernel, or NULL */
+
+	char *system, *tracepoint; /* NULL unless it is one */
+	char *format;              /* NULL until event_format() */
+	bool from_pattern;         /* matched by a wildcard, so a refusal need not stop the job */
+	enum pair_half half;
+	char *syscall; /* for a half: its usual name, "stat" for sys_enter_newstat */
+
+	const struct pmu *pmu; /* if it was found in sysfs */
+	const char *unit;      /* of the count times @scale; or NULL */
+	double scale;
+};
+
+#define EVENTS_MAX 16384
+
+/* Start it with { .kernel = kernel }. Adding events moves the earlier ones. */
+struct event_list {
+	struct kernel *kernel;
+	struct event_spec *items;
+	size_t count, capacity;
+	size_t last_added; /* where the latest event_list_parse() began */
+
+	/* The calls that syscalls:PATTERN selected, once each, by their usual names. */
+	struct words syscalls;
+	bool all_syscalls; /* by "syscalls:*" */
+};
+
+/* Appends the events of one -e. After an error the list is as it was. */
+MUST_CHECK struct error *event_list_parse(struct event_list *list, const char *text);
+/*
+ * Checks a kernel filter against the formats of the latest -e's tracepoints, and gives it to those
+ * that have its fields: of a pair, to one half. A second filter is joined to the first by "&&".
+ */
+MUST_CHECK struct error *event_list_set_filter(struct event_list *list, const char *filter);
+void event_list_release(struct event_list *list);
+
+/* Reads a tracepoint's spec->format, unless it is already there. */
+MUST_CHECK struct error *event_format(struct kernel *kernel, struct event_spec *spec);
+void event_spec_copy(struct event_spec *to, const struct event_spec *from);
+void event_spec_release(struct event_spec *spec);

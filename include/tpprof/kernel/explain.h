@@ -1,0 +1,16 @@
+/* The kernel refuses with a bare errno. These find the cause, and the least-privileged remedy. */
+#pragma once
+
+#include "tpprof/kernel/kernel.h"
+
+/* Why kernel_open() of the event called @name gave -@errnum, which the error keeps. */
+MUST_CHECK struct error *explain_open(struct kernel *kernel, int errnum, const char *name,
+				      const struct perf_event_attr *attr, struct slot slot);
+/* Why a ring of @size bytes, one of @count, could not be mapped. */
+MUST_CHECK struct error *explain_mmap(int errnum, size_t size, size_t count);
+
+/* Whether a failed open means that the machine has no such counter, whoever asks. */
+bool open_unsupported(int errnum, const struct perf_event_attr *attr);
+
+/* For the caller to free: how to get CAP_PERFMON, or else lower perf_event_paranoid to @level. */
+char *permission_remedy(int level);

@@ -1,0 +1,37 @@
+/* Running processes and cgroups, as /proc shows them. Any of them may be gone a moment later. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "tpprof/base/error.h"
+
+/* Ready when zeroed; release it with vec_release(). */
+struct pid_list {
+	pid_t *items;
+	size_t count, capacity;
+};
+
+bool pid_list_has(const struct pid_list *list, pid_t pid);
+
+/* Appends the threads of @pid, oldest first; nothing if it has gone. */
+void process_threads(pid_t pid, struct pid_list *threads);
+/* Appends every process. */
+void process_list(struct pid_list *pids);
+
+struct thread_status {
+	pid_t pid, parent_pid;
+	uid_t uid;
+	char state; /* R, S, D, Z and so on */
+	char comm[64];
+};
+
+/* False if there is no such thread. */
+bool thread_status(pid_t tid, struct thread_status *status);
+/* Whether @tid exists and has not exited. */
+bool thread_is_alive(pid_t tid);
+
+/* Whether the file at @path, such as /proc/PID/exe, is a 32-bit program on a 64-bit kernel. */
+bool program_is_compat(const char *path);
+
+/* Opens a cgroup's directory, by its name in the perf_event hierarchy or by its full path. */
+MUST_CHECK struct error *cgroup_open(const char *name, int *fd);
