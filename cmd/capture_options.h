@@ -1,0 +1,24 @@
+/* What the commands that read live rings share: their options, and stopping on a signal. */
+#pragma once
+
+#include "cmd/command.h"
+#include "tpprof/capture/live.h"
+
+/* Ready when zeroed. */
+struct capture_settings {
+	struct capture_options options;
+	struct event_list events;
+	struct target target;
+};
+
+/* Events, stacks, rings and the target: a group for a struct capture_settings. */
+extern const struct option capture_option_group[];
+
+/* Completes settings->options, with the operands as the command, and opens the live source. */
+MUST_CHECK struct error *capture_open(struct capture_settings *settings,
+				      struct invocation *invocation, struct source **source);
+/* After source_free(). */
+void capture_settings_release(struct capture_settings *settings);
+
+/* Makes SIGINT, SIGTERM and SIGHUP stop @source. Call it with NULL before freeing that. */
+void capture_stop_on_signals(struct source *source);

@@ -1,0 +1,72 @@
+/*
+ * The live source: it opens events on a target, empties their rings on a thread of its own, and
+ * hands out the records. What the kernel does not report, it makes up: the kernel's own mappings,
+ * the tasks that were already running, STARTED and STOPPED, and a LOST for every loss.
+ *
+ *	live_source_new(), live_start(), source_next() until the last batch, live_finish(),
+ *	source_free()
+ */
+#pragma once
+
+#include "tpprof/abi/source.h"
+#include "tpprof/capture/target.h"
+#include "tpprof/event/event.h"
+#include "tpprof/tracepoint/syscalls.h"
+
+/* Zeroed, with a kernel and a target, it samples the CPU with whole stacks. */
+struct capture_options {
+	struct kernel *kernel; /* it and @target outlive the source */
+	const struct target *target;
+	const int *stdio; /* the command's, as for workload_new(); or NULL */
+
+	const struct event_list *events;          /* or NULL */
+	const struct syscall_selection *syscalls; /* more calls to record as pairs; or NULL */
+	bool no_paths; /* when raw_syscalls stands in for many calls, do without their strings */
+	bool off_cpu, wall;
+
+	u64 frequency, period; /* at most one; 0 for the default */
+	enum event_call_graph call_graph;
+	u64 stack_size; /* bytes of user stack to copy; 0 for the default */
+	u64 max_stack;  /* frames; 0 for the default */
+
+	bool aux_sample;
+	u64 aux_sample_size;
+
+	u64 ring_size, aux_size; /* in bytes, for each CPU; 0 to size them to the job */
+	u64 queue_size;          /* the most memory for records not yet read; 0 for the default */
+};
+
+struct live_progress {
+	u64 samples;        /* handed out, or queued to be */
+	u64 lost;           /* records of the sample rings, by the kernel or by the queue */
+	u64 lost_in_queue;  /* the part of @lost that is due to a slow reader */
+	u64 lost_sideband;  /* mmap, comm, fork and exit records */
+	u64 stacks_dropped; /* samples kept without their stack bytes */
+	u64 ring_size;      /* of each CPU's sample ring */
+};
+
+/*
+ * Forks and holds any command, opens the events and maps the rings. Call it before starting other
+ * threads. @notices must outlive the source; only the caller's thread adds to it.
+ */
+MUST_CHECK struct error *live_source_new(const struct capture_options *options,
+					 struct notices *notices, struct source **source);
+
+/* Enables the events and lets the command go. If that cannot run, live_finish() has its status. */
+MUST_CHECK struct error *live_start(struct source *source);
+
+/*
+ * Asks for the end, which also comes when the target exits or its duration is over. What is in the
+ * rings still follows. @signal is passed on to a command; 0 if the terminal has already sent it
+ * one. Safe in a signal handler.
+ */
+void live_stop(struct source *source, int signal);
+
+/* From any thread. Exact once the last batch is out. */
+struct live_progress live_progress(const struct source *source);
+
+/*
+ * Stops, if it has not yet, and ends a command that is still running. Returns the command's exit
+ * status: 0 without one, or if it was ended because the duration was over.
+ */
+int live_finish(struct source *source);
