@@ -56,7 +56,7 @@ say = $(if $(V),,@printf '  %-5s %s\n' $(1) $@;) mkdir -p $(@D) &&
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 .PHONY: all workloads test-programs clean FORCE
-all: $(if $(wildcard cmd/main.c),$(BUILD)/tpprof,$(ARCHIVE))
+all: $(BUILD)/tpprof
 
 # Rewritten only when its text changes, so that other flags or a removed file cause a rebuild.
 remember = @mkdir -p $(@D); text='$(subst ','\'',$(1))'; \

@@ -22,13 +22,14 @@ struct invocation {
 enum operands {
 	OPERANDS_NONE,    /* any operand is refused */
 	OPERANDS_PROGRAM, /* a command to run: options end where it begins */
-	OPERANDS_FILES,   /* these two may stand among the options; the command counts them */
+	OPERANDS_FILES,   /* the rest may stand among the options; the command counts them */
 	OPERANDS_EVENTS,
+	OPERANDS_COMMANDS,
 };
 
 struct command {
 	const char *name;
-	const char *summary; /* a short line: lower case, no full stop */
+	const char *summary; /* a short line: lower case, no full stop; NULL hides the command */
 	const char *usage;   /* what follows "tpprof NAME ", one form a line */
 	const char *details; /* lines for the end of --help, such as examples; or NULL */
 	enum operands operands;

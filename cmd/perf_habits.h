@@ -1,0 +1,9 @@
+/* Answers for people who type what perf or strace has and tpprof lacks. */
+#pragma once
+
+#include "tpprof/base/error.h"
+
+/* A usage error that says so and what to use instead, or NULL if they lack it too. */
+MUST_CHECK struct error *explain_perf_command(const char *command);
+/* @option has its dashes. */
+MUST_CHECK struct error *explain_perf_option(const char *command, const char *option);
