@@ -1,0 +1,29 @@
+/* What the commands that read recordings share: -i, the selection, and how to name things. */
+#pragma once
+
+#include "cmd/command.h"
+#include "tpprof/analysis/scan.h"
+
+/* Ready when zeroed. */
+struct select_settings {
+	struct words inputs;
+	struct dataset_options dataset; /* a command may set more of these before opening */
+	struct selection selection;
+
+	struct words events, comms, dsos, symbols, pids, tids, cpus;
+	u64 max_stack;
+	struct words joined; /* owns the text that those become */
+};
+
+/* Groups for a struct select_settings. The first is all the others: -i, -e and --pair too. */
+extern const struct option select_options[];
+extern const struct option filter_options[]; /* --comms to --where */
+extern const struct option naming_options[]; /* --symfs, --debuginfod, --no-inline */
+
+/* Completes settings->dataset and settings->selection from the options. */
+void select_complete(struct select_settings *settings);
+/* That, then opens settings->inputs: perf.data if there are none. */
+MUST_CHECK struct error *select_open(struct select_settings *settings, struct notices *notices,
+				     struct dataset **dataset);
+/* For the command's release function. */
+void select_release(struct select_settings *settings);

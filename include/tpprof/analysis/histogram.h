@@ -1,0 +1,21 @@
+/*
+ * Durations in log-linear buckets, 32 to a power of two, so a quantile is within 1.6% of the true
+ * one. Only the range in use takes memory: 15 KiB at most. Ready when zeroed.
+ */
+#pragma once
+
+#include "tpprof/base/types.h"
+
+struct histogram {
+	u64 count, total, min, max; /* exact */
+	u64 *buckets;
+	u16 first, width;
+};
+
+void histogram_add(struct histogram *histogram, u64 value);
+void histogram_merge(struct histogram *into, const struct histogram *from);
+/* The nearest-rank quantile; 0 if empty. */
+u64 histogram_percentile(const struct histogram *histogram, unsigned percent);
+/* For drawing: counts[0] is of zeros, and counts[n] of values from 2^(n-1) up to 2^n. */
+void histogram_octaves(const struct histogram *histogram, u64 counts[65]);
+void histogram_release(struct histogram *histogram);

@@ -1,0 +1,73 @@
+/* One pass over a dataset: replay, pairing and selection, with each item handed to a sink. */
+#pragma once
+
+#include "tpprof/analysis/dataset.h"
+#include "tpprof/analysis/quality.h"
+
+struct scan;
+
+/* As the user typed them; NULL selects all. An item must pass every one. */
+struct selection {
+	const char *comms, *dsos, *symbols; /* lists of names or globs, for the innermost frame */
+	const char *pids, *tids, *cpus;     /* lists of numbers and ranges */
+	const char *time; /* "FROM,TO" in sample time, or "+FROM,+TO" from the start */
+	const char *where;
+};
+
+struct sink {
+	/* Each selected item, when it is complete: an interval comes at its end. */
+	void (*item)(struct sink *sink, const struct item *item);
+	/* Optional, and not subject to the selection: each call as it starts. */
+	void (*call_started)(struct sink *sink, const struct item *call);
+	/* Optional: every STEP_RECORD, before the items that it completes. */
+	void (*record)(struct sink *sink, struct replay *replay, const struct step *step);
+	bool wants_stacks;
+	bool wants_lone_ends; /* items of EXTENT_END_ONLY */
+};
+
+/* Copies what it needs of @selection; a bad one is a usage error that costs no scan. */
+MUST_CHECK struct error *scan_new(struct dataset *dataset, const struct selection *selection,
+				  struct sink *sink, struct scan **scan);
+/* May be called at any point, to give up. */
+void scan_free(struct scan *scan);
+
+/* Does a batch: some milliseconds of work, or of waiting for a live source. */
+MUST_CHECK struct error *scan_step(struct scan *scan, bool *done);
+/* Steps to the end. */
+MUST_CHECK struct error *scan_run(struct scan *scan);
+
+/* All of these describe the scan so far. */
+
+/* From 0 to 1, or negative if the size is unknown. */
+double scan_progress(const struct scan *scan);
+/* The sample time that the current input has reached. */
+u64 scan_time(const struct scan *scan);
+/* Names every frame seen, so do not call it for each item. */
+void scan_quality(struct scan *scan, struct quality *quality);
+
+/* A recorded event, before any pairing or selection. Inputs add up by name. */
+struct event_summary {
+	const char *name;
+	u64 samples, period;
+};
+
+/* A thread under --wall: elapsed = running + blocked + preempted + a remainder that has no stack.
+ */
+struct thread_times {
+	s32 pid, tid;
+	const char *comm;
+	u64 elapsed, running, blocked, preempted;
+};
+
+/* Complete once the scan is done. */
+struct scan_summary {
+	VEC(struct event_summary) events;
+	VEC(struct thread_times) threads;
+	u64 first_time, last_time;         /* in sample time, of all inputs */
+	u64 first_realtime, last_realtime; /* as time of day, or 0 if no input says */
+};
+
+const struct scan_summary *scan_summary(const struct scan *scan);
+
+/* Between stacks_renew() and stacks_drop_old(): keeps the stacks of open intervals. */
+void scan_carry_stacks(struct scan *scan);

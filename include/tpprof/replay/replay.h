@@ -1,0 +1,98 @@
+/*
+ * Replays a source in time order, keeping the threads and address spaces as they were at each
+ * record. Unwinding and naming happen only for the samples that the reader asks about.
+ */
+#pragma once
+
+#include "tpprof/abi/source.h"
+#include "tpprof/replay/stacks.h"
+
+struct binaries;
+struct replay;
+
+enum step_kind {
+	STEP_SAMPLE,
+	STEP_RECORD, /* any other record, already applied; not FINISHED_ROUND or NAMES */
+	STEP_PAUSE,  /* once a batch: the moment to flush, redraw or give up */
+	STEP_END,
+};
+
+/* Lasts until the next replay_next(). */
+struct step {
+	enum step_kind kind;
+	const struct record *record;
+	const struct event_desc *event; /* NULL unless the record is one of the kernel's types */
+	/*
+	 * Of a STEP_RECORD only .id is set: pid and tid are the record's subject. Of a pause or the
+	 * end, only .id.time: how far the replay has come.
+	 */
+	struct sample_record sample;
+	const char *comm; /* of that thread, from @names; ":TID" if unknown */
+	bool compat;      /* it is a 32-bit task on a 64-bit kernel */
+};
+
+struct event_total {
+	u64 samples, period;
+};
+
+struct replay_totals {
+	struct event_total *events; /* by event index */
+	u64 lost, lost_sideband, throttled;
+	u64 unknown_records;       /* of a type that tpprof does not know */
+	u64 malformed_records;     /* too short, or of no known event */
+	u64 late_records;          /* came after newer ones had been replayed */
+	u64 first_time, last_time; /* 0 until a record has a time */
+};
+
+/* All borrowed, and all but @source may serve several replays. */
+struct replay_setup {
+	struct source *source;
+	struct binaries *binaries;
+	struct stacks *stacks;      /* for replay_stack(); or NULL */
+	struct intern_table *names; /* holds thread names; NULL for a table of the replay's own */
+	u32 max_stack;              /* frames to unwind; 0 for the recording's limit */
+};
+
+struct replay *replay_new(const struct replay_setup *setup);
+void replay_free(struct replay *replay);
+
+MUST_CHECK struct error *replay_next(struct replay *replay, const struct step **step);
+const struct replay_totals *replay_totals(const struct replay *replay);
+
+/* The rest is about the current step: a sample or a RECORD_BLOCKED. It lasts as long. */
+
+/*
+ * As a recording stores it: the kernel's frames, then the user's, unwound if the sample has
+ * registers for that, with context markers, and a STACK_CUT_SENTINEL last if it was cut.
+ * Empty for an event without stacks.
+ */
+struct callchain {
+	const unaligned_u64 *entries;
+	u32 length;
+	enum stack_cut cut;
+};
+
+struct callchain replay_callchain(struct replay *replay);
+
+struct resolved_stack {
+	u32 stack;            /* without a callchain: the sample's ip alone */
+	const u64 *addresses; /* one for each of its locations, as the process saw them */
+	u64 serial;           /* equal serials mean equal stacks and addresses */
+};
+
+const struct resolved_stack *replay_stack(struct replay *replay);
+
+/* For the recorder: binary_note() for the ip and each address of the callchain. */
+void replay_note_names(struct replay *replay);
+
+/* What @address means to the current step's process, or to the kernel. False if not mapped. */
+bool replay_locate(struct replay *replay, u64 address, bool kernel, struct location *location);
+
+/*
+ * For a file that starts here: appends records that describe the kernel's mappings and each live
+ * thread and process, with time 0 and the tail of @event. Names are noted afresh from now on.
+ */
+void replay_write_state(struct replay *replay, const struct event_desc *event, struct outbuf *out);
+
+/* Call after stacks_renew(). */
+void replay_forget_stacks(struct replay *replay);

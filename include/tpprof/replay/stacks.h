@@ -1,0 +1,81 @@
+/*
+ * The table of distinct stacks. A stack is a list of locations, each a place in a binary, so
+ * processes share stacks wherever they load their code. Locations become named frames on first
+ * use, once each. Every list here runs from the innermost outwards; ids are dense.
+ */
+#pragma once
+
+#include "tpprof/abi/sample.h"
+
+struct binary;
+struct stacks;
+
+/* Equal names in binaries of equal names are one function, across rebuilds and recordings. */
+struct function {
+	const char *name; /* for code without one: "[libc.so.6]" or "[unknown]" */
+	const char *dso;  /* "libc.so.6", "[kernel]", "[unknown]"; "" for a label */
+	bool kernel;
+	bool unnamed;
+	bool label; /* not code: "[truncated]", "[blocked in read]" */
+};
+
+struct frame {
+	u32 function;
+	u32 line;         /* 0 if unknown */
+	const char *file; /* or NULL */
+	bool inlined;     /* into the next frame */
+};
+
+struct location {
+	struct binary *binary; /* NULL where nothing is mapped, and for labels */
+	u64 offset;            /* for a caller, within its call instruction */
+	bool kernel;
+};
+
+/* Lasts until the next stacks_renew(). */
+struct id_list {
+	const u32 *ids;
+	u32 count;
+};
+
+#define STACK_EMPTY 0
+#define NO_FUNCTION UINT32_MAX
+
+struct stacks_options {
+	bool inlines; /* a frame for each inlined call */
+	bool lines;   /* file and line even without @inlines */
+};
+
+struct stacks *stacks_new(const struct stacks_options *options);
+void stacks_free(struct stacks *stacks);
+
+u32 stacks_add_location(struct stacks *stacks, const struct location *location);
+u32 stacks_add(struct stacks *stacks, const u32 *locations, u32 count, enum stack_cut cut);
+/* @stack with a label as its innermost frame. */
+u32 stacks_add_label(struct stacks *stacks, u32 stack, const char *label);
+
+u32 stacks_count(const struct stacks *stacks);
+struct id_list stack_locations(const struct stacks *stacks, u32 stack);
+enum stack_cut stack_cut_reason(const struct stacks *stacks, u32 stack);
+/* Never empty. A stack that was cut ends in the label "[truncated]". */
+struct id_list stack_frames(struct stacks *stacks, u32 stack);
+/* The first of those, without naming the rest. */
+u32 stack_leaf(struct stacks *stacks, u32 stack);
+/* One frame, and before it one for each inlined call. */
+struct id_list location_frames(struct stacks *stacks, u32 location);
+
+/* What these return never moves. */
+const struct location *stacks_location(const struct stacks *stacks, u32 location);
+const struct frame *stacks_frame(const struct stacks *stacks, u32 frame);
+const struct function *stacks_function(const struct stacks *stacks, u32 function);
+/* Of those named so far. */
+u32 stacks_frame_count(const struct stacks *stacks);
+u32 stacks_function_count(const struct stacks *stacks);
+
+/*
+ * For runs without end: renewing forgets every stack id. Until stacks_drop_old(), stacks_carry()
+ * gives the new id for an old one. Locations, frames and functions keep theirs.
+ */
+void stacks_renew(struct stacks *stacks);
+u32 stacks_carry(struct stacks *stacks, u32 old_stack);
+void stacks_drop_old(struct stacks *stacks);
