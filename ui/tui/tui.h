@@ -1,0 +1,29 @@
+/* The interactive browser of report and top. */
+#pragma once
+
+#include "tpprof/analysis/tree.h"
+
+struct tui_live;
+
+enum tui_totals {
+	TOTALS_SHOWN,  /* self and total, heaviest self first */
+	TOTALS_FIRST,  /* --children: heaviest total first */
+	TOTALS_HIDDEN, /* --no-children: no rows for mere callers */
+};
+
+/* All borrowed. But for @dataset and @notices, it is ready when zeroed. */
+struct tui_options {
+	struct dataset *dataset;
+	struct notices *notices; /* shown on request, and left for the caller to print */
+	struct selection selection;
+	const char *sort;   /* as typed; NULL for each event's default */
+	const char *weight; /* likewise */
+	enum tui_totals totals;
+	bool callees;          /* a function opens to its callees, not its callers */
+	struct tui_live *live; /* for top; else NULL */
+};
+
+/* Whether standard output is a terminal that can show the browser, with a keyboard. */
+bool tui_is_possible(void);
+/* Returns when the user quits. The terminal is as it was, also after an error. */
+MUST_CHECK struct error *tui_run(const struct tui_options *options);
