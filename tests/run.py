@@ -1,0 +1,218 @@
+#!/usr/bin/env python3
+"""Runs the cmocka programs and the Python tests, which make has already built.
+
+A filter names files ("stat", "unit/", "cli/stat") and after a colon some of their tests
+("stat:interval"). A test counts as skipped only if it ran on neither kernel. With CI=true, a
+Python test that is skipped fails, unless its reason begins with "optional".
+"""
+
+import argparse
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import harness
+from guest import qemu
+from harness import BUILD, OPTIONAL, ROOT
+
+FILE_TIMEOUT = 900
+SLOWEST_SHOWN = 5
+CMOCKA_TEST = re.compile(
+    r"^\[ RUN      \] (\S+)\n(.*?)(?:\[ +(OK|FAILED|SKIPPED) +\] \1$|(?=^\[ RUN  )|\Z)", re.M | re.S)
+
+
+@dataclass
+class TestFile:
+    path: Path
+    parts: list = field(default_factory=list)  # of test names; none selects them all
+
+    @property
+    def name(self):
+        return f"{self.path.parent.name}/{self.path.stem.removeprefix('test_')}"
+
+
+@dataclass
+class Outcome:
+    file: str
+    test: str
+    status: str
+    detail: str = ""
+    seconds: float = 0
+    in_guest: bool = False
+
+    def __str__(self):
+        return f"{self.file}:{self.test}{' (guest)' if self.in_guest else ''}"
+
+
+def select(filters):
+    patterns = ("cli/test_*.py", "tui/test_*.py", "guest/test_*.py", "unit/test_*.c")
+    files = [TestFile(path) for pattern in patterns for path in sorted(ROOT.glob("tests/" + pattern))]
+    chosen = {}
+    for text in filters:
+        wanted, _, part = text.partition(":")
+        wanted = re.sub(r"^tests/|\btest_|\.(py|c)$", "", wanted)
+        exact = [file for file in files if wanted in (file.name, file.name.split("/")[1])]
+        matches = exact or [file for file in files if wanted in file.name]
+        if not matches:
+            sys.exit(f"no test file matches '{wanted}'; they are: "
+                     + " ".join(file.name for file in files))
+        for file in matches:
+            chosen.setdefault(file.name, file).parts.append(part)
+    return list(chosen.values()) if filters else files
+
+
+def execute(argv, merge):
+    """Returns the exit status and the output. Files, unlike pipes, do not wait for strays."""
+    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+        process = subprocess.Popen(argv, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=stdout,
+                                   stderr=stdout if merge else stderr)
+        try:
+            process.wait(FILE_TIMEOUT)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+        stdout.seek(0)
+        stderr.seek(0)
+        return process.returncode, *(f.read().decode(errors="replace") for f in (stdout, stderr))
+
+
+def run_unit(file):
+    program = BUILD / "tests" / file.path.stem
+    if not program.exists():
+        return [Outcome(file.name, "build", "failed", f"run 'make {program.relative_to(ROOT)}'")]
+    status, output, _ = execute([program], merge=True)
+    verdicts = {"OK": "passed", "SKIPPED": "skipped"}
+    outcomes = [Outcome(file.name, test, verdicts.get(verdict, "failed"), detail.strip())
+                for test, detail, verdict in CMOCKA_TEST.findall(output)]
+    if not outcomes or (status and all(outcome.status != "failed" for outcome in outcomes)):
+        outcomes.append(Outcome(file.name, "exit", "failed", f"status {status}\n{output[-6000:]}"))
+    return [outcome for outcome in outcomes if outcome.status == "failed"
+            or any(part in outcome.test for part in file.parts or [""])]
+
+
+def run_python(file):
+    worker = [sys.executable, ROOT / "tests/worker.py", file.path, *file.parts]
+    status, output, noise = execute(worker, merge=False)
+    outcomes = [Outcome(file.name, **json.loads(line)) for line in output.splitlines()]
+    if status:
+        outcomes.append(Outcome(file.name, "exit", "failed", f"status {status}\n{noise[-6000:]}"))
+    return outcomes
+
+
+def tally(outcomes):
+    return ", ".join(f"{sum(outcome.status == status for outcome in outcomes)} {status}"
+                     for status in ("passed", "failed", "skipped"))
+
+
+def show_progress(name, outcomes, seconds):
+    if outcomes:
+        verdict = "FAIL" if any(outcome.status == "failed" for outcome in outcomes) else "ok"
+        print(f"{verdict:4} {name:32} {seconds:6.1f} s  {tally(outcomes)}\n", end="", flush=True)
+
+
+def run_here(file):
+    started = time.monotonic()
+    outcomes = run_unit(file) if file.path.suffix == ".c" else run_python(file)
+    show_progress(file.name, outcomes, time.monotonic() - started)
+    return outcomes
+
+
+def run_in_guest(files):
+    """Boots the guest, where serve_host() runs the files."""
+    filters = [f"{file.name}:{part}" for file in files for part in file.parts or [""]]
+    outcomes = []
+    try:
+        for line in qemu.run(["python3", "tests/run.py", "--serve-host", *filters]):
+            name, seconds, results = json.loads(line)
+            results = [Outcome(**{**result, "in_guest": True}) for result in results]
+            show_progress(name + " (guest)", results, seconds)
+            outcomes += results
+    except qemu.Unavailable as reason:
+        outcomes.append(Outcome("guest", "boot", "skipped", str(reason)))
+    except qemu.Failed as reason:
+        outcomes.append(Outcome("guest", "boot", "failed", str(reason)))
+    return outcomes
+
+
+def serve_host(files):
+    """One at a time, since these tests change the whole machine."""
+    for file in files:
+        started = time.monotonic()
+        results = [vars(outcome) for outcome in run_python(file)]
+        print(json.dumps([file.name, time.monotonic() - started, results]), flush=True)
+
+
+def settle_skips(outcomes, guest_was_asked):
+    """Drops the skips of what ran on the other kernel, and in CI turns most others to failures."""
+    seen = {(outcome.file, outcome.test) for outcome in outcomes if outcome.status != "skipped"}
+    settled = []
+    for outcome in sorted(outcomes, key=lambda outcome: outcome.in_guest):
+        if outcome.status == "skipped":
+            on_host = any(other.file == outcome.file and not other.in_guest for other in outcomes)
+            class_skipped_in_guest = outcome.in_guest and on_host and "setUp" in outcome.test
+            if (outcome.file, outcome.test) in seen or class_skipped_in_guest:
+                continue
+            seen.add((outcome.file, outcome.test))
+            excused = (outcome.detail.startswith(OPTIONAL) or outcome.file.startswith("unit/")
+                       or (outcome.detail == harness.GUEST_ONLY and not guest_was_asked))
+            if os.environ.get("CI") == "true" and not excused:
+                outcome.status, outcome.detail = "failed", f"skipped in CI: {outcome.detail}"
+        settled.append(outcome)
+    return settled
+
+
+def summarize(outcomes):
+    reasons = {}
+    for outcome in outcomes:
+        if outcome.status == "failed":
+            print(f"\nFAILED {outcome}\n{outcome.detail.rstrip()}")
+        elif outcome.status == "skipped":
+            reasons.setdefault(outcome.detail or "no reason given", []).append(outcome)
+    print()
+    for reason, skipped in reasons.items():
+        others = f" and {len(skipped) - 1} more" if len(skipped) > 1 else ""
+        print(f"skipped {skipped[0]}{others}: {reason}")
+    for outcome in sorted(outcomes, key=lambda outcome: -outcome.seconds)[:SLOWEST_SHOWN]:
+        if outcome.seconds >= 1:
+            print(f"slow    {outcome}: {outcome.seconds:.1f} s")
+    print(tally(outcomes))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("filters", nargs="*", metavar="FILTER")
+    parser.add_argument("-j", "--jobs", type=int, default=2, help="files to run at a time")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--guest", action="store_true", help="run the live tests in QEMU instead")
+    where.add_argument("--both", action="store_true", help="run here and in QEMU")
+    where.add_argument("--serve-host", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    files = select(arguments.filters)
+    if arguments.serve_host:
+        return serve_host(files)
+
+    live_files = [file for file in files if file.path.suffix == ".py"
+                  and re.search(r"@(\w+\.)?(live|needs_root|guest_only)\b", file.path.read_text())]
+    use_guest = (arguments.guest or arguments.both) and live_files
+    pool = ThreadPoolExecutor(max(arguments.jobs, 1))
+    jobs = [pool.submit(run_in_guest, live_files)] if use_guest else []
+    jobs += [] if arguments.guest else [pool.submit(run_here, file) for file in files]
+    try:
+        outcomes = settle_skips([outcome for job in jobs for outcome in job.result()], use_guest)
+    except KeyboardInterrupt:
+        pool.shutdown(cancel_futures=True)
+        return 128 + signal.SIGINT
+    summarize(outcomes)
+    return 1 if not outcomes or any(outcome.status == "failed" for outcome in outcomes) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
