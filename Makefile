@@ -1,8 +1,14 @@
-# make                 build/tpprof
-# make demo            record a real program and open the report
-# make check           the tests; TESTS="name ..." picks some, CORPUS=DIR adds perf.data files
+# make             build/tpprof; installs nothing, and names any package that is missing
+# make demo        record a real program and open the report
+# make check       the tests; TESTS="NAME..." picks some, CORPUS=DIR adds perf.data files,
+#                  GUEST=no leaves out the second kernel
+# make lint        formatting and static checks; FILES="..." picks files or directories
+# make fuzz        each fuzzer for FUZZ_SECONDS; FUZZ="NAME..." picks some
+# make bench       side by side with perf and strace; BENCH="--help" for its options
+# make install, uninstall, dist, deb, check-fresh, clean
 #
-# SANITIZE=address (with UBSan), thread or fuzz builds in build/SANITIZE instead.
+# demo, check, lint, fuzz, bench and deb first install the system packages that they need.
+# SANITIZE=address (with UBSan) or thread builds in build/SANITIZE instead.
 # WERROR=1 makes warnings errors. V=1 shows the commands.
 
 VERSION := 0.1.0
@@ -10,6 +16,14 @@ VERSION := 0.1.0
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 PYTHON ?= python3
+FUZZ_SECONDS ?= 600
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+DATADIR ?= $(PREFIX)/share
+MANDIR ?= $(DATADIR)/man
+DOCDIR ?= $(DATADIR)/doc/tpprof
+ZSHDIR ?= $(DATADIR)/zsh/site-functions
 
 BUILD := build$(if $(SANITIZE),/$(SANITIZE))
 
@@ -44,9 +58,12 @@ TEST_SOURCES := $(wildcard tests/unit/*.c tests/fuzz/*.c) $(TOOL_SOURCES)
 HELPER_SOURCES := $(filter-out $(UNIT_SOURCES) $(FUZZ_SOURCES) $(TOOL_SOURCES),$(TEST_SOURCES))
 HELPER_ARCHIVE := $(BUILD)/libtests.a
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
-FUZZERS := $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/%)
 TOOLS := $(TOOL_SOURCES:tests/tools/%.c=$(BUILD)/tools/%)
 WORKLOADS := $(patsubst tests/workloads/%.c,build/workloads/%,$(wildcard tests/workloads/*.c))
+
+PACKAGES = CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' scripts/packages
+# A second make also sees the packages that the first has just installed.
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 say = $(if $(V),,@printf '  %-5s %s\n' $(1) $@;) mkdir -p $(@D) &&
 
@@ -55,7 +72,8 @@ say = $(if $(V),,@printf '  %-5s %s\n' $(1) $@;) mkdir -p $(@D) &&
 .SUFFIXES:
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
-.PHONY: all workloads test-programs clean FORCE
+.PHONY: all workloads test-programs demo check check-fresh lint fuzz bench install uninstall dist \
+	deb clean FORCE
 all: $(BUILD)/tpprof
 
 # Rewritten only when its text changes, so that other flags or a removed file cause a rebuild.
@@ -63,7 +81,8 @@ remember = @mkdir -p $(@D); text='$(subst ','\'',$(1))'; \
 	[ "$$text" = "$$(cat $@ 2>/dev/null)" ] || { $(2) printf '%s\n' "$$text" >$@; }
 
 $(BUILD)/flags: FORCE
-	$(call remember,$(filter-out ccache,$(CC)) $(ALL_CFLAGS) $(ALL_LDFLAGS) $(ALL_LIBS))
+	$(call remember,$(filter-out ccache,$(CC)) $(ALL_CFLAGS) $(ALL_LDFLAGS) $(ALL_LIBS),\
+		$(PACKAGES) name build || exit;)
 
 $(BUILD)/sources: FORCE
 	$(call remember,$(SOURCES) $(HELPER_SOURCES))
@@ -102,6 +121,81 @@ build/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h)
 
 workloads: $(WORKLOADS)
 test-programs: all workloads $(UNIT_TESTS) $(TOOLS)
+
+demo:
+	@$(PACKAGES) install build demo
+	@$(MAKE) $(PARALLEL) all
+	@scripts/demo
+
+# TSan is for the commands that have threads. The guest runs the plain build alone.
+tests_thread := cli/record cli/top
+GUEST ?= $(if $(SANITIZE),no,yes)
+
+check:
+	@$(PACKAGES) install build check
+	@$(MAKE) $(PARALLEL) $(if $(tests_$(SANITIZE)),all workloads $(TOOLS),test-programs)
+	@TPPROF_BUILD=$(BUILD) CORPUS='$(CORPUS)' $(PYTHON) tests/run.py \
+		$(if $(filter yes,$(GUEST)),--both) $(or $(TESTS),$(tests_$(SANITIZE)))
+
+check-fresh:
+	@$(PACKAGES) install fresh
+	@tests/fresh-root
+
+# Objects that were built without -Werror prove nothing, so those get a directory of their own.
+LINT_BUILD := $(if $(WERROR),$(BUILD),build/lint)
+LINT_SOURCES := $(filter $(if $(FILES),$(FILES:/=) $(addsuffix /%,$(FILES:/=)),%), \
+	$(SOURCES) $(TEST_SOURCES))
+
+lint:
+	@$(PACKAGES) install build lint
+	@$(MAKE) $(PARALLEL) -s WERROR=1 BUILD=$(LINT_BUILD) $(LINT_BUILD)/flags \
+		$(LINT_SOURCES:%.c=$(LINT_BUILD)/obj/%.o)
+	@scripts/lint $(FILES) -- $(SOURCE_FLAGS)
+
+FUZZ ?= $(FUZZ_SOURCES:tests/fuzz/fuzz_%.c=%)
+
+fuzz:
+	@$(PACKAGES) install build fuzz
+	@$(MAKE) $(PARALLEL) SANITIZE=fuzz CC='$(filter ccache,$(CC)) clang' \
+		$(FUZZ:%=build/fuzz/fuzz_%)
+	@printf '%s\n' $(FUZZ) | \
+		xargs -P $$(nproc) -I NAME scripts/fuzz NAME $(FUZZ_SECONDS) $(FUZZ_FLAGS)
+
+bench:
+	@$(PACKAGES) install build bench
+	@$(MAKE) $(PARALLEL) all workloads $(TOOLS)
+	@$(PYTHON) tests/bench/bench.py $(BENCH)
+
+# SOURCE:DESTINATION for all but the program.
+INSTALLED = $(foreach page,$(wildcard man/*.1),$(page):$(MANDIR)/man1/$(notdir $(page))) \
+	$(foreach file,$(wildcard README.md LICENSE docs/*.*),$(file):$(DOCDIR)/$(file)) \
+	completion/tpprof.bash:$(DATADIR)/bash-completion/completions/tpprof \
+	completion/tpprof.zsh:$(ZSHDIR)/_tpprof \
+	completion/tpprof.fish:$(DATADIR)/fish/vendor_completions.d/tpprof.fish
+
+install: all
+	install -D -m 755 $(BUILD)/tpprof "$(DESTDIR)$(BINDIR)/tpprof"
+	@for pair in $(INSTALLED); do \
+		install -D -m 644 "$${pair%%:*}" "$(DESTDIR)$${pair#*:}" || exit; done
+
+uninstall:
+	rm -f "$(DESTDIR)$(BINDIR)/tpprof"
+	@for pair in $(INSTALLED); do rm -f "$(DESTDIR)$${pair#*:}" || exit; done
+	@rmdir "$(DESTDIR)$(DOCDIR)/docs" "$(DESTDIR)$(DOCDIR)" 2>/dev/null || true
+
+DISTDIR ?= build
+
+dist:
+	@mkdir -p "$(DISTDIR)"
+	git archive --prefix=tpprof-$(VERSION)/ -o "$(DISTDIR)/tpprof-$(VERSION).tar.gz" HEAD
+
+deb:
+	@$(PACKAGES) install build deb
+	@rm -rf "$(DISTDIR)/deb-stage"
+	@$(MAKE) $(PARALLEL) install DESTDIR="$(DISTDIR)/deb-stage" PREFIX=/usr \
+		ZSHDIR=/usr/share/zsh/vendor-completions
+	@scripts/make-deb "$(DISTDIR)/deb-stage" $(VERSION)
+	@rm -rf "$(DISTDIR)/deb-stage"
 
 clean:
 	rm -rf build

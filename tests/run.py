@@ -200,7 +200,7 @@ def main():
         return serve_host(files)
 
     live_files = [file for file in files if file.path.suffix == ".py"
-                  and re.search(r"@(\w+\.)?(live|needs_root|guest_only)\b", file.path.read_text())]
+                  and re.search(r"\b(live|needs_root|guest_only)\b", file.path.read_text())]
     use_guest = (arguments.guest or arguments.both) and live_files
     pool = ThreadPoolExecutor(max(arguments.jobs, 1))
     jobs = [pool.submit(run_in_guest, live_files)] if use_guest else []
