@@ -7,7 +7,7 @@
 #include "tpprof/abi/metadata.h"
 #include "tpprof/abi/sample.h"
 
-/* Formats beyond these are refused. The kernel's largest has 15 KiB and 40 fields. */
+/* Formats beyond these are refused. The kernel's own are a fortieth of that. */
 #define FORMAT_TEXT_MAX (256 * KIB)
 #define FORMAT_FIELDS_MAX 1024
 

@@ -35,16 +35,19 @@ enum syscall_class {
 /* What an argument or a result holds. The kinds that only decoders know follow these. */
 enum value_kind {
 	VALUE_NONE,
-	VALUE_INT,   /* the low 32 bits, signed */
-	VALUE_UINT,  /* the low 32 bits */
-	VALUE_LONG,  /* a word of the task, signed */
-	VALUE_ULONG, /* a word of the task */
+	VALUE_INT,    /* the low 32 bits, signed */
+	VALUE_UINT,   /* the low 32 bits */
+	VALUE_LONG,   /* a word of the task, signed */
+	VALUE_ULONG,  /* a word of the task */
+	VALUE_OFFSET, /* 64 bits, signed: a 32-bit task passes it in two registers */
+	VALUE_HEX_INT,
 	VALUE_HEX,
 	VALUE_POINTER,
 	VALUE_FD,
 	VALUE_DIRFD, /* a descriptor or AT_FDCWD */
 	VALUE_PATH,
 	VALUE_STRING,
+	VALUE_DATA, /* points to bytes that the call sends */
 	VALUE_DECODED_FIRST,
 };
 
@@ -57,7 +60,8 @@ struct syscall_argument {
 struct syscall {
 	const char *name;
 	u16 classes;
-	u8 result; /* enum value_kind: VALUE_NONE if it never returns */
+	u8 result;                      /* enum value_kind: VALUE_NONE if it never returns */
+	s16 numbers[SYSCALL_ABI_COUNT]; /* -1 where the ABI lacks it */
 	struct syscall_argument arguments[SYSCALL_ARGS_MAX]; /* unused ones have no name */
 };
 
