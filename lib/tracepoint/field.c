@@ -2,8 +2,6 @@
 #include "tpprof/base/words.h"
 #include "tpprof/tracepoint/format.h"
 
-#define CUT_MARK "..."
-
 const struct field *format_field(const struct format *format, const char *name)
 {
 	for (u32 i = 0; format && i < format->field_count; i++)
@@ -59,9 +57,10 @@ struct byte_span field_bytes(const struct field *field, struct byte_span raw)
  */
 static bool was_cut(const struct field_text *string)
 {
-	size_t mark = strlen(CUT_MARK);
+	size_t mark = strlen(FIELD_CUT_MARK);
 
-	return string->size > 63 && !memcmp(string->text + string->size - mark, CUT_MARK, mark);
+	return string->size > 63 &&
+	       !memcmp(string->text + string->size - mark, FIELD_CUT_MARK, mark);
 }
 
 struct field_text field_string(const struct field *field, struct byte_span raw)
@@ -69,12 +68,18 @@ struct field_text field_string(const struct field *field, struct byte_span raw)
 	struct byte_span bytes = field_bytes(field, raw);
 	struct field_text string = { .text = (const char *)bytes.data };
 
+	if (bytes.data && field->whole_size) {
+		string.size = bytes.size;
+		string.cut = bytes.size && bytes.size < field_integer(field->whole_size, raw);
+		string.unreadable = !bytes.size && field_integer(field->whole_size, raw);
+		return string;
+	}
 	if (!bytes.data || (field->user_copy && !bytes.size))
 		return (struct field_text){ .text = "", .unreadable = true };
 	string.size = (u32)strnlen(string.text, bytes.size);
 	if (field->user_copy && was_cut(&string)) {
 		string.cut = true;
-		string.size -= strlen(CUT_MARK);
+		string.size -= strlen(FIELD_CUT_MARK);
 	}
 	return string;
 }

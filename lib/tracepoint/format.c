@@ -5,6 +5,7 @@
 #include <event-parse.h>
 #include <stdio.h>
 
+#include "library.h"
 #include "parsed_format.h"
 #include "tpprof/base/words.h"
 
@@ -198,6 +199,8 @@ static void convert_field(struct parsed_format *parsed, const struct tep_format_
 	    is_integer_size(field->size)) {
 		field->kind = is_pointer ? FIELD_POINTER : FIELD_INTEGER;
 		field->item_size = field->size;
+		field->holds_int = field->size == sizeof(u64) &&
+				   (!strcmp(field->type, "int") || !strcmp(field->type, "pid_t"));
 	} else if (strstr(field->type, "char") && !strstr(field->type, "unsigned") && !is_pointer) {
 		field->kind = FIELD_STRING;
 		field->item_size = 1;
@@ -209,8 +212,18 @@ static void convert_field(struct parsed_format *parsed, const struct tep_format_
 	}
 }
 
+/* Only the print format tells a copy of bytes, as for write(), from a copy of a string. */
+static bool is_printed_as_array(const char *print_text, const struct field *field)
+{
+	char *call = mem_printf("__print_dynamic_array(%s,", field->name);
+	bool found = print_text && strstr(print_text, call);
+
+	free(call);
+	return found;
+}
+
 /* Ties each __NAME_val to its argument. */
-static void link_user_copies(struct field *fields, u32 count)
+static void link_user_copies(struct field *fields, u32 count, const char *print_text)
 {
 	for (struct field *copy = fields; copy < fields + count; copy++) {
 		size_t length = strlen(copy->name) - strlen("___val");
@@ -223,6 +236,8 @@ static void link_user_copies(struct field *fields, u32 count)
 			    !memcmp(argument->name, copy->name + 2, length)) {
 				argument->copy = copy;
 				copy->user_copy = true;
+				if (is_printed_as_array(print_text, copy))
+					copy->whole_size = argument + 1;
 			}
 		}
 	}
@@ -248,7 +263,7 @@ static struct error *parse_fields(struct parsed_format *parsed, const struct che
 	while (format->common_count < format->field_count &&
 	       starts_with(fields[format->common_count].name, "common_"))
 		fields[format->common_count++].common = true;
-	link_user_copies(fields, format->field_count);
+	link_user_copies(fields, format->field_count, parsed->print_text);
 	format->fields = fields;
 	return NULL;
 }
@@ -309,6 +324,8 @@ void format_free(struct format *format)
 	if (!format)
 		return;
 	parsed = parsed_format_of(format);
+	library_printer_free(parsed->library);
+	out_release(&parsed->scratch);
 	arena_release(&parsed->arena);
 	free(parsed);
 }

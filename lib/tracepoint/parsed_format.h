@@ -21,6 +21,7 @@ struct parsed_format {
 	bool compiled;
 	const struct program *program; /* NULL if the print format is of no use */
 	struct library_printer *library;
+	struct outbuf scratch;
 };
 
 static inline struct parsed_format *parsed_format_of(const struct format *format)

@@ -34,10 +34,12 @@ struct field {
 	u32 offset, size;
 	u8 item_size; /* of the integer, or of one item: 1, 2, 4 or 8 */
 	bool is_signed;
+	bool holds_int; /* a syscall's int argument, which is stored as an unsigned long */
 	bool swap;      /* recorded in the other byte order */
 	bool common;    /* common_type and the like, which every event has */
 	bool user_copy; /* a __NAME_val: the kernel's copy of what the argument NAME points to */
-	const struct field *copy; /* for that argument, its __NAME_val; else NULL */
+	const struct field *copy;       /* for that argument, its __NAME_val; else NULL */
+	const struct field *whole_size; /* for a copy of bytes, not text: how many there were */
 };
 
 struct format {
@@ -132,5 +134,8 @@ struct field_text {
 	bool unreadable; /* the kernel could not copy it, or it lies outside the payload */
 };
 
-/* The bytes of @field up to their first NUL. */
+#define FIELD_CUT_MARK "..."
+#define FIELD_UNREADABLE_MARK "(unreadable)"
+
+/* The bytes of @field up to their first NUL; for a copy of bytes, all of them. */
 struct field_text field_string(const struct field *field, struct byte_span raw);
