@@ -1,0 +1,44 @@
+/* The inside of struct kernel, and reading the small files of /sys and /proc. */
+#pragma once
+
+#include "tpprof/base/map.h"
+#include "tpprof/base/words.h"
+#include "tpprof/kernel/pmu.h"
+
+enum probe_result {
+	PROBE_UNTRIED,
+	PROBE_ABSENT,
+	PROBE_PRESENT,
+};
+
+struct tracefs {
+	bool searched;
+	int root;       /* a descriptor, or -1 */
+	char *location; /* NULL for a private mount, or none */
+	int errnum;     /* why @location cannot be read; without one, why mounting failed */
+};
+
+struct kernel {
+	struct kernel_ops ops;
+	void *context;
+	char *sysfs;
+	struct inheritance inheritance;
+	enum probe_result features[FEATURE_COUNT];
+
+	size_t open_count;
+	struct map tracepoint_by_fd;
+	struct map parked_by_tracepoint; /* the descriptors that kernel_close() kept */
+
+	VEC(struct pmu) pmus;
+	bool pmus_listed;
+	struct tracefs tracefs;
+};
+
+void pmus_release(struct kernel *kernel);
+
+/* The trimmed text of the file at a formatted path, for the caller to free; or NULL. */
+PRINTF_LIKE(1) char *read_attribute(const char *format, ...);
+/* The trimmed rest of the line "@key : value" in @text, which may be NULL; likewise. */
+char *find_attribute(const char *text, const char *key);
+/* Appends the sorted names at @path, or only its directories. Returns 0 or -errno. */
+int list_directory(int parent, const char *path, bool only_directories, struct words *names);
