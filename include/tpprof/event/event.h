@@ -71,8 +71,8 @@ struct event_list {
 /* Appends the events of one -e. After an error the list is as it was. */
 MUST_CHECK struct error *event_list_parse(struct event_list *list, const char *text);
 /*
- * Checks a kernel filter against the formats of the latest -e's tracepoints, and gives it to those
- * that have its fields: of a pair, to one half. A second filter is joined to the first by "&&".
+ * Checks a kernel filter against each tracepoint of the latest -e, and gives it to them: of a pair,
+ * to the halves that have its fields. A second filter is joined to the first by "&&".
  */
 MUST_CHECK struct error *event_list_set_filter(struct event_list *list, const char *filter);
 void event_list_release(struct event_list *list);
