@@ -110,9 +110,9 @@ int main(int argc, char **argv)
 	if (!error || error->errnum != EPIPE) {
 		print_notices(&invocation.notices);
 		if (invocation.notices.omitted)
-			print_message("and %zu more notices", invocation.notices.omitted);
+			tell_user("and %zu more notices", invocation.notices.omitted);
 		if (error)
-			print_error(error);
+			tell_error(error);
 		if (error && !invocation.status)
 			invocation.status = error->is_usage ? STATUS_USAGE : STATUS_FAILURE;
 	}

@@ -135,7 +135,7 @@ static void print_lines(const char *first, const char *more)
 	out_release(&out);
 }
 
-void print_error(const struct error *error)
+void tell_error(const struct error *error)
 {
 	print_lines(error->cause, error->remedy);
 }
@@ -146,7 +146,7 @@ void print_notices(struct notices *notices)
 		print_lines(line, NULL);
 }
 
-void print_message(const char *format, ...)
+void tell_user(const char *format, ...)
 {
 	va_list arguments;
 	char *text;

@@ -43,7 +43,7 @@ MUST_CHECK struct error *output_close(struct output *output, struct error *error
 bool wants_colour(int fd);
 
 /* These go to stderr, after "tpprof: ", with untrusted text escaped. */
-void print_error(const struct error *error);
+void tell_error(const struct error *error);
 /* Takes and prints the notices that are new. */
 void print_notices(struct notices *notices);
-PRINTF_LIKE(1) void print_message(const char *format, ...);
+PRINTF_LIKE(1) void tell_user(const char *format, ...);
