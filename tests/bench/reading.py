@@ -1,0 +1,105 @@
+"""Analysis: both tools read the same file."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import inputs
+from measure import MEMORY, TPPROF, WALL, Bench, Command, Failure, Run, require_equal, run
+
+FLAT = ("--no-children", "-g", "none")
+
+
+def lines_of(path: Path, pattern: str) -> Counter[str]:
+    """How often each text of the pattern's first group occurs, without holding the file."""
+    search = re.compile(pattern).search
+    with path.open(errors="replace") as lines:
+        return Counter(match[1] for match in map(search, lines) if match)
+
+
+def check_totals(path: Path, perf: Run) -> None:
+    """Each event's total, from the very report of perf's that was timed."""
+    summary = run([TPPROF, "report", "-i", path, "--json", *FLAT]).json()
+    theirs = lines_of(perf.stdout, r"^# Event count \(approx\.\): (\d+)").elements()
+    require_equal("the sum of each event's periods",
+                  sorted(event["period"] for event in summary["events"]), sorted(map(int, theirs)))
+
+
+def check_rows(path: Path) -> None:
+    """The first event's samples by command and binary, however each tool lays its report out."""
+    options = ("report", "-i", path, *FLAT, "--sort", "comm,dso", "--percent-limit", 0)
+    event = run([TPPROF, *options, "--json"]).json()["events"][0]["name"]
+    ours: Counter[tuple[str, str]] = Counter()
+    for row in run([TPPROF, *options, "--json", "-e", event]).json()["rows"]:
+        ours[row["keys"]["comm"], Path(row["keys"]["dso"]).name] += row["count"]
+    text = run(["perf", *options, "--stdio", "-n", "-t", "\t"]).stdout.read_text()
+    rows = re.findall(r"^[^#\t]+\t *(\d+) *\t(.*?) *\t(.*?) *$", text.split("# Samples:")[1], re.M)
+    require_equal("samples by command and binary", dict(ours),
+                  {(comm, dso): int(count) for count, comm, dso in rows})
+
+
+def report(bench: Bench, job: str, path: Path, options: tuple[str, ...], function: str,
+           goal: float, runs: int = 0) -> None:
+    arguments = ("report", "--stdio", "-i", path, *options)
+    commands: dict[str, Command] = {"tpprof": [TPPROF, *arguments], "perf": ["perf", *arguments]}
+    if "--no-inline" not in options:
+        commands["perf --no-inline"] = ["perf", *arguments, "--no-inline"]
+    results = bench.in_turn(commands, runs)
+    check_totals(path, results["perf"][-1])
+    check_rows(path)
+    if not lines_of(results["tpprof"][-1].stdout, f"({function})"):
+        raise Failure(f"tpprof's report does not mention {function}")
+    bench.compare(job, results, WALL, goal)
+    bench.compare(f"{job}: peak memory", results, MEMORY, 4 if goal else 0)
+
+
+def report_loop(bench: Bench) -> None:
+    report(bench, "report, loop", inputs.loop_file(bench), (), "step_3", 20)
+
+
+def report_build(bench: Bench) -> None:
+    report(bench, "report, build", inputs.build_file(bench), (), "cc1", 8)
+
+
+def report_python(bench: Bench) -> None:
+    report(bench, "report, python, no inlines", inputs.python_file(bench), ("--no-inline",),
+           "Py_BytesMain", 12)
+
+
+def report_python_inline(bench: Bench) -> None:
+    report(bench, "report, python, inlines", inputs.python_file(bench), (),
+           "Py_BytesMain", 15)
+
+
+def report_flat(bench: Bench) -> None:
+    report(bench, "flat report, loop", inputs.loop_file(bench), FLAT, "getppid|bench_loop", 3)
+
+
+def report_million_stacks(bench: Bench) -> None:
+    report(bench, "report, a million distinct stacks", inputs.distinct_stacks_file(bench, 1_000_000),
+           ("--no-inline",), "step_3", 0, runs=1)
+
+
+def script_loop(bench: Bench) -> None:
+    arguments = ("script", "-i", inputs.loop_file(bench))
+    results = bench.in_turn({"tpprof": [TPPROF, *arguments], "perf": ["perf", *arguments],
+                             "perf --no-inline": ["perf", *arguments, "--no-inline"]})
+    ours, theirs = (lines_of(results[name][-1].stdout, r"(raw_syscalls:\w+|\bstep_\d)")
+                    for name in ("tpprof", "perf"))
+    require_equal("samples and frames", ours, theirs)
+    bench.compare("script, loop", results, WALL, 12)
+
+
+def report_tenfold(bench: Bench) -> None:
+    paths = {name: inputs.own_loop_file(bench, calls)
+             for name, calls in (("once", 1_000_000), ("tenfold", 10_000_000))}
+    results = bench.in_turn({name: [TPPROF, "report", "--stdio", "-i", path]
+                             for name, path in paths.items()})
+    calls = run([TPPROF, "trace", "-s", "--json", "-i", paths["tenfold"], "-o", "-"]).json()
+    require_equal("getppid calls", {row["name"]: row["calls"] for row in calls["syscalls"]}["getppid"],
+                  bench.scaled(10_000_000))
+    for job, metric, most in (("time", WALL, 11), ("peak memory", MEMORY, 1.2)):
+        once, tenfold = metric.median(results["once"]), metric.median(results["tenfold"])
+        bench.add(f"report, ten times the events: {job}", metric.show(tenfold), "tpprof, a tenth",
+                  metric.show(once), f"grows {tenfold / once:.2f}x", f"at most {most}x",
+                  tenfold <= most * once)
