@@ -4,7 +4,8 @@
 /* In the order of --help. */
 /* clang-format off */
 #define FOR_EACH_COMMAND(X) \
-	X(help)
+	X(help) \
+	X(complete)
 /* clang-format on */
 
 #define DECLARE(name) extern const struct command name##_command;

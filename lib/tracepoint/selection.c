@@ -14,6 +14,11 @@ static const struct {
 	{ "clock", CLASS_CLOCK },   { "stat", CLASS_STAT },       { "statfs", CLASS_STATFS },
 };
 
+const char *syscall_class_name(size_t index)
+{
+	return index < ARRAY_SIZE(classes) ? classes[index].name : NULL;
+}
+
 static u16 class_named(const char *name)
 {
 	name += strspn(name, "%");

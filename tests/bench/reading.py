@@ -40,7 +40,7 @@ def check_rows(path: Path) -> None:
 
 def report(bench: Bench, job: str, path: Path, options: tuple[str, ...], function: str,
            goal: float, runs: int = 0) -> None:
-    arguments = ("report", "--stdio", "-i", path, *options)
+    arguments: Command = ("report", "--stdio", "-i", path, *options)
     commands: dict[str, Command] = {"tpprof": [TPPROF, *arguments], "perf": ["perf", *arguments]}
     if "--no-inline" not in options:
         commands["perf --no-inline"] = ["perf", *arguments, "--no-inline"]

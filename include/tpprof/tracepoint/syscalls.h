@@ -32,6 +32,9 @@ enum syscall_class {
 	CLASS_STATFS = 1 << 10,
 };
 
+/* Each name of a class in turn, without its "%"; then NULL. */
+const char *syscall_class_name(size_t index);
+
 /* What an argument or a result holds. The kinds that only decoders know follow these. */
 enum value_kind {
 	VALUE_NONE,

@@ -1,0 +1,56 @@
+/* The events, syscalls and processes that completion offers. */
+#include <stdio.h>
+
+#include "cmd/complete.h"
+#include "tpprof/event/catalog.h"
+#include "tpprof/kernel/process.h"
+#include "tpprof/kernel/tracefs.h"
+#include "tpprof/tracepoint/syscalls.h"
+
+static void offer_event(void *completer, const struct catalog_entry *entry)
+{
+	complete_offer(completer, entry->name, entry->description);
+}
+
+/* Thousands of tracepoints would bury the rest, so their systems come first. */
+void complete_events(struct completer *completer)
+{
+	struct kernel *kernel = kernel_new(NULL);
+	struct words systems = { 0 };
+
+	if (strchr(completer->stem, ':')) {
+		error_free(catalog_visit_tracepoints(kernel, offer_event, completer));
+	} else {
+		catalog_visit_builtin(offer_event, completer);
+		catalog_visit_pmus(kernel, offer_event, completer);
+		error_free(tracefs_systems(kernel, &systems));
+		vec_for_each(system, &systems)
+			complete_offer_joined(completer, *system, ":", "tracepoints");
+	}
+	words_release(&systems);
+	kernel_free(kernel);
+}
+
+void complete_syscalls(struct completer *completer)
+{
+	completer->stem += *completer->stem == '!';
+	for (size_t i = 0; syscall_class_name(i); i++)
+		complete_offer_joined(completer, "%", syscall_class_name(i), "a class of syscalls");
+	for (size_t i = 0; syscall_at(i); i++)
+		complete_offer(completer, syscall_at(i)->name, NULL);
+}
+
+void complete_pids(struct completer *completer)
+{
+	struct pid_list pids = { 0 };
+	struct thread_status status;
+	char number[16];
+
+	process_list(&pids);
+	vec_for_each(pid, &pids) {
+		snprintf(number, sizeof(number), "%d", *pid);
+		if (starts_with(number, completer->stem) && thread_status(*pid, &status))
+			complete_offer(completer, number, status.comm);
+	}
+	vec_release(&pids);
+}
