@@ -1,0 +1,79 @@
+"""The test runner and the layer check must be able to fail."""
+
+import shutil
+from pathlib import Path
+
+from harness import ROOT, TestCase, main, run, unsanitized
+
+SAMPLE = """
+from harness import *
+
+class Sample(TestCase):
+    def test_passes(self): pass
+    def test_one_subtest_fails(self):
+        for number in range(3):
+            with self.subTest(number): self.assertLess(number, 2)
+    @needs("no-such-program")
+    def test_skipped(self): pass
+    def test_optional(self): skip_optional("no hardware")
+    def test_sanitizer(self): run("sh", "-c", "echo 'ERROR: LeakSanitizer: leaks' >&2")
+
+class Unprepared(TestCase):
+    @classmethod
+    def setUpClass(cls): raise OSError
+    def test_never_runs(self): pass
+"""
+
+
+@unsanitized
+class Runner(TestCase):
+    def last_line(self, files, *filters, ci=None, status=1):
+        for name in ("run.py", "worker.py", "harness.py", "guest/qemu.py"):
+            Path("tests", name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / "tests" / name, Path("tests", name))
+        for name, text in files.items():
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            Path(name).write_text(text)
+            Path(name).chmod(0o755)
+        result = run("tests/run.py", *filters, env={"CI": ci, "TPPROF_BUILD": None}, status=status)
+        return result.stdout.splitlines()[-1]
+
+    def test_counts(self):
+        files = {"tests/cli/test_sample.py": SAMPLE}
+        self.assertEqual(self.last_line(files), "1 passed, 3 failed, 2 skipped")
+        self.assertEqual(self.last_line(files, ci="true"), "1 passed, 4 failed, 1 skipped")
+        self.assertEqual(self.last_line(files, "sample:passes", status=0),
+                         "1 passed, 0 failed, 0 skipped")
+
+    def test_files_that_break(self):
+        passing = "[ RUN      ] a\n[       OK ] a\n"
+        files = {"tests/cli/test_syntax.py": "(",
+                 "tests/unit/test_unbuilt.c": "",
+                 "tests/unit/test_leaks.c": "",
+                 "build/tests/test_leaks": f"#!/bin/sh\nprintf '{passing}'; exit 86",
+                 "tests/unit/test_dies.c": "",
+                 "build/tests/test_dies": f"#!/bin/sh\necho '{passing}[ RUN      ] b'; kill -9 $$"}
+        self.assertEqual(self.last_line(files), "2 passed, 4 failed, 0 skipped")
+
+
+@unsanitized
+class Layers(TestCase):
+    def test_rules(self):
+        for path, line, status in (
+                ("lib/replay/a.c", '#include "tpprof/symbol/binary.h"', 0),
+                ("lib/symbol/a.c", '#include "tpprof/replay/replay.h"', 1),
+                ("include/tpprof/event/a.h", '#include "tpprof/unwind/unwind.h"', 1),
+                ("lib/replay/a.c", '#include "lib/symbol/private.h"', 1),
+                ("ui/a.c", '#include "cmd/command.h"', 1),
+                ("ui/a.c", "#include <curses.h>", 1),
+                ("ui/tui/a.c", "#include <curses.h>", 0),
+                ("lib/base/a.c", '\tfprintf(stderr, "x");', 1),
+                ("lib/base/a.c", '\tout_printf(out, "x");', 0),
+                ("lib/unheard_of/a.c", "", 1)):
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+            Path(path).write_text(line + "\n")
+            run(ROOT / "scripts/check-layers", path, status=status)
+
+
+if __name__ == "__main__":
+    main()
