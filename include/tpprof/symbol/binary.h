@@ -26,7 +26,8 @@ struct binaries_options {
 	bool live;         /* the processes are running now; implies the next two */
 	bool same_machine; /* recorded on this host and kernel release: a build id is optional */
 	bool same_boot;
-	struct notices *notices; /* gets a line for each binary that cannot be named; or NULL */
+	const char *kernel_release; /* as recorded, to find its vmlinux by name; or NULL */
+	struct notices *notices;    /* gets a line for each binary that cannot be named; or NULL */
 };
 
 struct binaries *binaries_new(const struct binaries_options *options);
@@ -92,6 +93,7 @@ struct source_frame {
 	const char *function; /* NULL only in the last frame, where the address has no name */
 	const char *file;     /* or NULL */
 	u32 line;             /* or 0 */
+	u32 first_line;       /* of the function, or 0 */
 };
 
 /*
@@ -102,7 +104,7 @@ struct source_frame {
 size_t binary_source(struct binary *binary, u64 offset, const struct source_frame **frames);
 
 /*
- * The file and first line of the function in frame @depth of binary_source(), for showing its
+ * Frame @depth of binary_source(), with the function's first line as its line, for showing its
  * source. The error says what is missing and how to get it.
  */
 MUST_CHECK struct error *binary_function_source(struct binary *binary, u64 offset, size_t depth,

@@ -1,0 +1,240 @@
+/* The set of binaries, and the cache that has each offset looked up once. */
+#include <sys/resource.h>
+
+#include "debuginfod.h"
+#include "kallsyms.h"
+#include "lines.h"
+#include "state.h"
+
+#define DESCRIPTORS_MAX 128
+
+static const char *keep_string(struct binaries *binaries, const char *text)
+{
+	return text ? intern_string(&binaries->strings, text) : NULL;
+}
+
+struct binaries *binaries_new(const struct binaries_options *options)
+{
+	struct binaries *binaries = mem_new(struct binaries);
+	struct rlimit limit;
+
+	binaries->options = *options;
+	binaries->options.symfs = keep_string(binaries, options->symfs);
+	binaries->options.kernel_release = keep_string(binaries, options->kernel_release);
+	binaries->options.same_boot |= options->live;
+	binaries->options.same_machine |= binaries->options.same_boot;
+	if (!getrlimit(RLIMIT_NOFILE, &limit))
+		binaries->descriptors.left = MIN(limit.rlim_cur / 16, DESCRIPTORS_MAX);
+	if (options->debuginfod)
+		binaries->debuginfod = debuginfod_new(options->notices);
+	if (options->live)
+		roots_init(binaries);
+	return binaries;
+}
+
+static void binary_free(struct binary *binary)
+{
+	jit_free(binary);
+	elf_files_release(&binary->elf);
+	map_release(&binary->places);
+	vec_release(&binary->unwritten);
+	free(binary);
+}
+
+void binaries_free(struct binaries *binaries)
+{
+	if (!binaries)
+		return;
+	vec_for_each(binary, &binaries->all)
+		binary_free(*binary);
+	vec_release(&binaries->all);
+	vec_release(&binaries->jits);
+	vec_release(&binaries->unwritten);
+	roots_release(binaries);
+	kallsyms_free(binaries->running_kallsyms);
+	kallsyms_free(binaries->cached_kallsyms);
+	debuginfod_free(binaries->debuginfod);
+	intern_release(&binaries->identities);
+	intern_release(&binaries->strings);
+	arena_release(&binaries->arena);
+	free(binaries);
+}
+
+struct binary *binaries_get(struct binaries *binaries, const struct binary_id *id)
+{
+	struct outbuf key = { 0 };
+	struct binary *binary;
+	u32 index;
+
+	identity_key(id, &key);
+	index = intern(&binaries->identities, key.data, key.size);
+	out_release(&key);
+	if (index < binaries->all.count)
+		return binaries->all.items[index];
+	binary = mem_new(struct binary);
+	binary->owner = binaries;
+	binary->index = index;
+	binary->id = *id;
+	binary->build_id = id->build_id;
+	identity_complete(binary);
+	vec_push(&binaries->all, binary);
+	return binary;
+}
+
+u32 binary_index(const struct binary *binary)
+{
+	return binary->index;
+}
+
+const struct binary_id *binary_identity(const struct binary *binary)
+{
+	return &binary->id;
+}
+
+const char *binary_short_name(const struct binary *binary)
+{
+	return binary->short_name;
+}
+
+const char *binaries_describe(struct binaries *binaries, struct error *error)
+{
+	char *text =
+		mem_printf("%s%s%s", error->cause, error->remedy ? "; " : "", error->remedy ?: "");
+	const char *kept = keep_string(binaries, text);
+
+	free(text);
+	error_free(error);
+	return kept;
+}
+
+void binary_set_problem(struct binary *binary, const char *problem)
+{
+	if (!binary->problem)
+		binary->problem = problem;
+}
+
+void binary_tell_problem(struct binary *binary)
+{
+	if (!binary->problem || binary->problem_told)
+		return;
+	binary->problem_told = true;
+	notices_add(binary->owner->options.notices, "%s", binary->problem);
+}
+
+struct place *binary_place(struct binary *binary, u64 offset)
+{
+	struct map_slot *slot = map_insert(&binary->places, offset);
+
+	if (!slot->pointer) {
+		struct place *place = arena_new(&binary->owner->arena, struct place);
+
+		place->offset = offset;
+		slot->pointer = place;
+	}
+	return slot->pointer;
+}
+
+static bool look_up_symbol(struct binary *binary, struct place *place, struct symbol *symbol)
+{
+	if (binary->id.kind == BINARY_JIT)
+		return jit_find_symbol(binary, place->offset, symbol);
+	if (binary->id.kind == BINARY_KERNEL || binary->id.kind == BINARY_MODULE)
+		return kernel_find_symbol(binary, place->offset, symbol);
+	if (!elf_find_address(binary, place) || !elf_find_symbol(binary, place->address, symbol))
+		return false;
+	symbol->start += place->offset - place->address;
+	return true;
+}
+
+void place_find_symbol(struct binary *binary, struct place *place)
+{
+	struct symbol symbol;
+
+	if (place->has_symbol)
+		return;
+	if (look_up_symbol(binary, place, &symbol))
+		place->symbol = symbol;
+	/* A live JIT map can still name the address, or name it anew. */
+	place->has_symbol = binary->id.kind != BINARY_JIT || !binary->owner->options.live;
+}
+
+void place_find_frames(struct binary *binary, struct place *place)
+{
+	struct source_frame frames[SCOPE_DEPTH_MAX];
+	struct lines *lines;
+	size_t count;
+
+	if (place->has_frames)
+		return;
+	place->has_frames = true;
+	lines = elf_lines(binary);
+	if (!lines || !elf_find_address(binary, place))
+		return;
+	count = lines_find(lines, place->address, frames);
+	if (!count)
+		return;
+	place_find_symbol(binary, place);
+	frames[count - 1].function = place->symbol.name;
+	place->frames = arena_copy(&binary->owner->arena, frames, count * sizeof(*frames));
+	place->frame_count = (u32)count;
+}
+
+bool binary_symbol(struct binary *binary, u64 offset, struct symbol *symbol)
+{
+	struct place *place = binary_place(binary, offset);
+
+	place_find_symbol(binary, place);
+	*symbol = place->symbol;
+	if (!symbol->name)
+		binary_tell_problem(binary);
+	return symbol->name;
+}
+
+size_t binary_source(struct binary *binary, u64 offset, const struct source_frame **frames)
+{
+	struct place *place = binary_place(binary, offset);
+
+	place_find_frames(binary, place);
+	/* Most binaries have no lines, and that is no news unless a debug file was refused. */
+	if (!place->frame_count && binary->elf.debug_problem && !binary->carried) {
+		binary_set_problem(binary, binary->elf.debug_problem);
+		binary_tell_problem(binary);
+	}
+	*frames = place->frames;
+	return place->frame_count;
+}
+
+static struct error *explain_missing_source(struct binary *binary)
+{
+	const char *problem = binary->elf.debug_problem ?: binary->elf.image_problem;
+
+	if (binary->id.kind == BINARY_JIT)
+		return error_new("a JIT map has names but no source lines");
+	if (binary->id.kind == BINARY_MODULE)
+		return error_new("source lines are not read for kernel modules");
+	if (elf_lines(binary))
+		return error_remedy(
+			error_new("%s has no line numbers for this function", binary->short_name),
+			"compile its source file with -g");
+	if (binary->id.kind == BINARY_KERNEL)
+		return error_remedy(error_new("no vmlinux with this kernel's build id was found"),
+				    "install the kernel's debug package, or use --debuginfod");
+	if (problem && !binary->carried)
+		return error_new("%s", problem);
+	return error_remedy(error_new("%s has no debug information", binary->id.path),
+			    "compile it with -g, install its debug package, or use --debuginfod");
+}
+
+struct error *binary_function_source(struct binary *binary, u64 offset, size_t depth,
+				     struct source_frame *function)
+{
+	const struct source_frame *frames;
+
+	if (depth >= binary_source(binary, offset, &frames) || !frames[depth].file)
+		return explain_missing_source(binary);
+	*function = frames[depth];
+	/* A first line below the current one is in another file, which the body includes. */
+	if (function->first_line && (!function->line || function->first_line < function->line))
+		function->line = function->first_line;
+	return NULL;
+}

@@ -1,0 +1,229 @@
+/* Finds a binary's separate debug file: by debug link, by build id, or from debuginfod. */
+#include <errno.h>
+#include <fcntl.h>
+#include <zlib.h>
+
+#include "debuginfod.h"
+#include "state.h"
+#include "tpprof/base/file.h"
+#include "tpprof/base/words.h"
+
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+
+struct search {
+	struct binaries *binaries;
+	const char *owner; /* the path of the file that it belongs to */
+	struct build_id build_id;
+	const char *link; /* from .gnu_debuglink, or NULL */
+	u32 link_checksum;
+	int root;           /* where paths start, or -1 for our own root */
+	const char *prefix; /* put before each path */
+
+	struct image *found;
+	bool packaged;
+	struct error *refusal; /* the first file that was there and was wrong */
+};
+
+static struct error *check_match(const struct search *search, const struct image *image)
+{
+	if (search->build_id.size && (image->build_id.size || !search->link)) {
+		if (build_id_matches(&search->build_id, &image->build_id))
+			return NULL;
+		return error_new("%s is from another build (build-id mismatch)", image->path);
+	}
+	if (crc32_z(0, (const u8 *)image->data, image->size) == search->link_checksum)
+		return NULL;
+	return error_new("%s is from another build (CRC mismatch with the debug link)",
+			 image->path);
+}
+
+/* Takes over @fd. */
+static void try_fd(struct search *search, int fd, const char *path)
+{
+	struct image *image = NULL;
+	struct error *error = image_open(fd, path, false, &image) ?: check_match(search, image);
+
+	/* A debug link may name the stripped file itself. */
+	if (!error && (image_section(image, ".symtab", NULL) || image_has_debug(image, "info") ||
+		       image_has_debug(image, "str"))) {
+		search->found = image;
+		image_watch(image, fd, &search->binaries->descriptors);
+		return;
+	}
+	if (search->refusal)
+		error_free(error);
+	else
+		search->refusal = error;
+	image_free(image);
+	close(fd);
+}
+
+/* Frees @path. */
+static void try_path(struct search *search, char *path)
+{
+	char *full = mem_printf("%s%s", search->prefix, path);
+	int fd = -ENOENT;
+
+	if (!search->found && search->root < 0)
+		fd = open_regular(AT_FDCWD, full);
+	else if (!search->found)
+		fd = open_regular(search->root, full + strspn(full, "/"));
+	if (fd >= 0) {
+		try_fd(search, fd, full);
+		search->packaged = search->root < 0 && starts_with(full, DEBUG_DIRECTORY "/");
+	} else if (fd == -EACCES && !search->refusal && search->link &&
+		   ends_with(path, search->link)) {
+		search->refusal = error_errno(EACCES, "cannot open %s", full);
+	}
+	free(full);
+	free(path);
+}
+
+static void try_link(struct search *search)
+{
+	int length = (int)(path_basename(search->owner) - search->owner);
+	const char *directory = search->owner, *link = search->link;
+
+	if (strcmp(link, path_basename(search->owner)) != 0)
+		try_path(search, mem_printf("%.*s%s", length, directory, link));
+	try_path(search, mem_printf("%.*s.debug/%s", length, directory, link));
+	try_path(search, mem_printf(DEBUG_DIRECTORY "%.*s%s", length, directory, link));
+}
+
+/* Only the right one is of interest: a machine has other kernels' files under these names. */
+static void try_vmlinux(struct search *search)
+{
+	static const char *const places[][2] = {
+		{ DEBUG_DIRECTORY "/boot/vmlinux-", "" },
+		{ DEBUG_DIRECTORY "/lib/modules/", "/vmlinux" },
+		{ "/lib/modules/", "/build/vmlinux" },
+		{ "/boot/vmlinux-", "" },
+	};
+	const char *release = search->binaries->options.kernel_release;
+
+	for (size_t i = 0; release && i < ARRAY_SIZE(places); i++)
+		try_path(search, mem_printf("%s%s%s", places[i][0], release, places[i][1]));
+	try_path(search, mem_strdup("/vmlinux"));
+	error_free(search->refusal);
+	search->refusal = NULL;
+}
+
+static void try_tree(struct search *search, int root, const char *prefix)
+{
+	search->root = root;
+	search->prefix = prefix;
+	if (search->link && search->owner[0] == '/')
+		try_link(search);
+	if (!search->build_id.size)
+		return;
+	try_path(search, build_id_path(DEBUG_DIRECTORY, &search->build_id, ".debug"));
+	if (*prefix)
+		try_path(search, build_id_path("", &search->build_id, ".debug"));
+	if (search->owner[0] == '/')
+		try_path(search, mem_printf(DEBUG_DIRECTORY "%s.debug", search->owner));
+	if (starts_with(search->owner, "[kernel."))
+		try_vmlinux(search);
+}
+
+static void try_caches(struct search *search)
+{
+	char *cache = perf_cache_directory();
+	int fd;
+
+	if (cache)
+		try_path(search, build_id_path(cache, &search->build_id, "/debug"));
+	free(cache);
+	if (search->found)
+		return;
+	fd = debuginfod_fetch(search->binaries->debuginfod, &search->build_id, DEBUGINFOD_DEBUG);
+	if (fd >= 0)
+		try_fd(search, fd, "the file from debuginfod");
+	search->packaged = true;
+}
+
+static void try_everywhere(struct search *search, int root)
+{
+	if (root >= 0)
+		try_tree(search, root, "");
+	if (search->binaries->options.symfs)
+		try_tree(search, -1, search->binaries->options.symfs);
+	try_tree(search, -1, "");
+	if (!search->found && search->build_id.size)
+		try_caches(search);
+}
+
+/* A file name, padding to four bytes, and a checksum. */
+static void read_link(const struct image *image, struct search *search)
+{
+	struct cursor bytes = image_section_bytes(image, ".gnu_debuglink");
+	const char *name = cursor_string(&bytes);
+
+	cursor_bytes(&bytes, 3 - strlen(name) % 4);
+	search->link_checksum = cursor_u32(&bytes);
+	if (!bytes.overrun && *name)
+		search->link = name;
+}
+
+static void find_debug_file(struct binary *binary, int root)
+{
+	struct image *image = binary_image(binary);
+	char *path = path_before_deletion(binary->id.path);
+	struct search search = { binary->owner, path, .build_id = binary->build_id };
+
+	if (image)
+		read_link(image, &search);
+	if (!image || !image_has_debug(image, "info") || !image_section(image, ".symtab", NULL))
+		try_everywhere(&search, root);
+	binary->elf.debug = search.found;
+	binary->elf.debug_is_packaged = search.packaged;
+	if (search.found || !search.refusal)
+		error_free(search.refusal);
+	else
+		binary->elf.debug_problem = binaries_describe(
+			binary->owner,
+			error_remedy(
+				error_context(search.refusal, "refused the debug file of %s", path),
+				"replace it with the one from the same build"));
+	free(path);
+}
+
+struct image *binary_debug_file(struct binary *binary, int root)
+{
+	if (!binary->elf.debug_tried) {
+		binary->elf.debug_tried = true;
+		find_debug_file(binary, root);
+	}
+	return image_usable(binary->elf.debug) ? binary->elf.debug : NULL;
+}
+
+/* .gnu_debugaltlink holds a path, relative to the real place of its own file, and a build id. */
+void binary_attach_shared_debug(struct binary *binary, struct image *image, Dwarf *dwarf)
+{
+	struct search search = { binary->owner, "", .root = -1, .prefix = "" };
+	struct cursor bytes = cursor_over(image->shared_debug_link, image->shared_debug_link_size);
+	const char *name = cursor_string(&bytes), *symfs = binary->owner->options.symfs;
+	char *real;
+
+	if (!bytes.left)
+		return;
+	search.build_id = build_id_from(bytes.at, bytes.left);
+	real = realpath(image->path, NULL);
+	if (*name == '/' && symfs)
+		try_path(&search, mem_printf("%s%s", symfs, name));
+	if (*name == '/')
+		try_path(&search, mem_strdup(name));
+	else if (real)
+		try_path(&search,
+			 mem_printf("%.*s%s", (int)(path_basename(real) - real), real, name));
+	free(real);
+	try_everywhere(&search, -1);
+	error_free(search.refusal);
+	binary->elf.shared_debug = search.found;
+	if (search.found && image_dwarf(search.found))
+		dwarf_setalt(dwarf, search.found->dwarf);
+	else
+		notices_add(binary->owner->options.notices,
+			    "%s needs %s for the names of inlined functions; install the whole "
+			    "debug package",
+			    image->path, name);
+}

@@ -1,0 +1,195 @@
+/* Names and lines for a binary, from whichever of its ELF files has them. */
+#include "demangle.h"
+#include "elf_symbols.h"
+#include "lines.h"
+#include "state.h"
+#include "tpprof/symbol/elf.h"
+
+/* The vDSO exports __vdso_time as time too, which would pass for libc's. */
+static void prefer_vdso_names(struct symbol_table *table)
+{
+	vec_for_each(symbol, &table->symbols)
+		if (symbol->binding == BINDING_WEAK)
+			symbol->binding = BINDING_MARKER;
+}
+
+static void load_table(struct binary *binary, struct image *image)
+{
+	struct elf_files *files = &binary->elf;
+	bool own = image && image_section(image, ".symtab", NULL);
+	/* `strip -x` and `strip -K` leave a .symtab that lacks much of what the debug file has. */
+	struct image *debug = binary_debug_file(binary, -1);
+
+	if (debug)
+		files->has_symtab = elf_symbols_add(&files->table, debug, SHT_SYMTAB);
+	if (own && !files->has_symtab)
+		files->has_symtab = elf_symbols_add(&files->table, image, SHT_SYMTAB);
+	if (image && !files->has_symtab) {
+		elf_symbols_add(&files->table, image, SHT_DYNSYM);
+		files->embedded = elf_embedded_symbols(image);
+		if (files->embedded)
+			files->has_symtab =
+				elf_symbols_add(&files->table, files->embedded, SHT_SYMTAB);
+	}
+	if (binary->id.kind == BINARY_VDSO)
+		prefer_vdso_names(&files->table);
+}
+
+struct symbol_table *elf_table(struct binary *binary)
+{
+	struct elf_files *files = &binary->elf;
+	struct image *image = binary_image(binary);
+
+	if (!files->table_tried) {
+		files->table_tried = true;
+		load_table(binary, image);
+	}
+	/* The names lie in the files. */
+	if ((files->image && !image) || (files->debug && !image_usable(files->debug)))
+		table_release(&files->table);
+	return &files->table;
+}
+
+bool elf_find_address(struct binary *binary, struct place *place)
+{
+	if (place->has_address)
+		return true;
+	if (binary->id.kind == BINARY_KERNEL)
+		place->has_address = kernel_find_address(binary, place->offset, &place->address);
+	else if (binary_image(binary))
+		place->has_address =
+			image_address(binary->elf.image, place->offset, &place->address);
+	else
+		binary_set_problem(binary, binary->elf.image_problem);
+	return place->has_address;
+}
+
+static const char *explain_missing_symbol(struct binary *binary)
+{
+	const struct elf_files *files = &binary->elf;
+
+	if (files->debug_problem || files->image_problem)
+		return files->debug_problem ?: files->image_problem;
+	if (files->has_symtab)
+		return NULL;
+	return binaries_describe(
+		binary->owner,
+		error_remedy(error_new("%s is stripped, so only its exported functions have names",
+				       binary->id.path),
+			     "install %s debug package%s",
+			     binary->id.kind == BINARY_VDSO ? "the kernel's" : "its",
+			     binary->owner->debuginfod ? "" : ", or report with --debuginfod"));
+}
+
+static const char *plt_name(struct intern_table *strings, const char *target)
+{
+	const char *name;
+	char *joined;
+
+	if (!target || !*target)
+		return intern_string(strings, ".plt");
+	joined = mem_printf("%s@plt", demangle(strings, target));
+	name = intern_name(strings, joined, strlen(joined));
+	free(joined);
+	return name;
+}
+
+bool elf_find_symbol(struct binary *binary, u64 address, struct symbol *symbol)
+{
+	struct symbol_table *table = elf_table(binary);
+	struct intern_table *strings = &binary->owner->strings;
+	struct image *image = binary->elf.image_problem ? NULL : binary->elf.image;
+	struct table_symbol found;
+
+	if (table_find(table, address, &found) &&
+	    (!found.unsized || !image || elf_label_reaches(image, &found, address))) {
+		symbol->name = demangle(strings, found.name);
+	} else if (image && elf_plt_entry(image, table, address, &found)) {
+		symbol->name = plt_name(strings, found.name);
+	} else {
+		if (!binary->problem)
+			binary_set_problem(binary, explain_missing_symbol(binary));
+		return false;
+	}
+	symbol->start = found.start;
+	symbol->size = found.end - found.start;
+	return true;
+}
+
+static struct image *image_with_debug(struct binary *binary, const char *section)
+{
+	struct image *image = binary_image(binary);
+
+	if (image && image_has_debug(image, section))
+		return image;
+	image = binary_debug_file(binary, -1);
+	return image && image_has_debug(image, section) ? image : NULL;
+}
+
+struct image *elf_dwarf_image(struct binary *binary)
+{
+	/* A module's DWARF means nothing until it is relocated. */
+	if (binary->id.kind == BINARY_JIT || binary->id.kind == BINARY_MODULE)
+		return NULL;
+	return image_with_debug(binary, "info");
+}
+
+struct lines *elf_lines(struct binary *binary)
+{
+	struct elf_files *files = &binary->elf;
+
+	if (!files->lines_tried) {
+		files->lines_tried = true;
+		files->lines_image = elf_dwarf_image(binary);
+		if (files->lines_image && image_dwarf(files->lines_image)) {
+			binary_attach_shared_debug(binary, files->lines_image,
+						   files->lines_image->dwarf);
+			files->lines =
+				lines_new(files->lines_image->dwarf, &binary->owner->strings);
+		} else if (files->lines_image) {
+			files->debug_problem = binaries_describe(
+				binary->owner,
+				error_remedy(error_new("the debug information in %s is damaged or "
+						       "too large",
+						       files->lines_image->path),
+					     "install or build it again"));
+		}
+	}
+	return image_usable(files->lines_image) ? files->lines : NULL;
+}
+
+void elf_files_release(struct elf_files *files)
+{
+	lines_free(files->lines);
+	table_release(&files->table);
+	image_free(files->embedded);
+	image_free(files->debug);
+	image_free(files->image);
+	image_free(files->shared_debug);
+}
+
+Elf *binary_elf(struct binary *binary)
+{
+	struct image *image = binary_image(binary);
+
+	if (image)
+		return image->elf;
+	/* Unlike names, unwind tables are not carried, so this is told whatever else has been. */
+	if (binary->elf.image_problem)
+		notices_add(binary->owner->options.notices, "%s", binary->elf.image_problem);
+	return NULL;
+}
+
+Dwarf *binary_frame_dwarf(struct binary *binary)
+{
+	struct image *image = image_with_debug(binary, "frame");
+
+	return image ? image_dwarf(image) : NULL;
+}
+
+bool binary_address(struct binary *binary, u64 offset, u64 *address)
+{
+	const struct image *image = binary->elf.image ?: binary_image(binary);
+
+	return image && image_address(image, offset, address);
+}

@@ -1,0 +1,167 @@
+/* Reads .symtab, .dynsym and MiniDebugInfo. */
+#include "elf_symbols.h"
+
+#include "decompress.h"
+#include "tpprof/base/words.h"
+
+#define EMBEDDED_SIZE_MAX (256 * MIB)
+#define VERSION_HIDDEN 0x8000
+
+/* Empty for a section without code. */
+struct code_span {
+	u64 start, end;
+};
+
+struct symbol_reader {
+	const struct image *image;
+	VEC(struct code_span) sections;
+	Elf_Data *symbols, *versions;
+	size_t names; /* the index of the string section */
+};
+
+/* The kernel loads a module's code sections one after another, and keeps its init code apart. */
+static u64 place_in_module(const GElf_Shdr *header, u64 *text_size)
+{
+	u64 start = ALIGN_UP(*text_size, MAX(header->sh_addralign, 1));
+
+	*text_size = start + header->sh_size;
+	return start;
+}
+
+static void read_sections(struct symbol_reader *reader, u32 section_type)
+{
+	const struct image *image = reader->image;
+	bool module = image->header.e_type == ET_REL;
+	Elf_Scn *section = NULL;
+	u64 text_size = 0;
+	GElf_Shdr header;
+
+	while ((section = elf_nextscn(image->elf, section)) && gelf_getshdr(section, &header)) {
+		u64 start;
+
+		if (header.sh_type == section_type) {
+			reader->symbols = elf_getdata(section, NULL);
+			reader->names = header.sh_link;
+		} else if (header.sh_type == SHT_GNU_versym && section_type == SHT_DYNSYM) {
+			reader->versions = elf_getdata(section, NULL);
+		}
+		if (!(header.sh_flags & SHF_EXECINSTR) ||
+		    (module && starts_with(image_section_name(image, &header), ".init")))
+			continue;
+		start = module ? place_in_module(&header, &text_size) : header.sh_addr;
+		vec_resize(&reader->sections, elf_ndxscn(section));
+		vec_push(&reader->sections, (struct code_span){ start, start + header.sh_size });
+	}
+}
+
+static bool is_obsolete_version(const struct symbol_reader *reader, int index, const char *name)
+{
+	const char *at = strchr(name, '@');
+	GElf_Versym version;
+
+	if (reader->versions && gelf_getversym(reader->versions, index, &version))
+		return version & VERSION_HIDDEN;
+	return at && at[1] != '@';
+}
+
+static enum binding binding_of(const GElf_Sym *symbol)
+{
+	switch (GELF_ST_BIND(symbol->st_info)) {
+	case STB_LOCAL:
+		return BINDING_LOCAL;
+	case STB_WEAK:
+		return BINDING_WEAK;
+	default:
+		return BINDING_GLOBAL;
+	}
+}
+
+static bool is_code_symbol(const GElf_Sym *symbol, const char *name)
+{
+	if (!name || !*name)
+		return false;
+	if (GELF_ST_TYPE(symbol->st_info) != STT_NOTYPE)
+		return GELF_ST_TYPE(symbol->st_info) == STT_FUNC ||
+		       GELF_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
+	/* Labels in assembly count, but not ARM's "$x" or a compiler's ".L1" and ".annobin". */
+	return *name != '$' && *name != '.';
+}
+
+static void add_symbol(struct symbol_table *table, const struct symbol_reader *reader, int index,
+		       const GElf_Sym *from)
+{
+	const GElf_Ehdr *header = &reader->image->header;
+	const struct code_span *section;
+	struct table_symbol symbol;
+
+	if (from->st_shndx >= reader->sections.count)
+		return;
+	section = &reader->sections.items[from->st_shndx];
+	symbol.start = from->st_value + (header->e_type == ET_REL ? section->start : 0);
+	if (header->e_machine == EM_ARM)
+		symbol.start &= ~1ULL; /* the mark of Thumb code */
+	if (symbol.start < section->start || symbol.start >= section->end)
+		return;
+	symbol.name = elf_strptr(reader->image->elf, reader->names, from->st_name);
+	if (!is_code_symbol(from, symbol.name))
+		return;
+	symbol.unsized = !from->st_size;
+	symbol.end = symbol.unsized ? section->end : symbol.start + from->st_size;
+	symbol.binding =
+		is_obsolete_version(reader, index, symbol.name) ? BINDING_MARKER : binding_of(from);
+	table_add(table, &symbol);
+}
+
+bool elf_symbols_add(struct symbol_table *table, const struct image *image, u32 section_type)
+{
+	struct symbol_reader reader = { .image = image };
+	size_t first = table->symbols.count;
+	GElf_Sym symbol;
+
+	read_sections(&reader, section_type);
+	for (int i = 0; reader.symbols && gelf_getsym(reader.symbols, i, &symbol); i++)
+		add_symbol(table, &reader, i, &symbol);
+	/* The next exported symbol says nothing about where one without a size ends. */
+	for (size_t i = first; section_type == SHT_DYNSYM && i < table->symbols.count; i++)
+		if (table->symbols.items[i].unsized)
+			table->symbols.items[i].end = table->symbols.items[i].start + 1;
+	vec_release(&reader.sections);
+	return reader.symbols;
+}
+
+struct image *elf_embedded_symbols(const struct image *image)
+{
+	struct cursor packed = image_section_bytes(image, ".gnu_debugdata");
+	struct image *embedded = NULL;
+	struct outbuf out = { 0 };
+
+	if (decompress(packed.at, packed.left, EMBEDDED_SIZE_MAX, &out)) {
+		size_t size = out.size;
+
+		error_free(image_from_memory(out_detach(&out), size, image->path, &embedded));
+	}
+	out_release(&out);
+	return embedded;
+}
+
+static bool has_frame_rules(Dwarf_CFI *rules, u64 address)
+{
+	Dwarf_Frame *frame;
+
+	if (dwarf_cfi_addrframe(rules, address, &frame))
+		return false;
+	free(frame);
+	return true;
+}
+
+bool elf_label_reaches(const struct image *image, const struct table_symbol *symbol, u64 address)
+{
+	Dwarf_CFI *rules = dwarf_getcfi_elf(image->elf);
+	bool reaches;
+
+	if (!rules)
+		return true;
+	reaches = has_frame_rules(rules, address) == has_frame_rules(rules, symbol->start);
+	dwarf_cfi_end(rules);
+	return reaches;
+}

@@ -1,0 +1,24 @@
+/* The symbols of an ELF image. Names are borrowed from it. */
+#pragma once
+
+#include "image.h"
+#include "table.h"
+
+/*
+ * Adds the code symbols of the image's SHT_SYMTAB or SHT_DYNSYM; false if it has no such section.
+ * Those of a kernel module get their distance from the start of its text.
+ */
+bool elf_symbols_add(struct symbol_table *table, const struct image *image, u32 section_type);
+
+/* The image inside .gnu_debugdata (MiniDebugInfo), for the caller to free; or NULL. */
+struct image *elf_embedded_symbols(const struct image *image);
+
+/* False where the unwind tables show that @address is in another function than @symbol's start. */
+bool elf_label_reaches(const struct image *image, const struct table_symbol *symbol, u64 address);
+
+/*
+ * The PLT entry at @address, under the name of its target; for other code in a PLT the name is
+ * NULL. @table names the targets that are indirect functions. False outside a PLT.
+ */
+bool elf_plt_entry(const struct image *image, struct symbol_table *table, u64 address,
+		   struct table_symbol *entry);

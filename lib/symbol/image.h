@@ -1,0 +1,68 @@
+/* An untrusted ELF file in memory. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+#include <sys/stat.h>
+
+#include "descriptors.h"
+#include "tpprof/abi/build_id.h"
+#include "tpprof/base/cursor.h"
+#include "tpprof/base/error.h"
+
+/* The most that one compressed file or section may expand to. */
+#define DECOMPRESSED_MAX (2 * GIB)
+
+struct image {
+	Elf *elf;
+	GElf_Ehdr header;
+	struct build_id build_id;
+	char *path;
+
+	char *data;
+	size_t size;
+	const void *build_id_bytes;
+	VEC(GElf_Phdr) loads;
+
+	bool mapped; /* @data shows the file itself, and so changes with it */
+	bool overwritten;
+	struct stat status;
+	int fd; /* to watch the file with, or -1 */
+	struct descriptor_budget *budget;
+
+	bool dwarf_tried;
+	Dwarf *dwarf;
+	VEC(void *) decompressed;
+	const void *shared_debug_link; /* .gnu_debugaltlink, which libdw is kept from seeing */
+	size_t shared_debug_link_size;
+};
+
+/* Maps the file, or reads it if @copy or if it is compressed. @fd stays the caller's. */
+MUST_CHECK struct error *image_open(int fd, const char *path, bool copy, struct image **image);
+/* Takes over @data, which came from malloc, also on failure. */
+MUST_CHECK struct error *image_from_memory(void *data, size_t size, const char *name,
+					   struct image **image);
+void image_free(struct image *image);
+
+/* Takes over @fd, which sees an overwrite even where the path no longer leads to the file. */
+void image_watch(struct image *image, int fd, struct descriptor_budget *budget);
+/* Whether the file has been written to since it was opened. */
+bool image_file_changed(const struct image *image);
+/* False for NULL, and once the mapped bytes are another file's or gone: touching them may fault. */
+bool image_usable(struct image *image);
+
+/* The first section of that name with bytes in the file, or NULL. @header may be NULL. */
+Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header);
+/* Never NULL. */
+const char *image_section_name(const struct image *image, const GElf_Shdr *header);
+/* Empty if there is no such section. */
+struct cursor image_section_bytes(const struct image *image, const char *name);
+bool image_address(const struct image *image, u64 offset, u64 *address);
+
+/* Whether it has the section .debug_@name, compressed in any way or not. */
+bool image_has_debug(const struct image *image, const char *name);
+/* Decompresses the sections for lines, inlines and frames, once. NULL if that fails. */
+Dwarf *image_dwarf(struct image *image);
+
+/* From a run of ELF notes in this machine's byte order. */
+struct build_id build_id_in_notes(const void *notes, size_t size);

@@ -1,0 +1,215 @@
+/* Names for the kernel and its modules: from kallsyms if it is the same kernel, else from ELF. */
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "demangle.h"
+#include "kallsyms.h"
+#include "state.h"
+#include "tpprof/base/file.h"
+#include "tpprof/base/words.h"
+#include "tpprof/symbol/elf.h"
+
+#define NOTES_SIZE_MAX (64 * KIB)
+#define MODULE_LIST_MAX (4 * MIB)
+
+#define PRIVILEGE_REMEDY "run as root or with CAP_SYSLOG"
+#define FILE_REMEDY "install that kernel's debug package, or give its files to --symfs"
+
+struct build_id build_id_of_kernel(const char *module)
+{
+	char *path = module ? mem_printf("/sys/module/%s/notes/.note.gnu.build-id", module)
+			    : mem_strdup("/sys/kernel/notes");
+	struct build_id id = { 0 };
+	char *notes = NULL;
+	size_t size;
+
+	error_free(read_file(path, NOTES_SIZE_MAX, &notes, &size));
+	if (notes)
+		id = build_id_in_notes(notes, size);
+	free(notes);
+	free(path);
+	return id;
+}
+
+/* Without brackets, for the caller to free; NULL for the kernel itself. */
+static char *module_of(const struct binary *binary)
+{
+	const char *name = binary->short_name + (binary->short_name[0] == '[');
+
+	return binary->id.kind == BINARY_MODULE ? mem_strndup(name, strcspn(name, "]/")) : NULL;
+}
+
+/* "ext4 1007616 1 - Live 0xffffffffc0400000" */
+static bool find_loaded_module(const char *module, struct kernel_link *link)
+{
+	char *list = NULL, *rest, *line;
+	bool found = false;
+	u64 size = 0;
+
+	error_free(read_file("/proc/modules", MODULE_LIST_MAX, &list, NULL));
+	for (rest = list; !found && (line = strsep(&rest, "\n"));) {
+		const char *fields = skip_prefix(line, module), *address = strstr(line, " 0x");
+
+		found = fields && *fields == ' ' && address;
+		if (found) {
+			size = strtoull(fields, NULL, 10);
+			link->base = strtoull(address, NULL, 16);
+		}
+	}
+	link->end = link->base + size;
+	free(list);
+	return found;
+}
+
+static struct kallsyms *open_kallsyms(struct kallsyms **kept, const char *path)
+{
+	int fd = *kept ? -1 : open_regular(AT_FDCWD, path);
+
+	if (fd >= 0)
+		*kept = kallsyms_new(fd);
+	return *kept;
+}
+
+static struct error *check_is_running(struct binary *binary, const char *module)
+{
+	struct build_id running = build_id_of_kernel(module);
+
+	if (build_id_matches(&binary->build_id, &running))
+		return NULL;
+	if (binary->build_id.size && running.size)
+		return error_new("%s is not the one running here (build-id mismatch)",
+				 module ? binary->short_name : "the recorded kernel");
+	if (!binary->owner->options.same_machine)
+		return error_new("%s is from another machine, and no build id shows that it is the "
+				 "one running here",
+				 module ? binary->short_name : "the recorded kernel");
+	return NULL;
+}
+
+static struct error *link_running(struct binary *binary, const char *module)
+{
+	struct binaries *binaries = binary->owner;
+	struct kernel_link *link = &binary->kernel;
+	struct error *error = check_is_running(binary, module);
+	struct kallsyms *kallsyms;
+
+	if (error)
+		return error_remedy(error, FILE_REMEDY);
+	kallsyms = open_kallsyms(&binaries->running_kallsyms, "/proc/kallsyms");
+	if (!kallsyms)
+		return error_remedy(error_new("cannot read /proc/kallsyms"), FILE_REMEDY);
+	if (module && !find_loaded_module(module, link))
+		return error_remedy(error_new("the module %s is not loaded", module),
+				    "load it, or " FILE_REMEDY);
+	if (!module)
+		link->base = kallsyms_anchor(kallsyms, binary->id.anchor);
+	if (!link->base)
+		return error_remedy(error_new("/proc/kallsyms hides the kernel's addresses"),
+				    PRIVILEGE_REMEDY ", with kernel.kptr_restrict below 2");
+	/* Only a build id makes it safe to allow for the new place that each boot picks. */
+	if (link->base != binary->id.address && !binaries->options.same_boot &&
+	    (!binary->build_id.size || !binary->id.address))
+		return error_remedy(error_new("the kernel may have moved or changed since it was "
+					      "recorded"),
+				    "record again");
+	if (!binary->id.address)
+		link->base = 0; /* it was hidden from the recorder, so offsets are addresses */
+	link->kallsyms = kallsyms;
+	return NULL;
+}
+
+/* perf saves kallsyms under the kernel's build id. Its modules are those of some other boot. */
+static void link_cached(struct binary *binary)
+{
+	char *cache = perf_cache_directory(), *path;
+	struct kallsyms *kallsyms;
+
+	if (!cache)
+		return;
+	path = build_id_path(cache, &binary->build_id, "/kallsyms");
+	kallsyms = binary->owner->cached_kallsyms
+			   ? NULL
+			   : open_kallsyms(&binary->owner->cached_kallsyms, path);
+	binary->kernel.base = kallsyms ? kallsyms_anchor(kallsyms, binary->id.anchor) : 0;
+	if (binary->kernel.base)
+		binary->kernel.kallsyms = kallsyms;
+	free(path);
+	free(cache);
+}
+
+static void link_kallsyms(struct binary *binary, const char *module)
+{
+	struct error *error = link_running(binary, module);
+
+	if (!error)
+		return;
+	binary->kernel.problem = binaries_describe(binary->owner, error);
+	if (!module && binary->build_id.size && binary->id.address)
+		link_cached(binary);
+}
+
+static bool find_in_kallsyms(struct binary *binary, const char *module, u64 offset,
+			     struct symbol *symbol)
+{
+	const struct kernel_link *link = &binary->kernel;
+	u64 address = link->base + offset;
+	struct table_symbol found;
+
+	if ((module && address >= link->end) ||
+	    !kallsyms_find(link->kallsyms, module, address, &found))
+		return false;
+	symbol->name = demangle(&binary->owner->strings, found.name);
+	symbol->start = found.start - link->base;
+	symbol->size = (module ? MIN(found.end, link->end) : found.end) - found.start;
+	return true;
+}
+
+bool kernel_find_address(struct binary *binary, u64 offset, u64 *address)
+{
+	struct kernel_link *link = &binary->kernel;
+
+	if (binary->id.kind == BINARY_MODULE) {
+		*address = offset;
+		return true;
+	}
+	if (!link->anchor_tried && binary->id.address) {
+		const struct table_symbol *anchor =
+			table_find_name(elf_table(binary), binary->id.anchor);
+
+		link->anchor_tried = true;
+		link->anchor_in_vmlinux = anchor ? anchor->start : 0;
+	}
+	*address = link->anchor_in_vmlinux + offset;
+	return link->anchor_in_vmlinux;
+}
+
+static bool find_in_elf(struct binary *binary, u64 offset, struct symbol *symbol)
+{
+	u64 address;
+
+	if (!elf_table(binary)->symbols.count || !kernel_find_address(binary, offset, &address)) {
+		binary_set_problem(binary, binary->kernel.problem);
+		return false;
+	}
+	if (!elf_find_symbol(binary, address, symbol))
+		return false;
+	symbol->start += offset - address;
+	return true;
+}
+
+bool kernel_find_symbol(struct binary *binary, u64 offset, struct symbol *symbol)
+{
+	char *module = module_of(binary);
+	bool found;
+
+	if (!binary->kernel.tried) {
+		binary->kernel.tried = true;
+		link_kallsyms(binary, module);
+	}
+	if (binary->kernel.kallsyms)
+		found = find_in_kallsyms(binary, module, offset, symbol);
+	else
+		found = find_in_elf(binary, offset, symbol);
+	free(module);
+	return found;
+}

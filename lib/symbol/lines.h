@@ -1,0 +1,22 @@
+/* Source lines and inlined functions from DWARF. A compilation unit is indexed on its first use. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "tpprof/base/intern.h"
+#include "tpprof/symbol/binary.h"
+
+/* Nesting beyond this is ignored, so it also bounds a chain of inlined functions. */
+#define SCOPE_DEPTH_MAX 512
+
+struct lines;
+
+/* Borrows both. */
+struct lines *lines_new(Dwarf *dwarf, struct intern_table *strings);
+void lines_free(struct lines *lines);
+
+/*
+ * As binary_source(), but the last frame's function is left NULL: the symbol table has a better
+ * name for it.
+ */
+size_t lines_find(struct lines *lines, u64 address, struct source_frame frames[SCOPE_DEPTH_MAX]);

@@ -1,0 +1,246 @@
+/* Finds the file that was mapped, and refuses every other. */
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <sys/ioctl.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+
+#include "debuginfod.h"
+#include "state.h"
+#include "tpprof/base/file.h"
+#include "tpprof/base/words.h"
+
+/* Small programs outside the system's directories are the ones that get overwritten in place. */
+#define COPY_SIZE_MAX (2 * MIB)
+#define COPIES_TOTAL_MAX (32 * MIB)
+
+#define REMEDY "put the recorded version under a directory and give that to --symfs"
+
+char *build_id_path(const char *directory, const struct build_id *id, const char *suffix)
+{
+	struct build_id_text hex = build_id_format(id);
+
+	return mem_printf("%s/.build-id/%.2s/%s%s", directory, hex.text, hex.text + 2, suffix);
+}
+
+char *perf_cache_directory(void)
+{
+	const char *directory = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
+
+	return directory ? mem_strdup(directory) : home ? mem_printf("%s/.debug", home) : NULL;
+}
+
+/* These show stat() another device than the one in a mapping's record. */
+static bool has_virtual_devices(int fd)
+{
+	struct statfs filesystem;
+
+	return !fstatfs(fd, &filesystem) && ((u32)filesystem.f_type == OVERLAYFS_SUPER_MAGIC ||
+					     (u32)filesystem.f_type == BTRFS_SUPER_MAGIC);
+}
+
+static bool is_recorded_inode(const struct binary *binary, int fd, const struct stat *status)
+{
+	const struct binary_id *id = &binary->id;
+	long generation = 0;
+
+	/* overlayfs may use the high bits for the layer. */
+	if ((u32)status->st_ino != (u32)id->inode)
+		return false;
+	if (binary->owner->options.same_boot && status->st_dev != makedev(id->major, id->minor) &&
+	    !has_virtual_devices(fd))
+		return false;
+	/* A linker's new output often gets the number of the file that it has just deleted. */
+	return !id->generation || ioctl(fd, FS_IOC_GETVERSION, &generation) ||
+	       (u32)generation == (u32)id->generation;
+}
+
+static struct error *check_identity(const struct binary *binary, int fd, const struct image *image)
+{
+	const struct binaries_options *options = &binary->owner->options;
+
+	if (build_id_matches(&binary->build_id, &image->build_id))
+		return NULL;
+	if (binary->build_id.size)
+		return error_new("%s is not the file that was recorded (build-id mismatch: it has "
+				 "%s, not %s)",
+				 image->path,
+				 image->build_id.size ? build_id_format(&image->build_id).text
+						      : "none",
+				 build_id_format(&binary->build_id).text);
+	if (!options->symfs && binary->id.inode && !is_recorded_inode(binary, fd, &image->status))
+		return error_new("%s has been replaced since it was mapped", image->path);
+	return NULL;
+}
+
+static bool should_copy(struct binaries *binaries, int fd, const char *path)
+{
+	struct stat status;
+
+	return binaries->options.live && !starts_with(path, "/usr/") &&
+	       !starts_with(path, "/lib") && !fstat(fd, &status) &&
+	       (u64)status.st_size <= COPY_SIZE_MAX && binaries->bytes_copied < COPIES_TOTAL_MAX;
+}
+
+void binary_adopt_image(struct binary *binary, struct image *image)
+{
+	binary->elf.image = image;
+	binary->elf.image_problem = NULL;
+	binary->build_id = image->build_id;
+}
+
+struct error *binary_adopt_file(struct binary *binary, int fd, const char *path)
+{
+	struct binaries *binaries = binary->owner;
+	struct image *image = NULL;
+	struct error *error;
+
+	if (fd == -ENODEV)
+		return error_new("%s is not a regular file", path);
+	if (fd < 0)
+		return error_errno(-fd, "cannot open %s", path);
+	error = image_open(fd, path, should_copy(binaries, fd, path), &image)
+			?: check_identity(binary, fd, image);
+	if (error) {
+		image_free(image);
+		close(fd);
+		return error;
+	}
+	if (image->mapped) {
+		image_watch(image, fd, &binaries->descriptors);
+	} else {
+		binaries->bytes_copied += image->size;
+		close(fd);
+	}
+	binary_adopt_image(binary, image);
+	return NULL;
+}
+
+/* Frees @path, which may be NULL. */
+static struct error *adopt_path(struct binary *binary, char *path)
+{
+	struct error *error = binary_adopt_file(binary, open_regular(AT_FDCWD, path), path);
+
+	free(path);
+	return error;
+}
+
+static void try_path(struct binary *binary, char *path)
+{
+	if (binary->elf.image)
+		free(path);
+	else
+		error_free(adopt_path(binary, path));
+}
+
+/* Wherever a copy comes from, its build id vouches for it. */
+static void find_copy(struct binary *binary, const char *path)
+{
+	const char *symfs = binary->owner->options.symfs;
+	bool vdso = binary->id.kind == BINARY_VDSO;
+	char *cache = perf_cache_directory();
+	int fd;
+
+	if (symfs && !vdso) {
+		try_path(binary, mem_printf("%s/%s", symfs, path_basename(path)));
+		try_path(binary, mem_strdup(path));
+	}
+	if (cache)
+		try_path(binary, build_id_path(cache, &binary->build_id, vdso ? "/vdso" : "/elf"));
+	free(cache);
+	if (binary->elf.image)
+		return;
+	fd = debuginfod_fetch(binary->owner->debuginfod, &binary->build_id, DEBUGINFOD_EXECUTABLE);
+	if (fd >= 0)
+		error_free(binary_adopt_file(binary, fd, path));
+}
+
+/* Why nothing on this machine can be shown to be the recorded binary, or NULL. */
+static struct error *check_provable(const struct binary *binary)
+{
+	const struct binaries_options *options = &binary->owner->options;
+
+	if (binary->build_id.size || (options->symfs && binary->id.kind != BINARY_VDSO))
+		return NULL;
+	if (options->same_machine && (!binary->carried || binary->id.kind == BINARY_VDSO))
+		return NULL;
+	return error_new("%s was recorded %swithout a build id, so no file here can be trusted to "
+			 "be the same",
+			 binary->id.path, options->same_machine ? "" : "on another machine ");
+}
+
+static struct error *open_vdso(struct binary *binary)
+{
+	struct image *image = binary->id.compat ? NULL : vdso_of_self();
+
+	if (image &&
+	    (!binary->build_id.size || build_id_matches(&binary->build_id, &image->build_id))) {
+		binary_adopt_image(binary, image);
+		return NULL;
+	}
+	image_free(image);
+	if (binary->id.compat)
+		return error_new("the vDSO of a 32-bit process can be read only while it runs");
+	return error_new("the recorded vDSO is another kernel's (build-id mismatch)");
+}
+
+static struct error *open_recorded(struct binary *binary, const char *path)
+{
+	const char *symfs = binary->owner->options.symfs;
+	struct error *error = check_provable(binary);
+
+	if (binary->id.kind == BINARY_VDSO)
+		return error_remedy(error ?: open_vdso(binary),
+				    "report on the kernel that was recorded");
+	if (!error)
+		error = adopt_path(binary, mem_printf("%s%s", symfs ?: "", path));
+	if (binary->owner->options.live)
+		return error_remedy(error, "its process ended before the file could be reached "
+					   "through it, so at report time " REMEDY);
+	return error_remedy(error, REMEDY);
+}
+
+static void find_image(struct binary *binary)
+{
+	char *path = path_before_deletion(binary->id.path);
+	struct error *error = open_recorded(binary, path);
+
+	if (error && binary->build_id.size)
+		find_copy(binary, path);
+	if (error && !binary->elf.image) {
+		binary->elf.image_problem = binaries_describe(binary->owner, error);
+	} else if (error) {
+		if (!error->errnum && !binary->carried && binary->id.kind == BINARY_FILE)
+			notices_add(binary->owner->options.notices,
+				    "%s; its names come from a copy with the recorded build id",
+				    error->cause);
+		error_free(error);
+	}
+	free(path);
+}
+
+static bool has_file(const struct binary_id *id)
+{
+	return id->kind == BINARY_VDSO ||
+	       ((id->kind == BINARY_FILE || id->kind == BINARY_MODULE) && id->path[0] == '/');
+}
+
+struct image *binary_image(struct binary *binary)
+{
+	struct elf_files *files = &binary->elf;
+
+	if (!files->image && !files->image_tried && has_file(&binary->id))
+		find_image(binary);
+	files->image_tried = true;
+	if (image_usable(files->image))
+		return files->image;
+	if (files->image && !files->image_problem)
+		files->image_problem = binaries_describe(
+			binary->owner,
+			error_remedy(error_new("%s was overwritten while it was being read",
+					       binary->id.path),
+				     "replace programs by renaming, as install(1) does"));
+	return NULL;
+}

@@ -1,0 +1,151 @@
+/* Reads the names that a recording carries. */
+#include "demangle.h"
+#include "lines.h"
+#include "names.h"
+#include "state.h"
+
+struct names_reader {
+	struct binaries *binaries;
+	struct cursor cursor; /* its overrun stands for any kind of damage */
+	VEC(const char *) strings;
+};
+
+static u64 take_number(struct cursor *cursor)
+{
+	u64 value = 0;
+
+	for (int shift = 0; shift < 64; shift += 7) {
+		u8 byte = cursor_u8(cursor);
+
+		value |= (u64)(byte & 0x7f) << shift;
+		if (byte <= 0x7f)
+			return value;
+	}
+	cursor->overrun = true;
+	return 0;
+}
+
+static u64 take_bounded(struct cursor *cursor, u64 limit)
+{
+	u64 value = take_number(cursor);
+
+	cursor->overrun |= value > limit;
+	return cursor->overrun ? 0 : value;
+}
+
+static const char *take_name(struct names_reader *reader)
+{
+	u64 number = take_bounded(&reader->cursor, STRING_FIRST_INDEX + reader->strings.count - 1);
+	const char *text;
+
+	if (number == STRING_NONE)
+		return NULL;
+	if (number != STRING_FOLLOWS)
+		return reader->strings.items[number - STRING_FIRST_INDEX];
+	text = intern_string(&reader->binaries->strings, cursor_string(&reader->cursor));
+	vec_push(&reader->strings, text);
+	return text;
+}
+
+static struct build_id take_build_id(struct cursor *cursor)
+{
+	size_t size = take_bounded(cursor, BUILD_ID_MAX);
+	const void *bytes = cursor_bytes(cursor, size);
+
+	return bytes && size ? build_id_from(bytes, size) : (struct build_id){ 0 };
+}
+
+/* NULL if it is damaged. */
+static struct binary *take_head(struct names_reader *reader)
+{
+	struct cursor *cursor = &reader->cursor;
+	struct binary_id id = { .kind = (enum binary_kind)take_bounded(cursor, BINARY_JIT) };
+	struct build_id found;
+	struct binary *binary;
+	const char *problem;
+
+	id.path = take_name(reader);
+	id.anchor = take_name(reader);
+	id.build_id = take_build_id(cursor);
+	id.major = (u32)take_number(cursor);
+	id.minor = (u32)take_number(cursor);
+	id.inode = take_number(cursor);
+	id.generation = take_number(cursor);
+	id.pid = (s32)take_number(cursor);
+	id.compat = take_number(cursor);
+	id.address = take_number(cursor);
+	found = take_build_id(cursor);
+	problem = take_name(reader);
+	if (cursor->overrun)
+		return NULL;
+	binary = binaries_get(reader->binaries, &id);
+	binary->carried = true;
+	binary->problem = problem;
+	if (!binary->build_id.size)
+		binary->build_id = found;
+	return binary;
+}
+
+static void take_frames(struct names_reader *reader, struct place *place)
+{
+	struct source_frame frames[SCOPE_DEPTH_MAX];
+	struct cursor *cursor = &reader->cursor;
+	size_t count = take_bounded(cursor, SCOPE_DEPTH_MAX);
+
+	for (size_t i = 0; i < count; i++) {
+		frames[i].function = take_name(reader);
+		frames[i].file = take_name(reader);
+		frames[i].line = (u32)take_number(cursor);
+		frames[i].first_line = (u32)take_number(cursor);
+		cursor->overrun |= !frames[i].function && i + 1 < count;
+	}
+	if (count && !cursor->overrun)
+		place->frames =
+			arena_copy(&reader->binaries->arena, frames, count * sizeof(*frames));
+	place->frame_count = (u32)count;
+}
+
+static void take_entry(struct names_reader *reader, struct binary *binary, u64 flags)
+{
+	struct cursor *cursor = &reader->cursor;
+	struct place entry = {
+		.offset = take_number(cursor),
+		/* What had no name may get one from a debug file that has come since. */
+		.has_symbol = flags & ENTRY_SYMBOL,
+		.has_address = flags & ENTRY_ADDRESS,
+		.has_frames = flags & ENTRY_FRAMES,
+	};
+	struct place *place;
+
+	if (entry.has_symbol) {
+		entry.symbol.name = take_name(reader);
+		entry.symbol.start = entry.offset - take_number(cursor);
+		entry.symbol.size = take_number(cursor);
+	}
+	if (entry.has_address)
+		entry.address = entry.offset + take_number(cursor);
+	if (entry.has_frames)
+		take_frames(reader, &entry);
+	if (cursor->overrun)
+		return;
+	place = binary_place(binary, entry.offset);
+	entry.noted = place->noted;
+	entry.unwritten = place->unwritten;
+	*place = entry;
+}
+
+bool binaries_read_names(struct binaries *binaries, const struct record *record)
+{
+	struct names_reader reader = { binaries, .cursor = cursor_over(record, record->size) };
+	struct cursor *cursor = &reader.cursor;
+	struct binary *binary = NULL;
+	u64 flags;
+
+	cursor_bytes(cursor, sizeof(*record) + sizeof(u64));
+	if (take_number(cursor) == NAMES_VERSION)
+		binary = take_head(&reader);
+	while (binary && cursor->left && (flags = take_bounded(cursor, ENTRY_KNOWN_FLAGS)))
+		take_entry(&reader, binary, flags);
+	vec_release(&reader.strings);
+	return binary && !cursor->overrun;
+}

@@ -1,0 +1,192 @@
+/* Writes the names that a recording carries. Each record stands alone, so damage costs only it. */
+#include "names.h"
+#include "state.h"
+
+/* Well inside a block of the recording, even if it does not compress. */
+#define RECORD_SIZE_WANTED (16 * KIB)
+#define RECORD_SIZE_LIMIT (48 * KIB)
+#define PROBLEM_LENGTH_MAX (12 * KIB)
+
+struct names_writer {
+	struct outbuf *out;
+	struct binary *binary;
+	size_t start;       /* of the open record */
+	struct map strings; /* from an interned string to its number in that record */
+};
+
+static void put_number(struct outbuf *out, u64 value)
+{
+	for (; value > 0x7f; value >>= 7)
+		out_char(out, (char)(value | 0x80));
+	out_char(out, (char)value);
+}
+
+static void put_name(struct names_writer *writer, const char *text)
+{
+	struct map_slot *slot = text ? map_insert(&writer->strings, (uintptr_t)text) : NULL;
+
+	if (!slot || slot->number) {
+		put_number(writer->out, slot ? slot->number : STRING_NONE);
+		return;
+	}
+	slot->number = STRING_FIRST_INDEX + writer->strings.count - 1;
+	put_number(writer->out, STRING_FOLLOWS);
+	put_string(writer->out, text);
+}
+
+static void put_build_id(struct outbuf *out, const struct build_id *id)
+{
+	put_number(out, id->size);
+	out_bytes(out, id->bytes, id->size);
+}
+
+static void begin_record(struct names_writer *writer)
+{
+	const struct binary *binary = writer->binary;
+	const struct binary_id *id = &binary->id;
+	const u64 numbers[] = { id->major,    id->minor,  id->inode,  id->generation,
+				(u32)id->pid, id->compat, id->address };
+	const char *problem = binary->problem;
+	struct outbuf *out = writer->out;
+
+	writer->start = record_begin(out, RECORD_NAMES, 0);
+	put_u64(out, 0);
+	put_number(out, NAMES_VERSION);
+	put_number(out, id->kind);
+	put_name(writer, id->path);
+	put_name(writer, id->anchor);
+	put_build_id(out, &id->build_id);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		put_number(out, numbers[i]);
+	put_build_id(out, &binary->build_id);
+	put_name(writer, problem && strlen(problem) <= PROBLEM_LENGTH_MAX ? problem : NULL);
+}
+
+static void end_record(struct names_writer *writer)
+{
+	record_end(writer->out, writer->start);
+	map_release(&writer->strings);
+}
+
+static void put_entry(struct names_writer *writer, const struct place *place, bool with_frames)
+{
+	struct outbuf *out = writer->out;
+	bool with_address = place->has_address && !(with_frames && place->symbol.name);
+
+	out_char(out,
+		 (char)(ENTRY_PRESENT | (place->symbol.name ? ENTRY_SYMBOL : 0) |
+			(with_address ? ENTRY_ADDRESS : 0) | (with_frames ? ENTRY_FRAMES : 0)));
+	put_number(out, place->offset);
+	if (place->symbol.name) {
+		put_name(writer, place->symbol.name);
+		put_number(out, place->offset - place->symbol.start);
+		put_number(out, place->symbol.size);
+	}
+	if (with_address)
+		put_number(out, place->address - place->offset);
+	if (!with_frames)
+		return;
+	put_number(out, place->frame_count);
+	for (u32 i = 0; i < place->frame_count; i++) {
+		put_name(writer, place->frames[i].function);
+		put_name(writer, place->frames[i].file);
+		put_number(out, place->frames[i].line);
+		put_number(out, place->frames[i].first_line);
+	}
+}
+
+/* On false the entry is taken back, and the record must end: its strings were numbered. */
+static bool try_entry(struct names_writer *writer, const struct place *place, bool with_frames,
+		      size_t limit)
+{
+	size_t before = writer->out->size;
+
+	put_entry(writer, place, with_frames);
+	if (writer->out->size - writer->start <= limit)
+		return true;
+	writer->out->size = before;
+	end_record(writer);
+	begin_record(writer);
+	return false;
+}
+
+/* Unpacking a distribution's DWARF costs more than all the rest of a short recording. */
+static bool carries_lines(struct binary *binary)
+{
+	struct image *image;
+
+	if (binary->id.kind != BINARY_FILE)
+		return false;
+	image = binary->elf.lines_image ?: elf_dwarf_image(binary);
+	return image && (image != binary->elf.debug || !binary->elf.debug_is_packaged);
+}
+
+static void write_binary(struct binary *binary, struct outbuf *out)
+{
+	struct names_writer writer = { .out = out, .binary = binary };
+	bool with_frames = carries_lines(binary);
+
+	/* First, because it may turn up a problem for the head; and a JIT map may queue more. */
+	for (size_t i = 0; i < binary->unwritten.count; i++) {
+		struct place *place = binary->unwritten.items[i];
+
+		place_find_symbol(binary, place);
+		if (with_frames)
+			place_find_frames(binary, place);
+	}
+	begin_record(&writer);
+	vec_for_each(place, &binary->unwritten) {
+		/* A chain too long for any record is left to be found again by its address. */
+		if (!try_entry(&writer, *place, with_frames, RECORD_SIZE_WANTED) &&
+		    !try_entry(&writer, *place, with_frames, RECORD_SIZE_LIMIT))
+			put_entry(&writer, *place, false);
+		(*place)->unwritten = false;
+	}
+	end_record(&writer);
+	binary->unwritten.count = 0;
+}
+
+void place_queue(struct binary *binary, struct place *place)
+{
+	if (place->unwritten)
+		return;
+	place->unwritten = true;
+	if (!binary->unwritten.count)
+		vec_push(&binary->owner->unwritten, binary);
+	vec_push(&binary->unwritten, place);
+}
+
+void binary_note(struct binary *binary, u64 offset)
+{
+	struct place *place = binary_place(binary, offset);
+
+	if (place->noted)
+		return;
+	place->noted = true;
+	place_queue(binary, place);
+	if (binary->id.kind == BINARY_JIT)
+		jit_note(binary, offset);
+}
+
+void binaries_write_names(struct binaries *binaries, struct outbuf *out)
+{
+	jits_refresh(binaries);
+	for (size_t i = 0; i < binaries->unwritten.count; i++)
+		write_binary(binaries->unwritten.items[i], out);
+	binaries->unwritten.count = 0;
+}
+
+void binaries_forget_names(struct binaries *binaries)
+{
+	vec_for_each(binary, &binaries->all) {
+		map_for_each(slot, &(*binary)->places) {
+			struct place *place = slot->pointer;
+
+			place->noted = place->unwritten = false;
+		}
+		(*binary)->unwritten.count = 0;
+		if ((*binary)->jit)
+			jit_forget_noted(*binary);
+	}
+	binaries->unwritten.count = 0;
+}

@@ -1,0 +1,157 @@
+/* What the parts of this module know about binaries, and what each part does for the others. */
+#pragma once
+
+#include "image.h"
+#include "table.h"
+#include "tpprof/base/intern.h"
+#include "tpprof/base/map.h"
+#include "tpprof/symbol/binary.h"
+
+/* What is known about one offset. */
+struct place {
+	u64 offset;
+	struct symbol symbol; /* without a name if there is none */
+	const struct source_frame *frames;
+	u32 frame_count;
+	u64 address;                              /* in the ELF file's terms */
+	bool has_symbol, has_frames, has_address; /* each: it has been looked up */
+	bool noted;                               /* to be carried in this file */
+	bool unwritten;
+};
+
+/* The ELF files behind a binary. Each is looked for once. */
+struct elf_files {
+	struct image *image; /* what was mapped */
+	struct image *debug; /* its separate debug file, or vmlinux */
+	struct image *embedded, *shared_debug;
+	bool image_tried, debug_tried, table_tried, lines_tried;
+	bool debug_is_packaged; /* it can be had again by build id */
+	bool has_symtab;
+	const char *image_problem, *debug_problem;
+	struct symbol_table table;
+	struct image *lines_image; /* @image or @debug */
+	struct lines *lines;
+};
+
+/* How a kernel's or a module's offsets map to a list of symbols. */
+struct kernel_link {
+	bool tried;
+	struct kallsyms *kallsyms; /* borrowed; NULL if none can be trusted */
+	u64 base, end;
+	const char *problem;
+	bool anchor_tried;
+	u64 anchor_in_vmlinux;
+};
+
+struct binary {
+	struct binaries *owner;
+	struct binary_id id;
+	u32 index;
+	const char *short_name;
+	struct build_id build_id; /* the recorded one, or else that of the file that was reached */
+
+	struct map places;
+	const char *problem; /* why names are missing, and the remedy */
+	bool problem_told;
+
+	struct elf_files elf;
+	struct kernel_link kernel;
+	struct jit_map *jit;
+
+	bool carried; /* the recording has names for it */
+	VEC(struct place *) unwritten;
+};
+
+/* A mount namespace or a chroot of a live process, held for a moment in case the process ends. */
+struct root {
+	u64 mounts, device, inode;
+	int fd, mounts_fd;
+	u64 last_seen;
+};
+
+struct binaries {
+	struct binaries_options options;
+	struct intern_table identities, strings;
+	VEC(struct binary *) all;
+	struct arena arena;
+
+	struct descriptor_budget descriptors;
+	struct root own_root;
+	VEC(struct root) roots;
+	size_t bytes_copied;
+	struct kallsyms *running_kallsyms, *cached_kallsyms;
+	struct debuginfod *debuginfod;
+
+	VEC(struct binary *) jits;      /* those whose map may still grow */
+	VEC(struct binary *) unwritten; /* those with unwritten places */
+};
+
+/* binary.c */
+struct place *binary_place(struct binary *binary, u64 offset);
+void place_find_symbol(struct binary *binary, struct place *place);
+void place_find_frames(struct binary *binary, struct place *place);
+/* Joins cause and remedy, and frees @error. */
+const char *binaries_describe(struct binaries *binaries, struct error *error);
+/* Keeps the first problem, to be told when a name is found missing. */
+void binary_set_problem(struct binary *binary, const char *problem);
+void binary_tell_problem(struct binary *binary);
+
+/* identity.c */
+/* Fills in the path, the anchor and the short name, with strings that last. */
+void identity_complete(struct binary *binary);
+void identity_key(const struct binary_id *id, struct outbuf *key);
+/* @path without the kernel's " (deleted)", for the caller to free. */
+char *path_before_deletion(const char *path);
+
+/* locate.c */
+/* Makes the file open as @fd the binary's image if it is the recorded one. Closes @fd. */
+MUST_CHECK struct error *binary_adopt_file(struct binary *binary, int fd, const char *path);
+void binary_adopt_image(struct binary *binary, struct image *image);
+/* NULL leaves the reason in elf.image_problem. */
+struct image *binary_image(struct binary *binary);
+/* "DIRECTORY/.build-id/ab/cdefSUFFIX", for the caller to free. */
+char *build_id_path(const char *directory, const struct build_id *id, const char *suffix);
+/* Where perf keeps its copies, for the caller to free; or NULL. */
+char *perf_cache_directory(void);
+
+/* debug_file.c */
+/* @root is a container's root directory to look in first, or -1. */
+struct image *binary_debug_file(struct binary *binary, int root);
+/* Gives @dwarf the part that dwz moved out of @image, if it can be found. */
+void binary_attach_shared_debug(struct binary *binary, struct image *image, Dwarf *dwarf);
+
+/* elf_binary.c */
+bool elf_find_address(struct binary *binary, struct place *place);
+/* These take and give the ELF file's addresses. */
+bool elf_find_symbol(struct binary *binary, u64 address, struct symbol *symbol);
+struct symbol_table *elf_table(struct binary *binary);
+/* The image that has the DWARF, or NULL. */
+struct image *elf_dwarf_image(struct binary *binary);
+struct lines *elf_lines(struct binary *binary);
+void elf_files_release(struct elf_files *files);
+
+/* kernel.c */
+bool kernel_find_symbol(struct binary *binary, u64 offset, struct symbol *symbol);
+bool kernel_find_address(struct binary *binary, u64 offset, u64 *address);
+
+/* vdso.c: both return NULL if there is none. */
+struct image *vdso_of_self(void);
+struct image *vdso_of_process(s32 pid, u64 start, u64 end);
+
+/* reach.c */
+void roots_init(struct binaries *binaries);
+void roots_release(struct binaries *binaries);
+/* The root directory of @pid, borrowed, if it is not ours; else -1. */
+int foreign_root(struct binaries *binaries, s32 pid);
+
+/* jit.c */
+void jit_reach(struct binary *binary);
+bool jit_find_symbol(struct binary *binary, u64 address, struct symbol *symbol);
+void jit_note(struct binary *binary, u64 address);
+/* Reads what has been added to the maps, and queues the noted places that it renames. */
+void jits_refresh(struct binaries *binaries);
+void jit_forget_noted(struct binary *binary);
+void jit_free(struct binary *binary);
+
+/* names_write.c */
+void place_queue(struct binary *binary, struct place *place);
