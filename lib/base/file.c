@@ -93,48 +93,52 @@ int write_all(int fd, const void *data, size_t size)
 	return 0;
 }
 
-/*
- * Opens the last component of @path without following it, and if that is a link of ours or of
- * root's, starts again from its target. Returns the descriptor or -errno; -ELOOP is a refusal.
- */
-static int create_through_own_links(const char *path, unsigned mode, int links_left)
+bool names_a_descriptor(const char *path)
 {
-	const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY;
-	int fd = open(path, flags | O_NOFOLLOW, mode), directory_length;
-	char target[PATH_MAX], *next;
-	struct stat status;
-	ssize_t length;
+	return starts_with(path, "/proc/self/fd/") || starts_with(path, "/dev/fd/");
+}
 
-	if (fd >= 0 || errno != ELOOP)
-		return fd >= 0 ? fd : -errno;
-	if (!links_left || lstat(path, &status) || (status.st_uid && status.st_uid != geteuid()))
-		return -ELOOP;
-	/* Where /dev/stdout leads: such links are the kernel's, and their text is no path. */
-	if (starts_with(path, "/proc/self/fd/") || starts_with(path, "/dev/fd/")) {
-		fd = open(path, flags, mode);
-		return fd >= 0 ? fd : -errno;
+struct error *follow_own_links(const char *path, char **target)
+{
+	char *at = mem_strdup(path), text[PATH_MAX];
+	struct stat status;
+
+	for (int i = 0; i < LINKS_MAX; i++) {
+		ssize_t length;
+		char *next;
+
+		if (names_a_descriptor(at) || lstat(at, &status) || !S_ISLNK(status.st_mode)) {
+			*target = at;
+			return NULL;
+		}
+		length = readlink(at, text, sizeof(text));
+		if (length <= 0 || (status.st_uid && status.st_uid != geteuid()))
+			break;
+		next = mem_printf("%.*s%.*s", *text == '/' ? 0 : (int)(path_basename(at) - at), at,
+				  (int)length, text);
+		free(at);
+		at = next;
 	}
-	length = readlink(path, target, sizeof(target) - 1);
-	if (length < 0)
-		return -errno;
-	target[length] = '\0';
-	directory_length = *target == '/' ? 0 : (int)(path_basename(path) - path);
-	next = mem_printf("%.*s%s", directory_length, path, target);
-	fd = create_through_own_links(next, mode, links_left - 1);
-	free(next);
-	return fd;
+	free(at);
+	*target = NULL;
+	return error_remedy(
+		error_new("%s is a symbolic link that belongs to another user, or loops", path),
+		"remove the link, or choose another name with -o");
 }
 
 struct error *create_file(const char *path, unsigned mode, int *fd)
 {
-	*fd = create_through_own_links(path, mode, LINKS_MAX);
-	if (*fd == -ELOOP)
-		return error_remedy(
-			error_new("%s is a symbolic link that belongs to another user, or loops",
-				  path),
-			"remove the link, or choose another name with -o");
+	const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY;
+	char *target;
+	struct error *error = follow_own_links(path, &target);
+
+	*fd = -1;
+	if (error)
+		return error;
+	*fd = open(target, flags | (names_a_descriptor(target) ? 0 : O_NOFOLLOW), mode);
 	if (*fd < 0)
-		return error_remedy(error_errno(-*fd, "cannot create %s", path),
-				    "choose a place that you can write to with -o");
-	return NULL;
+		error = error_remedy(error_errno(errno, "cannot create %s", path),
+				     "choose a place that you can write to with -o");
+	free(target);
+	return error;
 }

@@ -16,8 +16,12 @@ MUST_CHECK struct error *read_file(const char *path, size_t limit, char **data, 
 /* Returns 0 or -errno. */
 int write_all(int fd, const void *data, size_t size);
 
+/* Where /dev/stdout leads: such links are the kernel's, and their text is no path. */
+bool names_a_descriptor(const char *path);
 /*
- * Creates or empties a file for output. Refuses a symbolic link that belongs to another user, so
- * that root cannot be steered onto a file of their choice.
+ * Where @path leads, for the caller to free. Refuses a symbolic link that belongs to another user,
+ * so that root cannot be steered onto a file of their choice.
  */
+MUST_CHECK struct error *follow_own_links(const char *path, char **target);
+/* Creates or empties a file for output, with the same care. */
 MUST_CHECK struct error *create_file(const char *path, unsigned mode, int *fd);

@@ -14,7 +14,6 @@ struct writer_options {
 	 * the writer adds those.
 	 */
 	bool unordered;
-	bool replace; /* do not keep an existing file as PATH.old */
 	bool bare;    /* only what perf itself would write: no preamble and no blocks */
 };
 
