@@ -1,0 +1,260 @@
+/* Decides, once for each address, where its rule comes from and whether it is a root. */
+#include "rules.h"
+
+#include "cfi.h"
+#include "tpprof/base/words.h"
+#include "x86_infer.h"
+
+#define ENTRY_FUNCTION_LONGEST 4096
+#define ARM64_ENTRY_LONGEST 256
+#define CLONE_CHILD_DISTANCE 24
+
+struct site {
+	struct code_image *image;
+	u64 pc;
+	bool interrupted;
+	u64 address; /* within the frame's instruction: @pc, or the byte before a return address */
+	u64 offset;  /* of @address */
+};
+
+/* The start and size of the function around @site, with the start as an address. */
+static bool find_function(const struct site *site, struct symbol *symbol)
+{
+	if (!binary_symbol(site->image->binary, site->offset, symbol))
+		return false;
+	symbol->start += site->address - site->offset;
+	return true;
+}
+
+/* Go starts goroutines and threads in these, and leaves a goroutine's stack through the last two.
+ */
+static bool is_go_root(const char *name)
+{
+	static const char *const roots[] = { "goexit", "rt0_go", "mstart",
+					     "clone",  "mcall",  "morestack" };
+
+	name = skip_prefix(name, "runtime.");
+	for (size_t i = 0; name && i < ARRAY_SIZE(roots); i++) {
+		const char *rest = skip_prefix(name, roots[i]);
+
+		if (rest && (!*rest || !strcmp(rest, ".abi0")))
+			return true;
+	}
+	return false;
+}
+
+/* Up to the first B or BR; 0 if a RET comes first. */
+static u64 arm64_entry_length(const struct code_image *image)
+{
+	struct code code = code_image_at(image, image->entry);
+
+	for (u64 at = 0; at + 4 <= MIN(code.size, ARM64_ENTRY_LONGEST); at += 4) {
+		u32 instruction = load_u32(code.bytes + at);
+
+		if ((instruction & 0xfffffc1f) == 0xd65f0000)
+			break;
+		if (instruction >> 26 == 5 || (instruction & 0xfffffc1f) == 0xd61f0000)
+			return at + 4;
+	}
+	return 0;
+}
+
+/* The dynamic loader's entry point, for one, has neither CFI nor a symbol. */
+static bool is_in_entry_run(const struct site *site)
+{
+	const struct code_image *image = site->image;
+	u64 distance = site->address - image->entry;
+
+	if (!image->entry || distance >= ENTRY_FUNCTION_LONGEST)
+		return false;
+	return distance <
+	       (image->machine->is_x86 ? x86_entry_length(image) : arm64_entry_length(image));
+}
+
+/* A _start written in C has the CFI of any other function. */
+static bool is_in_entry_function(const struct site *site)
+{
+	const struct code_image *image = site->image;
+	struct symbol symbol;
+
+	return image->is_program && site->address - image->entry < ENTRY_FUNCTION_LONGEST &&
+	       find_function(site, &symbol) && symbol.start == image->entry;
+}
+
+/* glibc ends the CFI of clone() before the system call, and starts a root's for the child. */
+static bool follows_clone(const struct site *site)
+{
+	if (!site->interrupted || !x86_follows_syscall(site->image, site->pc))
+		return false;
+	for (u64 distance = 1; distance <= CLONE_CHILD_DISTANCE; distance++) {
+		struct rule next;
+
+		if (cfi_compile(site->image, site->pc + distance, &next))
+			return next.kind == RULE_ROOT;
+	}
+	return false;
+}
+
+static bool compile_signal_return(const struct site *site, struct rule *rule)
+{
+	const struct machine *machine = site->image->machine;
+	const struct signal_return *found = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(machine->signal_returns); i++) {
+		const struct signal_return *candidate = &machine->signal_returns[i];
+
+		if (code_image_matches(site->image, site->pc, &candidate->code))
+			found = candidate;
+	}
+	if (!found)
+		return false;
+	rule->kind = RULE_GENERAL;
+	rule->is_signal_frame = true;
+	rule->cfa.base = machine->sp;
+	for (u8 i = 0; i < machine->context_count; i++) {
+		struct place place =
+			place_saved_at(machine->sp, found->context_offset + i * machine->word_size);
+
+		if (machine->context_order[i] == machine->pc)
+			rule->return_address = place;
+		else if (machine->context_order[i] != REGISTER_NONE)
+			rule_add_save(rule, machine->context_order[i], place);
+	}
+	return true;
+}
+
+static bool is_context_exit(const struct site *site)
+{
+	static const struct code_pattern branch_target = { 3, { 0xf3, 0x0f, 0x1e } }; /* ENDBR */
+	const struct code_image *image = site->image;
+	u64 pc = site->pc + (code_image_matches(image, site->pc, &branch_target) ? 4 : 0);
+
+	return !site->interrupted && code_image_matches(image, pc, &image->machine->context_exit) &&
+	       !x86_follows_call(image, site->pc);
+}
+
+static bool infer_x86(const struct site *site, const struct symbol *function, struct rule *rule)
+{
+	const struct code_image *image = site->image;
+	u64 end = function ? function->start + function->size : 0;
+
+	if (site->interrupted)
+		return x86_infer_from_return(image, site->pc, end, rule) ||
+		       (function && x86_infer_from_start(image, function->start, site->pc, rule));
+	/* Go keeps a frame pointer in every function that makes a call. */
+	if (image->is_go)
+		return false;
+	return (function && x86_infer_from_start(image, function->start, site->pc, rule)) ||
+	       x86_infer_from_return(image, site->pc, end, rule);
+}
+
+static void compile_without_cfi(const struct site *site, struct rule *rule)
+{
+	const struct code_image *image = site->image;
+	const struct machine *machine = image->machine;
+	struct symbol symbol;
+	bool has_symbol = find_function(site, &symbol);
+
+	if (is_in_entry_run(site) || (has_symbol && is_go_root(symbol.name)) ||
+	    (machine->is_x86 && !site->interrupted && x86_leads_to_halt(image, site->pc))) {
+		rule->kind = RULE_ROOT;
+		return;
+	}
+	rule->kind = RULE_NO_CFI;
+	rule->ends_at_null_fp = image->is_go && !site->interrupted;
+	if (machine->is_x86) {
+		rule->follows_clone = follows_clone(site);
+		infer_x86(site, has_symbol ? &symbol : NULL, rule);
+	} else if (site->interrupted && code_image_is_plt(image, site->address)) {
+		rule->kind = RULE_INFERRED;
+		rule->cfa.base = machine->sp;
+		rule->return_address.base = machine->link;
+	}
+}
+
+static void compile(const struct site *site, struct rule *rule)
+{
+	bool is_trampoline = compile_signal_return(site, rule);
+
+	if (!is_trampoline && is_context_exit(site)) {
+		is_trampoline = true;
+		rule->kind = RULE_ROOT;
+	}
+	if (is_trampoline) {
+		rule->is_trampoline = rule->is_return_site = !site->interrupted;
+		return;
+	}
+	if (!cfi_compile(site->image, site->address, rule))
+		compile_without_cfi(site, rule);
+	if (rule->kind != RULE_ROOT && is_in_entry_function(site))
+		rule->kind = RULE_ROOT;
+	/* Go makes up calls: to start a goroutine, to preempt it, to panic. */
+	rule->is_return_site = site->interrupted || rule->is_signal_frame || site->image->is_go ||
+			       !site->image->machine->is_x86 ||
+			       x86_follows_call(site->image, site->pc);
+}
+
+struct code_image *rules_image(struct binary_rules *table, const struct machine *machine)
+{
+	if (!table->tried_image) {
+		table->tried_image = true;
+		table->image = code_image_new(table->binary, machine);
+	}
+	if (!table->image || table->image->machine != machine ||
+	    !code_image_is_intact(table->image))
+		return NULL;
+	return table->image;
+}
+
+const struct rule *rules_compile(struct rules *rules, struct binary_rules *table,
+				 const struct machine *machine, u64 offset, bool interrupted)
+{
+	struct site site = { rules_image(table, machine), .interrupted = interrupted,
+			     .offset = offset - !interrupted };
+	const struct rule *interned;
+	struct rule rule = { 0 };
+	u32 id;
+
+	if (site.image && binary_address(table->binary, site.offset, &site.address)) {
+		site.pc = site.address + !interrupted;
+		compile(&site, &rule);
+	} else {
+		rule.kind = RULE_UNREADABLE;
+		rule.is_return_site = true;
+	}
+	id = intern(&rules->distinct, &rule,
+		    offsetof(struct rule, saves) + rule.save_count * sizeof(struct save));
+	interned = intern_data(&rules->distinct, id);
+	map_insert(&table->by_place, rule_key(machine, offset, interrupted))->pointer =
+		(void *)interned;
+	return interned;
+}
+
+struct binary_rules *rules_of(struct rules *rules, struct binary *binary)
+{
+	u32 index = binary_index(binary);
+	struct binary_rules **table;
+
+	if (index >= rules->by_binary.count)
+		vec_resize(&rules->by_binary, index + 1);
+	table = &rules->by_binary.items[index];
+	if (!*table) {
+		*table = mem_new(struct binary_rules);
+		(*table)->binary = binary;
+		(*table)->is_generated = binary_identity(binary)->kind == BINARY_JIT;
+	}
+	return *table;
+}
+
+void rules_release(struct rules *rules)
+{
+	vec_for_each(table, &rules->by_binary) {
+		if (!*table)
+			continue;
+		code_image_free((*table)->image);
+		map_release(&(*table)->by_place);
+		free(*table);
+	}
+	vec_release(&rules->by_binary);
+	intern_release(&rules->distinct);
+}
