@@ -1,0 +1,175 @@
+/* tpprof list: the events of this machine. */
+#include <strings.h>
+
+#include "cmd/command.h"
+#include "tpprof/event/catalog.h"
+#include "tpprof/kernel/explain.h"
+#include "ui/event_entry.h"
+
+struct settings {
+	bool verbose;
+	enum entry_format format;
+};
+
+static const struct option options[] = {
+	{ 'v', "verbose", NULL, "add descriptions, fields and PMU terms",
+	  OPTION_FLAG(struct settings, verbose) },
+	{ 'j', "json", NULL, "print a JSON array",
+	  OPTION_CONSTANT(struct settings, format, ENTRIES_JSON) },
+	{ 0, "raw-dump", NULL, "print the names alone",
+	  OPTION_CONSTANT(struct settings, format, ENTRIES_NAMES) },
+	{ 0 },
+};
+
+/* perf's words for the kinds, besides those that the listing shows. */
+static const char *const kind_aliases[EVENT_KIND_COUNT] = {
+	[EVENT_HARDWARE] = "hw", [EVENT_SOFTWARE] = "sw",   [EVENT_CACHE] = "hwcache",
+	[EVENT_PMU] = "pmus",    [EVENT_SYSCALL] = "pairs", [EVENT_TRACEPOINT] = "tracepoints",
+};
+
+struct listing {
+	struct entry_printer printer;
+	struct words patterns;
+	struct nearest nearest;
+	size_t hidden;
+};
+
+/* The kind that @word names, or -1. */
+static int kind_named(const char *word)
+{
+	for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
+		if (!strcasecmp(word, event_kind_name(kind)) ||
+		    !strcasecmp(word, kind_aliases[kind]))
+			return kind;
+	return -1;
+}
+
+static bool name_matches(const char *pattern, const char *name)
+{
+	const char *colon = name ? strchr(name, ':') : NULL;
+
+	if (!name)
+		return false;
+	if (!is_pattern(pattern))
+		return strcasestr(name, pattern) != NULL;
+	return pattern_matches(pattern, name) || (colon && pattern_matches(pattern, colon + 1));
+}
+
+static bool is_wanted(const struct listing *listing, const struct catalog_entry *entry)
+{
+	vec_for_each(pattern, &listing->patterns) {
+		int kind = kind_named(*pattern);
+
+		if (kind >= 0 ? kind == (int)entry->kind
+			      : name_matches(*pattern, entry->name) ||
+					name_matches(*pattern, entry->alias))
+			return true;
+	}
+	return !listing->patterns.count;
+}
+
+/* Being refused for want of permission says nothing about the machine. */
+static bool is_supported(struct kernel *kernel, const struct catalog_entry *entry)
+{
+	struct perf_event_attr attr = {
+		.type = entry->type, .config = entry->config, .disabled = 1, .exclude_kernel = 1
+	};
+	int fd;
+
+	if (entry->kind != EVENT_HARDWARE && entry->kind != EVENT_CACHE)
+		return true;
+	fd = kernel_open(kernel, &attr, (struct slot){ .cpu = -1 }, -1);
+	kernel_close(kernel, fd);
+	return fd >= 0 || !open_unsupported(-fd, &attr);
+}
+
+static void visit(void *context, const struct catalog_entry *entry)
+{
+	struct listing *listing = context;
+	bool supported;
+
+	if (!is_wanted(listing, entry)) {
+		if (!listing->printer.count)
+			nearest_offer(&listing->nearest, entry->name);
+		return;
+	}
+	supported = is_supported(listing->printer.kernel, entry);
+	if (supported || (listing->patterns.count && listing->printer.format != ENTRIES_NAMES))
+		print_entry(&listing->printer, entry, supported);
+	else
+		listing->hidden++;
+}
+
+static struct error *list_events(struct listing *listing, struct notices *notices)
+{
+	struct kernel *kernel = listing->printer.kernel;
+	bool wants_tracepoints = !listing->patterns.count;
+	struct error *error;
+	char *nearest;
+
+	vec_for_each(pattern, &listing->patterns)
+		wants_tracepoints |=
+			kind_named(*pattern) < 0 || kind_named(*pattern) >= EVENT_SYSCALL;
+	catalog_visit_builtin(visit, listing);
+	catalog_visit_pmus(kernel, visit, listing);
+	error = wants_tracepoints ? catalog_visit_tracepoints(kernel, visit, listing) : NULL;
+	finish_entries(&listing->printer);
+
+	nearest = nearest_finish(&listing->nearest);
+	if (listing->printer.count || listing->hidden) {
+		notices_add_error(notices, error_context(error, "tracepoints are not listed"));
+		error = NULL;
+	} else if (!error) {
+		error = error_new("no event matches '%s'", listing->nearest.wanted);
+		if (nearest)
+			error_remedy(error, "did you mean %s?", nearest);
+	}
+	if (listing->hidden && listing->printer.format == ENTRIES_TEXT)
+		notices_add(notices,
+			    "this machine cannot count %zu hardware and cache events; "
+			    "'tpprof list hardware cache' shows them",
+			    listing->hidden);
+	free(nearest);
+	return error;
+}
+
+static struct error *run_list(void *context, struct invocation *invocation)
+{
+	const struct settings *settings = context;
+	struct output output;
+	struct listing listing = {
+		.printer = { .kernel = kernel_new(NULL),
+			     .out = &output.out,
+			     .notices = &invocation->notices,
+			     .format = settings->format,
+			     .verbose = settings->verbose },
+	};
+	struct error *error;
+
+	for (char **operand = invocation->operands; *operand; operand++)
+		words_split(&listing.patterns, *operand, ",");
+	listing.nearest.wanted = listing.patterns.count ? listing.patterns.items[0] : "";
+	output_open_stream(&output,
+			   settings->format == ENTRIES_TEXT ? OUTPUT_PAGED : OUTPUT_STDOUT);
+	error = output_close(&output, list_events(&listing, &invocation->notices));
+	words_release(&listing.patterns);
+	kernel_free(listing.printer.kernel);
+	return error;
+}
+
+const struct command list_command = {
+	.name = "list",
+	.summary = "show the events of this machine",
+	.usage = "[OPTIONS] [PATTERN...]",
+	.details =
+		"A pattern is a part of a name, a glob, or a kind: hardware, software, cache,\n"
+		"pmu, syscall or tracepoint. tpprof-list(1) gives the syntax of -e and --filter.\n"
+		"\n"
+		"Examples:\n"
+		"  tpprof list 'sched:*'\n"
+		"  tpprof list -v syscalls:openat           the fields that filters can use\n",
+	.operands = OPERANDS_EVENTS,
+	.options = options,
+	.settings_size = sizeof(struct settings),
+	.run = run_list,
+};

@@ -1,0 +1,182 @@
+/* The course of one run of counting. */
+#include "tpprof/capture/count_run.h"
+
+#include <time.h>
+
+#include "tpprof/base/units.h"
+#include "tpprof/capture/compat_watch.h"
+
+/* How often to look at what sends no signal: attached tasks, and the programs being started. */
+#define POLL_PERIOD (50 * NSEC_PER_MSEC)
+#define NEVER UINT64_MAX
+
+struct progress {
+	struct count_run *run;
+	const struct target *target;
+	struct workload *workload;
+	struct counters *counters;
+	struct compat_watch *watch;
+	sigset_t signals;
+	u64 start, last_reading, intervals;
+	int signal_to_pass;
+};
+
+static void block_signals(struct progress *progress, const struct inheritance *inheritance)
+{
+	sigemptyset(&progress->signals);
+	sigaddset(&progress->signals, SIGCHLD);
+	sigaddset(&progress->signals, SIGINT);
+	sigaddset(&progress->signals, SIGTERM);
+	/* As under nohup. */
+	if (!sigismember(&inheritance->ignored, SIGHUP))
+		sigaddset(&progress->signals, SIGHUP);
+	sigprocmask(SIG_BLOCK, &progress->signals, NULL);
+}
+
+static void sleep_until(struct progress *progress, u64 time)
+{
+	u64 now = monotonic_now(), left = time > now ? MIN(time - now, 3600 * NSEC_PER_SEC) : 0;
+	const struct timespec timeout = { (time_t)(left / NSEC_PER_SEC),
+					  (long)(left % NSEC_PER_SEC) };
+	siginfo_t sent;
+	int signal = sigtimedwait(&progress->signals, &sent, &timeout);
+
+	if (signal <= 0 || signal == SIGCHLD)
+		return;
+	progress->run->interrupted = true;
+	/* The terminal signals the whole job. */
+	progress->signal_to_pass = sent.si_code == SI_KERNEL ? 0 : signal;
+}
+
+static struct error *take_reading(struct progress *progress, u64 now)
+{
+	struct count_run *run = progress->run;
+	struct error *error = counters_read(progress->counters);
+
+	if (error)
+		return error;
+	compat_watch_poll(progress->watch);
+	if (run->interval)
+		tally_clear(run->tally);
+	tally_add(run->tally, progress->counters, now - progress->last_reading);
+	progress->last_reading = now;
+	progress->intervals++;
+	return run->interval ? run->report(run->context, now - progress->start) : NULL;
+}
+
+static u64 time_after(u64 time, u64 span)
+{
+	return span && span < NEVER - time ? time + span : NEVER;
+}
+
+/* On a grid from the start, so that slow readings do not add up to a drift. */
+static u64 next_interval(const struct progress *progress)
+{
+	u64 interval = progress->run->interval, done = progress->last_reading - progress->start;
+
+	return interval ? time_after(progress->last_reading, interval - done % interval) : NEVER;
+}
+
+static bool is_over(struct progress *progress)
+{
+	return progress->run->interrupted || target_has_ended(progress->target) ||
+	       (progress->workload && workload_has_exited(progress->workload));
+}
+
+static struct error *wait_for_end(struct progress *progress)
+{
+	u64 deadline = time_after(progress->start, progress->target->duration);
+	bool polls = progress->watch || target_kind(progress->target) == TARGET_TASKS;
+	struct error *error = NULL;
+
+	while (!error) {
+		u64 reading = next_interval(progress), now = monotonic_now();
+
+		sleep_until(progress,
+			    MIN(MIN(deadline, reading), polls ? now + POLL_PERIOD : NEVER));
+		now = monotonic_now();
+		if (is_over(progress) || now >= deadline)
+			break;
+		if (now < reading)
+			compat_watch_poll(progress->watch);
+		else if (progress->intervals + 1 == progress->run->interval_limit)
+			break;
+		else
+			error = take_reading(progress, now);
+	}
+	return error;
+}
+
+static u64 nanoseconds(struct timeval time)
+{
+	return (u64)time.tv_sec * NSEC_PER_SEC + (u64)time.tv_usec * NSEC_PER_USEC;
+}
+
+static void end_command(struct progress *progress)
+{
+	struct workload *workload = progress->workload;
+	struct count_run *run = progress->run;
+	bool ended_by_us = !run->interrupted && !workload_has_exited(workload);
+	int signal;
+
+	workload_stop(workload, run->interrupted ? progress->signal_to_pass : SIGTERM);
+	if (ended_by_us)
+		return;
+	run->status = workload_status(workload);
+	signal = workload_signal(workload);
+	if (signal && !run->interrupted)
+		notices_add(run->notices, "%s was killed by signal %d (%s)",
+			    *progress->target->argv, signal, strsignal(signal));
+	if (target_kind(progress->target) == TARGET_COMMAND) {
+		series_add(&run->tally->user_time, nanoseconds(workload_usage(workload)->ru_utime));
+		series_add(&run->tally->system_time,
+			   nanoseconds(workload_usage(workload)->ru_stime));
+	}
+}
+
+static struct error *measure(struct progress *progress)
+{
+	struct error *error;
+	u64 end;
+
+	counters_start(progress->counters);
+	progress->start = progress->last_reading = monotonic_now();
+	error = progress->workload ? workload_start(progress->workload) : NULL;
+	if (error) {
+		progress->run->status = workload_status(progress->workload);
+		return error;
+	}
+	error = wait_for_end(progress);
+	end = monotonic_now();
+	counters_stop(progress->counters);
+	if (progress->workload)
+		end_command(progress);
+	return error ?: take_reading(progress, end);
+}
+
+struct error *count_run(struct count_run *run)
+{
+	struct counters_options options = run->counters;
+	const struct kernel *kernel = options.events->kernel;
+	struct progress progress = { .run = run, .target = options.target };
+	char *const *argv = options.target->argv;
+	struct error *error = NULL;
+
+	run->status = 0;
+	block_signals(&progress, kernel_inheritance(kernel));
+	if (argv && *argv)
+		error = workload_new(kernel, argv, NULL, &progress.workload);
+	if (progress.workload)
+		options.command = workload_pid(progress.workload);
+	error = error ?: counters_new(&options, run->notices, &progress.counters);
+	if (!error) {
+		progress.watch = compat_watch_new(options.events, options.target, progress.workload,
+						  run->notices);
+		tally_prepare(run->tally, progress.counters);
+		error = measure(&progress);
+	}
+	compat_watch_free(progress.watch);
+	counters_free(progress.counters);
+	workload_free(progress.workload);
+	return error;
+}

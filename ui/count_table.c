@@ -1,0 +1,362 @@
+/* Printing a tally. */
+#include "ui/count_table.h"
+
+#include <stdio.h>
+
+#include "tpprof/base/escape.h"
+#include "tpprof/base/units.h"
+#include "ui/count_notes.h"
+
+#define COUNT_WIDTH 18
+#define EXITS_WIDTH 15
+#define TIME_WIDTH 10
+#define THREAD_WIDTH 23
+#define CPU_WIDTH 7
+#define NAME_WIDTH_MAX 44
+
+/* One event in one place. */
+struct row {
+	const struct event_spec *spec;
+	const struct tally_place *place;
+	const struct tally_cell *cell;
+	struct metric metric;
+};
+
+struct printer {
+	struct count_table *table;
+	struct outbuf *out;
+	const struct tally *tally;
+	bool timed;
+	u64 time;
+
+	/* For text. */
+	int second_width, name_width;
+	bool has_pairs;
+	size_t zeros_hidden;
+};
+
+static const struct {
+	const char *text, *json;
+} statuses[] = {
+	[TALLY_UNSUPPORTED] = { "<not supported>", "not supported" },
+	[TALLY_NOT_COUNTED] = { "<not counted>", "not counted" },
+	[TALLY_COUNTED] = { NULL, "counted" },
+};
+
+static const char *unit_of(const struct event_spec *spec)
+{
+	return counts_time(spec) ? "msec" : spec->unit ?: "";
+}
+
+static double scale_of(const struct event_spec *spec)
+{
+	return counts_time(spec) ? 1.0 / NSEC_PER_MSEC : spec->scale;
+}
+
+static struct short_text format_value(const struct event_spec *spec, const struct tally_cell *cell,
+				      bool grouped)
+{
+	struct short_text value;
+
+	if (cell->status != TALLY_COUNTED)
+		snprintf(value.text, sizeof(value.text), "%s", statuses[cell->status].text ?: "");
+	else if (scale_of(spec) != 1)
+		snprintf(value.text, sizeof(value.text), "%.2f", cell->value.mean * scale_of(spec));
+	else if (grouped)
+		value = format_count(series_mean(&cell->value));
+	else
+		snprintf(value.text, sizeof(value.text), "%llu", series_mean(&cell->value));
+	return value;
+}
+
+static double running_percent(const struct tally_cell *cell)
+{
+	return cell->enabled.sum ? 100 * cell->running.mean / cell->enabled.mean : 100;
+}
+
+/* As perf writes them; for the caller to free. NULL when nothing is split. */
+static char *place_label(const struct tally *tally, const struct tally_place *place)
+{
+	if (tally->split == SPLIT_BY_CPU)
+		return mem_printf("CPU%d", place->id);
+	return tally->split == SPLIT_BY_THREAD ? mem_printf("%s-%d", place->comm, place->id) : NULL;
+}
+
+static void print_csv_field(struct printer *printer, const char *text)
+{
+	out_csv(printer->out, text, printer->table->separator);
+	out_str(printer->out, printer->table->separator);
+}
+
+static void print_csv_row(struct printer *printer, const struct row *row)
+{
+	const char *separator = printer->table->separator;
+	char *label = place_label(printer->tally, row->place);
+	struct outbuf *out = printer->out;
+
+	if (printer->timed)
+		out_printf(out, "%llu.%09llu%s", printer->time / NSEC_PER_SEC,
+			   printer->time % NSEC_PER_SEC, separator);
+	if (label)
+		print_csv_field(printer, label);
+	out_printf(out, "%s%s", format_value(row->spec, row->cell, false).text, separator);
+	print_csv_field(printer, unit_of(row->spec));
+	print_csv_field(printer, row->spec->name);
+	if (printer->table->repeated)
+		out_printf(out, "%.2f%%%s", series_spread(&row->cell->value), separator);
+	out_printf(out, "%llu%s%.2f%s", series_mean(&row->cell->running), separator,
+		   running_percent(row->cell), separator);
+	if (row->metric.unit)
+		out_printf(out, "%.3f", row->metric.value);
+	out_printf(out, "%s%s\n", separator, row->metric.unit ?: "");
+	free(label);
+}
+
+static void print_json_text(struct outbuf *out, const char *key, const char *text)
+{
+	out_printf(out, ", \"%s\": ", key);
+	out_json(out, text);
+}
+
+static void print_json_place(struct printer *printer, const struct tally_place *place)
+{
+	if (printer->timed)
+		out_printf(printer->out, ", \"time\": %llu", printer->time);
+	if (printer->tally->split == SPLIT_BY_CPU)
+		out_printf(printer->out, ", \"cpu\": %d", place->id);
+	if (printer->tally->split == SPLIT_BY_THREAD) {
+		out_printf(printer->out, ", \"tid\": %d", place->id);
+		print_json_text(printer->out, "comm", place->comm);
+	}
+}
+
+static void print_json_notices(struct outbuf *out, struct notices *notices)
+{
+	const char *notice;
+	bool any = false;
+
+	for (; notices && (notice = notices_take(notices)); any = true) {
+		out_str(out, any ? ", " : ", \"notices\": [");
+		out_json(out, notice);
+	}
+	if (any)
+		out_char(out, ']');
+}
+
+/* The keys with a hyphen are those of perf stat --json. */
+static void print_json_row(struct printer *printer, const struct row *row)
+{
+	const struct tally_cell *cell = row->cell;
+	struct outbuf *out = printer->out;
+
+	out_str(out, "{\"event\": ");
+	out_json(out, row->spec->name);
+	if (cell->status == TALLY_COUNTED)
+		out_printf(out, ", \"count\": %llu", series_mean(&cell->value));
+	else
+		out_str(out, ", \"count\": null");
+	print_json_text(out, "status", statuses[cell->status].json);
+	if (row->spec->syscall)
+		print_json_text(out, "syscall", row->spec->syscall);
+	print_json_place(printer, row->place);
+	print_json_text(out, "counter-value", format_value(row->spec, cell, false).text);
+	print_json_text(out, "unit", unit_of(row->spec));
+	out_printf(out, ", \"event-runtime\": %llu, \"pcnt-running\": %.2f, \"elapsed\": %llu",
+		   series_mean(&cell->running), running_percent(cell),
+		   series_mean(&printer->tally->elapsed));
+	if (printer->table->repeated)
+		out_printf(out, ", \"runs\": %llu, \"spread\": %.2f", cell->value.count,
+			   series_spread(&cell->value));
+	if (row->metric.unit) {
+		out_printf(out, ", \"metric-value\": %.3f", row->metric.value);
+		print_json_text(out, "metric-unit", row->metric.unit);
+	}
+	print_json_notices(out, printer->table->notices);
+	out_str(out, "}\n");
+}
+
+/* A pair goes by the name that it was asked for; for the caller to free. */
+static char *text_name(const struct event_spec *spec)
+{
+	if (!spec->half)
+		return mem_strdup(spec->name);
+	return mem_printf("%s:%s%s", spec->system, spec->syscall,
+			  spec->name + strlen(spec->system) + 1 + strlen(spec->tracepoint));
+}
+
+static void print_text_prefix(struct printer *printer, const char *time, const char *place)
+{
+	if (printer->timed)
+		out_printf(printer->out, "%*s", TIME_WIDTH, time);
+	if (printer->tally->split != SPLIT_NONE) {
+		out_str(printer->out, "  ");
+		out_text_column(printer->out, place,
+				printer->tally->split == SPLIT_BY_CPU ? CPU_WIDTH : THREAD_WIDTH);
+	}
+}
+
+static void print_text_remarks(struct printer *printer, const struct row *row, struct outbuf *out)
+{
+	const struct tally_cell *cell = row->cell;
+	const struct metric *metric = &row->metric;
+
+	if (printer->table->repeated && cell->status == TALLY_COUNTED)
+		out_printf(out, "  +- %5.2f%%", series_spread(&cell->value));
+	if (metric->unit)
+		out_printf(out, "  # %8.3f%s%s", metric->value, *metric->unit == '%' ? "" : " ",
+			   metric->unit);
+	if (cell->status == TALLY_COUNTED && running_percent(cell) < 99.95)
+		out_printf(out, "  (%s %.1f%% of the time)",
+			   printer->tally->unscaled ? "counted for" : "estimated from",
+			   running_percent(cell));
+	for (int half = 0; half <= (row->spec->half == PAIR_ENTER); half++) {
+		if (!row->spec[half].filter)
+			continue;
+		out_str(out, !row->spec->half ? "  where "
+			     : half           ? "  exits where "
+					      : "  calls where ");
+		out_text(out, row->spec[half].filter);
+	}
+}
+
+static void print_text_row(struct printer *printer, const struct row *row)
+{
+	bool pair = row->spec->half == PAIR_ENTER;
+	struct outbuf *out = printer->out, remarks = { 0 };
+	struct short_text time;
+	char *label, *name;
+
+	if (row->spec->half == PAIR_EXIT)
+		return;
+	if (row->spec->from_pattern && row->cell->status == TALLY_COUNTED &&
+	    !row->cell->value.sum && !(pair && row->cell[1].value.sum)) {
+		printer->zeros_hidden++;
+		return;
+	}
+	snprintf(time.text, sizeof(time.text), "%.3f", (double)printer->time / NSEC_PER_SEC);
+	label = place_label(printer->tally, row->place);
+	name = text_name(row->spec);
+	print_text_prefix(printer, time.text, label);
+	out_printf(out, "%*s ", COUNT_WIDTH, format_value(row->spec, row->cell, true).text);
+	if (pair)
+		out_printf(out, "%*s", printer->second_width,
+			   format_value(row->spec + 1, row->cell + 1, true).text);
+	else
+		out_text_column(out, unit_of(row->spec), printer->second_width);
+	out_str(out, "  ");
+	print_text_remarks(printer, row, &remarks);
+	out_text_column(out, name, remarks.size ? printer->name_width : 0);
+	out_printf(out, "%s\n", out_cstr(&remarks));
+	out_release(&remarks);
+	free(name);
+	free(label);
+}
+
+static void measure_columns(struct printer *printer)
+{
+	vec_for_each(spec, printer->tally->events) {
+		char *name = text_name(spec);
+		int width = spec->half ? EXITS_WIDTH : (int)text_width(unit_of(spec));
+
+		printer->has_pairs |= spec->half != PAIR_NONE;
+		printer->second_width = MAX(printer->second_width, width);
+		width = (int)MIN(text_width(name), NAME_WIDTH_MAX);
+		printer->name_width = MAX(printer->name_width, width);
+		free(name);
+	}
+}
+
+static void print_heading(struct printer *printer)
+{
+	bool colour = printer->table->output->colour;
+	struct outbuf *out = printer->out;
+
+	out_str(out, "\n Counts for ");
+	out_text(out, printer->table->subject);
+	if (printer->table->repeated)
+		out_printf(out, " (the mean of %llu run%s)", printer->tally->elapsed.count,
+			   printer->tally->elapsed.count == 1 ? "" : "s");
+	out_printf(out, ":\n\n%s", colour ? "\033[1m" : "");
+	print_text_prefix(printer, "time",
+			  printer->tally->split == SPLIT_BY_CPU ? "cpu" : "thread");
+	out_printf(out, "%*s %*s  event%s\n", COUNT_WIDTH, "count", printer->second_width,
+		   printer->has_pairs ? "exits" : "", colour ? "\033[0m" : "");
+}
+
+static void print_seconds(struct printer *printer, const struct series *time, const char *what)
+{
+	if (!time->count)
+		return;
+	out_printf(printer->out, "%*.6f seconds %s", COUNT_WIDTH, time->mean / NSEC_PER_SEC, what);
+	if (printer->table->repeated)
+		out_printf(printer->out, "%*s+- %5.2f%%", 9 - (int)strlen(what), "",
+			   series_spread(time));
+	out_char(printer->out, '\n');
+}
+
+static void print_footing(struct printer *printer)
+{
+	if (printer->zeros_hidden)
+		out_printf(printer->out, "%*s %*s  %zu other%s\n", COUNT_WIDTH, "0",
+			   printer->second_width, "", printer->zeros_hidden,
+			   printer->zeros_hidden == 1 ? "" : "s");
+	out_char(printer->out, '\n');
+	print_seconds(printer, &printer->tally->elapsed, "elapsed");
+	print_seconds(printer, &printer->tally->user_time, "user");
+	print_seconds(printer, &printer->tally->system_time, "system");
+	out_char(printer->out, '\n');
+}
+
+static void print_rows(struct printer *printer)
+{
+	static void (*const print_row[])(struct printer *, const struct row *) = {
+		[COUNTS_TEXT] = print_text_row,
+		[COUNTS_CSV] = print_csv_row,
+		[COUNTS_JSON] = print_json_row,
+	};
+	const struct tally *tally = printer->tally;
+
+	vec_for_each(place, &tally->places) {
+		const struct metric_bases bases = metric_bases_of(tally, place);
+
+		for (size_t i = 0; i < tally->events->count; i++) {
+			const struct row row = { &tally->events->items[i], place, &place->cells[i],
+						 metric_of(&bases, i) };
+
+			if (row.cell->status != TALLY_ABSENT)
+				print_row[printer->table->format](printer, &row);
+		}
+	}
+}
+
+static void print_table(struct count_table *table, bool timed, u64 time)
+{
+	struct printer printer = { table, &table->output->out, table->tally, timed, .time = time };
+	const char *notice;
+
+	if (table->format == COUNTS_TEXT) {
+		measure_columns(&printer);
+		if (!table->has_heading)
+			print_heading(&printer);
+		table->has_heading = true;
+	}
+	print_rows(&printer);
+	if (table->format == COUNTS_TEXT && !timed)
+		print_footing(&printer);
+	while (table->format == COUNTS_CSV && table->notices &&
+	       (notice = notices_take(table->notices))) {
+		out_str(printer.out, "# ");
+		out_text(printer.out, notice);
+		out_char(printer.out, '\n');
+	}
+}
+
+void count_table_print(struct count_table *table)
+{
+	print_table(table, false, 0);
+}
+
+void count_table_print_interval(struct count_table *table, u64 since_start)
+{
+	print_table(table, true, since_start);
+}

@@ -1,0 +1,29 @@
+/* stat's results: as a table, as perf's CSV, or as a JSON object a line. */
+#pragma once
+
+#include "tpprof/capture/tally.h"
+#include "ui/output.h"
+
+enum count_format {
+	COUNTS_TEXT,
+	COUNTS_CSV,
+	COUNTS_JSON,
+};
+
+struct count_table {
+	struct output *output;
+	const struct tally *tally;
+	enum count_format format;
+	const char *separator; /* for CSV */
+	const char *subject;   /* what was measured */
+	bool repeated;         /* show the spread over the runs */
+	/* Those that would break a machine format by sharing its stream, to be carried in it; or
+	 * NULL. */
+	struct notices *notices;
+
+	bool has_heading;
+};
+
+void count_table_print(struct count_table *table);
+/* The same for one of -I's intervals. */
+void count_table_print_interval(struct count_table *table, u64 since_start);
