@@ -1,0 +1,246 @@
+/* The drain thread's loop: sleep until a ring wants emptying, then empty them all. */
+#include "drain.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "intake.h"
+#include "tpprof/base/units.h"
+
+/*
+ * A record gets its time a little before it is written. Should that ever take longer than this, it
+ * is late only beside unrelated records: its thread can do nothing else in between.
+ */
+#define WRITE_DELAY_MAX (5 * NSEC_PER_MSEC)
+
+#define MOST_FAVOURED_NICE (-20)
+#define SHORTEST_SLICE (100 * NSEC_PER_USEC)
+
+enum { POLL_WAKE, POLL_EXIT, POLL_RINGS };
+
+struct drain {
+	struct drain_options options;
+	pthread_t thread;
+	bool joined;
+	int wake_fd;
+	_Atomic u64 stop_time;
+
+	pthread_mutex_t lock;
+	struct live_progress progress; /* a copy for other threads, under @lock */
+
+	/* The thread's own. */
+	size_t count;
+	struct intake *intakes;
+	struct pollfd *polls;
+	size_t *polled; /* for each channel, which of its descriptors is in @polls */
+	u64 stopped;
+	struct intake_context context;
+};
+
+/*
+ * A full ring lasts milliseconds, so being run promptly matters. A short slice lets the thread
+ * preempt others (Linux 6.12), and needs no privilege; a low nice value does.
+ */
+static void ask_for_priority(void)
+{
+	struct {
+		u32 size, policy;
+		u64 flags;
+		s32 nice;
+		u32 priority;
+		u64 runtime, deadline, period;
+	} attr = { .size = sizeof(attr), .policy = SCHED_OTHER, .runtime = SHORTEST_SLICE };
+
+	if (sched_getscheduler(0) != SCHED_OTHER)
+		return;
+	setpriority(PRIO_PROCESS, 0, MOST_FAVOURED_NICE);
+	attr.nice = getpriority(PRIO_PROCESS, 0);
+	syscall(SYS_sched_setattr, 0, &attr, 0);
+}
+
+static void share_progress(struct drain *drain)
+{
+	pthread_mutex_lock(&drain->lock);
+	drain->progress = drain->context.progress;
+	pthread_mutex_unlock(&drain->lock);
+}
+
+static void empty_rings(struct drain *drain)
+{
+	for (size_t i = 0; i < drain->count; i++)
+		intake_run(&drain->intakes[i], &drain->context);
+	share_progress(drain);
+}
+
+/*
+ * Any descriptor of a ring is woken for it, but one whose threads have exited hangs up for good,
+ * and the next takes its place. Returns whether any sample ring still has one.
+ */
+static bool replace_hung_up(struct drain *drain)
+{
+	bool alive = false;
+
+	for (size_t i = 0; i < drain->count; i++) {
+		const struct channel *channel = drain->intakes[i].channel;
+		struct pollfd *poll = &drain->polls[POLL_RINGS + i];
+
+		if (poll->revents & ~POLLIN)
+			poll->fd = ++drain->polled[i] < channel->descriptors.count
+					   ? channel->descriptors.items[drain->polled[i]].fd
+					   : -1;
+		alive |= poll->fd >= 0 && !channel->sideband;
+	}
+	return alive;
+}
+
+/* False when it is time to stop. */
+static bool wait_for_work(struct drain *drain)
+{
+	u64 now = monotonic_now(), stop_time = drain->stop_time;
+	struct timespec timeout = { 0 };
+	eventfd_t wakes;
+
+	if (now >= stop_time)
+		return false;
+	timeout.tv_nsec = (long)MIN(stop_time - now, SOURCE_PATIENCE);
+	if (ppoll(drain->polls, POLL_RINGS + drain->count, &timeout, NULL) <= 0)
+		return true;
+	if (drain->polls[POLL_WAKE].revents)
+		eventfd_read(drain->wake_fd, &wakes);
+	return (replace_hung_up(drain) || !drain->options.stop_at_hangup) &&
+	       !drain->polls[POLL_EXIT].revents;
+}
+
+static void *run(void *argument)
+{
+	struct drain *drain = argument;
+	struct intake_context *context = &drain->context;
+
+	pthread_setname_np(pthread_self(), "tpprof-drain");
+	ask_for_priority();
+	while (wait_for_work(drain)) {
+		u64 began = monotonic_now();
+
+		empty_rings(drain);
+		context->watermark = began - WRITE_DELAY_MAX;
+		queue_publish(context->queue, context->watermark);
+	}
+	channels_disable(drain->options.channels);
+	drain->stopped = monotonic_now();
+	context->closing = true;
+	empty_rings(drain);
+	moment_encode(&context->made_up, RECORD_STOPPED, drain->stopped);
+	intake_queue_made_up(context, RANK_CLOSING);
+	queue_close(context->queue);
+	return NULL;
+}
+
+static void prepare(struct drain *drain, const struct drain_options *options)
+{
+	drain->options = *options;
+	drain->stop_time = UINT64_MAX;
+	pthread_mutex_init(&drain->lock, NULL);
+	drain->context.channels = options->channels;
+	drain->context.metadata = options->metadata;
+	drain->context.queue = options->queue;
+	drain->context.hidden_pid = options->hidden_pid;
+	drain->count = options->channels->all.count;
+	drain->intakes = mem_array(drain->count, sizeof(*drain->intakes));
+	drain->polled = mem_array(drain->count, sizeof(*drain->polled));
+	drain->polls = mem_array(POLL_RINGS + drain->count, sizeof(*drain->polls));
+	drain->polls[POLL_WAKE] = (struct pollfd){ .fd = drain->wake_fd, .events = POLLIN };
+	drain->polls[POLL_EXIT] = (struct pollfd){ .fd = options->exit_fd, .events = POLLIN };
+	for (size_t i = 0; i < drain->count; i++) {
+		struct channel *channel = &options->channels->all.items[i];
+
+		drain->intakes[i].channel = channel;
+		drain->polls[POLL_RINGS + i] =
+			(struct pollfd){ .fd = channel->descriptors.items->fd, .events = POLLIN };
+	}
+}
+
+/* Signals are for the reader's thread. Returns 0 or an errno. */
+static int start_thread(struct drain *drain)
+{
+	sigset_t all, previous;
+	int errnum;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &previous);
+	errnum = pthread_create(&drain->thread, NULL, run, drain);
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	return errnum;
+}
+
+struct error *drain_new(const struct drain_options *options, struct drain **result)
+{
+	int wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), errnum = errno;
+	struct drain *drain;
+
+	if (wake_fd < 0)
+		return error_errno(errnum, "cannot create an eventfd");
+	drain = mem_new(struct drain);
+	drain->wake_fd = wake_fd;
+	prepare(drain, options);
+	errnum = start_thread(drain);
+	if (errnum) {
+		drain->joined = true;
+		drain_free(drain);
+		return error_remedy(error_errno(errnum, "cannot start a thread"),
+				    "check the limits on processes and memory: ulimit -u -v");
+	}
+	*result = drain;
+	return NULL;
+}
+
+void drain_stop_at(struct drain *drain, u64 time)
+{
+	u64 planned = drain->stop_time;
+
+	while (time < planned && !atomic_compare_exchange_weak(&drain->stop_time, &planned, time))
+		continue;
+	eventfd_write(drain->wake_fd, 1);
+}
+
+u64 drain_wait(struct drain *drain)
+{
+	if (!drain->joined)
+		pthread_join(drain->thread, NULL);
+	drain->joined = true;
+	return drain->stopped;
+}
+
+void drain_free(struct drain *drain)
+{
+	if (!drain)
+		return;
+	drain_stop_at(drain, 0);
+	drain_wait(drain);
+	close(drain->wake_fd);
+	pthread_mutex_destroy(&drain->lock);
+	out_release(&drain->context.made_up);
+	free(drain->intakes);
+	free(drain->polls);
+	free(drain->polled);
+	free(drain);
+}
+
+struct live_progress drain_progress(struct drain *drain)
+{
+	struct live_progress progress;
+
+	pthread_mutex_lock(&drain->lock);
+	progress = drain->progress;
+	pthread_mutex_unlock(&drain->lock);
+	return progress;
+}
+
+bool drain_loss_unknown(const struct drain *drain)
+{
+	return drain->context.loss_unknown;
+}

@@ -1,0 +1,37 @@
+/*
+ * The thread that empties the rings and does nothing else, so that loading a large binary,
+ * compressing or a slow disk never stalls it. It also ends the recording, on time whatever the
+ * reader is doing: it disables the events, accounts for the last losses and closes the queue.
+ */
+#pragma once
+
+#include "channels.h"
+#include "queue.h"
+
+/* Not -1, which a sample has when its task is past exit. */
+#define NO_HIDDEN_PID (-2)
+
+struct drain_options {
+	struct channels *channels;
+	const struct metadata *metadata;
+	struct queue *queue;
+	pid_t hidden_pid; /* whose samples to discard */
+	int exit_fd;        /* stop once this is readable; or -1 */
+	bool stop_at_hangup; /* stop once every thread that had events has gone */
+};
+
+struct drain;
+
+/* Starts the thread, which borrows all that @options points to. */
+MUST_CHECK struct error *drain_new(const struct drain_options *options, struct drain **drain);
+/* Stops it and waits for it. */
+void drain_free(struct drain *drain);
+
+/* Asks it to stop at @time, unless it is to stop sooner. Safe in a signal handler. */
+void drain_stop_at(struct drain *drain, u64 time);
+/* Waits until it has stopped, and returns when the events were disabled. */
+u64 drain_wait(struct drain *drain);
+
+struct live_progress drain_progress(struct drain *drain);
+/* After drain_wait(): whether the last losses could not be counted. */
+bool drain_loss_unknown(const struct drain *drain);

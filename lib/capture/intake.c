@@ -1,0 +1,192 @@
+/* The drain thread's work on each record. */
+#include "intake.h"
+
+#include "tpprof/abi/sample.h"
+#include "tpprof/base/units.h"
+
+/* Often enough that the kernel can refill a ring while it is being emptied. */
+#define GIVE_BACK_EVERY (256 * KIB)
+
+/* The beginning of a sample and the end of any other record, given PLAN_SAMPLE_TYPE. */
+struct sample_head {
+	struct record header;
+	u64 id, ip;
+	s32 pid, tid;
+	u64 time;
+} __attribute__((packed, may_alias));
+
+struct record_tail {
+	s32 pid, tid;
+	u64 time;
+	u32 cpu, reserved;
+	u64 id;
+} __attribute__((packed, may_alias));
+
+static u64 time_of(const struct record *record)
+{
+	if (record->type == PERF_RECORD_SAMPLE)
+		return ((const struct sample_head *)record)->time;
+	return ((const struct record_tail *)((const u8 *)record + record->size) - 1)->time;
+}
+
+bool intake_queue_made_up(struct intake_context *context, enum queue_rank rank)
+{
+	void *room = queue_append(context->queue, context->made_up.size, rank);
+
+	if (room)
+		memcpy(room, context->made_up.data, context->made_up.size);
+	context->made_up.size = 0;
+	return room;
+}
+
+static void note_loss(struct intake *intake, struct intake_context *context, u64 count, u64 time)
+{
+	struct live_progress *progress = &context->progress;
+
+	*(intake->channel->sideband ? &progress->lost_sideband : &progress->lost) += count;
+	intake->unannounced += count;
+	intake->unannounced_time = MAX(intake->unannounced_time, time);
+}
+
+static void note_kernel_total(struct intake *intake, struct intake_context *context, u64 total,
+			      u64 time)
+{
+	if (total <= intake->lost_by_kernel)
+		return;
+	note_loss(intake, context, total - intake->lost_by_kernel, time);
+	intake->lost_by_kernel = total;
+}
+
+/* False if there is a loss that the queue has no room to tell of. */
+static bool announce_loss(struct intake *intake, struct intake_context *context,
+			  enum queue_rank rank)
+{
+	const struct descriptor *first = intake->channel->descriptors.items;
+	const struct sample_id id = {
+		.pid = -1,
+		.tid = -1,
+		.cpu = intake->channel->cpu,
+		.time = MAX(intake->unannounced_time, context->watermark),
+		.id = first->id,
+	};
+
+	if (!intake->unannounced)
+		return true;
+	lost_encode(&context->made_up, &(struct lost_record){ first->id, intake->unannounced },
+		    &context->channels->plan->events.items[first->event].spec.attr, &id);
+	if (!intake_queue_made_up(context, rank))
+		return false;
+	intake->unannounced = 0;
+	return true;
+}
+
+static bool queue_whole(struct queue *queue, const struct record *record, enum queue_rank rank)
+{
+	void *room = queue_append(queue, record->size, rank);
+
+	if (room)
+		memcpy(room, record, record->size);
+	return room;
+}
+
+/* Queues @sample with @room bytes set aside for its stack, rather than all that were asked for. */
+static bool queue_trimmed(struct queue *queue, const struct record *record,
+			  const struct sample_record *sample, u64 room, enum queue_rank rank)
+{
+	size_t before = (size_t)(sample->stack.data - (const u8 *)record) - sizeof(u64);
+	const u8 *rest = sample->stack.data + sample->stack_room + sizeof(u64);
+	size_t after = (size_t)((const u8 *)record + record->size - rest);
+	size_t size = before + sizeof(u64) + (room ? room + sizeof(u64) : 0) + after;
+	u8 *start = queue_append(queue, size, rank), *to = start;
+	u64 copied = sample->stack.size;
+
+	if (!start)
+		return false;
+	to = mempcpy(mempcpy(to, record, before), &room, sizeof(room));
+	if (room) {
+		/* What lies past the copy is left over from earlier records. */
+		memset(mempcpy(to, sample->stack.data, copied), 0, room - copied);
+		to = mempcpy(to + room, &copied, sizeof(copied));
+	}
+	memcpy(to, rest, after);
+	((struct record *)start)->size = (u16)size;
+	return true;
+}
+
+static bool queue_sample(struct intake_context *context, const struct record *record)
+{
+	const struct event_desc *event =
+		map_get(&context->metadata->event_by_id, ((const struct sample_head *)record)->id);
+	struct sample_record sample;
+	u64 room;
+
+	if (!event || !event->attr.sample_stack_user ||
+	    !sample_decode(&event->attr, record, &sample) || !sample.stack_room)
+		return queue_whole(context->queue, record, RANK_SAMPLE);
+
+	/* A spare word keeps the sign that the copy ended before the room did. */
+	room = MIN(ALIGN_UP(sample.stack.size + 1, sizeof(u64)), sample.stack_room);
+	if (likely(queue_trimmed(context->queue, record, &sample, room, RANK_STACK_BYTES)))
+		return true;
+	if (!queue_trimmed(context->queue, record, &sample, 0, RANK_SAMPLE))
+		return false;
+	context->progress.stacks_dropped++;
+	return true;
+}
+
+static void take_record(struct intake *intake, struct intake_context *context,
+			const struct record *record)
+{
+	enum queue_rank rank = intake->channel->sideband ? RANK_SIDEBAND : RANK_SAMPLE;
+	bool is_sample = record->type == PERF_RECORD_SAMPLE;
+	struct lost_record lost;
+
+	if (unlikely(record->type == PERF_RECORD_LOST) && lost_decode(record, &lost)) {
+		intake->lost_by_records += lost.count;
+		note_kernel_total(intake, context, intake->lost_by_records, time_of(record));
+		return;
+	}
+	if (is_sample && ((const struct sample_head *)record)->pid == context->hidden_pid)
+		return;
+	/* No record may overtake the news of a loss before it. */
+	if ((likely(!intake->unannounced) || announce_loss(intake, context, rank)) &&
+	    (is_sample ? queue_sample(context, record) : queue_whole(context->queue, record, rank))) {
+		context->progress.samples += is_sample;
+		return;
+	}
+	context->progress.lost_in_queue += !intake->channel->sideband;
+	note_loss(intake, context, 1, time_of(record));
+}
+
+static void ask_for_losses(struct intake *intake, struct intake_context *context)
+{
+	u64 total;
+
+	if (channel_count_lost(context->channels, intake->channel, &total))
+		note_kernel_total(intake, context, total, monotonic_now());
+	else
+		context->loss_unknown |= context->closing && intake->was_full;
+}
+
+void intake_run(struct intake *intake, struct intake_context *context)
+{
+	struct ring *ring = &intake->channel->ring;
+	u64 head = ring_head(ring);
+	bool has_records = head != ring->next, full = false;
+	const struct record *record;
+
+	while ((record = ring_take(ring, head, &context->scratch))) {
+		take_record(intake, context, record);
+		if (ring->next - ring->given_back >= GIVE_BACK_EVERY)
+			full |= ring_give_back(ring);
+	}
+	full |= ring_give_back(ring);
+	if (has_records)
+		intake->was_full = full;
+	if (full || context->closing)
+		ask_for_losses(intake, context);
+	announce_loss(intake, context,
+		      context->closing            ? RANK_CLOSING
+		      : intake->channel->sideband ? RANK_SIDEBAND
+						  : RANK_SAMPLE);
+}

@@ -1,0 +1,39 @@
+/* Moving the records of one channel to the queue, and accounting for each that does not get there. */
+#pragma once
+
+#include "channels.h"
+#include "queue.h"
+
+/* What the intakes of all channels share. */
+struct intake_context {
+	const struct channels *channels;
+	const struct metadata *metadata;
+	struct queue *queue;
+	pid_t hidden_pid; /* whose samples to discard */
+	u64 watermark;    /* the last that was published */
+	bool closing;     /* the last pass: every loss must be announced */
+
+	struct live_progress progress;
+	bool loss_unknown; /* a ring was full at the end, and this kernel has no count to ask for */
+
+	struct outbuf made_up;
+	struct ring_scratch scratch;
+};
+
+/* Start it with its channel. */
+struct intake {
+	struct channel *channel;
+	/*
+	 * The kernel tells of a loss in a LOST record, but only when it next writes to the ring,
+	 * and in a counter, at once. Both add up to the same, so the greater is believed.
+	 */
+	u64 lost_by_records, lost_by_kernel;
+	bool was_full;
+	u64 unannounced, unannounced_time; /* lost, and not yet in a LOST of ours */
+};
+
+/* Empties the ring as far as it was filled at the start. */
+void intake_run(struct intake *intake, struct intake_context *context);
+
+/* Queues the one record in context->made_up, and empties that. */
+bool intake_queue_made_up(struct intake_context *context, enum queue_rank rank);

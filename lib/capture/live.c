@@ -1,0 +1,393 @@
+/* The live source: a plan, its channels, the drain thread and the command, started in order. */
+#include "tpprof/capture/live.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "drain.h"
+#include "snapshot.h"
+#include "tpprof/base/units.h"
+#include "tpprof/capture/workload.h"
+
+#define QUEUE_SIZE_DEFAULT (512 * MIB)
+#define QUEUE_MEMORY_SHARE 8 /* and at most this part of RAM */
+#define TARGET_CHECK_INTERVAL (100 * NSEC_PER_MSEC)
+#define BLOCKED_STACK_SIZE (32 * KIB)
+#define OFFLINE_TOLERANCE (50 * NSEC_PER_MSEC)
+#define NOT_ASKED (-1)
+
+struct live {
+	struct source source;
+	struct capture_options options;
+	struct notices *notices;
+	struct workload *workload;
+	struct plan plan;
+	struct channels channels;
+	struct queue *queue;
+	struct drain *drain;
+
+	struct outbuf prologue; /* the made-up records that form the first batch */
+	bool prologue_taken;
+	u64 started, next_target_check;
+	bool command_released, ended;
+	atomic_int stop_signal; /* from live_stop() */
+};
+
+static struct live *live_of(const struct source *source)
+{
+	return container_of(source, struct live, source);
+}
+
+static enum target_kind kind_of(const struct live *live)
+{
+	return target_kind(live->options.target);
+}
+
+/* For the ends that the drain thread has no descriptor to watch for. */
+static void check_target(struct live *live)
+{
+	u64 now = monotonic_now();
+
+	if (now < live->next_target_check)
+		return;
+	live->next_target_check = now + TARGET_CHECK_INTERVAL;
+	if ((live->workload && workload_fd(live->workload) < 0 &&
+	     workload_has_exited(live->workload)) ||
+	    (kind_of(live) == TARGET_TASKS && target_has_ended(live->options.target)))
+		drain_stop_at(live->drain, 0);
+}
+
+static void report_hotplug(struct live *live, u64 stopped)
+{
+	struct cpu_list online = { 0 };
+	u64 elapsed = stopped - MIN(live->started, stopped);
+
+	cpus_online(live->options.kernel, &online);
+	vec_for_each(cpu, &online)
+		if (!cpu_list_has(&live->channels.online, *cpu))
+			notices_add(live->notices,
+				    "CPU %d came online after recording began, and what ran on it "
+				    "is missing",
+				    *cpu);
+	vec_release(&online);
+	if (kind_of(live) != TARGET_SYSTEM)
+		return;
+	/* The kernel's two clocks drift apart a little. */
+	elapsed -= MIN(elapsed, OFFLINE_TOLERANCE + elapsed / 100);
+	vec_for_each(channel, &live->channels.all)
+		if (channel->sideband && channel_time_enabled(&live->channels, channel) < elapsed)
+			notices_add(live->notices,
+				    "CPU %d went offline while recording, and was not recorded after "
+				    "that even if it came back",
+				    channel->cpu);
+}
+
+static void end_recording(struct live *live)
+{
+	u64 stopped;
+
+	if (live->ended)
+		return;
+	live->ended = true;
+	drain_stop_at(live->drain, 0);
+	stopped = drain_wait(live->drain);
+	if (live->started)
+		report_hotplug(live, stopped);
+	if (drain_loss_unknown(live->drain))
+		notices_add(live->notices,
+			    "a ring was full at the end, and before Linux 6.0 there is no way to "
+			    "count what that lost; use a larger -m");
+}
+
+static struct error *live_next(struct source *source, struct batch *batch)
+{
+	struct live *live = live_of(source);
+
+	if (!live->prologue_taken) {
+		live->prologue_taken = true;
+		batch->data = (const u8 *)live->prologue.data;
+		batch->size = live->prologue.size;
+	} else {
+		check_target(live);
+		queue_take(live->queue, SOURCE_PATIENCE, batch);
+	}
+	/* Never 0, which would mean that the source has rounds instead. */
+	batch->watermark = MAX(batch->watermark, 1);
+	source->health.bytes_read += batch->size;
+	if (batch->last)
+		end_recording(live);
+	return NULL;
+}
+
+static void live_release(struct source *source, const struct batch *batch)
+{
+	struct live *live = live_of(source);
+
+	if (batch->token)
+		queue_release(live->queue, batch);
+	else
+		out_release(&live->prologue);
+}
+
+static void live_free(struct source *source)
+{
+	struct live *live = live_of(source);
+
+	drain_free(live->drain);
+	channels_release(&live->channels);
+	workload_free(live->workload);
+	queue_free(live->queue);
+	plan_release(&live->plan);
+	out_release(&live->prologue);
+	metadata_free(source->metadata);
+	free(live);
+}
+
+static const struct source_ops live_ops = { live_next, live_release, live_free };
+
+/* The processes of -p and -t, or every one but ours. */
+static void list_processes(const struct live *live, struct pid_list *pids)
+{
+	const struct target *target = live->options.target;
+	const struct pid_list *lists[] = { &target->pids, &target->tids };
+	struct thread_status status;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		vec_for_each(tid, lists[i])
+			if (thread_status(*tid, &status) && !pid_list_has(pids, status.pid))
+				vec_push(pids, status.pid);
+	if (kind_of(live) != TARGET_SYSTEM)
+		return;
+	process_list(pids);
+	vec_for_each(pid, pids)
+		if (*pid != getpid())
+			pids->items[kept++] = *pid;
+	pids->count = kept;
+}
+
+static bool target_is_compat(const struct live *live)
+{
+	struct pid_list pids = { 0 };
+	bool compat = false;
+
+	if (kind_of(live) == TARGET_COMMAND)
+		return workload_path(live->workload) &&
+		       program_is_compat(workload_path(live->workload));
+	if (kind_of(live) == TARGET_TASKS)
+		list_processes(live, &pids);
+	vec_for_each(pid, &pids) {
+		char *path = mem_printf("/proc/%d/exe", *pid);
+
+		compat |= program_is_compat(path);
+		free(path);
+	}
+	vec_release(&pids);
+	return compat;
+}
+
+static struct snapshot snapshot_now(struct live *live)
+{
+	return (struct snapshot){
+		.out = &live->prologue,
+		.metadata = live->source.metadata,
+		.notices = live->notices,
+		.time = monotonic_now(),
+	};
+}
+
+static bool samples_kernel(const struct metadata *metadata)
+{
+	vec_for_each(event, &metadata->events)
+		if (!(*event)->attr.exclude_kernel)
+			return true;
+	return false;
+}
+
+static struct error *describe(struct live *live)
+{
+	struct metadata *metadata = live->source.metadata;
+	struct error *error = channels_describe(&live->channels, metadata);
+	struct snapshot snapshot = snapshot_now(live);
+
+	if (error)
+		return error;
+	machine_describe(live->options.kernel, metadata);
+	metadata->unwind_max_stack = live->plan.unwind_max_stack;
+	if (live->plan.aux_size) {
+		channels_index_ids(&live->channels, &live->prologue);
+		plan_describe_aux(&live->plan, &live->prologue);
+	}
+	if (samples_kernel(metadata))
+		snapshot_kernel(&snapshot);
+	snapshot_release(&snapshot);
+	return NULL;
+}
+
+static struct error *start_drain(struct live *live)
+{
+	u64 memory = live->source.metadata->memory_kib * KIB ?: UINT64_MAX;
+	u64 size = live->options.queue_size ?: MIN(QUEUE_SIZE_DEFAULT, memory / QUEUE_MEMORY_SHARE);
+
+	live->queue = queue_new(size);
+	return drain_new(
+		&(struct drain_options){
+			.channels = &live->channels,
+			.metadata = live->source.metadata,
+			.queue = live->queue,
+			.hidden_pid = kind_of(live) == TARGET_SYSTEM ? getpid() : NO_HIDDEN_PID,
+			.exit_fd = live->workload ? workload_fd(live->workload) : -1,
+			/* A set-user-ID command loses its events, but must be left to finish. */
+			.stop_at_hangup = kind_of(live) == TARGET_TASKS,
+		},
+		&live->drain);
+}
+
+static struct error *open_live(struct live *live)
+{
+	const struct capture_options *options = &live->options;
+	struct error *error = target_check(options->target, options->kernel);
+
+	if (!error && options->target->argv)
+		error = workload_new(options->kernel, options->target->argv, options->stdio,
+				     &live->workload);
+	if (error)
+		return error;
+	live->plan.compat = target_is_compat(live);
+	error = plan_events(&live->plan);
+	if (!error)
+		error = channels_open(&live->channels,
+				      live->workload ? workload_pid(live->workload) : 0);
+	return error ?: describe(live) ?: start_drain(live);
+}
+
+struct error *live_source_new(const struct capture_options *options, struct notices *notices,
+			      struct source **source)
+{
+	struct live *live = mem_new(struct live);
+	struct error *error;
+
+	live->source = (struct source){ .ops = &live_ops, .metadata = metadata_new(), .live = true };
+	live->options = *options;
+	live->notices = notices;
+	live->plan = (struct plan){ .options = &live->options, .notices = notices };
+	live->channels.plan = &live->plan;
+	live->stop_signal = NOT_ASKED;
+	error = open_live(live);
+	if (error)
+		live_free(&live->source);
+	*source = error ? NULL : &live->source;
+	return error;
+}
+
+/* A sleeping thread is on no CPU, and outside -G's cgroup for all we know: those get none. */
+static void snapshot_sleepers(struct live *live, struct snapshot *snapshot, pid_t pid)
+{
+	const struct target *target = live->options.target;
+	bool stacks = live->options.call_graph != EVENT_CALL_GRAPH_NONE;
+	size_t stack_size = stacks ? MAX(live->options.stack_size, BLOCKED_STACK_SIZE) : 0;
+	struct pid_list threads = { 0 };
+
+	if (target->cpus.count || target->cgroup ||
+	    (live->workload && pid == workload_pid(live->workload)))
+		return;
+	process_threads(pid, &threads);
+	vec_for_each(tid, &threads)
+		if (!target->tids.count || pid_list_has(&target->pids, pid) ||
+		    pid_list_has(&target->tids, *tid))
+			snapshot_blocked(snapshot, pid, *tid, stack_size);
+	vec_release(&threads);
+}
+
+/* Each look at /proc follows the enabling of the events that report changes to what it finds. */
+static void start_on_running_tasks(struct live *live)
+{
+	struct snapshot snapshot = snapshot_now(live);
+	struct pid_list pids = { 0 };
+
+	channels_enable_sideband(&live->channels);
+	list_processes(live, &pids);
+	vec_for_each(pid, &pids)
+		snapshot_process(&snapshot, *pid);
+
+	snapshot.time = live->started = monotonic_now();
+	moment_encode(&live->prologue, RECORD_STARTED, live->started);
+	channels_enable_samples(&live->channels);
+	if (kind_of(live) == TARGET_TASKS && plan_has_syscalls(&live->plan))
+		vec_for_each(pid, &pids)
+			snapshot_open_files(&snapshot, *pid, false);
+	if (plan_follows_waits(&live->plan))
+		vec_for_each(pid, &pids)
+			snapshot_sleepers(live, &snapshot, *pid);
+	vec_release(&pids);
+	snapshot_release(&snapshot);
+}
+
+/* The exec itself enables a command's events. */
+static void start_on_command(struct live *live)
+{
+	struct snapshot snapshot = snapshot_now(live);
+
+	if (plan_has_syscalls(&live->plan))
+		snapshot_open_files(&snapshot, workload_pid(live->workload), true);
+	live->started = monotonic_now();
+	moment_encode(&live->prologue, RECORD_STARTED, live->started);
+	snapshot_release(&snapshot);
+}
+
+struct error *live_start(struct source *source)
+{
+	struct live *live = live_of(source);
+	u64 duration = live->options.target->duration, now;
+	struct error *error = NULL;
+
+	if (live->stop_signal != NOT_ASKED)
+		return error_new("interrupted before recording began");
+	if (kind_of(live) == TARGET_COMMAND)
+		start_on_command(live);
+	else
+		start_on_running_tasks(live);
+	if (live->workload) {
+		live->command_released = true;
+		error = workload_start(live->workload);
+	}
+	now = monotonic_now();
+	if (duration)
+		drain_stop_at(live->drain, now + MIN(duration, UINT64_MAX - now));
+	return error;
+}
+
+void live_stop(struct source *source, int signal)
+{
+	struct live *live = live_of(source);
+	int errnum = errno;
+
+	live->stop_signal = signal;
+	drain_stop_at(live->drain, 0);
+	errno = errnum;
+}
+
+struct live_progress live_progress(const struct source *source)
+{
+	struct live *live = live_of(source);
+	struct live_progress progress = drain_progress(live->drain);
+
+	progress.ring_size = live->plan.ring_size;
+	return progress;
+}
+
+int live_finish(struct source *source)
+{
+	struct live *live = live_of(source);
+	int signal;
+
+	end_recording(live);
+	if (!live->command_released)
+		return 0;
+	if (workload_has_exited(live->workload))
+		return workload_status(live->workload);
+	signal = live->stop_signal;
+	workload_stop(live->workload, signal == NOT_ASKED ? SIGTERM : signal);
+	return signal == NOT_ASKED ? 0 : workload_status(live->workload);
+}

@@ -1,0 +1,134 @@
+/* Which events a capture needs. */
+#include "plan.h"
+
+struct planned_event *plan_add(struct plan *plan, const struct event_spec *spec,
+			       enum event_role role)
+{
+	struct planned_event event = { .role = role };
+
+	event_spec_copy(&event.spec, spec);
+	event.spec.leader = (u32)plan->events.count;
+	vec_push(&plan->events, event);
+	return &vec_last(&plan->events);
+}
+
+struct error *plan_add_text(struct plan *plan, const char *text, enum event_role role)
+{
+	struct event_list list = { .kernel = plan->options->kernel };
+	struct error *error = event_list_parse(&list, text);
+
+	vec_for_each(spec, &list)
+		plan_add(plan, spec, role);
+	event_list_release(&list);
+	return error;
+}
+
+static struct planned_event *add_software(struct plan *plan, const char *name, u64 config,
+					  enum event_role role)
+{
+	struct event_spec spec = {
+		.name = (char *)name,
+		.attr = { .type = PERF_TYPE_SOFTWARE, .config = config },
+		.scale = 1,
+	};
+
+	return plan_add(plan, &spec, role);
+}
+
+static struct error *add_off_cpu(struct plan *plan)
+{
+	struct planned_event *event;
+
+	if (!kernel_has(plan->options->kernel, FEATURE_CONTEXT_SWITCH))
+		return error_remedy(error_new("this kernel does not report context switches"),
+				    "--off-cpu and --wall need Linux 4.3 or later");
+	event = add_software(plan, "off-cpu", PERF_COUNT_SW_CONTEXT_SWITCHES, ROLE_OFF_CPU);
+	event->spec.attr.context_switch = 1;
+	/* Switches happen in the kernel: falling back to user mode would record nothing. */
+	event->spec.given |= GIVEN_PRIVILEGE;
+	return NULL;
+}
+
+/* Waits can be measured without their labels, so a missing tracefs does not stop --wall. */
+static void add_wait_labels(struct plan *plan)
+{
+	struct error *error = plan_add_raw_pair(plan, ROLE_WAIT_LABEL);
+
+	notices_add_error(plan->notices,
+			  error_context(error, "waits will not be labelled with their syscalls"));
+}
+
+static struct error *add_waiting(struct plan *plan)
+{
+	const struct capture_options *options = plan->options;
+	struct error *error;
+
+	if (!options->off_cpu && !options->wall)
+		return NULL;
+	if (options->wall)
+		add_software(plan, "cpu-clock", PERF_COUNT_SW_CPU_CLOCK, ROLE_WALL_CPU);
+	error = add_off_cpu(plan);
+	if (!error && options->wall)
+		add_wait_labels(plan);
+	return error;
+}
+
+static struct error *add_default(struct plan *plan)
+{
+	bool has_cycles = kernel_has(plan->options->kernel, FEATURE_CYCLES);
+
+	return plan_add_text(plan, has_cycles ? "cycles" : "cpu-clock", ROLE_PLAIN);
+}
+
+static void add_sideband(struct plan *plan)
+{
+	struct perf_event_attr *attr =
+		&add_software(plan, "dummy:u", PERF_COUNT_SW_DUMMY, ROLE_SIDEBAND)->spec.attr;
+
+	attr->exclude_kernel = attr->exclude_hv = 1;
+	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
+	attr->build_id = kernel_has(plan->options->kernel, FEATURE_BUILD_ID);
+}
+
+struct error *plan_events(struct plan *plan)
+{
+	const struct event_list *given = plan->options->events;
+	struct error *error;
+
+	for (size_t i = 0; given && i < given->count; i++)
+		plan_add(plan, &given->items[i], ROLE_PLAIN)->spec.leader = given->items[i].leader;
+	error = plan_syscalls(plan) ?: add_waiting(plan);
+	if (!error && !plan->events.count)
+		error = add_default(plan);
+	if (error)
+		return error;
+	add_sideband(plan);
+	return plan_attrs(plan) ?: plan_aux(plan) ?: plan_rings(plan);
+}
+
+void plan_release(struct plan *plan)
+{
+	vec_for_each(event, &plan->events) {
+		event_spec_release(&event->spec);
+		free(event->syscalls);
+		free(event->number_filter);
+	}
+	vec_release(&plan->events);
+}
+
+bool plan_has_syscalls(const struct plan *plan)
+{
+	vec_for_each(event, &plan->events) {
+		const char *system = event->spec.system ?: "";
+
+		if (event->role == ROLE_PLAIN &&
+		    (!strcmp(system, "syscalls") || !strcmp(system, "raw_syscalls")))
+			return true;
+	}
+	return false;
+}
+
+bool plan_follows_waits(const struct plan *plan)
+{
+	return plan->options->off_cpu || plan->options->wall || plan_has_syscalls(plan);
+}

@@ -1,0 +1,68 @@
+/* From what the user asked for to the events to open, each with its attr and its role. */
+#pragma once
+
+#include "tpprof/capture/live.h"
+
+/* Every event's samples begin with these, and its other records end with the same less the IP. */
+#define PLAN_SAMPLE_TYPE                                                                           \
+	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |            \
+	 PERF_SAMPLE_CPU)
+
+struct planned_event {
+	struct event_spec spec; /* its leader is an index in the plan */
+	enum event_role role;
+	char *syscalls; /* as in struct event_desc */
+	char *number_filter; /* what makes the kernel keep to those; not the user's, so not stored */
+	bool refused; /* a wildcard matched it, and the kernel would not open it */
+};
+
+struct plan {
+	const struct capture_options *options;
+	struct notices *notices;
+	bool compat; /* the target is known to be a 32-bit program */
+
+	VEC(struct planned_event) events; /* the sideband event is the last */
+	u32 kernel_max_stack, unwind_max_stack;
+	size_t ring_size, sideband_size, aux_size; /* for each CPU */
+};
+
+/* Start @plan with its first three members. Release it whatever the result. */
+MUST_CHECK struct error *plan_events(struct plan *plan);
+void plan_release(struct plan *plan);
+
+/* Whether a thread that is asleep when recording starts matters, and its descriptors. */
+bool plan_follows_waits(const struct plan *plan);
+bool plan_has_syscalls(const struct plan *plan);
+
+/* Appends a copy of @spec, outside any group. */
+struct planned_event *plan_add(struct plan *plan, const struct event_spec *spec,
+			       enum event_role role);
+/* Appends the events that @text names. */
+MUST_CHECK struct error *plan_add_text(struct plan *plan, const char *text, enum event_role role);
+
+static inline bool is_tracepoint(const struct event_spec *spec, const char *system,
+				 const char *name)
+{
+	return spec->system && !strcmp(spec->system, system) && !strcmp(spec->tracepoint, name);
+}
+
+/* plan_syscalls.c: swaps many pairs for the raw_syscalls one, and adds options->syscalls. */
+MUST_CHECK struct error *plan_syscalls(struct plan *plan);
+/* Appends the raw_syscalls pair. */
+MUST_CHECK struct error *plan_add_raw_pair(struct plan *plan, enum event_role role);
+
+/* plan_attrs.c: completes each attr. */
+MUST_CHECK struct error *plan_attrs(struct plan *plan);
+/* The size of a sample of @attr with a full callchain and a short tracepoint payload. */
+size_t plan_sample_size(const struct plan *plan, const struct perf_event_attr *attr);
+
+/* plan_aux.c: groups events under their AUX leader, and shares out the room in a record. */
+MUST_CHECK struct error *plan_aux(struct plan *plan);
+bool is_aux_leader(const struct event_spec *spec);
+/* Appends what perf needs to decode the AUX samples, if there are any. */
+void plan_describe_aux(const struct plan *plan, struct outbuf *out);
+
+/* plan_rings.c: sizes the rings to the job and to the lock limit. */
+MUST_CHECK struct error *plan_rings(struct plan *plan);
+/* Halves the sizes that the user did not choose. False if none can be. */
+bool plan_shrink_rings(struct plan *plan);

@@ -1,0 +1,201 @@
+/* A list of chunks under one lock, which is taken once a pass or a chunk and never for a record. */
+#include "queue.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#include "tpprof/base/units.h"
+
+#define CHUNK_SIZE_MAX (2 * MIB) /* one huge page, so that growing costs one fault */
+#define SHARES 16
+
+/* How many shares of the queue each rank may fill. */
+static const size_t rank_shares[] = {
+	[RANK_STACK_BYTES] = 12,
+	[RANK_SAMPLE] = 15,
+	[RANK_SIDEBAND] = SHARES,
+};
+
+struct chunk {
+	struct chunk *next; /* in the queue, or in the pool */
+	u8 *data;
+	size_t published, taken;
+	u64 watermark;  /* holds once all that is published has been taken */
+	size_t holders; /* the batches that are out, and the queue itself */
+};
+
+struct queue {
+	size_t chunk_size;
+	size_t chunk_limit[RANK_COUNT];
+	atomic_size_t chunks_in_use;
+	size_t written; /* in @newest; the writer's own */
+
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	struct chunk *oldest, *newest; /* never NULL */
+	struct chunk *pool;
+	VEC(struct chunk *) chunks;
+	u64 watermark_taken;
+	bool closed;
+};
+
+/* The one last returned comes first: it is the likeliest to be in the cache. */
+static struct chunk *chunk_get(struct queue *queue)
+{
+	struct chunk *chunk = queue->pool;
+
+	if (chunk) {
+		queue->pool = chunk->next;
+	} else {
+		chunk = mem_new(struct chunk);
+		chunk->data = aligned_alloc(queue->chunk_size, queue->chunk_size);
+		if (!chunk->data)
+			out_of_memory();
+		madvise(chunk->data, queue->chunk_size, MADV_HUGEPAGE);
+		vec_push(&queue->chunks, chunk);
+	}
+	*chunk = (struct chunk){ .data = chunk->data, .holders = 1 };
+	queue->chunks_in_use++;
+	return chunk;
+}
+
+static void chunk_put(struct queue *queue, struct chunk *chunk)
+{
+	if (--chunk->holders)
+		return;
+	chunk->next = queue->pool;
+	queue->pool = chunk;
+	queue->chunks_in_use--;
+}
+
+struct queue *queue_new(size_t size)
+{
+	struct queue *queue = mem_new(struct queue);
+	pthread_condattr_t monotonic;
+
+	size = MAX(size, QUEUE_SIZE_MIN);
+	queue->chunk_size = CHUNK_SIZE_MAX;
+	while (queue->chunk_size * SHARES > size)
+		queue->chunk_size /= 2;
+	for (size_t rank = 0; rank < ARRAY_SIZE(rank_shares); rank++)
+		queue->chunk_limit[rank] = size / queue->chunk_size * rank_shares[rank] / SHARES;
+	queue->chunk_limit[RANK_CLOSING] = SIZE_MAX;
+
+	pthread_mutex_init(&queue->lock, NULL);
+	pthread_condattr_init(&monotonic);
+	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+	pthread_cond_init(&queue->changed, &monotonic);
+	pthread_condattr_destroy(&monotonic);
+	queue->oldest = queue->newest = chunk_get(queue);
+	return queue;
+}
+
+void queue_free(struct queue *queue)
+{
+	if (!queue)
+		return;
+	vec_for_each(chunk, &queue->chunks) {
+		free((*chunk)->data);
+		free(*chunk);
+	}
+	vec_release(&queue->chunks);
+	pthread_cond_destroy(&queue->changed);
+	pthread_mutex_destroy(&queue->lock);
+	free(queue);
+}
+
+static void unlock_and_wake(struct queue *queue)
+{
+	pthread_mutex_unlock(&queue->lock);
+	pthread_cond_signal(&queue->changed);
+}
+
+static void start_chunk(struct queue *queue)
+{
+	struct chunk *full = queue->newest;
+
+	pthread_mutex_lock(&queue->lock);
+	full->published = queue->written;
+	queue->newest = full->next = chunk_get(queue);
+	queue->newest->watermark = full->watermark;
+	queue->written = 0;
+	unlock_and_wake(queue);
+}
+
+void *queue_append(struct queue *queue, size_t size, enum queue_rank rank)
+{
+	bool fits = size <= queue->chunk_size - queue->written;
+	size_t in_use = atomic_load_explicit(&queue->chunks_in_use, memory_order_relaxed);
+
+	if (unlikely(in_use + !fits > queue->chunk_limit[rank]))
+		return NULL;
+	if (unlikely(!fits))
+		start_chunk(queue);
+	queue->written += size;
+	return queue->newest->data + queue->written - size;
+}
+
+void queue_publish(struct queue *queue, u64 watermark)
+{
+	pthread_mutex_lock(&queue->lock);
+	queue->newest->published = queue->written;
+	queue->newest->watermark = watermark;
+	unlock_and_wake(queue);
+}
+
+void queue_close(struct queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+	queue->newest->published = queue->written;
+	queue->closed = true;
+	unlock_and_wake(queue);
+}
+
+/* Drops the chunks that have nothing more to give. True if there is then something to tell. */
+static bool has_news(struct queue *queue)
+{
+	struct chunk *chunk = queue->oldest;
+
+	while (chunk->next && chunk->taken == chunk->published) {
+		queue->oldest = chunk->next;
+		chunk_put(queue, chunk);
+		chunk = queue->oldest;
+	}
+	return chunk->taken < chunk->published || chunk->watermark > queue->watermark_taken ||
+	       queue->closed;
+}
+
+void queue_take(struct queue *queue, u64 patience, struct batch *batch)
+{
+	u64 until = monotonic_now() + patience;
+	struct timespec deadline = { (time_t)(until / NSEC_PER_SEC), (long)(until % NSEC_PER_SEC) };
+	struct chunk *chunk;
+	bool timed_out = false;
+
+	pthread_mutex_lock(&queue->lock);
+	while (!has_news(queue) && !timed_out)
+		timed_out = pthread_cond_timedwait(&queue->changed, &queue->lock, &deadline);
+	chunk = queue->oldest;
+	*batch = (struct batch){
+		.data = chunk->data + chunk->taken,
+		.size = chunk->published - chunk->taken,
+		.watermark = chunk->watermark,
+		.last = queue->closed && !chunk->next,
+		.token = chunk,
+	};
+	chunk->holders += batch->size != 0;
+	chunk->taken = chunk->published;
+	queue->watermark_taken = chunk->watermark;
+	pthread_mutex_unlock(&queue->lock);
+}
+
+void queue_release(struct queue *queue, const struct batch *batch)
+{
+	if (!batch->size)
+		return;
+	pthread_mutex_lock(&queue->lock);
+	chunk_put(queue, batch->token);
+	pthread_mutex_unlock(&queue->lock);
+}

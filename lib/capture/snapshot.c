@@ -1,0 +1,267 @@
+/* Made-up FORK, COMM and MMAP2 records, in the forms that perf gives its own. */
+#include "snapshot.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tpprof/base/file.h"
+#include "tpprof/base/words.h"
+#include "tpprof/symbol/elf.h"
+
+#define KERNEL_NAME "[kernel.kallsyms]"
+#define KERNEL_SIZE_MAX (512 * MIB) /* finding _etext would mean reading all of kallsyms */
+#define ANCHOR_LINES_MAX 20000      /* only per-CPU variables come before _text */
+
+void snapshot_release(struct snapshot *snapshot)
+{
+	intern_release(&snapshot->files);
+	vec_release(&snapshot->build_ids);
+}
+
+static const struct perf_event_attr *attr_of(const struct snapshot *snapshot)
+{
+	return &vec_last(&snapshot->metadata->events)->attr;
+}
+
+static struct sample_id id_of(const struct snapshot *snapshot, pid_t pid, pid_t tid)
+{
+	const struct event_desc *sideband = vec_last(&snapshot->metadata->events);
+
+	return (struct sample_id){ .pid = pid,
+				   .tid = tid,
+				   .time = snapshot->time,
+				   .id = sideband->ids.count ? sideband->ids.items[0] : 0 };
+}
+
+static void put_mmap(struct snapshot *snapshot, const struct mmap_record *mmap)
+{
+	struct sample_id id = id_of(snapshot, mmap->pid, mmap->tid);
+
+	mmap_encode(snapshot->out, mmap, attr_of(snapshot), &id);
+}
+
+static void put_kernel_mmap(struct snapshot *snapshot, struct mmap_record mmap, const char *listed)
+{
+	mmap.pid = -1;
+	mmap.kernel = mmap.executable = true;
+	put_mmap(snapshot, &mmap);
+	if (mmap.build_id.size)
+		vec_push(&snapshot->metadata->build_ids,
+			 (struct listed_build_id){ mem_strdup(listed), mmap.build_id, true });
+}
+
+/* The address of _text or _stext, with that name in @anchor; 0 if addresses are hidden. */
+static u64 find_anchor(const char **anchor)
+{
+	FILE *file = fopen("/proc/kallsyms", "re");
+	char line[512], name[16];
+	u64 address, found = 0;
+
+	for (int i = 0; file && i < ANCHOR_LINES_MAX && fgets(line, sizeof(line), file); i++) {
+		if (sscanf(line, "%llx %*c %15s", &address, name) != 2)
+			continue;
+		if (found && address != found)
+			break;
+		if (strcmp(name, "_text") && strcmp(name, "_stext"))
+			continue;
+		found = address;
+		*anchor = name[1] == 't' ? "_text" : "_stext";
+		if (!address || name[1] == 't')
+			break;
+	}
+	if (file)
+		fclose(file);
+	return found;
+}
+
+/* Returns the lowest address of a module above @kernel_start. */
+static u64 put_modules(struct snapshot *snapshot, u64 kernel_start)
+{
+	FILE *file = fopen("/proc/modules", "re");
+	char *line = NULL, name[64], path[sizeof(name) + 2];
+	u64 size, start, lowest = UINT64_MAX;
+	size_t capacity = 0;
+
+	while (file && getline(&line, &capacity, file) > 0) {
+		if (sscanf(line, "%63s %llu %*s %*s %*s %llx", name, &size, &start) != 3 || !start)
+			continue;
+		snprintf(path, sizeof(path), "[%s]", name);
+		put_kernel_mmap(snapshot,
+				(struct mmap_record){ .start = start,
+						      .length = size,
+						      .build_id = build_id_of_kernel(name),
+						      .path = path },
+				path);
+		if (start > kernel_start)
+			lowest = MIN(lowest, start);
+	}
+	if (file)
+		fclose(file);
+	free(line);
+	return lowest;
+}
+
+void snapshot_kernel(struct snapshot *snapshot)
+{
+	struct outbuf *out = snapshot->out, modules = { 0 };
+	const char *anchor = NULL;
+	u64 start = find_anchor(&anchor), end;
+	char *path;
+
+	if (!start) {
+		notices_add(snapshot->notices,
+			    "kernel functions will not be named, as /proc/kallsyms hides their "
+			    "addresses; that takes CAP_SYSLOG, or kernel.kptr_restrict=0 with "
+			    "kernel.perf_event_paranoid=1");
+		return;
+	}
+	/* The kernel comes first, but it ends where its modules begin. */
+	snapshot->out = &modules;
+	end = put_modules(snapshot, start);
+	snapshot->out = out;
+	path = mem_printf(KERNEL_NAME "%s", anchor);
+	put_kernel_mmap(snapshot,
+			(struct mmap_record){ .start = start,
+					      .length = MIN(end - start, KERNEL_SIZE_MAX),
+					      .offset = start,
+					      .build_id = build_id_of_kernel(NULL),
+					      .path = path },
+			KERNEL_NAME);
+	out_bytes(out, modules.data, modules.size);
+	out_release(&modules);
+	free(path);
+}
+
+/* The very file that is mapped, or -1. Without privilege there is only its name to go by. */
+static int open_mapped_file(const struct mmap_record *mmap)
+{
+	char *path = mem_printf("/proc/%d/map_files/%llx-%llx", mmap->pid, mmap->start,
+				mmap->start + mmap->length);
+	int fd = open_regular(AT_FDCWD, path);
+	struct stat status;
+
+	free(path);
+	if (fd >= 0)
+		return fd;
+	path = mem_printf("/proc/%d/root%s", mmap->pid, mmap->path);
+	fd = open_regular(AT_FDCWD, path);
+	free(path);
+	if (fd < 0)
+		return -1;
+	if (!fstat(fd, &status) && status.st_ino == mmap->inode)
+		return fd;
+	close(fd);
+	return -1;
+}
+
+static struct build_id build_id_of_mapping(struct snapshot *snapshot,
+					   const struct mmap_record *mmap)
+{
+	char *key = mem_printf("%x:%x %llu %s", mmap->major, mmap->minor, mmap->inode, mmap->path);
+	u32 index = intern(&snapshot->files, key, strlen(key));
+
+	free(key);
+	if (index == snapshot->build_ids.count) {
+		int fd = open_mapped_file(mmap);
+
+		vec_push(&snapshot->build_ids,
+			 fd < 0 ? (struct build_id){ 0 } : build_id_of_file(fd));
+		if (fd >= 0)
+			close(fd);
+	}
+	return snapshot->build_ids.items[index];
+}
+
+/* False for a line that does not map code. @mmap borrows from @line. */
+static bool parse_mapping(char *line, struct mmap_record *mmap)
+{
+	char permissions[5];
+	int path_at = 0;
+	u64 end;
+
+	line[strcspn(line, "\n")] = '\0';
+	if (sscanf(line, "%llx-%llx %4s %llx %x:%x %llu %n", &mmap->start, &end, permissions,
+		   &mmap->offset, &mmap->major, &mmap->minor, &mmap->inode, &path_at) != 7 ||
+	    permissions[2] != 'x' || strlen(line) > 2 * PATH_MAX)
+		return false;
+	mmap->length = end - mmap->start;
+	mmap->executable = true;
+	mmap->protection = (permissions[0] == 'r' ? PROT_READ : 0) |
+			   (permissions[1] == 'w' ? PROT_WRITE : 0);
+	mmap->flags = permissions[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
+	mmap->path = line[path_at] ? line + path_at : "//anon";
+	return true;
+}
+
+/* Through a thread that is alive, since the first may have exited. */
+static void put_mappings(struct snapshot *snapshot, pid_t pid, pid_t tid)
+{
+	char *path = mem_printf("/proc/%d/task/%d/maps", pid, tid), *line = NULL;
+	FILE *file = fopen(path, "re");
+	size_t capacity = 0;
+
+	if (!file && errno != ENOENT && errno != ESRCH)
+		notices_add(snapshot->notices,
+			    "the mappings of some processes cannot be read (%s), so their "
+			    "functions will not be named; that takes their user, or CAP_SYS_PTRACE",
+			    strerror(errno));
+	while (file && getline(&line, &capacity, file) > 0) {
+		struct mmap_record mmap = { .pid = pid, .tid = pid };
+
+		if (!parse_mapping(line, &mmap))
+			continue;
+		if (mmap.inode)
+			mmap.build_id = build_id_of_mapping(snapshot, &mmap);
+		put_mmap(snapshot, &mmap);
+	}
+	if (file)
+		fclose(file);
+	free(line);
+	free(path);
+}
+
+static void put_thread(struct snapshot *snapshot, pid_t tid, const struct thread_status *status)
+{
+	pid_t parent = tid == status->pid ? status->parent_pid : status->pid;
+	struct sample_id id = id_of(snapshot, status->pid, tid);
+	const struct task_record task = {
+		.pid = status->pid,
+		.tid = tid,
+		.parent_pid = parent,
+		.parent_tid = parent,
+		.time = snapshot->time,
+		.existing = true,
+	};
+	char comm[16]; /* the kernel's length, which perf relies on; /proc adds to a worker's */
+
+	strncpy(comm, status->comm, sizeof(comm) - 1);
+	comm[sizeof(comm) - 1] = '\0';
+	task_encode(snapshot->out, PERF_RECORD_FORK, &task, attr_of(snapshot), &id);
+	comm_encode(snapshot->out,
+		    &(struct comm_record){ .pid = status->pid, .tid = tid, .comm = comm },
+		    attr_of(snapshot), &id);
+}
+
+void snapshot_process(struct snapshot *snapshot, pid_t pid)
+{
+	struct pid_list threads = { 0 };
+	struct thread_status status;
+	pid_t living = 0;
+
+	process_threads(pid, &threads);
+	vec_for_each(tid, &threads) {
+		if (!thread_status(*tid, &status) || status.pid != pid)
+			continue;
+		put_thread(snapshot, *tid, &status);
+		if (!living && status.state != 'Z')
+			living = *tid;
+	}
+	if (living)
+		put_mappings(snapshot, pid, living);
+	vec_release(&threads);
+}

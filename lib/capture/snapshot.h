@@ -1,0 +1,29 @@
+/* Records for what was there before recording began, made up from /proc. */
+#pragma once
+
+#include "tpprof/abi/metadata.h"
+#include "tpprof/base/intern.h"
+#include "tpprof/capture/target.h"
+
+/* Start it with its first four members. */
+struct snapshot {
+	struct outbuf *out;
+	struct metadata *metadata; /* records take the form of its last event's: the sideband one */
+	struct notices *notices;
+	u64 time;
+
+	struct intern_table files; /* those whose build id has been read */
+	VEC(struct build_id) build_ids;
+};
+
+void snapshot_release(struct snapshot *snapshot);
+
+/* The kernel's and its modules' mappings. Their build ids also go in the metadata. */
+void snapshot_kernel(struct snapshot *snapshot);
+/* The threads and the executable mappings of process @pid. */
+void snapshot_process(struct snapshot *snapshot, pid_t pid);
+
+/* The descriptors of process @pid; with @after_exec, only those that an exec leaves open. */
+void snapshot_open_files(struct snapshot *snapshot, pid_t pid, bool after_exec);
+/* A BLOCKED record, if the thread is asleep, with up to @stack_size bytes of its stack. */
+void snapshot_blocked(struct snapshot *snapshot, pid_t pid, pid_t tid, size_t stack_size);

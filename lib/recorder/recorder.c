@@ -1,0 +1,325 @@
+/* The recorder: a reader of the replay that encodes each step again, for the writer. */
+#include "tpprof/recorder/recorder.h"
+
+#include "rotation.h"
+#include "tpprof/base/units.h"
+#include "tpprof/datafile/writer.h"
+#include "tpprof/replay/replay.h"
+#include "tpprof/symbol/binary.h"
+
+#define FLUSH_INTERVAL (250 * NSEC_PER_MSEC) /* about what a kill can cost */
+#define PENDING_MAX (128 * KIB)              /* so that records are compressed while in the cache */
+
+struct recorder {
+	struct recorder_options options;
+	struct notices *notices;
+	struct metadata *stored; /* the source's, as it is in the file */
+	struct binaries *binaries;
+	struct replay *replay;
+	struct writer *writer;
+	struct rotation rotation;
+
+	struct outbuf pending; /* records that wait for their names to be written */
+	struct outbuf names;
+	struct outbuf aux_description; /* which every file needs */
+	VEC(u64) shortened;
+
+	u64 next_flush, file_began;
+	bool switch_asked, stopped;
+	u64 completed_bytes, samples_before_file;
+	struct recorder_progress progress;
+};
+
+static void store_attr(struct perf_event_attr *attr, bool keep_stack_bytes)
+{
+	if (!(attr->sample_type & PERF_SAMPLE_STACK_USER))
+		return;
+	attr->exclude_callchain_user = 0;
+	if (keep_stack_bytes)
+		return;
+	attr->sample_type &= ~(u64)PERF_SAMPLE_STACK_USER;
+	attr->sample_stack_user = 0;
+	/* One register brings the ABI word, which marks a 32-bit task. */
+	attr->sample_regs_user &= -attr->sample_regs_user;
+}
+
+static struct metadata *stored_metadata(const struct metadata *live,
+					const struct recorder_options *options)
+{
+	struct metadata *stored = metadata_copy(live);
+
+	vec_for_each(event, &stored->events)
+		store_attr(&(*event)->attr, options->keep_stack_bytes);
+	for (char **word = options->command_line; word && *word; word++)
+		vec_push(&stored->command_line, mem_strdup(*word));
+	free(stored->writer);
+	stored->writer = mem_strdup("tpprof " TPPROF_VERSION);
+	return stored;
+}
+
+static struct error *open_writer(struct recorder *recorder)
+{
+	const struct writer_options options = {
+		.path = recorder->options.path,
+		.no_compress = recorder->options.no_compress,
+	};
+
+	return writer_new(&options, recorder->stored, &recorder->writer);
+}
+
+struct error *recorder_new(const struct recorder_options *options, struct source *source,
+			   struct notices *notices, struct recorder **result)
+{
+	struct error *error = options->switching ? rotation_check(options->path) : NULL;
+	struct recorder *recorder;
+
+	if (error)
+		return error;
+	recorder = mem_new(struct recorder);
+	recorder->options = *options;
+	recorder->notices = notices;
+	recorder->rotation = (struct rotation){ .path = options->path, .max_files = options->max_files };
+	recorder->stored = stored_metadata(source->metadata, options);
+	recorder->binaries =
+		binaries_new(&(struct binaries_options){ .live = true, .notices = notices });
+	recorder->replay = replay_new(
+		&(struct replay_setup){ .source = source, .binaries = recorder->binaries });
+	error = open_writer(recorder);
+	if (error)
+		recorder_free(recorder);
+	*result = error ? NULL : recorder;
+	return error;
+}
+
+void recorder_free(struct recorder *recorder)
+{
+	if (!recorder)
+		return;
+	writer_free(recorder->writer);
+	replay_free(recorder->replay);
+	binaries_free(recorder->binaries);
+	metadata_free(recorder->stored);
+	rotation_release(&recorder->rotation);
+	out_release(&recorder->pending);
+	out_release(&recorder->names);
+	out_release(&recorder->aux_description);
+	vec_release(&recorder->shortened);
+	free(recorder);
+}
+
+struct error *recorder_start(struct recorder *recorder)
+{
+	recorder->file_began = monotonic_now();
+	return writer_start(recorder->writer);
+}
+
+/* The first @length entries of @chain, with the last of them replaced by the mark of a cut. */
+static struct callchain shorten(struct recorder *recorder, struct callchain chain, u32 length)
+{
+	vec_resize(&recorder->shortened, length);
+	for (u32 i = 0; i + 1 < length; i++)
+		recorder->shortened.items[i] = chain.entries[i];
+	vec_last(&recorder->shortened) = STACK_CUT_SENTINEL + STACK_CUT_DEPTH;
+	return (struct callchain){ recorder->shortened.items, length, STACK_CUT_DEPTH };
+}
+
+/*
+ * An unwound chain is longer than the kernel's, and may no longer fit beside kept stack bytes or an
+ * AUX sample. The far end of the bytes goes first, then the outer frames. The sample did fit once,
+ * so this ends.
+ */
+static struct callchain encode_smaller(struct recorder *recorder, const struct perf_event_attr *attr,
+				       struct sample_record *sample, struct callchain chain)
+{
+	recorder->progress.too_large++;
+	do {
+		if (attr->sample_type & PERF_SAMPLE_STACK_USER && sample->stack_room) {
+			sample->stack_room = sample->stack.size = sample->stack.size / 32 * 24;
+			continue;
+		}
+		if (chain.length > 1)
+			chain = shorten(recorder, chain, chain.length - (chain.length + 7) / 8);
+		else
+			sample->aux.size /= 2;
+		sample->callchain = chain.entries;
+		sample->callchain_length = chain.length;
+	} while (!sample_encode(&recorder->pending, attr, sample));
+	return chain;
+}
+
+static void store_sample(struct recorder *recorder, const struct step *step)
+{
+	const struct perf_event_attr *attr = &recorder->stored->events.items[step->event->index]->attr;
+	struct sample_record sample;
+	struct callchain chain;
+
+	recorder->progress.samples++;
+	replay_note_names(recorder->replay);
+	if (!(attr->sample_type & PERF_SAMPLE_CALLCHAIN)) {
+		out_bytes(&recorder->pending, step->record, step->record->size);
+		return;
+	}
+	chain = replay_callchain(recorder->replay);
+	sample = step->sample;
+	sample.callchain = chain.entries;
+	sample.callchain_length = chain.length;
+	if (!(attr->sample_type & PERF_SAMPLE_STACK_USER)) {
+		sample.stack = (struct byte_span){ 0 };
+		sample.stack_room = 0;
+	}
+	if (unlikely(!sample_encode(&recorder->pending, attr, &sample)))
+		chain = encode_smaller(recorder, attr, &sample, chain);
+	recorder->progress.stacks++;
+	recorder->progress.cut_stacks += chain.cut != STACK_WHOLE;
+}
+
+static void store_blocked(struct recorder *recorder, const struct step *step)
+{
+	const u32 length_max = RECORD_SIZE_MAX / sizeof(u64) - sizeof(struct blocked_record);
+	struct callchain chain = replay_callchain(recorder->replay);
+	struct blocked_record blocked;
+
+	if (!blocked_decode(step->record, &blocked))
+		return;
+	replay_note_names(recorder->replay);
+	if (chain.length > length_max)
+		chain = shorten(recorder, chain, length_max);
+	blocked.callchain = chain.entries;
+	blocked.callchain_length = chain.length;
+	blocked.stack_size = 0;
+	blocked_encode(&recorder->pending, &blocked);
+}
+
+static void store_record(struct recorder *recorder, const struct step *step)
+{
+	const struct record *record = step->record;
+
+	if (record->type == RECORD_BLOCKED) {
+		store_blocked(recorder, step);
+		return;
+	}
+	if (record->type == RECORD_ID_INDEX || record->type == RECORD_AUXTRACE_INFO)
+		out_bytes(&recorder->aux_description, record, record->size);
+	recorder->stopped |= record->type == RECORD_STOPPED;
+	out_bytes(&recorder->pending, record, record->size);
+}
+
+static struct error *write_buffer(struct recorder *recorder, struct outbuf *buffer)
+{
+	size_t size = buffer->size;
+
+	buffer->size = 0;
+	return size ? writer_append(recorder->writer, buffer->data, size) : NULL;
+}
+
+/* Names go first, so that wherever the file is cut, its samples have theirs. */
+static struct error *write_pending(struct recorder *recorder)
+{
+	binaries_write_names(recorder->binaries, &recorder->names);
+	return write_buffer(recorder, &recorder->names) ?: write_buffer(recorder, &recorder->pending);
+}
+
+static struct error *complete_file(struct recorder *recorder)
+{
+	struct error *error = write_pending(recorder) ?: writer_finish(recorder->writer);
+
+	recorder->completed_bytes += writer_bytes(recorder->writer);
+	writer_free(recorder->writer);
+	recorder->writer = NULL;
+	if (!error && recorder->options.switching)
+		error = rotation_retire(&recorder->rotation, recorder->notices);
+	if (error)
+		return error;
+	recorder->progress.files++;
+	recorder->progress.last_file = recorder->options.switching
+					       ? vec_last(&recorder->rotation.kept)
+					       : recorder->options.path;
+	return NULL;
+}
+
+/* All records up to @time are in the old file and all later ones will be in the new. */
+static struct error *switch_file(struct recorder *recorder, u64 time)
+{
+	const struct outbuf *aux = &recorder->aux_description;
+	struct error *error;
+
+	moment_encode(&recorder->pending, RECORD_STOPPED, time);
+	error = complete_file(recorder) ?: open_writer(recorder) ?: writer_start(recorder->writer);
+	if (error)
+		return error;
+	recorder->switch_asked = false;
+	recorder->file_began = time;
+	recorder->samples_before_file = recorder->progress.samples;
+	binaries_forget_names(recorder->binaries);
+	out_bytes(&recorder->pending, aux->data, aux->size);
+	replay_write_state(recorder->replay, vec_last(&recorder->stored->events), &recorder->pending);
+	moment_encode(&recorder->pending, RECORD_STARTED, time);
+	return NULL;
+}
+
+static bool switch_is_due(const struct recorder *recorder, u64 time)
+{
+	const struct recorder_options *options = &recorder->options;
+
+	if (!options->switching || time <= recorder->file_began || recorder->stopped)
+		return false;
+	return recorder->switch_asked ||
+	       (options->switch_time && time - recorder->file_began >= options->switch_time) ||
+	       (options->switch_size && writer_bytes(recorder->writer) >= options->switch_size &&
+		recorder->progress.samples > recorder->samples_before_file);
+}
+
+/* The replay has reached @time. */
+static struct error *catch_up(struct recorder *recorder, u64 time)
+{
+	u64 now = monotonic_now();
+	struct error *error;
+
+	if (switch_is_due(recorder, time))
+		return switch_file(recorder, time);
+	if (now < recorder->next_flush)
+		return NULL;
+	recorder->next_flush = now + FLUSH_INTERVAL;
+	error = write_pending(recorder);
+	return error ?: writer_flush(recorder->writer);
+}
+
+struct error *recorder_run(struct recorder *recorder, bool *done)
+{
+	for (;;) {
+		const struct step *step;
+		struct error *error = replay_next(recorder->replay, &step);
+
+		if (unlikely(error))
+			return error;
+		switch (step->kind) {
+		case STEP_SAMPLE:
+			store_sample(recorder, step);
+			break;
+		case STEP_RECORD:
+			store_record(recorder, step);
+			break;
+		case STEP_PAUSE:
+			return catch_up(recorder, step->sample.id.time);
+		case STEP_END:
+			*done = true;
+			return complete_file(recorder);
+		}
+		if (unlikely(recorder->pending.size >= PENDING_MAX))
+			return write_pending(recorder) ?: catch_up(recorder, step->sample.id.time);
+	}
+}
+
+void recorder_ask_switch(struct recorder *recorder)
+{
+	recorder->switch_asked = true;
+}
+
+struct recorder_progress recorder_progress(const struct recorder *recorder)
+{
+	struct recorder_progress progress = recorder->progress;
+
+	progress.bytes =
+		recorder->completed_bytes + (recorder->writer ? writer_bytes(recorder->writer) : 0);
+	return progress;
+}

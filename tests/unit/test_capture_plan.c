@@ -1,0 +1,274 @@
+/* What the live source asks of the kernel: attrs, groups, filters and mappings. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+#include "fake_machine.h"
+#include "tpprof/capture/workload.h"
+
+#define PT_GROUP "{intel_pt//u,syscalls:openat}"
+#define ENTER "syscalls:sys_enter_openat"
+#define EXIT "syscalls:sys_exit_openat"
+
+static int set_up(void **state)
+{
+	*state = fake_machine_new(2);
+	return 0;
+}
+
+static int tear_down(void **state)
+{
+	fake_machine_free(*state);
+	return 0;
+}
+
+static void open_events(struct fake_machine *machine, const char *events)
+{
+	struct error *error = fake_open(machine, events);
+
+	if (error)
+		fail_msg("%s", error->cause);
+}
+
+static void assert_refused(struct fake_machine *machine, const char *events, const char *cause,
+			   const char *remedy)
+{
+	struct error *error = fake_open(machine, events);
+
+	assert_non_null(error);
+	if (!strstr(error->cause, cause) || !strstr(error->remedy, remedy))
+		fail_msg("%s; %s", error->cause, error->remedy);
+	error_free(error);
+}
+
+static void only_the_enter_has_a_stack(void **state)
+{
+	struct fake_machine *machine = *state;
+	const u64 stack = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER;
+	struct fake_event *enter, *leave, *sideband;
+
+	open_events(machine, "syscalls:openat");
+	enter = fake_event(machine, ENTER, 1);
+	leave = fake_event(machine, EXIT, 1);
+	sideband = fake_event(machine, "dummy:u", 1);
+	assert_int_equal(enter->attr.sample_type & stack, stack);
+	assert_true(enter->attr.sample_stack_user > 16 * KIB);
+	assert_true(enter->attr.exclude_callchain_kernel && enter->attr.enable_on_exec);
+	assert_int_equal(leave->attr.sample_type & stack, 0);
+	assert_ptr_equal(leave->output, enter);
+	assert_false(enter->attr.mmap);
+	assert_true(sideband->attr.mmap2 && sideband->attr.comm && sideband->attr.task);
+	assert_non_null(sideband->ring);
+	assert_int_equal(sideband->attr.wakeup_watermark, 1);
+}
+
+static void exits_are_enabled_before_enters(void **state)
+{
+	struct fake_machine *machine = *state;
+	struct workload *running;
+
+	assert_null(workload_new(machine->options.kernel, machine->target.argv, NULL, &running));
+	vec_push(&machine->target.pids, workload_pid(running));
+	open_events(machine, "syscalls:openat");
+	assert_null(live_start(machine->source));
+	assert_true(fake_event(machine, "dummy:u", 1)->enabled_at);
+	assert_true(fake_event(machine, "dummy:u", 1)->enabled_at <
+		    fake_event(machine, EXIT, 0)->enabled_at);
+	assert_true(fake_event(machine, EXIT, 1)->enabled_at <
+		    fake_event(machine, ENTER, 0)->enabled_at);
+	target_release(&machine->target);
+	workload_free(running);
+}
+
+static void all_syscalls_take_few_descriptors_on_128_cpus(void **state)
+{
+	struct fake_machine *machine;
+
+	fake_machine_free(*state);
+	*state = machine = fake_machine_new(128);
+	machine->options.ring_size = 64 * KIB;
+	open_events(machine, "syscalls:*");
+	/* The raw pair, the one call here whose event has a string, and the sideband. */
+	assert_int_equal(machine->source->metadata->events.count, 4);
+	assert_int_equal(machine->source->metadata->events.items[2]->role, ROLE_SYSCALL_PATH);
+	assert_int_equal(machine->source->metadata->event_by_id.count, 4 * 128);
+	assert_null(fake_event(machine, "raw_syscalls:sys_enter", 127)->filter);
+	assert_false(fake_event(machine, ENTER, 127)->attr.sample_type & PERF_SAMPLE_CALLCHAIN);
+}
+
+static void many_syscalls_share_a_filtered_raw_pair(void **state)
+{
+	struct fake_machine *machine = *state;
+	const struct event_desc *leave;
+
+	assert_null(event_list_parse(&machine->list, "syscalls:[a-s]*"));
+	assert_null(event_list_set_filter(&machine->list, "ret < 0"));
+	open_events(machine, NULL);
+	leave = machine->source->metadata->events.items[1];
+	assert_string_equal(leave->name, "raw_syscalls:sys_exit");
+	assert_string_equal(leave->filter, "ret < 0");
+	assert_non_null(strstr(leave->syscalls, "read"));
+	assert_null(strstr(leave->syscalls, "write"));
+	assert_non_null(strstr(fake_event(machine, leave->name, 0)->filter, "(ret < 0)&&("));
+}
+
+static void a_filter_on_arguments_keeps_the_own_pairs(void **state)
+{
+	struct fake_machine *machine = *state;
+
+	assert_null(event_list_parse(&machine->list, "syscalls:[a-np-z]*"));
+	assert_null(event_list_set_filter(&machine->list, "fd == 1"));
+	open_events(machine, NULL);
+	assert_null(fake_event(machine, "raw_syscalls:sys_enter", 0));
+	assert_string_equal(fake_event(machine, "syscalls:sys_enter_read", 0)->filter, "fd == 1");
+}
+
+static void rings_shrink_until_they_can_be_locked(void **state)
+{
+	struct fake_machine *machine = *state;
+	struct fake_event *clock;
+
+	machine->largest_mapping = 300 * KIB;
+	open_events(machine, NULL);
+	clock = fake_event(machine, "cpu-clock", 0);
+	assert_in_range(clock->ring_size, 64 * KIB, 256 * KIB);
+	assert_true(clock->attr.wakeup_watermark <= clock->ring_size / 2);
+}
+
+static void a_chosen_ring_is_never_shrunk(void **state)
+{
+	struct fake_machine *machine = *state;
+
+	machine->largest_mapping = 300 * KIB;
+	machine->options.ring_size = 512 * KIB;
+	assert_refused(machine, NULL, "perf_event_mlock_kb", "-m");
+}
+
+static void aux_leader_owns_a_read_only_area(void **state)
+{
+	struct fake_machine *machine = *state;
+
+	machine->options.aux_sample = true;
+	machine->options.aux_sample_size = 4 * KIB;
+	open_events(machine, "page-faults," PT_GROUP);
+	for (int cpu = 0; cpu < 2; cpu++) {
+		struct fake_event *leader = fake_event(machine, "intel_pt//u", cpu);
+		struct fake_event *members[] = { fake_event(machine, ENTER, cpu),
+						 fake_event(machine, EXIT, cpu) };
+
+		assert_int_equal(leader->attr.type, FAKE_PT_TYPE);
+		assert_true(leader->attr.exclude_kernel && leader->attr.enable_on_exec);
+		assert_false(leader->attr.sample_type & (PERF_SAMPLE_AUX | PERF_SAMPLE_CALLCHAIN));
+		assert_int_equal(leader->aux_protection, PROT_READ);
+		assert_int_equal(leader->aux_offset, leader->ring_size + (size_t)getpagesize());
+		assert_true(leader->aux_size >= 4 * KIB);
+		for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
+			assert_ptr_equal(members[i]->leader, leader);
+			assert_ptr_equal(members[i]->output, leader);
+			assert_true(members[i]->attr.sample_type & PERF_SAMPLE_AUX);
+			assert_int_equal(members[i]->attr.aux_sample_size, 4 * KIB);
+			assert_false(members[i]->attr.disabled || members[i]->attr.aux_output);
+		}
+		assert_false(fake_event(machine, "page-faults", cpu)->attr.aux_sample_size);
+	}
+	assert_false(fake_noticed(machine, "AUX"));
+}
+
+static void aux_is_described_for_perf(void **state)
+{
+	struct fake_machine *machine = *state;
+	const struct record *record;
+	size_t indexed = 0, described = 0;
+	struct batch batch;
+
+	machine->options.aux_sample = true;
+	machine->options.aux_sample_size = 4 * KIB;
+	open_events(machine, "intel_pt//u,page-faults");
+	assert_non_null(fake_event(machine, "page-faults", 0)->leader);
+	assert_null(source_next(machine->source, &batch));
+	for (size_t at = 0; at < batch.size; at += record->size) {
+		const unaligned_u64 *words;
+
+		record = (const void *)(batch.data + at);
+		words = (const void *)(record + 1);
+		if (record->type == RECORD_ID_INDEX) {
+			assert_int_equal(words[3], machine->opened.items[words[1] - 1]->slot.cpu);
+			indexed++;
+		} else if (record->type == RECORD_AUXTRACE_INFO) {
+			assert_int_equal(words[1], FAKE_PT_TYPE);
+			assert_int_equal(words[1 + 6], 1 << 11);
+			described++;
+		}
+	}
+	source_release(machine->source, &batch);
+	assert_int_equal(indexed, 4);
+	assert_int_equal(described, 1);
+}
+
+static void stack_and_aux_share_a_record(void **state)
+{
+	struct fake_machine *machine = *state;
+	const struct perf_event_attr *enter;
+
+	machine->options.aux_sample = true;
+	machine->options.aux_sample_size = 100 * KIB;
+	open_events(machine, PT_GROUP);
+	enter = &fake_event(machine, ENTER, 0)->attr;
+	assert_int_equal(fake_event(machine, EXIT, 0)->attr.aux_sample_size, 60 * KIB);
+	assert_true(enter->sample_stack_user >= 2 * KIB);
+	assert_in_range(enter->sample_stack_user + enter->aux_sample_size + 8 * enter->sample_max_stack,
+			60 * KIB, RECORD_SIZE_MAX);
+	assert_true(fake_noticed(machine, "AUX samples are reduced from 102400"));
+	assert_true(fake_noticed(machine, "the stack copy is reduced"));
+}
+
+static void aux_samples_shorter_than_the_psb_period_get_a_notice(void **state)
+{
+	struct fake_machine *machine = *state;
+
+	machine->options.aux_sample = true;
+	machine->options.aux_sample_size = 4 * KIB;
+	open_events(machine, "{intel_pt/psb_period=3/u,page-faults}");
+	assert_true(fake_noticed(machine, "--aux-sample=16640"));
+}
+
+static void aux_samples_need_a_leader(void **state)
+{
+	struct fake_machine *machine = *state;
+
+	machine->options.aux_sample = true;
+	machine->options.aux_sample_size = 4 * KIB;
+	assert_refused(machine, "page-faults", "intel_pt leads", "{intel_pt//u,page-faults}");
+}
+
+static void a_leader_needs_aux_samples(void **state)
+{
+	assert_refused(*state, PT_GROUP, "only as samples", "--aux-sample");
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(only_the_enter_has_a_stack),
+		TEST(exits_are_enabled_before_enters),
+		TEST(all_syscalls_take_few_descriptors_on_128_cpus),
+		TEST(many_syscalls_share_a_filtered_raw_pair),
+		TEST(a_filter_on_arguments_keeps_the_own_pairs),
+		TEST(rings_shrink_until_they_can_be_locked),
+		TEST(a_chosen_ring_is_never_shrunk),
+		TEST(aux_leader_owns_a_read_only_area),
+		TEST(aux_is_described_for_perf),
+		TEST(stack_and_aux_share_a_record),
+		TEST(aux_samples_shorter_than_the_psb_period_get_a_notice),
+		TEST(aux_samples_need_a_leader),
+		TEST(a_leader_needs_aux_samples),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
