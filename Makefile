@@ -90,8 +90,9 @@ $(BUILD)/sources: FORCE
 $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 	$(call say,CC) $(CC) $(ALL_CFLAGS) $(if $(WERROR),-Werror) -MMD -MP -c -o $@ $<
 
-$(BUILD)/tpprof: $(OBJECTS) $(BUILD)/sources
-	$(call say,LINK) $(CC) $(ALL_LDFLAGS) -o $@ $(OBJECTS) $(ALL_LIBS)
+# ui/fatal.c is named because nothing refers to it strongly: it replaces a weak default.
+$(BUILD)/tpprof: $(BUILD)/obj/cmd/main.o $(BUILD)/obj/ui/fatal.o $(ARCHIVE)
+	$(call say,LINK) $(CC) $(ALL_LDFLAGS) -o $@ $^ $(ALL_LIBS)
 
 $(ARCHIVE): $(filter-out %/cmd/main.o,$(OBJECTS))
 $(HELPER_ARCHIVE): $(HELPER_SOURCES:%.c=$(BUILD)/obj/%.o)

@@ -4,6 +4,10 @@
 /* In the order of --help. */
 /* clang-format off */
 #define FOR_EACH_COMMAND(X) \
+	X(stat) \
+	X(record) \
+	X(list) \
+	X(doctor) \
 	X(help) \
 	X(complete)
 /* clang-format on */

@@ -177,8 +177,12 @@ const struct field *parse_field_name(struct parser *parser)
 
 static const struct node *parse_member(struct parser *parser)
 {
-	struct node node = { .field = parse_field_name(parser) };
+	struct node node = { 0 };
 
+	if (scan_symbol(&parser->at, "ent.pid"))
+		node.field = format_field(&parser->format->format, "common_pid");
+	else
+		node.field = parse_field_name(parser);
 	if (!node.field)
 		return NULL;
 	node.kind = field_is_scalar(node.field) ? NODE_FIELD : NODE_BYTES;

@@ -116,6 +116,14 @@ static const struct node *parse_expect(struct parser *parser, struct node node U
 	return parse_next(parser, value) ? value : NULL;
 }
 
+/* "p, STRING, LENGTH": what the kernel escapes is escaped here anyway. */
+static const struct node *parse_untrusted(struct parser *parser, struct node node UNUSED)
+{
+	const struct node *string = scan_symbol(&parser->at, "p,") ? parse_expression(parser) : NULL;
+
+	return parse_next(parser, string) ? string : NULL;
+}
+
 static const struct {
 	const char *name;
 	const struct node *(*parse)(struct parser *parser, struct node node);
@@ -142,6 +150,7 @@ static const struct {
 	{ "__print_hex_str", parse_counted, NODE_HEX, "" },
 	{ "__print_array", parse_counted, NODE_ARRAY, NULL },
 	{ "__print_dynamic_array", parse_dynamic_array, NODE_ARRAY, NULL },
+	{ "__trace_print_untrusted_str", parse_untrusted, NODE_BYTES, NULL },
 	{ "__builtin_expect", parse_expect, NODE_NUMBER, NULL },
 };
 

@@ -82,7 +82,7 @@ struct resolved_stack {
 
 const struct resolved_stack *replay_stack(struct replay *replay);
 
-/* For the recorder: binary_note() for the ip and each address of the callchain. */
+/* For a replay without a stack table: binary_note() for what replay_stack() would name. */
 void replay_note_names(struct replay *replay);
 
 /* What @address means to the current step's process, or to the kernel. False if not mapped. */

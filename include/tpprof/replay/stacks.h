@@ -13,7 +13,7 @@ struct stacks;
 /* Equal names in binaries of equal names are one function, across rebuilds and recordings. */
 struct function {
 	const char *name; /* for code without one: "[libc.so.6]" or "[unknown]" */
-	const char *dso;  /* "libc.so.6", "[kernel]", "[unknown]"; "" for a label */
+	const char *dso;  /* "libc.so.6", "[kernel.kallsyms]", "[unknown]"; "" for a label */
 	bool kernel;
 	bool unnamed;
 	bool label; /* not code: "[truncated]", "[blocked in read]" */

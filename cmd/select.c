@@ -1,0 +1,83 @@
+/* The options that choose recordings, and what to take from them. */
+#include "cmd/select.h"
+
+#define DEFAULT_INPUT "perf.data"
+#define MAX_STACK_LIMIT 8000 /* what a record has room for */
+
+const struct option filter_options[] = {
+	{ 0, "comms", "NAMES", "only threads with these names; globs work",
+	  OPTION_LIST(struct select_settings, comms) },
+	{ 0, "dsos", "NAMES", "only where the innermost frame is in these binaries",
+	  OPTION_LIST(struct select_settings, dsos) },
+	{ 0, "symbols", "NAMES", "only where the innermost frame is one of these functions",
+	  OPTION_LIST(struct select_settings, symbols) },
+	{ 0, "pid", "PIDS", "only these processes", OPTION_LIST(struct select_settings, pids) },
+	{ 0, "tid", "TIDS", "only these threads", OPTION_LIST(struct select_settings, tids) },
+	{ 'C', "cpu", "CPUS", "only these CPUs, such as 0,2-3",
+	  OPTION_LIST(struct select_settings, cpus) },
+	{ 0, "time", "FROM,TO",
+	  "only this time: seconds as script shows, or +1s,+2s from the start",
+	  OPTION_STRING(struct select_settings, selection.time) },
+	{ 0, "where", "EXPR", "only where EXPR holds, such as 'errno == ENOENT && duration > 1ms'",
+	  OPTION_STRING(struct select_settings, selection.where) },
+	{ 0 },
+};
+
+const struct option naming_options[] = {
+	{ 0, "symfs", "DIR", "look for binaries and debug files under DIR",
+	  OPTION_STRING(struct select_settings, dataset.symfs), .complete = COMPLETE_DIRECTORY },
+	{ 0, "debuginfod", NULL, "fetch missing debug files from $DEBUGINFOD_URLS",
+	  OPTION_FLAG(struct select_settings, dataset.debuginfod) },
+	{ 0, "no-inline", NULL, "no frames for inlined functions",
+	  OPTION_FLAG(struct select_settings, dataset.no_inline) },
+	{ 0, "max-stack", "N", "unwind at most N frames of a stack that is stored as bytes",
+	  OPTION_NUMBER(struct select_settings, max_stack), .min = 1, .max = MAX_STACK_LIMIT },
+	{ 0 },
+};
+
+const struct option select_options[] = {
+	{ 'i', "input", "FILE",
+	  "read FILE, not " DEFAULT_INPUT "; - is standard input; repeat to merge",
+	  OPTION_REPEATED(struct select_settings, inputs), .complete = COMPLETE_FILE },
+	{ 'e', "event", "EVENTS", "only these events", OPTION_LIST(struct select_settings, events),
+	  .complete = COMPLETE_EVENT },
+	{ 0, "pair", "START,END[,KEY]", "time from one tracepoint to another with the same KEY",
+	  OPTION_STRING(struct select_settings, dataset.pair), .complete = COMPLETE_EVENT },
+	{ .help = "Selection", .type = OPTION_TYPE_GROUP, .group = filter_options },
+	{ .help = "Names", .type = OPTION_TYPE_GROUP, .group = naming_options },
+	{ 0 },
+};
+
+static const char *join(struct select_settings *settings, const struct words *list)
+{
+	if (!list->count)
+		return NULL;
+	vec_push(&settings->joined, words_join(list, ","));
+	return vec_last(&settings->joined);
+}
+
+void select_complete(struct select_settings *settings)
+{
+	settings->dataset.events = join(settings, &settings->events);
+	settings->dataset.max_stack = (u32)settings->max_stack;
+	settings->selection.comms = join(settings, &settings->comms);
+	settings->selection.dsos = join(settings, &settings->dsos);
+	settings->selection.symbols = join(settings, &settings->symbols);
+	settings->selection.pids = join(settings, &settings->pids);
+	settings->selection.tids = join(settings, &settings->tids);
+	settings->selection.cpus = join(settings, &settings->cpus);
+}
+
+struct error *select_open(struct select_settings *settings, struct notices *notices,
+			  struct dataset **dataset)
+{
+	select_complete(settings);
+	if (!settings->inputs.count)
+		words_add(&settings->inputs, DEFAULT_INPUT);
+	return dataset_open(&settings->inputs, &settings->dataset, notices, dataset);
+}
+
+void select_release(struct select_settings *settings)
+{
+	words_release(&settings->joined);
+}

@@ -1,0 +1,202 @@
+/* Finishes a sample's callchain: unwinds its user part if need be, and tells whether it was cut. */
+#include "lib/replay/internal.h"
+#include "tpprof/base/cursor.h"
+#include "tpprof/symbol/binary.h"
+
+void chains_init(struct replay *replay)
+{
+	struct chains *chains = &replay->chains;
+	u32 limit = replay->setup.max_stack ?: replay->metadata->unwind_max_stack;
+
+	chains->arch = unwind_arch_named(replay->metadata->arch);
+	chains->max_frames = MIN(limit ?: UNWIND_DEFAULT_MAX_FRAMES, RECORD_SIZE_MAX / sizeof(u64));
+}
+
+void chains_release(struct chains *chains)
+{
+	unwinder_free(chains->unwinder);
+	vec_release(&chains->entries);
+}
+
+static bool find_mapping(void *replay, u64 address, struct unwind_mapping *found)
+{
+	const struct mapping *mapping = mappings_find(replay, address, false);
+
+	if (!mapping)
+		return false;
+	*found = (struct unwind_mapping){ mapping->binary, mapping->start, mapping->end,
+					  mapping->start - mapping->bias };
+	if (binary_identity(mapping->binary)->kind == BINARY_JIT)
+		found->binary = NULL;
+	return true;
+}
+
+static void start_with(struct chains *chains, const unaligned_u64 *entries, u32 count)
+{
+	vec_reserve(&chains->entries, (size_t)count + 1);
+	if (count)
+		memcpy(chains->entries.items, entries, count * sizeof(u64));
+	chains->entries.count = count;
+}
+
+static struct callchain finish(struct chains *chains, enum stack_cut cut)
+{
+	if (cut)
+		vec_push(&chains->entries, STACK_CUT_SENTINEL + cut);
+	return (struct callchain){ chains->entries.items, (u32)chains->entries.count, cut };
+}
+
+static struct callchain as_stored(const unaligned_u64 *entries, u32 length)
+{
+	u64 reason = length ? entries[length - 1] - STACK_CUT_SENTINEL : 0;
+
+	return (struct callchain){ entries, length,
+				   reason < STACK_CUT_COUNT ? reason : STACK_WHOLE };
+}
+
+/* The kernel stops at its limit without a word, so a chain of that very length counts as cut. */
+static bool fills_kernel_limit(const struct replay *replay, u32 entry_count)
+{
+	const struct sample_record *sample = &replay->step.sample;
+	u32 limit = replay->step.event->attr.sample_max_stack ?: replay->metadata->kernel_max_stack;
+	u32 frames = 0;
+
+	limit = limit ?: PERF_MAX_STACK_DEPTH;
+	if (entry_count < limit)
+		return false;
+	for (u32 i = 0; i < entry_count; i++)
+		frames += !is_context_marker(sample->callchain[i]);
+	return frames == limit;
+}
+
+static u32 kernel_part_length(const struct sample_record *sample)
+{
+	u32 length = 0;
+
+	while (length < sample->callchain_length &&
+	       sample->callchain[length] != PERF_CONTEXT_USER &&
+	       sample->callchain[length] != CONTEXT_USER_DEFERRED)
+		length++;
+	return length;
+}
+
+/* Appends the user frames of the sample that @input is about, or else of @blocked. */
+static enum stack_cut append_unwound(struct replay *replay, struct unwind_input *input,
+				     const struct blocked_record *blocked)
+{
+	struct chains *chains = &replay->chains;
+	u32 kernel_frames = (u32)MAX(chains->entries.count, 1) - 1, count = 0;
+	enum stack_cut cut;
+	u64 *marker;
+
+	if (!chains->unwinder)
+		chains->unwinder = unwinder_new();
+	input->arch = chains->arch;
+	input->max_frames = chains->max_frames - MIN(kernel_frames, chains->max_frames - 1);
+	input->find_mapping = find_mapping;
+	input->context = replay;
+
+	vec_reserve(&chains->entries, chains->entries.count + 1 + input->max_frames);
+	marker = chains->entries.items + chains->entries.count;
+	*marker = PERF_CONTEXT_USER;
+	cut = blocked ? unwind_blocked(chains->unwinder, input, blocked, marker + 1, &count)
+		      : unwind(chains->unwinder, input, marker + 1, &count);
+	chains->entries.count += count + (count || cut);
+	return cut;
+}
+
+static struct callchain unwound(struct replay *replay)
+{
+	const struct sample_record *sample = &replay->step.sample;
+	u32 kernel_length = kernel_part_length(sample);
+	struct unwind_input input = {
+		.regs = sample->regs,
+		.stack = sample->stack,
+		.stack_room = sample->stack_room,
+		.in_kernel =
+			(sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER,
+		.chain_is_cut = fills_kernel_limit(replay, sample->callchain_length),
+	};
+	enum stack_cut cut;
+
+	if (kernel_length < sample->callchain_length && !sample_is_deferred(sample)) {
+		input.chain = sample->callchain + kernel_length + 1;
+		input.chain_length = sample->callchain_length - kernel_length - 1;
+	}
+	start_with(&replay->chains, sample->callchain, kernel_length);
+	cut = append_unwound(replay, &input, NULL);
+	if (!cut && fills_kernel_limit(replay, kernel_length))
+		cut = STACK_CUT_DEPTH;
+	return finish(&replay->chains, cut);
+}
+
+/* In call-stack mode, the last branches are the calls that have not returned yet. */
+static struct callchain from_branch_stack(struct replay *replay)
+{
+	const struct sample_record *sample = &replay->step.sample;
+	struct cursor cursor = cursor_over(sample->branches.data, sample->branches.size);
+	u32 kernel_length = kernel_part_length(sample);
+	struct chains *chains = &replay->chains;
+	u64 count = cursor_u64(&cursor);
+
+	if (replay->step.event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX)
+		cursor_u64(&cursor);
+	start_with(chains, sample->callchain, MIN(kernel_length + 2, sample->callchain_length));
+	for (u64 i = 0; i < count && kernel_length < sample->callchain_length; i++) {
+		/* One into the call instruction, like a return address. */
+		vec_push(&chains->entries, cursor_u64(&cursor) + 1);
+		cursor_bytes(&cursor, 2 * sizeof(u64));
+	}
+	return finish(chains, STACK_WHOLE);
+}
+
+static struct callchain chain_of_sample(struct replay *replay)
+{
+	const struct perf_event_attr *attr = &replay->step.event->attr;
+	const struct sample_record *sample = &replay->step.sample;
+	struct callchain stored = as_stored(sample->callchain, sample->callchain_length);
+	bool live = replay->setup.source->live;
+
+	if (!live && replay->metadata->format_version)
+		return stored;
+	/* simpleperf keeps the attr's bit in samples that it has unwound and emptied. */
+	if (attr->sample_type & PERF_SAMPLE_STACK_USER && sample->regs.abi &&
+	    (live || sample->stack_room))
+		return unwound(replay);
+	if (sample->branches.size && attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
+		return from_branch_stack(replay);
+	if (sample_is_deferred(sample)) {
+		start_with(&replay->chains, stored.entries, stored.length - 2);
+		return finish(&replay->chains, STACK_CUT_NO_USER_PART);
+	}
+	if (!stored.cut && fills_kernel_limit(replay, stored.length)) {
+		start_with(&replay->chains, stored.entries, stored.length);
+		return finish(&replay->chains, STACK_CUT_DEPTH);
+	}
+	return stored;
+}
+
+static struct callchain chain_of_blocked(struct replay *replay)
+{
+	struct blocked_record blocked;
+
+	if (!blocked_decode(replay->step.record, &blocked))
+		return (struct callchain){ 0 };
+	if (blocked.callchain_length || !blocked.stack_size)
+		return as_stored(blocked.callchain, blocked.callchain_length);
+	replay->chains.entries.count = 0;
+	return finish(
+		&replay->chains,
+		append_unwound(replay, &(struct unwind_input){ .in_kernel = true }, &blocked));
+}
+
+struct callchain replay_callchain(struct replay *replay)
+{
+	struct chains *chains = &replay->chains;
+
+	if (!chains->is_current)
+		chains->current = replay->step.kind == STEP_SAMPLE ? chain_of_sample(replay)
+								   : chain_of_blocked(replay);
+	chains->is_current = true;
+	return chains->current;
+}

@@ -1,0 +1,71 @@
+/* What the files of the replay share. */
+#pragma once
+
+#include "lib/replay/deferred.h"
+#include "lib/replay/tasks.h"
+#include "tpprof/replay/replay.h"
+#include "tpprof/unwind/unwind.h"
+
+/* mappings.c: from mmap records to binaries. */
+struct mappings {
+	struct intern_table listed_paths; /* of metadata.build_ids */
+	VEC(struct build_id) listed_ids;
+	size_t listed_count;
+	struct space *modules;
+	struct mapping kernel; /* takes any kernel address outside the modules */
+	struct outbuf kernel_records;
+	u64 version;
+};
+
+/* callchain.c: from a sample to its finished callchain. */
+struct chains {
+	enum unwind_arch arch;
+	u32 max_frames;
+	struct unwinder *unwinder;
+	VEC(u64) entries;
+	struct callchain current;
+	bool is_current;
+};
+
+/* resolve.c: from a callchain to a stack, remembering the recent ones. */
+struct resolver {
+	struct intern_table chains;
+	VEC(struct resolved_stack) resolved;
+	struct arena addresses;
+	u64 serial;
+	struct address_memo *memos;
+	VEC(u64) key;
+	VEC(u32) locations;
+};
+
+struct replay {
+	struct replay_setup setup;
+	const struct metadata *metadata;
+	struct order *order;
+	struct deferred deferred;
+	struct tasks tasks;
+	struct intern_table own_names;
+	struct mappings mappings;
+	struct chains chains;
+	struct resolver resolver;
+
+	struct step step;
+	struct thread *thread; /* of the step, or NULL */
+	u32 steps_since_pause;
+	bool must_fill;
+
+	struct replay_totals totals;
+	u64 lost_in_rings, lost_by_counters, lost_by_hardware;
+};
+
+void mappings_reach(struct replay *replay, const struct mmap_record *mmap);
+void mappings_apply(struct replay *replay, const struct record *record,
+		    const struct mmap_record *mmap);
+/* In the kernel, or in the current step's process. */
+const struct mapping *mappings_find(struct replay *replay, u64 address, bool kernel);
+void mappings_release(struct mappings *mappings);
+
+void chains_init(struct replay *replay);
+void chains_release(struct chains *chains);
+
+void resolver_release(struct resolver *resolver);

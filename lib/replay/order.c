@@ -1,0 +1,312 @@
+/* Time ordering. */
+#include "lib/replay/order.h"
+
+/* Without promises from the source, the older half goes out once this much is held. */
+#define HELD_BYTES_MAX (256 * MIB)
+#define CPUS_MAX 65536
+
+struct held {
+	struct batch batch;
+	bool made_up; /* the bytes are ours and not the source's */
+	size_t runs_left;
+	VEC(struct ordered) records;
+};
+
+struct run {
+	u64 time;   /* of @next */
+	u64 serial; /* equal times keep their order of arrival */
+	const struct ordered *next, *end;
+	struct held *held;
+};
+
+/* Where an event's samples keep these two; 0 if they do not. */
+struct sample_offsets {
+	u16 time, cpu;
+};
+
+struct order {
+	struct source *source;
+	preview_fn *preview;
+	void *context;
+	struct sample_offsets *offsets;
+
+	VEC(struct run) heap;
+	struct held *spent; /* of the record last given out */
+	struct held *spare;
+	size_t held_bytes;
+	u64 serial;
+
+	u64 horizon, newest, newest_at_round, previous;
+	VEC(u64) last_sample_on_cpu;
+	bool last;
+};
+
+static struct sample_offsets offsets_of(u64 parts)
+{
+	const u64 before_time = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID;
+	const u64 before_cpu = before_time | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
+			       PERF_SAMPLE_STREAM_ID;
+	struct sample_offsets offsets = { 0 };
+
+	if (parts & PERF_SAMPLE_TIME)
+		offsets.time = (u16)(sizeof(u64) * (1 + __builtin_popcountll(parts & before_time)));
+	if (parts & PERF_SAMPLE_CPU)
+		offsets.cpu = (u16)(sizeof(u64) * (1 + __builtin_popcountll(parts & before_cpu)));
+	return offsets;
+}
+
+struct order *order_new(struct source *source, preview_fn *preview, void *context)
+{
+	struct order *order = mem_new(struct order);
+
+	order->source = source;
+	order->preview = preview;
+	order->context = context;
+	order->offsets = mem_array(source->metadata->events.count, sizeof(*order->offsets));
+	vec_for_each(event, &source->metadata->events)
+		order->offsets[(*event)->index] = offsets_of((*event)->attr.sample_type);
+	return order;
+}
+
+static void held_free(struct held *held)
+{
+	if (held)
+		vec_release(&held->records);
+	free(held);
+}
+
+static void let_go(struct order *order, struct held *held)
+{
+	order->held_bytes -= held->batch.size;
+	if (held->made_up) {
+		free(held->batch.token);
+		held_free(held);
+		return;
+	}
+	source_release(order->source, &held->batch);
+	held_free(order->spare);
+	order->spare = held;
+}
+
+static void let_go_of_spent(struct order *order)
+{
+	if (order->spent)
+		let_go(order, order->spent);
+	order->spent = NULL;
+}
+
+void order_free(struct order *order)
+{
+	if (!order)
+		return;
+	let_go_of_spent(order);
+	vec_for_each(run, &order->heap)
+		if (!--run->held->runs_left)
+			let_go(order, run->held);
+	held_free(order->spare);
+	vec_release(&order->heap);
+	vec_release(&order->last_sample_on_cpu);
+	free(order->offsets);
+	free(order);
+}
+
+static bool comes_first(const struct run *a, const struct run *b)
+{
+	return a->time != b->time ? a->time < b->time : a->serial < b->serial;
+}
+
+static void push_run(struct order *order, struct run run)
+{
+	size_t at = order->heap.count;
+
+	vec_push(&order->heap, run);
+	for (; at && comes_first(&run, &order->heap.items[(at - 1) / 2]); at = (at - 1) / 2)
+		order->heap.items[at] = order->heap.items[(at - 1) / 2];
+	order->heap.items[at] = run;
+	run.held->runs_left++;
+}
+
+static void sift_top_down(struct order *order)
+{
+	struct run *heap = order->heap.items;
+
+	for (size_t at = 0, child; (child = 2 * at + 1) < order->heap.count; at = child) {
+		struct run parent;
+
+		if (child + 1 < order->heap.count && comes_first(&heap[child + 1], &heap[child]))
+			child++;
+		if (!comes_first(&heap[child], &heap[at]))
+			break;
+		parent = heap[at];
+		heap[at] = heap[child];
+		heap[child] = parent;
+	}
+}
+
+static void hold(struct order *order, struct held *held, u64 serial)
+{
+	const struct ordered *records = held->records.items;
+	size_t count = held->records.count;
+
+	order->held_bytes += held->batch.size;
+	for (size_t start = 0, end = 1; start < count; start = end++) {
+		while (end < count && records[end].time >= records[end - 1].time)
+			end++;
+		push_run(order, (struct run){ records[start].time, serial + start, records + start,
+					      records + end, held });
+	}
+	if (!count)
+		let_go(order, held);
+}
+
+/* A LOST is written once there is room again, so the loss began after that ring's last sample. */
+static void hold_gap_before(struct order *order, const struct sample_id *lost)
+{
+	struct gap_record gap = { order->horizon, lost->time };
+	struct held *held = mem_new(struct held);
+	struct outbuf out = { 0 };
+
+	if ((u32)lost->cpu < order->last_sample_on_cpu.count)
+		gap.from = MAX(gap.from, order->last_sample_on_cpu.items[lost->cpu]);
+	gap.from = MIN(gap.from, gap.until);
+	gap_encode(&out, &gap);
+	held->made_up = true;
+	held->batch = (struct batch){ .size = out.size, .token = out.data };
+	vec_push(&held->records, (struct ordered){ gap.from, held->batch.token, NULL });
+	hold(order, held, UINT64_MAX);
+}
+
+static u64 time_of_sample(struct order *order, const struct ordered *sample)
+{
+	struct sample_offsets offsets = order->offsets[sample->event->index];
+	const u8 *bytes = (const u8 *)sample->record;
+	u64 time;
+	u32 cpu;
+
+	if (!offsets.time || MAX(offsets.time, offsets.cpu) + sizeof(u64) > sample->record->size)
+		return order->previous;
+	time = load_u64(bytes + offsets.time);
+	cpu = offsets.cpu ? load_u32(bytes + offsets.cpu) : CPUS_MAX;
+	if (unlikely(cpu >= order->last_sample_on_cpu.count) && cpu < CPUS_MAX)
+		vec_resize(&order->last_sample_on_cpu, cpu + 1);
+	if (cpu < CPUS_MAX)
+		order->last_sample_on_cpu.items[cpu] = time;
+	return time;
+}
+
+/* A record that tells no time keeps its place. One made up with time 0 goes first. */
+static u64 time_of_other(struct order *order, const struct ordered *other)
+{
+	const struct record *record = other->record;
+	const struct event_desc *event = other->event;
+	const struct source *source = order->source;
+	struct sample_id id;
+
+	if (record_is_private(record) && record->size >= 2 * sizeof(u64) && load_u64(record + 1))
+		return load_u64(record + 1);
+	if (!event || !event->attr.sample_id_all || !(event->attr.sample_type & PERF_SAMPLE_TIME) ||
+	    !sample_id_decode(&event->attr, record, &id))
+		return order->previous;
+	/* tpprof's own files have their gaps written out. */
+	if (record->type == PERF_RECORD_LOST && event->role != ROLE_SIDEBAND &&
+	    (source->live || !source->metadata->format_version))
+		hold_gap_before(order, &id);
+	return id.time == UINT64_MAX ? 0 : id.time;
+}
+
+static void finish_round(struct order *order)
+{
+	if (!order->source->live)
+		order->horizon = MAX(order->horizon, order->newest_at_round);
+	order->newest_at_round = order->newest;
+}
+
+static void index_record(struct order *order, struct held *held, const struct record *record)
+{
+	struct ordered entry = { .record = record };
+
+	if (record->type < RECORD_USER_FIRST)
+		entry.event = metadata_event_of(order->source->metadata, record);
+	if (likely(record->type == PERF_RECORD_SAMPLE && entry.event)) {
+		entry.time = time_of_sample(order, &entry);
+	} else if (record->type == RECORD_FINISHED_ROUND) {
+		finish_round(order);
+		return;
+	} else if (order->preview(order->context, record)) {
+		entry.time = time_of_other(order, &entry);
+	} else {
+		return;
+	}
+	order->previous = entry.time;
+	order->newest = MAX(order->newest, entry.time);
+	vec_push(&held->records, entry);
+}
+
+static void index_batch(struct order *order, const struct batch *batch)
+{
+	struct held *held = order->spare ? order->spare : mem_new(struct held);
+	u64 serial = order->serial;
+
+	order->spare = NULL;
+	held->batch = *batch;
+	held->records.count = 0;
+	for (size_t at = 0; at < batch->size;) {
+		const struct record *record = (const void *)(batch->data + at);
+
+		index_record(order, held, record);
+		at += record_span(record);
+	}
+	order->serial += held->records.count;
+	hold(order, held, serial);
+}
+
+struct error *order_fill(struct order *order)
+{
+	struct batch batch;
+	struct error *error;
+
+	let_go_of_spent(order);
+	error = source_next(order->source, &batch);
+	if (error)
+		return error;
+	if (batch.size)
+		index_batch(order, &batch);
+	order->last = batch.last;
+	order->horizon = MAX(order->horizon, batch.watermark);
+	if (order->held_bytes > HELD_BYTES_MAX && !order->source->live) {
+		u64 oldest = order->heap.items[0].time;
+
+		order->horizon = MAX(order->horizon, oldest + (order->newest - oldest) / 2);
+	}
+	return NULL;
+}
+
+const struct ordered *order_pop(struct order *order)
+{
+	struct run *top = order->heap.items;
+	const struct ordered *oldest;
+
+	let_go_of_spent(order);
+	if (!order->heap.count || (top->time > order->horizon && !order->last))
+		return NULL;
+	oldest = top->next++;
+	if (likely(top->next < top->end)) {
+		top->time = top->next->time;
+	} else {
+		if (!--top->held->runs_left)
+			order->spent = top->held;
+		*top = order->heap.items[--order->heap.count];
+	}
+	sift_top_down(order);
+	return oldest;
+}
+
+bool order_is_last(const struct order *order)
+{
+	return order->last;
+}
+
+u64 order_horizon(const struct order *order)
+{
+	return order->horizon;
+}

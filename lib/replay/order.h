@@ -1,0 +1,31 @@
+/*
+ * Puts records in time order without copying them. A batch is split into runs that are already in
+ * order, usually one a CPU, and a heap merges the runs as far as the source has promised that
+ * nothing older will come.
+ */
+#pragma once
+
+#include "tpprof/abi/source.h"
+
+struct order;
+
+struct ordered {
+	u64 time;
+	const struct record *record;
+	const struct event_desc *event; /* NULL if not of the kernel's types, or if unknown */
+};
+
+/* Sees each record other than a sample as it arrives, long before its turn. False drops it. */
+typedef bool preview_fn(void *context, const struct record *record);
+
+struct order *order_new(struct source *source, preview_fn *preview, void *context);
+void order_free(struct order *order);
+
+/* Takes one batch from the source. For each LOST in it, makes up the RECORD_GAP. */
+MUST_CHECK struct error *order_fill(struct order *order);
+/* The oldest record, good until the next call; or NULL if that takes another fill. */
+const struct ordered *order_pop(struct order *order);
+/* Whether the source has ended. */
+bool order_is_last(const struct order *order);
+/* Records up to this time have been released. */
+u64 order_horizon(const struct order *order);

@@ -1,0 +1,289 @@
+/* The replay loop: takes records in order, applies them, and hands each to the reader. */
+#include "lib/replay/internal.h"
+#include "tpprof/symbol/binary.h"
+
+#define STEPS_BETWEEN_PAUSES 32768
+#define KERNEL_RECORD_LAST RECORD_CALLCHAIN_DEFERRED
+#define PERF_RECORD_LAST RECORD_COMPRESSED2
+#define MISC_LOST_TO_BPF_FILTER (1 << 15)
+
+/* Names and files cannot wait for their turn: a process may be gone by then. */
+static bool preview(void *context, const struct record *record)
+{
+	struct replay *replay = context;
+	struct mmap_record mmap;
+
+	if (record->type == RECORD_NAMES) {
+		replay->totals.malformed_records +=
+			!binaries_read_names(replay->setup.binaries, record);
+		return false;
+	}
+	if (replay->setup.source->live && record->type == PERF_RECORD_MMAP2 &&
+	    mmap_decode(record, &mmap))
+		mappings_reach(replay, &mmap);
+	return true;
+}
+
+struct replay *replay_new(const struct replay_setup *setup)
+{
+	struct replay *replay = mem_new(struct replay);
+
+	replay->setup = *setup;
+	replay->metadata = setup->source->metadata;
+	replay->order = order_new(setup->source, preview, replay);
+	replay->tasks.names = setup->names ? setup->names : &replay->own_names;
+	replay->totals.events =
+		mem_array(replay->metadata->events.count, sizeof(struct event_total));
+	replay->must_fill = true;
+	chains_init(replay);
+	return replay;
+}
+
+void replay_free(struct replay *replay)
+{
+	if (!replay)
+		return;
+	order_free(replay->order);
+	deferred_release(&replay->deferred);
+	tasks_release(&replay->tasks);
+	intern_release(&replay->own_names);
+	mappings_release(&replay->mappings);
+	chains_release(&replay->chains);
+	resolver_release(&replay->resolver);
+	free(replay->totals.events);
+	free(replay);
+}
+
+const struct replay_totals *replay_totals(const struct replay *replay)
+{
+	return &replay->totals;
+}
+
+static void set_subject(struct replay *replay, s32 pid, s32 tid)
+{
+	replay->step.sample.id.pid = pid;
+	replay->step.sample.id.tid = tid;
+}
+
+static void count_lost(struct replay *replay, const struct record *record, struct lost_record lost)
+{
+	const struct event_desc *event = map_get(&replay->metadata->event_by_id, lost.id);
+
+	if (record->type == PERF_RECORD_LOST && event && event->role == ROLE_SIDEBAND)
+		replay->totals.lost_sideband += lost.count;
+	else if (record->type == PERF_RECORD_LOST)
+		replay->lost_in_rings += lost.count;
+	else if (replay->step.sample.id.time)
+		replay->lost_by_hardware += lost.count;
+	else if (!(record->misc & MISC_LOST_TO_BPF_FILTER))
+		replay->lost_by_counters += lost.count;
+	/* At the end, perf reads from the events what its rings have mostly reported already. */
+	replay->totals.lost =
+		MAX(replay->lost_in_rings, replay->lost_by_counters) + replay->lost_by_hardware;
+}
+
+static bool is_known_type(u32 type)
+{
+	return (type && type <= KERNEL_RECORD_LAST) ||
+	       (type >= RECORD_USER_FIRST && type <= PERF_RECORD_LAST) ||
+	       (type >= RECORD_PRIVATE_FIRST && type <= RECORD_OPEN_FILE);
+}
+
+/* Returns false if the record is malformed. */
+static bool apply(struct replay *replay, const struct record *record)
+{
+	struct blocked_record blocked;
+	struct mmap_record mmap;
+	struct comm_record comm;
+	struct task_record task;
+	struct lost_record lost;
+
+	switch (record->type) {
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		if (!mmap_decode(record, &mmap))
+			return false;
+		mappings_apply(replay, record, &mmap);
+		set_subject(replay, mmap.pid, mmap.kernel ? -1 : mmap.tid);
+		return true;
+	case PERF_RECORD_COMM:
+		if (!comm_decode(record, &comm))
+			return false;
+		tasks_comm(&replay->tasks, &comm);
+		set_subject(replay, comm.pid, comm.tid);
+		return true;
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		if (!task_decode(record, &task))
+			return false;
+		(record->type == PERF_RECORD_FORK ? tasks_fork : tasks_exit)(&replay->tasks, &task);
+		set_subject(replay, task.pid, task.tid);
+		return true;
+	case PERF_RECORD_LOST:
+	case PERF_RECORD_LOST_SAMPLES:
+		if (!lost_decode(record, &lost))
+			return false;
+		count_lost(replay, record, lost);
+		return true;
+	case PERF_RECORD_THROTTLE:
+		replay->totals.throttled++;
+		return true;
+	case RECORD_BLOCKED:
+		if (!blocked_decode(record, &blocked))
+			return false;
+		set_subject(replay, blocked.pid, blocked.tid);
+		return true;
+	default:
+		replay->totals.unknown_records += !is_known_type(record->type);
+		return true;
+	}
+}
+
+static void describe_thread(struct replay *replay)
+{
+	struct step *step = &replay->step;
+
+	replay->thread = tasks_thread(&replay->tasks, step->sample.id.pid, step->sample.id.tid);
+	step->comm = replay->thread->comm;
+	if (step->sample.regs.abi)
+		step->compat = step->sample.regs.abi == PERF_SAMPLE_REGS_ABI_32 &&
+			       replay->metadata->long_size != 4;
+	else
+		step->compat = replay->thread->process->compat;
+}
+
+enum outcome {
+	STEP_READY,
+	STEP_HELD,
+	STEP_MALFORMED,
+};
+
+static enum outcome prepare_sample(struct replay *replay, const struct ordered *next, bool may_hold)
+{
+	struct sample_record *sample = &replay->step.sample;
+	struct event_total *total;
+
+	if (unlikely(!next->event || !sample_decode(&next->event->attr, next->record, sample)))
+		return STEP_MALFORMED;
+	if (may_hold && unlikely(sample_is_deferred(sample) ||
+				 deferred_holds(&replay->deferred, sample->id.tid))) {
+		deferred_hold(&replay->deferred, sample->id.tid, next);
+		return STEP_HELD;
+	}
+	total = &replay->totals.events[next->event->index];
+	total->samples++;
+	total->period += sample->period;
+	replay->step.kind = STEP_SAMPLE;
+	return STEP_READY;
+}
+
+static enum outcome prepare_record(struct replay *replay, const struct ordered *next, bool may_hold)
+{
+	struct sample_id *id = &replay->step.sample.id;
+	u32 type = next->record->type;
+
+	replay->step.kind = STEP_RECORD;
+	replay->step.sample = (struct sample_record){ .id = { .pid = -1, .tid = -1, .cpu = -1 } };
+	/* Some writers leave the tail off the records that they make up. */
+	if (next->event)
+		sample_id_decode(&next->event->attr, next->record, id);
+	id->time = next->time;
+
+	if (may_hold && deferred_holds(&replay->deferred, id->tid)) {
+		if (type == RECORD_CALLCHAIN_DEFERRED) {
+			deferred_resolve(&replay->deferred, id->tid, next->record);
+		} else if (type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE ||
+			   type == PERF_RECORD_EXIT) {
+			deferred_hold(&replay->deferred, id->tid, next);
+			if (type == PERF_RECORD_EXIT)
+				deferred_resolve(&replay->deferred, id->tid, NULL);
+			return STEP_HELD;
+		}
+	}
+	if (type == RECORD_CALLCHAIN_DEFERRED)
+		return STEP_HELD;
+	return apply(replay, next->record) ? STEP_READY : STEP_MALFORMED;
+}
+
+static void advance_clock(struct replay *replay, const struct ordered *next)
+{
+	struct replay_totals *totals = &replay->totals;
+
+	if (likely(next->time >= totals->last_time))
+		totals->last_time = next->time;
+	else if (next->record->type == PERF_RECORD_SAMPLE)
+		totals->late_records++;
+	if (unlikely(!totals->first_time))
+		totals->first_time = next->time;
+}
+
+/* Makes the next record the step. False if there is none for now. */
+static bool step_to_record(struct replay *replay)
+{
+	for (;;) {
+		const struct ordered *next = NULL;
+		enum outcome outcome;
+		bool was_held;
+
+		if (unlikely(replay->deferred.ready.count))
+			next = deferred_pop(&replay->deferred);
+		was_held = next;
+		if (!was_held) {
+			next = order_pop(replay->order);
+			if (!next)
+				return false;
+			advance_clock(replay, next);
+		}
+		outcome = next->record->type == PERF_RECORD_SAMPLE
+				  ? prepare_sample(replay, next, !was_held)
+				  : prepare_record(replay, next, !was_held);
+		if (likely(outcome == STEP_READY)) {
+			replay->step.record = next->record;
+			replay->step.event = next->event;
+			replay->chains.is_current = false;
+			describe_thread(replay);
+			return true;
+		}
+		replay->totals.malformed_records += outcome == STEP_MALFORMED;
+	}
+}
+
+static void step_to(struct replay *replay, enum step_kind kind, u64 time)
+{
+	replay->step = (struct step){ .kind = kind, .sample.id.time = time };
+	replay->thread = NULL;
+	replay->steps_since_pause = 0;
+}
+
+struct error *replay_next(struct replay *replay, const struct step **step)
+{
+	*step = &replay->step;
+	if (unlikely(replay->must_fill)) {
+		struct error *error = order_fill(replay->order);
+
+		if (error)
+			return error;
+		replay->must_fill = false;
+	}
+	if (unlikely(++replay->steps_since_pause > STEPS_BETWEEN_PAUSES)) {
+		step_to(replay, STEP_PAUSE, replay->totals.last_time);
+	} else if (likely(step_to_record(replay))) {
+		return NULL;
+	} else if (!order_is_last(replay->order)) {
+		replay->must_fill = true;
+		step_to(replay, STEP_PAUSE,
+			MAX(replay->totals.last_time, order_horizon(replay->order)));
+	} else {
+		deferred_give_up(&replay->deferred);
+		if (!step_to_record(replay))
+			step_to(replay, STEP_END, replay->totals.last_time);
+	}
+	return NULL;
+}
+
+void replay_write_state(struct replay *replay, const struct event_desc *event, struct outbuf *out)
+{
+	out_bytes(out, replay->mappings.kernel_records.data, replay->mappings.kernel_records.size);
+	tasks_describe(&replay->tasks, event, out);
+	replay_forget_stacks(replay);
+}

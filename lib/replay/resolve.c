@@ -1,0 +1,162 @@
+/*
+ * From the addresses of a callchain to places in binaries. Most samples repeat a recent chain in
+ * an unchanged address space, and cost one lookup; most new chains are made of recent addresses.
+ */
+#include "lib/replay/internal.h"
+#include "tpprof/symbol/binary.h"
+
+#define CHAIN_CACHE_BYTES (8 * MIB)
+#define MEMO_BITS 14
+#define KERNEL_SPACE UINT64_MAX
+
+struct address_memo {
+	u64 address;
+	u64 space; /* never 0 in one that is in use */
+	u32 location;
+};
+
+static void forget_chains(struct resolver *resolver)
+{
+	intern_release(&resolver->chains);
+	arena_release(&resolver->addresses);
+	resolver->resolved.count = 0;
+}
+
+void replay_forget_stacks(struct replay *replay)
+{
+	forget_chains(&replay->resolver);
+	free(replay->resolver.memos);
+	replay->resolver.memos = NULL;
+}
+
+void resolver_release(struct resolver *resolver)
+{
+	forget_chains(resolver);
+	free(resolver->memos);
+	vec_release(&resolver->resolved);
+	vec_release(&resolver->key);
+	vec_release(&resolver->locations);
+}
+
+static u64 user_space(const struct replay *replay)
+{
+	const struct space *space = replay->thread ? replay->thread->process->space : NULL;
+
+	return space ? space->version + 1 : 1;
+}
+
+static u64 context_of_ip(const struct sample_record *sample)
+{
+	switch (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) {
+	case PERF_RECORD_MISC_KERNEL:
+		return PERF_CONTEXT_KERNEL;
+	case PERF_RECORD_MISC_USER:
+		return PERF_CONTEXT_USER;
+	default:
+		return PERF_CONTEXT_GUEST;
+	}
+}
+
+/* Without a stack table, as in the recorder, a new address is noted for its name instead. */
+static u32 locate(struct replay *replay, u64 address, u64 context)
+{
+	bool kernel = context == PERF_CONTEXT_KERNEL;
+	u64 space = kernel ? KERNEL_SPACE : context == PERF_CONTEXT_USER ? user_space(replay) : 1;
+	struct address_memo *memo =
+		&replay->resolver
+			 .memos[(address + space) * 0x9e3779b97f4a7c15ULL >> (64 - MEMO_BITS)];
+	struct location location = { 0 };
+
+	if (memo->address == address && memo->space == space)
+		return memo->location;
+	*memo = (struct address_memo){ address, space, 0 };
+	if (kernel || context == PERF_CONTEXT_USER)
+		replay_locate(replay, address, kernel, &location);
+	if (replay->setup.stacks)
+		memo->location = stacks_add_location(replay->setup.stacks, &location);
+	else if (location.binary)
+		binary_note(location.binary, location.offset);
+	return memo->location;
+}
+
+/* Fills resolver.locations, and @addresses if that is not NULL. */
+static void locate_all(struct replay *replay, struct callchain chain, u64 *addresses)
+{
+	struct resolver *resolver = &replay->resolver;
+	u64 context = context_of_ip(&replay->step.sample);
+	bool is_caller = false;
+
+	if (!resolver->memos)
+		resolver->memos = mem_array(1 << MEMO_BITS, sizeof(*resolver->memos));
+	resolver->locations.count = 0;
+	for (u32 i = 0; i + !!chain.cut < chain.length; i++) {
+		u64 entry = chain.entries[i];
+
+		if (is_context_marker(entry)) {
+			context = entry;
+			is_caller = false;
+			continue;
+		}
+		if (addresses)
+			addresses[resolver->locations.count] = entry;
+		/* A return address may already belong to the next line, or the next function. */
+		vec_push(&resolver->locations, locate(replay, entry - is_caller, context));
+		is_caller = true;
+	}
+}
+
+/* The step's callchain, or failing that its ip, which goes into @alone. */
+static struct callchain chain_or_ip(struct replay *replay, u64 alone[2])
+{
+	const struct sample_record *sample = &replay->step.sample;
+	struct callchain chain = replay_callchain(replay);
+
+	if (chain.length > 1 || chain.cut || !sample->ip)
+		return chain;
+	alone[0] = context_of_ip(sample);
+	alone[1] = sample->ip;
+	return (struct callchain){ alone, 2, STACK_WHOLE };
+}
+
+static struct resolved_stack resolve(struct replay *replay, struct callchain chain)
+{
+	struct resolver *resolver = &replay->resolver;
+	u64 *addresses = arena_alloc(&resolver->addresses, chain.length * sizeof(u64));
+
+	locate_all(replay, chain, addresses);
+	return (struct resolved_stack){
+		.stack = stacks_add(replay->setup.stacks, resolver->locations.items,
+				    (u32)resolver->locations.count, chain.cut),
+		.addresses = addresses,
+		.serial = ++resolver->serial,
+	};
+}
+
+const struct resolved_stack *replay_stack(struct replay *replay)
+{
+	struct resolver *resolver = &replay->resolver;
+	u64 alone[2];
+	struct callchain chain = chain_or_ip(replay, alone);
+	u32 id;
+
+	if (unlikely(resolver->chains.bytes.total > CHAIN_CACHE_BYTES))
+		forget_chains(resolver);
+	vec_reserve(&resolver->key, (size_t)chain.length + 1);
+	resolver->key.items[0] = user_space(replay);
+	if (chain.length)
+		memcpy(resolver->key.items + 1, chain.entries, chain.length * sizeof(u64));
+	id = intern(&resolver->chains, resolver->key.items, (chain.length + 1) * sizeof(u64));
+	if (id == resolver->resolved.count) {
+		struct resolved_stack resolved = resolve(replay, chain);
+
+		vec_push(&resolver->resolved, resolved);
+	}
+	return &resolver->resolved.items[id];
+}
+
+void replay_note_names(struct replay *replay)
+{
+	u64 alone[2];
+
+	locate_all(replay, chain_or_ip(replay, alone), NULL);
+}

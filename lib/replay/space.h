@@ -1,0 +1,24 @@
+/* An address space: the executable mappings of a process, or the kernel's. */
+#pragma once
+
+#include "tpprof/base/vec.h"
+
+struct mapping {
+	u64 start, end;
+	u64 bias; /* an address less this is its offset in the binary */
+	struct binary *binary;
+};
+
+/* Shared by a parent and its children until one of them maps something. NULL is an empty one. */
+struct space {
+	u32 users;
+	u64 version; /* unique to this set of mappings, for caches */
+	VEC(struct mapping) mappings;
+};
+
+struct space *space_share(struct space *space);
+void space_drop(struct space *space);
+
+/* Replaces whatever it overlaps. */
+void space_map(struct space **space, struct mapping mapping, u64 version);
+const struct mapping *space_find(const struct space *space, u64 address);

@@ -1,0 +1,337 @@
+/* The table of stacks, locations, frames and functions. */
+#include "tpprof/replay/stacks.h"
+
+#include "tpprof/base/intern.h"
+#include "tpprof/base/map.h"
+#include "tpprof/symbol/binary.h"
+
+#define UNKNOWN "[unknown]"
+
+/* The tables' keys. Being made of whole words, they have no padding. */
+struct location_key {
+	struct binary *binary;
+	u64 offset;
+	const char *label;
+	u64 kernel;
+};
+
+struct function_key {
+	const char *name, *dso;
+};
+
+struct frame_key {
+	const char *file;
+	u32 function, line;
+	u64 inlined;
+};
+
+struct location_entry {
+	struct location location;
+	const char *label;
+	struct id_list frames; /* empty until named */
+};
+
+/* What stacks_renew() forgets. A stack's key is its locations, then why it was cut. */
+struct generation {
+	struct intern_table stacks;
+	VEC(struct id_list) frames;
+	struct arena frame_lists;
+	struct map labelled; /* stack and label's location to stack */
+};
+
+struct stacks {
+	struct stacks_options options;
+	struct generation current, old;
+
+	struct intern_table names, location_keys, function_keys, frame_keys;
+	VEC(struct location_entry *) locations;
+	VEC(struct function *) functions;
+	VEC(struct frame *) frames;
+	struct arena arena;
+	VEC(u32) scratch;
+};
+
+static void generation_release(struct generation *generation)
+{
+	intern_release(&generation->stacks);
+	vec_release(&generation->frames);
+	arena_release(&generation->frame_lists);
+	map_release(&generation->labelled);
+}
+
+struct stacks *stacks_new(const struct stacks_options *options)
+{
+	struct stacks *stacks = mem_new(struct stacks);
+
+	stacks->options = *options;
+	stacks_add(stacks, NULL, 0, STACK_WHOLE);
+	return stacks;
+}
+
+void stacks_free(struct stacks *stacks)
+{
+	if (!stacks)
+		return;
+	generation_release(&stacks->current);
+	generation_release(&stacks->old);
+	intern_release(&stacks->names);
+	intern_release(&stacks->location_keys);
+	intern_release(&stacks->function_keys);
+	intern_release(&stacks->frame_keys);
+	vec_release(&stacks->locations);
+	vec_release(&stacks->functions);
+	vec_release(&stacks->frames);
+	arena_release(&stacks->arena);
+	vec_release(&stacks->scratch);
+	free(stacks);
+}
+
+static u32 add_location(struct stacks *stacks, struct location_key key)
+{
+	u32 id = intern(&stacks->location_keys, &key, sizeof(key));
+
+	if (id == stacks->locations.count) {
+		struct location_entry *entry = arena_new(&stacks->arena, struct location_entry);
+
+		entry->location = (struct location){ key.binary, key.offset, key.kernel };
+		entry->label = key.label;
+		vec_push(&stacks->locations, entry);
+	}
+	return id;
+}
+
+u32 stacks_add_location(struct stacks *stacks, const struct location *location)
+{
+	return add_location(stacks, (struct location_key){
+					    .binary = location->binary,
+					    .offset = location->binary ? location->offset : 0,
+					    .kernel = location->kernel,
+				    });
+}
+
+static u32 label_location(struct stacks *stacks, const char *label)
+{
+	return add_location(stacks,
+			    (struct location_key){ .label = intern_string(&stacks->names, label) });
+}
+
+static void append_ids(struct stacks *stacks, struct id_list list)
+{
+	vec_reserve(&stacks->scratch, stacks->scratch.count + list.count);
+	for (u32 i = 0; i < list.count; i++)
+		stacks->scratch.items[stacks->scratch.count++] = list.ids[i];
+}
+
+/* Adds the stack of the locations in the scratch vector, followed by @rest. */
+static u32 finish_stack(struct stacks *stacks, struct id_list rest, enum stack_cut cut)
+{
+	append_ids(stacks, rest);
+	vec_push(&stacks->scratch, cut);
+	return intern(&stacks->current.stacks, stacks->scratch.items,
+		      stacks->scratch.count * sizeof(u32));
+}
+
+u32 stacks_add(struct stacks *stacks, const u32 *locations, u32 count, enum stack_cut cut)
+{
+	stacks->scratch.count = 0;
+	return finish_stack(stacks, (struct id_list){ locations, count }, cut);
+}
+
+u32 stacks_add_label(struct stacks *stacks, u32 stack, const char *label)
+{
+	u32 location = label_location(stacks, label);
+	struct map_slot *known = map_insert(&stacks->current.labelled, (u64)stack << 32 | location);
+
+	if (known->number == STACK_EMPTY) {
+		stacks->scratch.count = 0;
+		vec_push(&stacks->scratch, location);
+		known->number = finish_stack(stacks, stack_locations(stacks, stack),
+					     stack_cut_reason(stacks, stack));
+	}
+	return (u32)known->number;
+}
+
+u32 stacks_count(const struct stacks *stacks)
+{
+	return intern_count(&stacks->current.stacks);
+}
+
+struct id_list stack_locations(const struct stacks *stacks, u32 stack)
+{
+	const struct intern_table *table = &stacks->current.stacks;
+
+	return (struct id_list){ intern_data(table, stack),
+				 (u32)(intern_size(table, stack) / sizeof(u32) - 1) };
+}
+
+enum stack_cut stack_cut_reason(const struct stacks *stacks, u32 stack)
+{
+	struct id_list locations = stack_locations(stacks, stack);
+
+	return (enum stack_cut)locations.ids[locations.count];
+}
+
+static u32 add_function(struct stacks *stacks, struct function function)
+{
+	struct function_key key = { intern_string(&stacks->names, function.name),
+				    intern_string(&stacks->names, function.dso) };
+	u32 id = intern(&stacks->function_keys, &key, sizeof(key));
+
+	if (id == stacks->functions.count) {
+		function.name = key.name;
+		function.dso = key.dso;
+		vec_push(&stacks->functions,
+			 arena_copy(&stacks->arena, &function, sizeof(function)));
+	}
+	return id;
+}
+
+/* @name is NULL for code that has none. */
+static u32 function_at(struct stacks *stacks, const struct location *location, const char *name)
+{
+	const char *dso = location->binary ? binary_short_name(location->binary) : UNKNOWN;
+	char *bracketed = name || *dso == '[' ? NULL : mem_printf("[%s]", dso);
+	u32 id = add_function(stacks, (struct function){
+					      .name = name        ? name
+						      : bracketed ? bracketed
+								  : dso,
+					      .dso = dso,
+					      .kernel = location->kernel,
+					      .unnamed = !name,
+				      });
+
+	free(bracketed);
+	return id;
+}
+
+static u32 add_frame(struct stacks *stacks, struct frame frame)
+{
+	struct frame_key key = { frame.file, frame.function, frame.line, frame.inlined };
+	u32 id = intern(&stacks->frame_keys, &key, sizeof(key));
+
+	if (id == stacks->frames.count)
+		vec_push(&stacks->frames, arena_copy(&stacks->arena, &frame, sizeof(frame)));
+	return id;
+}
+
+static struct id_list name_location(struct stacks *stacks, const struct location_entry *entry)
+{
+	const struct location *location = &entry->location;
+	struct source_frame alone = { 0 };
+	const struct source_frame *source = NULL;
+	struct symbol symbol;
+	size_t count = 0;
+	u32 *ids;
+
+	if (location->binary && (stacks->options.inlines || stacks->options.lines))
+		count = binary_source(location->binary, location->offset, &source);
+	if (count && !stacks->options.inlines) {
+		source += count - 1;
+		count = 1;
+	} else if (!count) {
+		if (location->binary && binary_symbol(location->binary, location->offset, &symbol))
+			alone.function = symbol.name;
+		source = &alone;
+		count = 1;
+	}
+	ids = arena_alloc(&stacks->arena, count * sizeof(*ids));
+	for (size_t i = 0; i < count; i++) {
+		struct function label = { .name = entry->label, .dso = "", .label = true };
+		u32 function = entry->label ? add_function(stacks, label)
+					    : function_at(stacks, location, source[i].function);
+
+		ids[i] = add_frame(stacks, (struct frame){ function, source[i].line, source[i].file,
+							   i + 1 < count });
+	}
+	return (struct id_list){ ids, (u32)count };
+}
+
+struct id_list location_frames(struct stacks *stacks, u32 location)
+{
+	struct location_entry *entry = stacks->locations.items[location];
+
+	if (unlikely(!entry->frames.count))
+		entry->frames = name_location(stacks, entry);
+	return entry->frames;
+}
+
+static struct id_list name_stack(struct stacks *stacks, u32 stack)
+{
+	struct id_list locations = stack_locations(stacks, stack);
+	bool cut = stack_cut_reason(stacks, stack) != STACK_WHOLE;
+
+	stacks->scratch.count = 0;
+	for (u32 i = 0; i < locations.count; i++)
+		append_ids(stacks, location_frames(stacks, locations.ids[i]));
+	if (cut || !locations.count)
+		append_ids(stacks,
+			   location_frames(stacks, label_location(stacks, cut ? "[truncated]"
+									      : "[no stack]")));
+	return (struct id_list){ arena_copy(&stacks->current.frame_lists, stacks->scratch.items,
+					    stacks->scratch.count * sizeof(u32)),
+				 (u32)stacks->scratch.count };
+}
+
+struct id_list stack_frames(struct stacks *stacks, u32 stack)
+{
+	struct generation *current = &stacks->current;
+
+	if (unlikely(stack >= current->frames.count))
+		vec_resize(&current->frames, stacks_count(stacks));
+	if (unlikely(!current->frames.items[stack].count))
+		current->frames.items[stack] = name_stack(stacks, stack);
+	return current->frames.items[stack];
+}
+
+u32 stack_leaf(struct stacks *stacks, u32 stack)
+{
+	struct id_list locations = stack_locations(stacks, stack);
+
+	return (locations.count ? location_frames(stacks, locations.ids[0])
+				: stack_frames(stacks, stack))
+		.ids[0];
+}
+
+const struct location *stacks_location(const struct stacks *stacks, u32 location)
+{
+	return &stacks->locations.items[location]->location;
+}
+
+const struct frame *stacks_frame(const struct stacks *stacks, u32 frame)
+{
+	return stacks->frames.items[frame];
+}
+
+const struct function *stacks_function(const struct stacks *stacks, u32 function)
+{
+	return stacks->functions.items[function];
+}
+
+u32 stacks_frame_count(const struct stacks *stacks)
+{
+	return (u32)stacks->frames.count;
+}
+
+u32 stacks_function_count(const struct stacks *stacks)
+{
+	return (u32)stacks->functions.count;
+}
+
+void stacks_renew(struct stacks *stacks)
+{
+	generation_release(&stacks->old);
+	stacks->old = stacks->current;
+	stacks->current = (struct generation){ 0 };
+	stacks_add(stacks, NULL, 0, STACK_WHOLE);
+}
+
+u32 stacks_carry(struct stacks *stacks, u32 old_stack)
+{
+	return intern(&stacks->current.stacks, intern_data(&stacks->old.stacks, old_stack),
+		      intern_size(&stacks->old.stacks, old_stack));
+}
+
+void stacks_drop_old(struct stacks *stacks)
+{
+	generation_release(&stacks->old);
+}

@@ -1,0 +1,168 @@
+/* Threads and processes through fork, exec, exit and the reuse of their numbers. */
+#include "lib/replay/tasks.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "tpprof/symbol/binary.h"
+
+static struct process *add_process(struct tasks *tasks, s32 pid)
+{
+	struct process *process = mem_new(struct process);
+
+	process->pid = pid;
+	map_insert(&tasks->processes, (u32)pid)->pointer = process;
+	return process;
+}
+
+static void thread_free(struct tasks *tasks, struct thread *thread)
+{
+	struct process *process = thread->process;
+
+	tasks->recent = NULL;
+	free(thread);
+	if (--process->threads)
+		return;
+	/* Its number may be a newer process's by now. */
+	if (map_get(&tasks->processes, (u32)process->pid) == process)
+		map_remove(&tasks->processes, (u32)process->pid);
+	space_drop(process->space);
+	free(process);
+}
+
+static struct thread *add_thread(struct tasks *tasks, struct process *process, s32 tid,
+				 const char *comm)
+{
+	struct map_slot *slot = map_insert(&tasks->threads, (u32)tid);
+	struct thread *thread = mem_new(struct thread), *previous = slot->pointer;
+
+	*thread = (struct thread){ .tid = tid, .comm = comm, .process = process };
+	process->threads++;
+	slot->pointer = thread;
+	if (previous)
+		thread_free(tasks, previous);
+	return thread;
+}
+
+void tasks_release(struct tasks *tasks)
+{
+	map_for_each(slot, &tasks->threads)
+		thread_free(tasks, slot->pointer);
+	map_release(&tasks->threads);
+	map_release(&tasks->processes);
+}
+
+static const char *name_for_stranger(struct tasks *tasks, s32 tid)
+{
+	char name[16];
+
+	snprintf(name, sizeof(name), ":%d", tid);
+	return intern_string(tasks->names, tid ? name : "swapper");
+}
+
+struct thread *tasks_find_or_add(struct tasks *tasks, s32 pid, s32 tid)
+{
+	struct thread *thread = map_get(&tasks->threads, (u32)tid);
+	struct process *process;
+
+	/* A task far into its exit has lost its pid. */
+	if (thread && (thread->process->pid == pid || pid == -1))
+		return thread;
+	process = map_get(&tasks->processes, (u32)pid);
+	return add_thread(tasks, process ? process : add_process(tasks, pid), tid,
+			  name_for_stranger(tasks, tid));
+}
+
+void tasks_comm(struct tasks *tasks, const struct comm_record *comm)
+{
+	struct thread *thread = tasks_thread(tasks, comm->pid, comm->tid);
+
+	thread->comm = intern_string(tasks->names, comm->comm);
+	if (comm->exec) {
+		/* Another thread's execve ends the leader, and takes over its number. */
+		thread->dead = false;
+		space_drop(thread->process->space);
+		thread->process->space = NULL;
+		thread->process->compat = false;
+	}
+}
+
+void tasks_fork(struct tasks *tasks, const struct task_record *fork)
+{
+	struct thread *parent;
+	struct process *process;
+
+	/* Older versions of perf mark the ones that they make up only by their time. */
+	if (fork->existing || !fork->time || fork->tid == fork->parent_tid)
+		return;
+	parent = tasks_thread(tasks, fork->parent_pid, fork->parent_tid);
+	process = parent->process;
+	if (fork->pid != process->pid) {
+		process = add_process(tasks, fork->pid);
+		process->space = space_share(parent->process->space);
+		process->compat = parent->process->compat;
+	}
+	add_thread(tasks, process, fork->tid,
+		   *parent->comm == ':' ? name_for_stranger(tasks, fork->tid) : parent->comm);
+}
+
+void tasks_exit(struct tasks *tasks, const struct task_record *task)
+{
+	s32 *grave = &tasks->dead[tasks->deaths++ % DEAD_THREADS_KEPT];
+	struct thread *oldest = map_get(&tasks->threads, (u32)*grave);
+
+	if (oldest && oldest->dead && oldest->tid != task->tid) {
+		map_remove(&tasks->threads, (u32)oldest->tid);
+		thread_free(tasks, oldest);
+	}
+	*grave = task->tid;
+	tasks_thread(tasks, task->pid, task->tid)->dead = true;
+}
+
+static void describe_mapping(const struct mapping *mapping, const struct event_desc *event,
+			     const struct sample_id *id, struct outbuf *out)
+{
+	const struct binary_id *binary = binary_identity(mapping->binary);
+	struct mmap_record mmap = {
+		.pid = id->pid,
+		.tid = id->pid,
+		.start = mapping->start,
+		.length = mapping->end - mapping->start,
+		.offset = mapping->start - mapping->bias,
+		.build_id = binary->build_id,
+		.major = binary->major,
+		.minor = binary->minor,
+		.inode = binary->inode,
+		.generation = binary->generation,
+		.protection = PROT_READ,
+		.flags = MAP_PRIVATE,
+		.executable = true,
+		.path = binary->kind == BINARY_JIT ? "//anon" : binary->path,
+	};
+
+	mmap_encode(out, &mmap, &event->attr, id);
+}
+
+void tasks_describe(const struct tasks *tasks, const struct event_desc *event, struct outbuf *out)
+{
+	struct map described = { 0 };
+
+	map_for_each(slot, &tasks->threads) {
+		const struct thread *thread = slot->pointer;
+		const struct space *space = thread->process->space;
+		s32 pid = thread->process->pid, tid = thread->tid;
+		struct sample_id id = { .pid = pid, .tid = tid };
+
+		if (thread->dead || tid <= 0)
+			continue;
+		id.id = event->ids.count ? event->ids.items[0] : 0;
+		comm_encode(out,
+			    &(struct comm_record){ .pid = pid, .tid = tid, .comm = thread->comm },
+			    &event->attr, &id);
+		if (!space || map_insert(&described, (u32)pid)->number++)
+			continue;
+		vec_for_each(mapping, &space->mappings)
+			describe_mapping(mapping, event, &id, out);
+	}
+	map_release(&described);
+}

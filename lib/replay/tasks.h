@@ -1,0 +1,53 @@
+/* The threads and processes of a recording, as of the record being replayed. */
+#pragma once
+
+#include "lib/replay/space.h"
+#include "tpprof/abi/metadata.h"
+#include "tpprof/base/intern.h"
+
+/* Samples still come from a thread after its EXIT record, so the latest to die are kept. */
+#define DEAD_THREADS_KEPT 1024
+
+struct process {
+	s32 pid;
+	u32 threads;
+	bool compat; /* going by where its vDSO is */
+	struct space *space;
+};
+
+struct thread {
+	s32 tid;
+	bool dead;
+	const char *comm;
+	struct process *process;
+};
+
+/* Ready when zeroed but for @names. */
+struct tasks {
+	struct intern_table *names;
+	struct map threads, processes;
+	struct thread *recent;
+	s32 dead[DEAD_THREADS_KEPT];
+	u64 deaths;
+};
+
+void tasks_release(struct tasks *tasks);
+
+struct thread *tasks_find_or_add(struct tasks *tasks, s32 pid, s32 tid);
+
+/* Adds the thread if it is new. */
+static inline struct thread *tasks_thread(struct tasks *tasks, s32 pid, s32 tid)
+{
+	struct thread *recent = tasks->recent;
+
+	if (recent && recent->tid == tid && recent->process->pid == pid)
+		return recent;
+	return tasks->recent = tasks_find_or_add(tasks, pid, tid);
+}
+
+void tasks_comm(struct tasks *tasks, const struct comm_record *comm);
+void tasks_fork(struct tasks *tasks, const struct task_record *fork);
+void tasks_exit(struct tasks *tasks, const struct task_record *task);
+
+/* Appends COMM and MMAP2 records for all that is alive. */
+void tasks_describe(const struct tasks *tasks, const struct event_desc *event, struct outbuf *out);
