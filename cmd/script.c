@@ -1,0 +1,105 @@
+/* tpprof script: prints the samples of a recording one by one. */
+#include "ui/script.h"
+
+#include "cmd/select.h"
+#include "ui/quality.h"
+
+struct settings {
+	struct select_settings select;
+	struct script_options script;
+};
+
+static struct error *parse_columns(void *columns, const char *text)
+{
+	return script_columns_parse(columns, text);
+}
+
+static const struct option options[] = {
+	{ 'F', "fields", "FIELDS", "what to show, or changes to that as in +pid,-cpu",
+	  OPTION_CALLBACK(struct settings, script.columns, parse_columns),
+	  .words = script_column_names },
+	{ 'G', "hide-call-graph", NULL, "leave out the stacks",
+	  OPTION_FLAG(struct settings, script.hide_stacks) },
+	{ 0, "ns", NULL, "show times to the nanosecond",
+	  OPTION_FLAG(struct settings, script.nanoseconds) },
+	{ 0, "json", NULL, "print one JSON object a sample", OPTION_FLAG(struct settings, script.json) },
+	{ .help = "Input and selection", OPTION_GROUP(struct settings, select, select_options) },
+	{ 0 },
+};
+
+static struct error *check_settings(const struct settings *settings)
+{
+	const struct script_columns *columns = &settings->script.columns;
+
+	if (settings->script.json && (columns->added || columns->removed))
+		return error_remedy(error_usage("-F does not apply to --json"),
+				    "leave it out: JSON has every field");
+	if (settings->select.dataset.pair)
+		return error_remedy(error_usage("script prints single samples, not pairs"),
+				    "use 'tpprof report --pair'");
+	return NULL;
+}
+
+static struct error *print_samples(struct scan *scan, struct output *output,
+				   struct notices *notices)
+{
+	struct error *error = NULL;
+	struct quality quality;
+	bool done = false;
+
+	output_open_stream(output, OUTPUT_PAGED);
+	while (!error && !done && !output->out.errnum)
+		error = scan_step(scan, &done);
+	if (done) {
+		scan_quality(scan, &quality);
+		warn_of_quality(notices, &quality);
+	}
+	return output_close(output, error);
+}
+
+static struct error *run(void *data, struct invocation *invocation)
+{
+	struct settings *settings = data;
+	struct error *error = check_settings(settings);
+	struct output output = { 0 };
+	struct dataset *dataset;
+	struct script *script;
+	struct scan *scan;
+
+	settings->select.dataset.unpaired = true;
+	settings->select.dataset.lines = settings->script.columns.added & SCRIPT_SRCLINE;
+	if (!error)
+		error = select_open(&settings->select, &invocation->notices, &dataset);
+	if (error)
+		return error;
+	script = script_new(dataset, &settings->script, &output.out);
+	error = scan_new(dataset, &settings->select.selection, script_sink(script), &scan);
+	if (!error) {
+		error = print_samples(scan, &output, &invocation->notices);
+		scan_free(scan);
+	}
+	script_free(script);
+	dataset_free(dataset);
+	return error;
+}
+
+static void release(void *data)
+{
+	select_release(&((struct settings *)data)->select);
+}
+
+const struct command script_command = {
+	.name = "script",
+	.summary = "print the samples of a recording, one by one",
+	.usage = "[-i FILE] [-F FIELDS] [-G] [--json] [OPTION]...",
+	.details = "Fields: comm, pid, tid, cpu, time, period, event, trace, syscall, addr, ip,\n"
+		   "sym, symoff, dso, srcline.\n"
+		   "\n"
+		   "Examples:\n"
+		   "  tpprof script -G -F +pid\n"
+		   "  tpprof script --json --where 'bytes_req > 4096'\n",
+	.options = options,
+	.settings_size = sizeof(struct settings),
+	.run = run,
+	.release = release,
+};

@@ -1,0 +1,179 @@
+/* Works out what the registers of a call mean, where that depends on the ABI or on each other. */
+#include "argument.h"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <netinet/in.h>
+
+#define CREATES_A_FILE (O_CREAT | 020000000) /* the latter is O_TMPFILE's own bit */
+
+static const struct syscall_argument backwards_clone[SYSCALL_ARGS_MAX] = {
+	{ "clone_flags", VALUE_CLONE_FLAGS }, { "newsp", VALUE_POINTER },
+	{ "parent_tidptr", VALUE_POINTER },   { "tls", VALUE_HEX },
+	{ "child_tidptr", VALUE_POINTER },
+};
+
+static const struct syscall_argument in_memory[SYSCALL_ARGS_MAX] = { { "arg", VALUE_POINTER } };
+
+/* Where an ABI's call takes other arguments than x86-64's of the same name. */
+static const struct {
+	enum syscall_abi abi;
+	const char *name;
+	const struct syscall_argument *arguments;
+} variants[] = {
+	{ SYSCALL_ABI_I386, "clone", backwards_clone },
+	{ SYSCALL_ABI_ARM64, "clone", backwards_clone },
+	{ SYSCALL_ABI_I386, "mmap", in_memory },
+	{ SYSCALL_ABI_I386, "select", in_memory },
+};
+
+static const struct syscall_argument *signature_of(const struct call_entry *call)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(variants); i++)
+		if (variants[i].abi == call->abi && !strcmp(variants[i].name, call->syscall->name))
+			return variants[i].arguments;
+	return call->syscall->arguments;
+}
+
+static const struct constant_set *constants_of(const struct call_entry *call, int kind)
+{
+	const struct constant_set *set = &constant_sets[kind];
+
+	if (kind == VALUE_OPEN_FLAGS && call->abi == SYSCALL_ABI_ARM64)
+		return &arm64_open_flags;
+	return set->choices || set->flags ? set : NULL;
+}
+
+static const struct constant_set *options_at_level(u64 level)
+{
+	switch (level) {
+	case SOL_SOCKET:
+		return &socket_options;
+	case IPPROTO_IP:
+		return &ip_options;
+	case IPPROTO_IPV6:
+		return &ipv6_options;
+	case IPPROTO_TCP:
+		return &tcp_options;
+	default:
+		return NULL;
+	}
+}
+
+static void settle_fcntl_argument(const struct call_entry *call, struct argument *argument,
+				  u64 command)
+{
+	switch (command) {
+	case F_GETFD:
+	case F_GETFL:
+	case F_GETOWN:
+	case F_GETPIPE_SZ:
+	case F_GET_SEALS:
+		argument->kind = VALUE_NONE;
+		break;
+	case F_DUPFD:
+	case F_DUPFD_CLOEXEC:
+	case F_SETPIPE_SZ:
+		argument->kind = VALUE_UINT;
+		argument->value = (u32)argument->value;
+		break;
+	case F_SETFD:
+		argument->constants = &descriptor_flags;
+		break;
+	case F_SETFL:
+		argument->constants = constants_of(call, VALUE_OPEN_FLAGS);
+		break;
+	default:
+		argument->kind = VALUE_HEX;
+	}
+}
+
+/* Each of these kinds follows the argument that it depends on. */
+static void settle(const struct call_entry *call, struct argument *argument,
+		   const struct argument_list *before)
+{
+	u64 first = before->items[0].value, previous = before->items[before->count - 1].value;
+
+	switch (argument->kind) {
+	case VALUE_CREATE_MODE:
+		argument->kind = previous & CREATES_A_FILE ? VALUE_MODE : VALUE_NONE;
+		break;
+	case VALUE_FCNTL_ARGUMENT:
+		settle_fcntl_argument(call, argument, previous);
+		break;
+	case VALUE_SOCKET_OPTION:
+		argument->kind = VALUE_UINT;
+		argument->constants = options_at_level(previous);
+		break;
+	case VALUE_PROTOCOL:
+		argument->kind = VALUE_UINT;
+		if (first != AF_INET && first != AF_INET6)
+			argument->constants = first == AF_NETLINK ? &netlink_protocols : NULL;
+		break;
+	default:
+		break;
+	}
+}
+
+static int futex_argument_count(u64 operation)
+{
+	switch (operation & FUTEX_CMD_MASK) {
+	case FUTEX_UNLOCK_PI:
+	case FUTEX_TRYLOCK_PI:
+		return 2;
+	case FUTEX_WAKE:
+		return 3;
+	case FUTEX_WAIT:
+	case FUTEX_LOCK_PI:
+		return 4;
+	default:
+		return SYSCALL_ARGS_MAX;
+	}
+}
+
+void call_arguments(const struct call_entry *call, struct argument_list *list)
+{
+	const struct syscall_argument *signature = signature_of(call);
+	bool is_32_bit = call->compat || call->abi == SYSCALL_ABI_I386;
+	int used = SYSCALL_ARGS_MAX;
+
+	list->count = 0;
+	for (int i = 0, next = 0; next < used && signature[i].name; i++) {
+		struct argument argument = { signature[i].name, i, .kind = signature[i].kind };
+
+		argument.value = syscall_value(argument.kind, call->registers[next++], is_32_bit);
+		if (argument.kind == VALUE_OFFSET && is_32_bit && next < used)
+			argument.value |= call->registers[next++] << 32;
+		argument.constants = constants_of(call, argument.kind);
+		if (list->count)
+			settle(call, &argument, list);
+		if (argument.kind == VALUE_FUTEX_OP)
+			used = futex_argument_count(argument.value);
+		if (argument.kind != VALUE_NONE)
+			list->items[list->count++] = argument;
+	}
+}
+
+bool call_string(const struct call_entry *call, int index, struct field_text *string)
+{
+	const struct field *fields;
+
+	if (!call->format || (u32)index >= format_syscall_arguments(call->format, &fields) ||
+	    !fields[index].copy)
+		return false;
+	*string = field_string(fields[index].copy, call->raw);
+	return true;
+}
+
+bool call_lacks_path(const struct call_entry *call)
+{
+	struct field_text path;
+
+	if (!(call->syscall->classes & CLASS_FILE))
+		return false;
+	for (int i = 0; i < SYSCALL_ARGS_MAX; i++)
+		if (call->syscall->arguments[i].kind == VALUE_PATH && call->registers[i] &&
+		    !call_string(call, i, &path))
+			return true;
+	return false;
+}

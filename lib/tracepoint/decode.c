@@ -1,0 +1,236 @@
+/* Writes the arguments and the result of a call. */
+#include <fcntl.h>
+
+#include "argument.h"
+#include "tpprof/base/escape.h"
+#include "tpprof/tracepoint/print.h"
+
+#define FIRST_REALTIME_SIGNAL 32
+#define LAST_SIGNAL 64
+#define LARGEST_DECIMAL_CHOICE 1023
+
+static void print_hex(struct outbuf *out, u64 value)
+{
+	out_str(out, value ? "0x" : "");
+	out_hex(out, value);
+}
+
+static const char *name_of(const struct constant *constant, u32 value)
+{
+	for (; constant && constant->name; constant++)
+		if (constant->value == value)
+			return constant->name;
+	return NULL;
+}
+
+/* Bits that have no name are shown too, as a number. */
+static void print_constants(struct outbuf *out, const struct constant_set *set, u32 value)
+{
+	const char *name = name_of(set->choices, value & set->choice_mask);
+	const char *separator = "";
+
+	if (!name && !value)
+		name = name_of(set->flags, 0) ?: "0";
+	if (name) {
+		out_str(out, name);
+		value &= ~set->choice_mask;
+		separator = "|";
+	}
+	for (const struct constant *flag = set->flags; value && flag && flag->name; flag++) {
+		if (!flag->value || (value & flag->value) != flag->value)
+			continue;
+		out_str(out, separator);
+		out_str(out, flag->name);
+		value &= ~flag->value;
+		separator = "|";
+	}
+	if (!value)
+		return;
+	out_str(out, separator);
+	if (set->choice_mask == ALL_BITS && value <= LARGEST_DECIMAL_CHOICE)
+		out_u64(out, value);
+	else
+		print_hex(out, value);
+}
+
+static bool is_working_directory(const struct argument *argument)
+{
+	return argument->kind == VALUE_DIRFD && (int)argument->value == AT_FDCWD;
+}
+
+static bool is_number(const struct argument *argument)
+{
+	if (argument->constants || is_working_directory(argument))
+		return false;
+	return value_is_signed(argument->kind) || argument->kind == VALUE_UINT ||
+	       argument->kind == VALUE_ULONG;
+}
+
+/* Needs no escaping, in text or in JSON. */
+static void print_value(struct outbuf *out, const struct argument *argument)
+{
+	u64 value = argument->value;
+
+	if (argument->kind == VALUE_SIGNAL && value > FIRST_REALTIME_SIGNAL && value <= LAST_SIGNAL) {
+		out_str(out, "SIGRT_");
+		out_u64(out, value - FIRST_REALTIME_SIGNAL);
+	} else if (argument->constants) {
+		print_constants(out, argument->constants, (u32)value);
+	} else if (is_working_directory(argument)) {
+		out_str(out, "AT_FDCWD");
+	} else if (value_is_signed(argument->kind)) {
+		out_s64(out, (s64)value);
+	} else if (is_number(argument)) {
+		out_u64(out, value);
+	} else if (argument->kind == VALUE_MODE) {
+		out_char(out, '0');
+		out_padded(out, (u16)value, 8, 3, '0');
+	} else if (value || argument->kind == VALUE_HEX || argument->kind == VALUE_HEX_INT) {
+		print_hex(out, value);
+	} else {
+		out_str(out, "NULL");
+	}
+}
+
+static bool string_of(const struct call_entry *call, const struct argument *argument,
+		      struct field_text *string)
+{
+	int kind = argument->kind;
+
+	return (kind == VALUE_PATH || kind == VALUE_STRING || kind == VALUE_DATA) &&
+	       argument->value && call_string(call, argument->index, string);
+}
+
+static const char *descriptor_name(const struct call_entry *call, const struct argument *argument)
+{
+	bool is_descriptor = argument->kind == VALUE_FD || argument->kind == VALUE_DIRFD;
+
+	if (!is_descriptor || (int)argument->value < 0 || !call->descriptor_name)
+		return NULL;
+	return call->descriptor_name(call->context, (int)argument->value);
+}
+
+static void print_quoted(struct outbuf *out, struct field_text string)
+{
+	const char *start = string.text, *end = start + string.size;
+
+	out_char(out, '"');
+	for (const char *at = start; at < end; at++) {
+		if (*at != '"' && *at != '\\')
+			continue;
+		out_text_bytes(out, start, at - start);
+		out_char(out, '\\');
+		start = at;
+	}
+	out_text_bytes(out, start, end - start);
+	out_str(out, string.cut ? "\"" FIELD_CUT_MARK : "\"");
+}
+
+static void print_argument(const struct call_entry *call, const struct argument *argument,
+			   struct outbuf *out)
+{
+	const char *name = descriptor_name(call, argument);
+	struct field_text string = { 0 };
+
+	if (string_of(call, argument, &string) && !string.unreadable)
+		print_quoted(out, string);
+	else
+		print_value(out, argument);
+	if (string.unreadable)
+		out_str(out, " " FIELD_UNREADABLE_MARK);
+	if (name) {
+		out_char(out, '<');
+		out_text(out, name);
+		out_char(out, '>');
+	}
+}
+
+void call_print_arguments(const struct call_entry *call, struct outbuf *out)
+{
+	struct argument_list list;
+
+	call_arguments(call, &list);
+	for (int i = 0; i < list.count; i++) {
+		if (i)
+			out_str(out, ", ");
+		print_argument(call, &list.items[i], out);
+	}
+}
+
+static void print_extra_key(struct outbuf *out, const struct argument *argument, const char *rest)
+{
+	out_str(out, ", \"");
+	out_str(out, argument->name);
+	out_str(out, rest);
+}
+
+static void print_argument_json(const struct call_entry *call, const struct argument *argument,
+				struct outbuf *out)
+{
+	const char *name = descriptor_name(call, argument);
+	struct field_text string = { 0 };
+
+	if (string_of(call, argument, &string)) {
+		field_text_print_json(string, out);
+	} else if (is_number(argument)) {
+		print_value(out, argument);
+	} else {
+		out_char(out, '"');
+		print_value(out, argument);
+		out_char(out, '"');
+	}
+	if (string.cut)
+		print_extra_key(out, argument, "_cut\": true");
+	if (name) {
+		print_extra_key(out, argument, "_path\": ");
+		out_json(out, name);
+	}
+}
+
+void call_print_arguments_json(const struct call_entry *call, struct outbuf *out)
+{
+	struct argument_list list;
+
+	call_arguments(call, &list);
+	out_char(out, '{');
+	for (int i = 0; i < list.count; i++) {
+		out_str(out, i ? ", \"" : "\"");
+		out_str(out, list.items[i].name);
+		out_str(out, "\": ");
+		print_argument_json(call, &list.items[i], out);
+	}
+	out_char(out, '}');
+}
+
+static void print_failure(int errnum, struct outbuf *out)
+{
+	const char *name = errno_name(errnum);
+
+	/* The task never sees a restart code. */
+	out_str(out, errno_is_restart(errnum) ? "? " : "-1 ");
+	if (!name) {
+		out_str(out, "errno ");
+		out_u64(out, errnum);
+		return;
+	}
+	out_str(out, name);
+	out_str(out, " (");
+	out_str(out, errno_text(errnum));
+	out_char(out, ')');
+}
+
+void call_print_result(const struct call_entry *call, s64 result, struct outbuf *out)
+{
+	struct argument argument = { .kind = call->syscall->result, .value = (u64)result };
+
+	if (syscall_errno(result)) {
+		print_failure(syscall_errno(result), out);
+		return;
+	}
+	if (argument.kind == VALUE_NONE)
+		argument.kind = VALUE_LONG;
+	if (argument.kind == VALUE_POINTER)
+		argument.value = syscall_value(VALUE_POINTER, argument.value,
+					       call->compat || call->abi == SYSCALL_ABI_I386);
+	print_argument(call, &argument, out);
+}

@@ -1,0 +1,325 @@
+/* A line or a JSON object for each sample. The text is laid out as perf's, for the same tools. */
+#include "ui/script.h"
+
+#include "tpprof/base/escape.h"
+#include "tpprof/symbol/binary.h"
+#include "tpprof/tracepoint/print.h"
+#include "tpprof/tracepoint/syscalls.h"
+#include "ui/stack_text.h"
+
+#define PLACE_COLUMNS (SCRIPT_IP | SCRIPT_SYM | SCRIPT_SYMOFF | SCRIPT_DSO | SCRIPT_SRCLINE)
+#define USUAL_PLACE (SCRIPT_IP | SCRIPT_SYM | SCRIPT_SYMOFF | SCRIPT_DSO)
+#define COMM_WIDTH 16
+
+/* How the samples of one event are shown. */
+struct layout {
+	u32 columns;
+	bool has_stacks;
+	char *label; /* its name, escaped and padded */
+};
+
+/* What starts a line, which stays the same while one thread runs. */
+struct thread_text {
+	const char *comm;
+	s32 pid, tid, cpu;
+	bool has_stacks;
+	u32 columns;
+	struct outbuf text;
+};
+
+struct script {
+	struct sink sink;
+	struct script_options options;
+	struct outbuf *out;
+	struct dataset *dataset;
+	struct stack_text *stack_text;
+	int name_width;
+	struct map layouts; /* by the address of the event's description */
+	struct thread_text thread;
+};
+
+static bool event_has_stacks(const struct event_desc *event)
+{
+	return event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
+}
+
+static u32 chosen_columns(const struct script_columns *columns, u32 defaults)
+{
+	return (columns->replaced ? 0 : defaults & ~columns->removed) | columns->added;
+}
+
+static u32 columns_of(const struct script *script, const struct event_desc *event)
+{
+	u32 columns = SCRIPT_COMM | SCRIPT_TID | SCRIPT_CPU | SCRIPT_TIME | SCRIPT_EVENT;
+
+	if (event->attr.type != PERF_TYPE_TRACEPOINT)
+		columns |= SCRIPT_PERIOD | USUAL_PLACE;
+	else if (event_has_stacks(event) && !script->options.hide_stacks)
+		columns |= SCRIPT_TRACE | USUAL_PLACE;
+	else
+		columns |= SCRIPT_TRACE;
+	/* There the user may have asked for calls by name, and should not get bare numbers. */
+	if (starts_with(event->name, "raw_syscalls:") &&
+	    dataset_metadata(script->dataset, 0)->format_version)
+		columns |= SCRIPT_SYSCALL;
+	if (event->attr.type == PERF_TYPE_BREAKPOINT && (event->attr.sample_type & PERF_SAMPLE_ADDR))
+		columns |= SCRIPT_ADDR;
+	columns = chosen_columns(&script->options.columns, columns);
+	if (!(event->attr.sample_type & PERF_SAMPLE_CPU))
+		columns &= ~SCRIPT_CPU;
+	return columns;
+}
+
+static const struct layout *layout_of(struct script *script, const struct event_desc *event)
+{
+	struct layout *layout = map_get(&script->layouts, (uintptr_t)event);
+	struct outbuf label = { 0 };
+
+	if (likely(layout))
+		return layout;
+	layout = mem_new(struct layout);
+	layout->columns = columns_of(script, event);
+	layout->has_stacks = event_has_stacks(event) && !script->options.hide_stacks &&
+			     (layout->columns & PLACE_COLUMNS);
+	if (script->options.json) {
+		out_json(&label, event->name);
+	} else {
+		out_repeat(&label, ' ', script->name_width - (long)text_width(event->name));
+		out_text(&label, event->name);
+		out_str(&label, ": ");
+	}
+	layout->label = out_detach(&label);
+	map_insert(&script->layouts, (uintptr_t)event)->pointer = layout;
+	return layout;
+}
+
+/* A pid or a tid, which is -1 if the sample has none. */
+static void write_id(struct outbuf *out, s32 id)
+{
+	if (id < 0)
+		out_str(out, "   -1");
+	else
+		out_padded(out, (u64)id, 10, 5, ' ');
+}
+
+static void write_thread(const struct thread_text *thread, struct outbuf *out)
+{
+	u32 ids = thread->columns & (SCRIPT_PID | SCRIPT_TID);
+
+	if (thread->columns & SCRIPT_COMM) {
+		out_repeat(out, ' ', thread->has_stacks ? 0 : COMM_WIDTH - (long)text_width(thread->comm));
+		out_text(out, thread->comm);
+		out_char(out, ' ');
+	}
+	if (ids == (SCRIPT_PID | SCRIPT_TID)) {
+		size_t end;
+
+		write_id(out, thread->pid);
+		out_char(out, '/');
+		end = out->size + 5;
+		out_s64(out, thread->tid);
+		out_repeat(out, ' ', (long)end - (long)out->size);
+	} else if (ids) {
+		write_id(out, ids == SCRIPT_PID ? thread->pid : thread->tid);
+	}
+	out_str(out, ids ? " " : "");
+	if (thread->columns & SCRIPT_CPU) {
+		out_char(out, '[');
+		out_padded(out, (u32)thread->cpu, 10, 3, '0');
+		out_str(out, "] ");
+	}
+}
+
+static void write_thread_json(const struct thread_text *thread, struct outbuf *out)
+{
+	out_str(out, ", \"pid\": ");
+	out_s64(out, thread->pid);
+	out_str(out, ", \"tid\": ");
+	out_s64(out, thread->tid);
+	out_str(out, ", \"cpu\": ");
+	out_s64(out, thread->cpu);
+	out_str(out, ", \"comm\": ");
+	out_json(out, thread->comm);
+}
+
+static void print_thread(struct script *script, const struct layout *layout, const struct item *item)
+{
+	struct thread_text *thread = &script->thread;
+
+	if (thread->comm != item->comm || thread->pid != item->pid || thread->tid != item->tid ||
+	    thread->cpu != item->cpu || thread->columns != layout->columns ||
+	    thread->has_stacks != layout->has_stacks) {
+		*thread = (struct thread_text){ item->comm, item->pid, item->tid, item->cpu,
+						layout->has_stacks, layout->columns, thread->text };
+		thread->text.size = 0;
+		if (script->options.json)
+			write_thread_json(thread, &thread->text);
+		else
+			write_thread(thread, &thread->text);
+	}
+	out_bytes(script->out, thread->text.data, thread->text.size);
+}
+
+static void print_time(const struct script *script, u64 time)
+{
+	out_padded(script->out, time / NSEC_PER_SEC, 10, 5, ' ');
+	out_char(script->out, '.');
+	if (script->options.nanoseconds)
+		out_padded(script->out, time % NSEC_PER_SEC, 10, 9, '0');
+	else
+		out_padded(script->out, time % NSEC_PER_SEC / NSEC_PER_USEC, 10, 6, '0');
+	out_str(script->out, ": ");
+}
+
+static const char *name_kernel_address(void *replay, u64 address, u64 *offset)
+{
+	struct location location;
+	struct symbol symbol;
+
+	if (!replay_locate(replay, address, true, &location) || !location.binary ||
+	    !binary_symbol(location.binary, location.offset, &symbol))
+		return NULL;
+	*offset = location.offset - symbol.start;
+	return symbol.name;
+}
+
+static void print_details(const struct item *item, u32 columns, struct outbuf *out)
+{
+	struct kernel_namer namer = { name_kernel_address, item->replay };
+
+	if ((columns & SCRIPT_TRACE) && item->start.format)
+		format_print(item->start.format, item->start.raw, out, &namer);
+	if ((columns & SCRIPT_SYSCALL) && item->syscall) {
+		out_str(out, " [");
+		out_text(out, item->syscall->name);
+		out_char(out, ']');
+	}
+	if (columns & SCRIPT_ADDR)
+		out_padded(out, item->step->sample.addr, 16, 16, ' ');
+}
+
+static void print_text(struct sink *sink, const struct item *item)
+{
+	struct script *script = container_of(sink, struct script, sink);
+	const struct layout *layout = layout_of(script, item->step->event);
+	struct outbuf *out = script->out;
+
+	print_thread(script, layout, item);
+	if (layout->columns & SCRIPT_TIME)
+		print_time(script, item->time);
+	if (layout->columns & SCRIPT_PERIOD) {
+		out_padded(out, item->period, 10, 10, ' ');
+		out_char(out, ' ');
+	}
+	if (layout->columns & SCRIPT_EVENT)
+		out_str(out, layout->label);
+	print_details(item, layout->columns, out);
+	if (layout->has_stacks) {
+		out_char(out, '\n');
+		print_step_stack(script->stack_text, item->replay, out);
+	} else if (layout->columns & PLACE_COLUMNS) {
+		print_step_place(script->stack_text, item->replay, item->step, out);
+	}
+	out_char(out, '\n');
+}
+
+static void print_optional_json(const struct item *item, struct outbuf *out)
+{
+	u64 sample_type = item->step->event->attr.sample_type;
+
+	if (item->syscall) {
+		out_str(out, ", \"syscall\": ");
+		out_json(out, item->syscall->name);
+	}
+	if (sample_type & PERF_SAMPLE_ADDR) {
+		out_str(out, ", \"addr\": \"0x");
+		out_hex(out, item->step->sample.addr);
+		out_char(out, '"');
+	}
+	if (sample_type & PERF_SAMPLE_AUX) {
+		out_str(out, ", \"aux_size\": ");
+		out_u64(out, item->step->sample.aux.size);
+	}
+}
+
+static void print_json(struct sink *sink, const struct item *item)
+{
+	struct script *script = container_of(sink, struct script, sink);
+	const struct layout *layout = layout_of(script, item->step->event);
+	struct outbuf *out = script->out;
+
+	out_str(out, "{\"time\": ");
+	out_u64(out, item->time);
+	print_thread(script, layout, item);
+	out_str(out, ", \"event\": ");
+	out_str(out, layout->label);
+	out_str(out, ", \"period\": ");
+	out_u64(out, item->period);
+	out_str(out, ", \"fields\": ");
+	if (item->start.format)
+		format_print_json(item->start.format, item->start.raw, out);
+	else
+		out_str(out, "{}");
+	out_str(out, ", \"stack\": ");
+	if (layout->has_stacks)
+		print_step_stack(script->stack_text, item->replay, out);
+	else
+		print_step_place(script->stack_text, item->replay, item->step, out);
+	print_optional_json(item, out);
+	out_str(out, "}\n");
+}
+
+static void survey_events(struct script *script)
+{
+	for (size_t i = 0; i < dataset_input_count(script->dataset); i++) {
+		vec_for_each(event, &dataset_metadata(script->dataset, i)->events) {
+			if ((*event)->role == ROLE_SIDEBAND)
+				continue;
+			script->name_width = MAX(script->name_width, (int)text_width((*event)->name));
+			script->sink.wants_stacks |= event_has_stacks(*event);
+		}
+	}
+}
+
+struct script *script_new(struct dataset *dataset, const struct script_options *options,
+			  struct outbuf *out)
+{
+	struct script *script = mem_new(struct script);
+	u32 place = chosen_columns(&options->columns, USUAL_PLACE) & PLACE_COLUMNS;
+	struct frame_style style = {
+		.json = options->json,
+		.address = place & SCRIPT_IP,
+		.symbol = place & (SCRIPT_SYM | (options->columns.added & SCRIPT_SYMOFF)),
+		.offset = place & SCRIPT_SYMOFF,
+		.dso = place & SCRIPT_DSO,
+		.source_line = place & SCRIPT_SRCLINE,
+	};
+
+	script->sink.item = options->json ? print_json : print_text;
+	script->options = *options;
+	script->out = out;
+	script->dataset = dataset;
+	script->stack_text = stack_text_new(dataset_stacks(dataset), &style);
+	survey_events(script);
+	script->sink.wants_stacks &= place && !options->hide_stacks;
+	return script;
+}
+
+void script_free(struct script *script)
+{
+	if (!script)
+		return;
+	map_for_each(slot, &script->layouts) {
+		free(((struct layout *)slot->pointer)->label);
+		free(slot->pointer);
+	}
+	map_release(&script->layouts);
+	out_release(&script->thread.text);
+	stack_text_free(script->stack_text);
+	free(script);
+}
+
+struct sink *script_sink(struct script *script)
+{
+	return &script->sink;
+}
