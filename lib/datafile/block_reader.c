@@ -45,7 +45,8 @@ static enum verdict load_compressed(struct block_reader *reader, size_t span, st
 	stated = ZSTD_getFrameContentSize(frame, frame_size);
 	if (stated > BLOCK_SIZE_MAX)
 		return BLOCK_BAD;
-	size = ZSTD_decompressDCtx(reader->zstd, out_reserve(out, stated), stated, frame, frame_size);
+	size = ZSTD_decompressDCtx(reader->zstd, out_reserve(out, stated), stated, frame,
+				   frame_size);
 	if (ZSTD_isError(size) || !read_marker(out->data, size, &marker) ||
 	    marker.size != size - sizeof(marker) || marker.sequence < reader->sequence)
 		return BLOCK_BAD;

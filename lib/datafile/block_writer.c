@@ -87,7 +87,7 @@ static bool write_compressed(struct block_writer *writer, size_t end)
 	if (ZSTD_isError(size))
 		return false;
 	*record = (struct record){ RECORD_COMPRESSED, 0, (u16)(sizeof(*record) + size) };
-	output_write(writer->output, record, record->size);
+	outfile_write(writer->output, record, record->size);
 	writer->target = MIN(MAX(end * FRAME_SIZE_AIM / size, TARGET_MIN), TARGET_MAX);
 	return true;
 }
@@ -113,7 +113,7 @@ static void write_block(struct block_writer *writer)
 
 		if (shorter == end) {
 			set_marker(writer, end, true);
-			output_write(writer->output, writer->block.data, end);
+			outfile_write(writer->output, writer->block.data, end);
 			break;
 		}
 		end = shorter;
@@ -122,7 +122,7 @@ static void write_block(struct block_writer *writer)
 	open_block(writer, end);
 }
 
-void block_writer_init(struct block_writer *writer, struct output *output, bool compress,
+void block_writer_init(struct block_writer *writer, struct outfile *output, bool compress,
 		       bool adds_rounds)
 {
 	*writer = (struct block_writer){ .output = output,
@@ -142,7 +142,8 @@ void block_writer_add(struct block_writer *writer, const struct record *record)
 {
 	out_bytes(&writer->block, record, record->size);
 	if (unlikely(record->type != PERF_RECORD_SAMPLE)) {
-		struct record *copy = (void *)(writer->block.data + writer->block.size - record->size);
+		struct record *copy =
+			(void *)(writer->block.data + writer->block.size - record->size);
 
 		record_hide(copy);
 		writer->has_vital |= is_vital(copy);

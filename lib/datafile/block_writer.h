@@ -3,13 +3,13 @@
 
 #include <zstd.h>
 
-#include "lib/datafile/output.h"
+#include "lib/datafile/outfile.h"
 #include "tpprof/abi/records.h"
 
 #define COMPRESSION_LEVEL 1
 
 struct block_writer {
-	struct output *output;
+	struct outfile *output;
 	ZSTD_CCtx *zstd; /* NULL for plain blocks */
 	bool adds_rounds;
 	u64 sequence;
@@ -21,7 +21,7 @@ struct block_writer {
 	struct outbuf next, scratch;
 };
 
-void block_writer_init(struct block_writer *writer, struct output *output, bool compress,
+void block_writer_init(struct block_writer *writer, struct outfile *output, bool compress,
 		       bool adds_rounds);
 void block_writer_add(struct block_writer *writer, const struct record *record);
 void block_writer_flush(struct block_writer *writer);

@@ -47,7 +47,8 @@ struct event_desc *describe_event(struct description *description, struct cursor
 		description->damaged_parts++;
 		return NULL;
 	}
-	if (!has_room(description, "or more events", description->metadata->events.count, EVENTS_MAX))
+	if (!has_room(description, "or more events", description->metadata->events.count,
+		      EVENTS_MAX))
 		return NULL;
 	memcpy(&known, attr.at, size);
 	if (description->swap)

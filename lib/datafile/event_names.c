@@ -3,15 +3,22 @@
 #include "lib/datafile/tracing_data.h"
 
 static const char *const hardware_names[] = {
-	"cycles",        "instructions", "cache-references",        "cache-misses",
-	"branches",      "branch-misses", "bus-cycles",             "stalled-cycles-frontend",
-	"stalled-cycles-backend", "ref-cycles",
+	"cycles",
+	"instructions",
+	"cache-references",
+	"cache-misses",
+	"branches",
+	"branch-misses",
+	"bus-cycles",
+	"stalled-cycles-frontend",
+	"stalled-cycles-backend",
+	"ref-cycles",
 };
 
 static const char *const software_names[] = {
-	"cpu-clock",    "task-clock",   "page-faults",      "context-switches", "cpu-migrations",
-	"minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy",
-	"bpf-output",   "cgroup-switches",
+	"cpu-clock",        "task-clock",   "page-faults",  "context-switches",
+	"cpu-migrations",   "minor-faults", "major-faults", "alignment-faults",
+	"emulation-faults", "dummy",        "bpf-output",   "cgroup-switches",
 };
 
 static const char *const cache_names[] = {
@@ -49,7 +56,8 @@ static bool write_generic_name(struct outbuf *out, const struct perf_event_attr 
 static void write_modifiers(struct outbuf *out, const struct perf_event_attr *attr)
 {
 	bool narrowed = attr->exclude_kernel || attr->exclude_user || attr->exclude_hv;
-	/* Given any other modifier, perf counts guests unless told not to; given none, it does not. */
+	/* Given any other modifier, perf counts guests unless told not to; given none, it does not.
+	 */
 	bool usual_guest = attr->exclude_guest != (narrowed || attr->precise_ip);
 	size_t start = out->size;
 
@@ -76,7 +84,8 @@ static char *name_of(const struct name_sources *sources, const struct perf_event
 	const struct format_text *format = map_get(&sources->formats, attr->config);
 	const char *hint = name_hint_for(sources->description, attr);
 	const char *pmu = map_get(&sources->pmus, attr->type);
-	char *name = attr->type == PERF_TYPE_TRACEPOINT && format ? format_event_name(format) : NULL;
+	char *name =
+		attr->type == PERF_TYPE_TRACEPOINT && format ? format_event_name(format) : NULL;
 	struct outbuf out = { 0 };
 
 	if (name)

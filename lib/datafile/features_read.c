@@ -30,7 +30,7 @@ bool build_id_record_decode(u16 misc, struct cursor body, struct listed_build_id
 	    mode == PERF_RECORD_MISC_GUEST_USER)
 		return false;
 	listed->id = build_id_from(field, misc & MISC_BUILD_ID_HAS_SIZE ? field[BUILD_ID_MAX]
-									 : BUILD_ID_MAX);
+									: BUILD_ID_MAX);
 	listed->kernel = mode == PERF_RECORD_MISC_KERNEL;
 	return true;
 }

@@ -33,13 +33,15 @@ static bool write_build_ids(struct outbuf *out, const struct feature_facts *fact
 {
 	vec_for_each(listed, &facts->metadata->build_ids) {
 		u16 mode = listed->kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
-		size_t start = record_begin(out, RECORD_HEADER_BUILD_ID, mode | MISC_BUILD_ID_HAS_SIZE);
+		size_t start =
+			record_begin(out, RECORD_HEADER_BUILD_ID, mode | MISC_BUILD_ID_HAS_SIZE);
 		u8 field[BUILD_ID_FIELD_SIZE] = { [BUILD_ID_MAX] = listed->id.size };
 
 		memcpy(field, listed->id.bytes, BUILD_ID_MAX);
 		put_u32(out, HOST_PID);
 		out_bytes(out, field, sizeof(field));
-		out_bytes(out, listed->path, strnlen(listed->path, PATH_SIZE_MAX - sizeof(u64) - 1));
+		out_bytes(out, listed->path,
+			  strnlen(listed->path, PATH_SIZE_MAX - sizeof(u64) - 1));
 		out_char(out, '\0');
 		record_end(out, start);
 	}

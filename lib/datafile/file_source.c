@@ -22,10 +22,11 @@ struct file_source {
 static void note_faults(const struct file_source *file, const struct tally *tally)
 {
 	if (tally->cut)
-		notices_add(file->notices,
-			    "%s is incomplete: it is truncated, still being written, or its recorder "
-			    "was killed or ran out of space; all that it holds was read",
-			    file->name);
+		notices_add(
+			file->notices,
+			"%s is incomplete: it is truncated, still being written, or its recorder "
+			"was killed or ran out of space; all that it holds was read",
+			file->name);
 	if (tally->damaged)
 		notices_add(file->notices,
 			    "%s has %s damaged %s, %s byte %s: the samples there are lost, and the "
@@ -35,11 +36,13 @@ static void note_faults(const struct file_source *file, const struct tally *tall
 			    tally->damaged == 1 ? "at" : "the first at",
 			    format_count(tally->first_damage).text);
 	if (tally->stray_text)
-		notices_add(file->notices, "%s has %s bytes of text among its records, which were skipped",
+		notices_add(file->notices,
+			    "%s has %s bytes of text among its records, which were skipped",
 			    file->name, format_count(tally->stray_text).text);
 	if (tally->late_events)
 		notices_add(file->notices,
-			    "%s describes %s more events after its samples have begun; theirs cannot be read",
+			    "%s describes %s more events after its samples have begun; theirs "
+			    "cannot be read",
 			    file->name, format_count(tally->late_events).text);
 }
 
@@ -48,8 +51,8 @@ static void take_news(struct file_source *file, struct chunk *chunk)
 	struct source_health *health = &file->source.health;
 	struct metadata *metadata = file->source.metadata;
 
-	health->bytes_read = chunk->last ? MAX(health->bytes_total, chunk->tally.bytes)
-					 : chunk->tally.bytes;
+	health->bytes_read =
+		chunk->last ? MAX(health->bytes_total, chunk->tally.bytes) : chunk->tally.bytes;
 	health->cut = chunk->tally.cut;
 	health->damaged_blocks = file->damaged_parts + chunk->tally.damaged;
 	vec_for_each(listed, &chunk->build_ids) {
@@ -180,7 +183,8 @@ static void note_description(struct file_source *file, const struct data_plan *p
 	health->unknown_attr_tails = description->unknown_attr_tails;
 	health->damaged_blocks = file->damaged_parts = description->damaged_parts;
 	if (description->damaged_parts)
-		notices_add(file->notices, "%s has a damaged description of its events%s", file->name,
+		notices_add(file->notices, "%s has a damaged description of its events%s",
+			    file->name,
 			    plan->has_blocks ? "; the other copy was used"
 					     : " or its machine, so names may be missing");
 	if (plan->is_part && !file->files.is_directory)

@@ -29,10 +29,12 @@ static struct error *cannot_open(int errnum, const char *path)
 	struct error *error = error_errno(errnum, "cannot open %s", path);
 
 	if (errnum == ENOENT)
-		return error_remedy(error, "make a recording with \"tpprof record\", or name one with -i");
+		return error_remedy(error,
+				    "make a recording with \"tpprof record\", or name one with -i");
 	if (errnum == EACCES)
-		return error_remedy(error, "a recording is private to the user who made it: read it as "
-					   "that user, or have them chown it to you");
+		return error_remedy(error,
+				    "a recording is private to the user who made it: read it as "
+				    "that user, or have them chown it to you");
 	if (errnum == EMFILE)
 		return error_remedy(error, "raise the limit with \"ulimit -n\"");
 	return error;
@@ -56,7 +58,8 @@ static struct error *add_member(struct files *files, const char *directory, cons
 		add_file(files, fd);
 	else if (!files->count && (fd == -ENOENT || fd == -ENODEV))
 		error = error_remedy(error_new("%s is a directory, and not one that \"perf record "
-					       "--threads\" made", directory),
+					       "--threads\" made",
+					       directory),
 				     "name a recording with -i");
 	else if (fd == -ENODEV)
 		error = error_new("%s is not a regular file", path);
@@ -125,7 +128,9 @@ struct error *files_spool(struct files *files)
 	if (fd >= 0) {
 		close(pipe->fd);
 		input_release(pipe);
-		*pipe = (struct input){ .fd = fd, .stop_fd = -1, .seekable = true, .end = pipe->offset };
+		*pipe = (struct input){
+			.fd = fd, .stop_fd = -1, .seekable = true, .end = pipe->offset
+		};
 	}
 	if (errnum)
 		return error_remedy(error_errno(errnum, "cannot keep a copy in %s", directory),

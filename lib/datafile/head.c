@@ -46,11 +46,15 @@ static struct error *not_a_recording(const u8 *start, size_t size)
 	static const struct {
 		const char *magic, *advice;
 	} others[] = {
-		{ "\x1f\x8b", "it is compressed with gzip: unpack it, or pipe it through zcat to -i -" },
-		{ "\x28\xb5\x2f\xfd", "it is compressed with zstd: pipe it through zstdcat to -i -" },
-		{ "\xfd\x37zXZ", "it is compressed with xz: unpack it, or pipe it through xzcat to -i -" },
+		{ "\x1f\x8b",
+		  "it is compressed with gzip: unpack it, or pipe it through zcat to -i -" },
+		{ "\x28\xb5\x2f\xfd",
+		  "it is compressed with zstd: pipe it through zstdcat to -i -" },
+		{ "\xfd\x37zXZ",
+		  "it is compressed with xz: unpack it, or pipe it through xzcat to -i -" },
 		{ "\177ELF", "it is a program: record it with \"tpprof record -- PROGRAM\"" },
-		{ "\x17\x08\x44tracing", "it is from trace-cmd: read it with \"trace-cmd report\"" },
+		{ "\x17\x08\x44tracing",
+		  "it is from trace-cmd: read it with \"trace-cmd report\"" },
 		{ "", "name a file that tpprof record, perf record or simpleperf wrote" },
 	};
 	size_t i = 0;
@@ -58,14 +62,16 @@ static struct error *not_a_recording(const u8 *start, size_t size)
 	while (strlen(others[i].magic) > size ||
 	       memcmp(start, others[i].magic, strlen(others[i].magic)) != 0)
 		i++;
-	return error_remedy(error_new("it is not a recording: it does not start as a perf.data file does"),
-			    "%s", others[i].advice);
+	return error_remedy(
+		error_new("it is not a recording: it does not start as a perf.data file does"),
+		"%s", others[i].advice);
 }
 
 /* Finds the byte order and the size of the header, and consumes nothing. */
 static struct error *recognise(struct head *head)
 {
-	const u64 magics[] = { PERF_MAGIC, __builtin_bswap64(PERF_MAGIC), load_u64(PERF_MAGIC_OLD) };
+	const u64 magics[] = { PERF_MAGIC, __builtin_bswap64(PERF_MAGIC),
+			       load_u64(PERF_MAGIC_OLD) };
 	size_t size = input_peek(head->input, PIPE_HEADER_SIZE), kind = 0;
 	const u8 *start = input_bytes(head->input);
 	struct description *description = head->description;
@@ -75,7 +81,8 @@ static struct error *recognise(struct head *head)
 	if (!size)
 		return error_remedy(error_new("it is empty, and so not a recording"),
 				    "see whether the command that was to write it failed");
-	while (kind < ARRAY_SIZE(magics) && memcmp(start, &magics[kind], MIN(size, sizeof(u64))) != 0)
+	while (kind < ARRAY_SIZE(magics) &&
+	       memcmp(start, &magics[kind], MIN(size, sizeof(u64))) != 0)
 		kind++;
 	if (kind == ARRAY_SIZE(magics))
 		return not_a_recording(start, size);
@@ -210,7 +217,8 @@ static struct error *read_attrs(struct head *head)
 		ids = take_section(&entry);
 		if (ids.size / sizeof(u64) > IDS_MAX)
 			refuse_size(description, "event ids", ids.size / sizeof(u64), IDS_MAX);
-		else if (!ids.size || input_read_at(head->input, ids.offset, ids.size, &head->bytes))
+		else if (!ids.size ||
+			 input_read_at(head->input, ids.offset, ids.size, &head->bytes))
 			describe_ids(description, event,
 				     ids.size ? cursor_over_bytes(head) : cursor_over(NULL, 0));
 		else
@@ -294,8 +302,8 @@ static struct error *read_pipe_head(struct head *head)
 	       head->bytes.size <= SECTION_SIZE_MAX) {
 		struct record header = *(const struct record *)input_bytes(input);
 
-		if (!record_is_hidden_as(&header, HIDDEN_PREAMBLE) || header.size < sizeof(header) ||
-		    input_peek(input, header.size) < header.size)
+		if (!record_is_hidden_as(&header, HIDDEN_PREAMBLE) ||
+		    header.size < sizeof(header) || input_peek(input, header.size) < header.size)
 			break;
 		piece_read(&head->bytes, (const void *)input_bytes(input));
 		input_skip(input, header.size);
@@ -310,7 +318,8 @@ static struct error *read_pipe_head(struct head *head)
 	return error;
 }
 
-struct error *head_read(struct files *files, struct description *description, struct data_plan *plan)
+struct error *head_read(struct files *files, struct description *description,
+			struct data_plan *plan)
 {
 	struct head head = { .input = &files->items[0], .description = description, .plan = plan };
 	struct error *error = recognise(&head);

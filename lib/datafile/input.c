@@ -14,7 +14,8 @@ static ssize_t read_some(const struct input *input, void *to, size_t size, u64 o
 	ssize_t count;
 
 	if (input->seekable)
-		return TEMP_FAILURE_RETRY(pread(input->fd, to, size, (off_t)(input->base + offset)));
+		return TEMP_FAILURE_RETRY(
+			pread(input->fd, to, size, (off_t)(input->base + offset)));
 	do {
 		if (TEMP_FAILURE_RETRY(poll(waits, ARRAY_SIZE(waits), -1)) < 0)
 			return -1;
@@ -34,7 +35,8 @@ void input_fill(struct input *input, size_t wanted)
 		memmove(buffer->data, buffer->data + input->next, buffer->size);
 		input->next = 0;
 	}
-	/* In steps, so that memory follows the bytes that are there and not a size that is claimed. */
+	/* In steps, so that memory follows the bytes that are there and not a size that is claimed.
+	 */
 	while (buffer->size < wanted && !input->exhausted) {
 		u64 offset = input->offset + buffer->size;
 		size_t size = offset < input->end ? MIN(input->end - offset, READ_SIZE) : 0;
@@ -86,8 +88,8 @@ bool input_read_at(const struct input *input, u64 offset, u64 size, struct outbu
 		return false;
 	out_reserve(out, size);
 	while (out->size < size) {
-		ssize_t count =
-			read_some(input, out->data + out->size, size - out->size, offset + out->size);
+		ssize_t count = read_some(input, out->data + out->size, size - out->size,
+					  offset + out->size);
 
 		if (count <= 0)
 			return false;

@@ -92,9 +92,9 @@ static void take_record(struct perf_stream *stream, struct chunk *chunk, struct 
 		    (stream->options.swap || !record_reveal(&header)))
 			return;
 		if (is_header_record(header.type)) {
-			take_header_record(stream, chunk, &header,
-					   cursor_in(stream, bytes + HEADER_SIZE,
-						     header.size - HEADER_SIZE));
+			take_header_record(
+				stream, chunk, &header,
+				cursor_in(stream, bytes + HEADER_SIZE, header.size - HEADER_SIZE));
 			return;
 		}
 		chunk->has_round |= header.type == RECORD_FINISHED_ROUND;
@@ -185,10 +185,10 @@ static bool take_payload(struct perf_stream *stream, struct outbuf *out, u64 siz
 		return false;
 	}
 	if (size > limit)
-		stream->error = error_remedy(error_new("it has %s of %s in one piece, and the limit is %s",
-						       format_size(size).text, what,
-						       format_size(limit).text),
-					     "if the file is not damaged, record less at a time");
+		stream->error = error_remedy(
+			error_new("it has %s of %s in one piece, and the limit is %s",
+				  format_size(size).text, what, format_size(limit).text),
+			"if the file is not damaged, record less at a time");
 	return size <= limit && input_take(input, out, size);
 }
 

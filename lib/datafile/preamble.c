@@ -36,9 +36,9 @@ static const size_t string_members[] = {
 static const struct number_member {
 	size_t offset, size;
 } number_members[] = {
-	NUMBER(cpus_online),      NUMBER(cpus_possible),  NUMBER(memory_kib),
-	NUMBER(long_size),        NUMBER(kernel_max_stack), NUMBER(unwind_max_stack),
-	NUMBER(clock_realtime),   NUMBER(clock_sample),
+	NUMBER(cpus_online),    NUMBER(cpus_possible),    NUMBER(memory_kib),
+	NUMBER(long_size),      NUMBER(kernel_max_stack), NUMBER(unwind_max_stack),
+	NUMBER(clock_realtime), NUMBER(clock_sample),
 };
 
 static u64 get_number(const struct metadata *metadata, const struct number_member *member)
@@ -265,7 +265,8 @@ struct error *preamble_read(struct description *description, const void *data, u
 		else if (read_entry(description, tag, &entry))
 			continue;
 		else if (tag & TAG_ESSENTIAL)
-			return too_new(error_new("it needs a newer part of the format (tag %#x)", tag));
+			return too_new(
+				error_new("it needs a newer part of the format (tag %#x)", tag));
 		else
 			description->unknown_features++;
 	}

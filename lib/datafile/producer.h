@@ -26,7 +26,7 @@ struct chunk {
 	size_t start; /* the bytes before this are not for the batch */
 	u64 watermark;
 	bool last;
-	bool has_sample, has_round; /* from perf_stream_new() only */
+	bool has_sample, has_round;            /* from perf_stream_new() only */
 	VEC(struct listed_build_id) build_ids; /* found too late for the metadata */
 	struct tally tally;
 	struct error *error;

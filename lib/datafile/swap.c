@@ -87,7 +87,8 @@ void attr_swap(struct perf_event_attr *attr)
 
 	swap_layout(&(struct swapper){ bytes, bytes + STORED_ATTR_SIZE }, ATTR_LAYOUT);
 	/* The other order also fills each byte of a bit field from the other end. */
-	for (u8 *flags = bytes + ATTR_FLAGS_OFFSET; flags < bytes + ATTR_FLAGS_OFFSET + WORD; flags++) {
+	for (u8 *flags = bytes + ATTR_FLAGS_OFFSET; flags < bytes + ATTR_FLAGS_OFFSET + WORD;
+	     flags++) {
 		u8 reversed = 0;
 
 		for (int bit = 0; bit < 8; bit++)
@@ -169,7 +170,8 @@ static void swap_tail(struct swapper *swapper, const struct perf_event_attr *att
 	swapper->end -= size;
 	tail.at = swapper->end;
 	swap_flagged_pair(&tail, parts & PERF_SAMPLE_TID);
-	swap_flagged_words(&tail, parts & (PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID));
+	swap_flagged_words(&tail,
+			   parts & (PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID));
 	swap_flagged_pair(&tail, parts & PERF_SAMPLE_CPU);
 	swap_flagged_words(&tail, parts & PERF_SAMPLE_IDENTIFIER);
 }

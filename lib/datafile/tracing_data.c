@@ -14,7 +14,8 @@ void formats_by_id(const struct metadata *metadata, struct map *formats)
 		const char *id = strstr(format->text, "\nID:");
 
 		if (id)
-			map_insert(formats, strtoull(id + strlen("\nID:"), NULL, 10))->pointer = format;
+			map_insert(formats, strtoull(id + strlen("\nID:"), NULL, 10))->pointer =
+				format;
 	}
 }
 
@@ -49,10 +50,11 @@ static struct format_text empty_format(const struct event_desc *event)
 		if (!(*c >= '0' && *c <= '9') && !((*c | 0x20) >= 'a' && (*c | 0x20) <= 'z'))
 			*c = '_';
 	format.system = colon ? mem_strndup(name, (size_t)(colon - name)) : mem_strdup("unknown");
-	format.text = mem_printf("name: %s\nID: %llu\nformat:\n"
-				 "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
-				 "\n\nprint fmt: \"\"\n",
-				 word, event->attr.config);
+	format.text =
+		mem_printf("name: %s\nID: %llu\nformat:\n"
+			   "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
+			   "\n\nprint fmt: \"\"\n",
+			   word, event->attr.config);
 	free(word);
 	return format;
 }

@@ -12,7 +12,7 @@ struct writer {
 	struct writer_options options;
 	struct feature_facts facts;
 	struct file_header header;
-	struct output output;
+	struct outfile output;
 	struct block_writer blocks;
 	struct outbuf buffer;
 };
@@ -30,7 +30,7 @@ struct error *writer_new(const struct writer_options *options, const struct meta
 			 struct writer **result)
 {
 	struct writer *writer = mem_new(struct writer);
-	struct error *error = output_prepare(&writer->output, options->path);
+	struct error *error = outfile_prepare(&writer->output, options->path);
 
 	writer->options = *options;
 	writer->facts.metadata = metadata;
@@ -42,7 +42,7 @@ struct error *writer_new(const struct writer_options *options, const struct meta
 
 static void drain(struct writer *writer)
 {
-	output_write(&writer->output, writer->buffer.data, writer->buffer.size);
+	outfile_write(&writer->output, writer->buffer.data, writer->buffer.size);
 	writer->buffer.size = 0;
 }
 
@@ -124,9 +124,9 @@ struct error *writer_start(struct writer *writer)
 		lay_out_pipe(writer);
 	else
 		lay_out_file(writer);
-	output_create(&writer->output);
+	outfile_create(&writer->output);
 	drain(writer);
-	return output_publish(&writer->output);
+	return outfile_publish(&writer->output);
 }
 
 static void add_bare(struct writer *writer, const struct record *record)
@@ -156,14 +156,14 @@ struct error *writer_append(struct writer *writer, const void *records, size_t s
 			return error_new("a block cannot hold the payload of an AUXTRACE record");
 		at += record_span(record);
 	}
-	return unlikely(writer->output.errnum) ? output_error(&writer->output) : NULL;
+	return unlikely(writer->output.errnum) ? outfile_error(&writer->output) : NULL;
 }
 
 struct error *writer_flush(struct writer *writer)
 {
 	block_writer_flush(&writer->blocks);
 	drain(writer);
-	return output_error(&writer->output);
+	return outfile_error(&writer->output);
 }
 
 struct error *writer_finish(struct writer *writer)
@@ -182,10 +182,10 @@ struct error *writer_finish(struct writer *writer)
 		features_write(out, &writer->facts, header);
 		drain(writer);
 		/* Last, so that the header never points at what is not there. */
-		output_rewrite_start(&writer->output, header, sizeof(*header));
+		outfile_rewrite_start(&writer->output, header, sizeof(*header));
 	}
-	output_close(&writer->output);
-	return output_error(&writer->output);
+	outfile_close(&writer->output);
+	return outfile_error(&writer->output);
 }
 
 u64 writer_bytes(const struct writer *writer)
@@ -197,7 +197,7 @@ void writer_free(struct writer *writer)
 {
 	if (!writer)
 		return;
-	output_release(&writer->output);
+	outfile_release(&writer->output);
 	block_writer_release(&writer->blocks);
 	out_release(&writer->buffer);
 	vec_release(&writer->facts.auxtrace);

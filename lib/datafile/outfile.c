@@ -1,5 +1,5 @@
 /* Creates a recording beside the earlier one, which gives way only once the new one exists. */
-#include "lib/datafile/output.h"
+#include "lib/datafile/outfile.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +12,7 @@
 
 #define RECORDING_MODE 0600
 
-static void discard_temporary(struct output *output)
+static void discard_temporary(struct outfile *output)
 {
 	if (output->temporary)
 		unlink(output->temporary);
@@ -20,7 +20,7 @@ static void discard_temporary(struct output *output)
 	output->temporary = NULL;
 }
 
-void output_create(struct output *output)
+void outfile_create(struct outfile *output)
 {
 	char *name;
 
@@ -37,7 +37,7 @@ void output_create(struct output *output)
 	output->temporary = name;
 }
 
-void output_write(struct output *output, const void *data, size_t size)
+void outfile_write(struct outfile *output, const void *data, size_t size)
 {
 	if (!output->errnum)
 		output->errnum = -write_all(output->fd, data, size);
@@ -45,14 +45,14 @@ void output_write(struct output *output, const void *data, size_t size)
 		output->size += size;
 }
 
-void output_rewrite_start(struct output *output, const void *data, size_t size)
+void outfile_rewrite_start(struct outfile *output, const void *data, size_t size)
 {
 	if (!output->errnum)
-		output->errnum = lseek(output->fd, 0, SEEK_SET) ? errno
-								: -write_all(output->fd, data, size);
+		output->errnum =
+			lseek(output->fd, 0, SEEK_SET) ? errno : -write_all(output->fd, data, size);
 }
 
-void output_close(struct output *output)
+void outfile_close(struct outfile *output)
 {
 	/* A network file system may report a full disk only now. */
 	if (output->fd >= 0 && close(output->fd) && errno != EINTR && !output->errnum)
@@ -75,7 +75,7 @@ static bool is_worth_keeping(const char *path)
 	return !lstat(path, &status) && status.st_size;
 }
 
-static struct error *try_creating(struct output *output)
+static struct error *try_creating(struct outfile *output)
 {
 	char *old = mem_printf("%s.old", output->path);
 	struct error *error = NULL;
@@ -84,9 +84,9 @@ static struct error *try_creating(struct output *output)
 	if (lstat(output->path, &status) && (errno != ENOENT || !*output->path))
 		output->errnum = errno;
 	else
-		output_create(output);
-	output_write(output, "", 1);
-	output_close(output);
+		outfile_create(output);
+	outfile_write(output, "", 1);
+	outfile_close(output);
 	discard_temporary(output);
 	output->size = 0;
 	if (output->errnum)
@@ -100,7 +100,7 @@ static struct error *try_creating(struct output *output)
 	return error;
 }
 
-static struct error *use_standard_output(struct output *output)
+static struct error *use_standard_output(struct outfile *output)
 {
 	output->path = mem_strdup("standard output");
 	output->is_stream = true;
@@ -109,15 +109,15 @@ static struct error *use_standard_output(struct output *output)
 				    "redirect standard output, or name a file with -o");
 	output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	output->errnum = output->fd < 0 ? errno : 0;
-	return output_error(output);
+	return outfile_error(output);
 }
 
-struct error *output_prepare(struct output *output, const char *path)
+struct error *outfile_prepare(struct outfile *output, const char *path)
 {
 	struct error *error;
 	struct stat status;
 
-	*output = (struct output){ .fd = -1 };
+	*output = (struct outfile){ .fd = -1 };
 	if (!strcmp(path, "-"))
 		return use_standard_output(output);
 	error = follow_own_links(path, &output->path);
@@ -134,9 +134,9 @@ struct error *output_prepare(struct output *output, const char *path)
 	return error;
 }
 
-struct error *output_publish(struct output *output)
+struct error *outfile_publish(struct outfile *output)
 {
-	struct error *error = output_error(output);
+	struct error *error = outfile_error(output);
 	bool keep;
 	char *old;
 
@@ -160,7 +160,7 @@ struct error *output_publish(struct output *output)
 	return error_remedy(error, "choose another name with -o");
 }
 
-struct error *output_error(const struct output *output)
+struct error *outfile_error(const struct outfile *output)
 {
 	int errnum = output->errnum;
 	struct error *error;
@@ -177,9 +177,9 @@ struct error *output_error(const struct output *output)
 			    errnum == EFBIG ? "raise \"ulimit -f\"" : "make room");
 }
 
-void output_release(struct output *output)
+void outfile_release(struct outfile *output)
 {
-	output_close(output);
+	outfile_close(output);
 	discard_temporary(output);
 	free(output->path);
 }
