@@ -175,8 +175,8 @@ static bool read_cfa(struct row *row, struct place *place)
 }
 
 /*
- * A register with no place keeps its value if the ABI says so. What libdw assumes about one is of
- * no use: some versions have the wrong list for x86-64.
+ * A register with no place keeps its value. What libdw assumes about one is of no use: some
+ * versions have the wrong list for x86-64.
  */
 static void read_saves(struct row *row, struct rule *rule)
 {

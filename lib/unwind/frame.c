@@ -63,7 +63,7 @@ enum step frame_step_by_rule(const struct machine *machine, const struct rule *r
 	if (step != STEP_DONE)
 		return step;
 	*caller = *frame;
-	caller->known &= machine->callee_saved;
+	caller->known &= ~machine->lost_in_call;
 	caller->interrupted = rule->is_signal_frame;
 	frame_set(caller, machine->sp, cfa);
 	for (u8 i = 0; i < rule->save_count; i++)

@@ -81,8 +81,7 @@ static inline bool frame_step_plainly(const struct machine *machine, const struc
 		load_word(lowest + (rule->return_address.offset - rule->lowest), word_size) &
 		machine->code_mask;
 	frame->registers[machine->sp] = cfa;
-	frame->known = (frame->known & machine->callee_saved) | rule->saved_mask |
-		       REGISTER_BIT(machine->sp) | REGISTER_BIT(machine->pc);
+	frame->known = (frame->known & ~machine->lost_in_call) | rule->saved_mask;
 	frame->interrupted = false;
 	return true;
 }

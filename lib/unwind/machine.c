@@ -93,7 +93,7 @@ static const struct machine x86_32 = {
 static const struct machine arm64 = {
 	.elf_machine = EM_AARCH64, .word_size = 8, .code_mask = BIT(48) - 1,
 	.sp = ARM64_SP, .fp = X29, .pc = ARM64_PC, .link = X30, .result = 0,
-	.callee_saved = BIT(X30) - BIT(X19),
+	.callee_saved = BIT(X30) - BIT(X19), .lost_in_call = BIT(X30),
 	.syscall_arguments = { NONE, 1, 2, 3, 4, 5 },
 	.perf_count = 33,
 	.from_perf = ARM64_IN_ORDER,

@@ -28,6 +28,11 @@ def folded(*options):
     return counts
 
 
+def perf_record(*command):
+    run("perf", "record", "-q", "--no-bpf-event", "-N", "-m", "4M", "--call-graph", "dwarf", "-e",
+        EVENT, "--", *command)
+
+
 class Stacks(TestCase):
     def record(self, *shapes, program=None, options=()):
         tpprof("record", "-e", EVENT, *options, "--", program or workload("stack_shapes"), *shapes)
@@ -186,8 +191,7 @@ class Builds(Stacks):
 
     @needs_perf
     def test_a_file_from_perf_is_unwound_when_it_is_read(self):
-        run("perf", "record", "-q", "--no-bpf-event", "-N", "-m", "4M", "--call-graph", "dwarf", "-e",
-            EVENT, "--", workload("stack_shapes"), "callers")
+        perf_record(workload("stack_shapes"), "callers")
         stacks = folded()
         self.assertEqual({stack[-2]: count for stack, count in stacks.items()},
                          {"thirty": 30, "seventy": 70})

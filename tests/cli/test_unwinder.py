@@ -45,10 +45,13 @@ class EveryInstruction(Check):
 
     def test_stripped_without_cfi_or_frame_pointers(self):
         program = compile_program(SOURCE, "-O2", "-s", "-fno-asynchronous-unwind-tables")
-        self.steps(program, SHAPES)
+        self.steps(program, "recursion 5 resident 300 signalled vdso 2".split())
+        # A realigned frame is beyond inference: it must come out cut, and never wrong.
+        self.assertGreater(self.steps(program, SHAPES, cut_at_most=50)["cut"], 0)
 
     def test_32_bit(self):
-        self.steps(compile_program(SOURCE, "-O2", "-m32"), SHAPES)
+        # The loader's memcpy() pushes a register that its CFI does not mention.
+        self.steps(compile_program(SOURCE, "-O2", "-m32"), SHAPES, cut_at_most=100)
 
 
 @unsanitized

@@ -106,7 +106,9 @@ static void check_steps(struct check *check)
 		check->their_count = 1;
 		for (size_t i = check->calls.count; i-- && check->their_count < MAX_FRAMES;)
 			check->theirs[check->their_count++] = check->calls.items[i].return_address;
-		compare(check, 16384);
+		/* The CFI of i386's _start also covers a helper that it calls, as if that were a root. */
+		if (check->stacks || check->calls.count > 1)
+			compare(check, 16384);
 		if (!tracee_resume(tracee, PTRACE_SINGLESTEP))
 			return;
 		track_calls(check, pc, sp, got_signal);

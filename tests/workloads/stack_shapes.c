@@ -253,8 +253,10 @@ FRAME static void expression(long size)
 	with_hard_cfi(leaf);
 }
 
+typedef void generated_code(void (*callback)(void));
+
 /* With a frame pointer if asked, and else with 0 in its place. */
-FRAME static void generated(long keeps_frame_pointer)
+static generated_code *generate(long keeps_frame_pointer)
 {
 	/* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret */
 	static const char with[] = "\x55\x48\x89\xe5\xff\xd7\x5d\xc3";
@@ -262,9 +264,23 @@ FRAME static void generated(long keeps_frame_pointer)
 	void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	memcpy(code, keeps_frame_pointer ? with : without, sizeof(with));
-	((void (*)(void (*)(void)))code)(leaf);
-	munmap(code, 4096);
+	return memcpy(code, keeps_frame_pointer ? with : without, sizeof(with));
+}
+
+FRAME static void generated(long keeps_frame_pointer)
+{
+	generate(keeps_frame_pointer)(leaf);
+}
+
+/* Tells where the code is, and waits for the end of its input while a perf map is written. */
+FRAME static void listed(long unused)
+{
+	generated_code *code = generate(1);
+
+	printf("%d %lx\n", getpid(), (unsigned long)code);
+	fflush(stdout);
+	code(leaf);
+	KEEP(getchar() + unused);
 }
 #endif
 
@@ -283,7 +299,7 @@ static const struct {
 	SHAPE(context),
 #endif
 #ifdef __x86_64__
-	SHAPE(assembly), SHAPE(expression), SHAPE(generated),
+	SHAPE(assembly), SHAPE(expression), SHAPE(generated), SHAPE(listed),
 #endif
 };
 
