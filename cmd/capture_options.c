@@ -11,8 +11,10 @@
 #define STACK_SIZE_LIMIT RECORD_SIZE_MAX
 
 static const char *const call_graph_words[] = {
-	[EVENT_CALL_GRAPH_AUTO] = "auto",   [EVENT_CALL_GRAPH_FP] = "fp",
-	[EVENT_CALL_GRAPH_DWARF] = "dwarf", [EVENT_CALL_GRAPH_NONE] = "none",
+	[EVENT_CALL_GRAPH_AUTO] = "auto",
+	[EVENT_CALL_GRAPH_FP] = "fp",
+	[EVENT_CALL_GRAPH_DWARF] = "dwarf",
+	[EVENT_CALL_GRAPH_NONE] = "none",
 	NULL,
 };
 

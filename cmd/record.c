@@ -39,8 +39,9 @@ static struct error *add_switch_reason(struct settings *settings, const char *te
 	if (!*unit)
 		return error_usage("'%s' could be a time or a size", text);
 	if (is_size)
-		return parse_size(text, &options->switch_size) ?:
-		       options->switch_size ? NULL : error_usage("a file cannot be empty");
+		return parse_size(text, &options->switch_size)
+			       ?: options->switch_size ? NULL
+						       : error_usage("a file cannot be empty");
 	error = parse_duration(text, 0, &options->switch_time);
 	if (!error && options->switch_time < SWITCH_TIME_MIN)
 		return error_usage("%s is less than the least time, 10ms", text);
@@ -59,7 +60,8 @@ static struct error *set_switch_output(void *field, const char *value)
 		error = error ?: add_switch_reason(settings, *reason);
 	words_release(&reasons);
 	settings->recorder.switching = true;
-	return error_remedy(error, "give a time such as 30s or 5m, a size such as 100M, or 'signal'");
+	return error_remedy(error,
+			    "give a time such as 30s or 5m, a size such as 100M, or 'signal'");
 }
 
 static const char *const switch_words[] = { "signal", NULL };
@@ -79,7 +81,8 @@ static const struct option options[] = {
 	  OPTION_NUMBER(struct settings, recorder.max_files), .min = 1 },
 	{ 'q', "quiet", NULL, "print no progress and no totals, only warnings",
 	  OPTION_FLAG(struct settings, quiet) },
-	{ .help = "Events and stacks", OPTION_GROUP(struct settings, capture, capture_option_group) },
+	{ .help = "Events and stacks",
+	  OPTION_GROUP(struct settings, capture, capture_option_group) },
 	{ 0 },
 };
 
@@ -102,9 +105,9 @@ static bool is_standard_output(const char *path)
 {
 	struct stat named, standard;
 
-	return !strcmp(path, "-") ||
-	       (!stat(path, &named) && !fstat(STDOUT_FILENO, &standard) && S_ISFIFO(named.st_mode) &&
-		named.st_dev == standard.st_dev && named.st_ino == standard.st_ino);
+	return !strcmp(path, "-") || (!stat(path, &named) && !fstat(STDOUT_FILENO, &standard) &&
+				      S_ISFIFO(named.st_mode) && named.st_dev == standard.st_dev &&
+				      named.st_ino == standard.st_ino);
 }
 
 static volatile sig_atomic_t switch_signalled;

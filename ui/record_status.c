@@ -16,7 +16,8 @@ void record_status_start(struct record_status *status, bool quiet, bool shares_t
 	const char *terminal = getenv("TERM");
 
 	*status = (struct record_status){
-		.enabled = !quiet && isatty(STDERR_FILENO) && !(terminal && !strcmp(terminal, "dumb")),
+		.enabled =
+			!quiet && isatty(STDERR_FILENO) && !(terminal && !strcmp(terminal, "dumb")),
 		.shares_terminal = shares_terminal,
 		.began = monotonic_now(),
 	};
@@ -83,16 +84,16 @@ void record_status_update(struct record_status *status, const struct source *sou
 
 void print_record_totals(const struct recorder_progress *written, const char *path)
 {
-	char *where = written->files > 1     ? mem_printf("%llu files", written->files)
+	char *where = written->files > 1   ? mem_printf("%llu files", written->files)
 		      : !strcmp(path, "-") ? mem_strdup("standard output")
-					     : mem_strdup(written->last_file);
+					   : mem_strdup(written->last_file);
 
 	tell_user("wrote %s sample%s to %s (%s)", format_count(written->samples).text,
-		      written->samples == 1 ? "" : "s", where, format_size(written->bytes).text);
+		  written->samples == 1 ? "" : "s", where, format_size(written->bytes).text);
 	if (written->cut_stacks)
 		tell_user("%s of %s stacks are truncated; 'tpprof report' says why",
-			      format_count(written->cut_stacks).text,
-			      format_count(written->stacks).text);
+			  format_count(written->cut_stacks).text,
+			  format_count(written->stacks).text);
 	free(where);
 }
 
@@ -100,14 +101,15 @@ static void print_loss(u64 count, u64 total, const char *reason, const char *rem
 {
 	if (count)
 		tell_user("lost %s events (%.1f%%) because %s; %s", format_count(count).text,
-			      100.0 * (double)count / (double)total, reason, remedy);
+			  100.0 * (double)count / (double)total, reason, remedy);
 }
 
 void print_record_losses(const struct live_progress *captured,
 			 const struct recorder_progress *written)
 {
 	u64 total = captured->samples + captured->lost;
-	char *rings = mem_printf("the rings of %s overflowed", format_size(captured->ring_size).text);
+	char *rings =
+		mem_printf("the rings of %s overflowed", format_size(captured->ring_size).text);
 
 	print_loss(captured->lost - captured->lost_in_queue, total, rings,
 		   "use a larger -m, fewer events or --call-graph fp");
@@ -115,14 +117,14 @@ void print_record_losses(const struct live_progress *captured,
 		   "use a faster disk or reader, fewer events or a larger --queue-size");
 	if (captured->lost_sideband)
 		tell_user("lost %s records of mappings and threads, so some names may be "
-			      "missing or wrong",
-			      format_count(captured->lost_sideband).text);
+			  "missing or wrong",
+			  format_count(captured->lost_sideband).text);
 	if (captured->stacks_dropped)
 		tell_user("%s samples were kept without their stack bytes, to keep up; use a "
-			      "larger --queue-size or --call-graph fp",
-			      format_count(captured->stacks_dropped).text);
+			  "larger --queue-size or --call-graph fp",
+			  format_count(captured->stacks_dropped).text);
 	if (written->too_large)
 		tell_user("%s samples gave up stack bytes or outer frames to fit in a record",
-			      format_count(written->too_large).text);
+			  format_count(written->too_large).text);
 	free(rings);
 }

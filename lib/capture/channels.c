@@ -203,9 +203,10 @@ static struct error *connect_to_ring(struct channels *channels, struct channel *
 			result = kernel_ioctl(kernel, descriptor->fd, PERF_EVENT_IOC_SET_OUTPUT,
 					      (unsigned long)owner->fd);
 		if (result < 0)
-			return error_errno(-result, "cannot send %s to the ring of CPU %d",
-					   channels->plan->events.items[descriptor->event].spec.name,
-					   channel->cpu);
+			return error_errno(
+				-result, "cannot send %s to the ring of CPU %d",
+				channels->plan->events.items[descriptor->event].spec.name,
+				channel->cpu);
 	}
 	return NULL;
 }
@@ -218,8 +219,9 @@ static struct error *check_anything_opened(const struct channels *channels)
 	if (channels->all.count && !vec_last(&channels->all).sideband)
 		return NULL;
 	target = target_describe(channels->plan->options->target);
-	error = error_remedy(error_new("no event could be opened on %s", target),
-			     "check that it is still running, and that the events exist on its CPUs");
+	error = error_remedy(
+		error_new("no event could be opened on %s", target),
+		"check that it is still running, and that the events exist on its CPUs");
 	free(target);
 	return error;
 }

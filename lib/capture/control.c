@@ -75,7 +75,8 @@ static u64 read_word(const struct channels *channels, const struct descriptor *d
 
 bool channel_count_lost(const struct channels *channels, const struct channel *channel, u64 *lost)
 {
-	const u64 words_before = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_ID;
+	const u64 words_before =
+		PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_ID;
 
 	*lost = 0;
 	vec_for_each(descriptor, &channel->descriptors) {
@@ -84,11 +85,12 @@ bool channel_count_lost(const struct channels *channels, const struct channel *c
 
 		if (!(attr->read_format & PERF_FORMAT_LOST))
 			return false;
-		/* A member that its leader reads writes nothing, and would give the leader's count. */
+		/* A member that its leader reads writes nothing, and would give the leader's count.
+		 */
 		if (attr->sample_period)
-			*lost += read_word(channels, descriptor,
-					   1 + (size_t)__builtin_popcountll(attr->read_format &
-									    words_before));
+			*lost += read_word(
+				channels, descriptor,
+				1 + (size_t)__builtin_popcountll(attr->read_format & words_before));
 	}
 	return true;
 }

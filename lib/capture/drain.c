@@ -21,7 +21,11 @@
 #define MOST_FAVOURED_NICE (-20)
 #define SHORTEST_SLICE (100 * NSEC_PER_USEC)
 
-enum { POLL_WAKE, POLL_EXIT, POLL_RINGS };
+enum {
+	POLL_WAKE,
+	POLL_EXIT,
+	POLL_RINGS
+};
 
 struct drain {
 	struct drain_options options;

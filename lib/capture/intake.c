@@ -150,7 +150,8 @@ static void take_record(struct intake *intake, struct intake_context *context,
 		return;
 	/* No record may overtake the news of a loss before it. */
 	if ((likely(!intake->unannounced) || announce_loss(intake, context, rank)) &&
-	    (is_sample ? queue_sample(context, record) : queue_whole(context->queue, record, rank))) {
+	    (is_sample ? queue_sample(context, record)
+		       : queue_whole(context->queue, record, rank))) {
 		context->progress.samples += is_sample;
 		return;
 	}

@@ -1,4 +1,5 @@
-/* Moving the records of one channel to the queue, and accounting for each that does not get there. */
+/* Moving the records of one channel to the queue, and accounting for each that does not get there.
+ */
 #pragma once
 
 #include "channels.h"

@@ -77,10 +77,11 @@ static void report_hotplug(struct live *live, u64 stopped)
 	elapsed -= MIN(elapsed, OFFLINE_TOLERANCE + elapsed / 100);
 	vec_for_each(channel, &live->channels.all)
 		if (channel->sideband && channel_time_enabled(&live->channels, channel) < elapsed)
-			notices_add(live->notices,
-				    "CPU %d went offline while recording, and was not recorded after "
-				    "that even if it came back",
-				    channel->cpu);
+			notices_add(
+				live->notices,
+				"CPU %d went offline while recording, and was not recorded after "
+				"that even if it came back",
+				channel->cpu);
 }
 
 static void end_recording(struct live *live)
@@ -268,7 +269,8 @@ struct error *live_source_new(const struct capture_options *options, struct noti
 	struct live *live = mem_new(struct live);
 	struct error *error;
 
-	live->source = (struct source){ .ops = &live_ops, .metadata = metadata_new(), .live = true };
+	live->source =
+		(struct source){ .ops = &live_ops, .metadata = metadata_new(), .live = true };
 	live->options = *options;
 	live->notices = notices;
 	live->plan = (struct plan){ .options = &live->options, .notices = notices };

@@ -11,9 +11,10 @@
 struct planned_event {
 	struct event_spec spec; /* its leader is an index in the plan */
 	enum event_role role;
-	char *syscalls; /* as in struct event_desc */
-	char *number_filter; /* what makes the kernel keep to those; not the user's, so not stored */
-	bool refused; /* a wildcard matched it, and the kernel would not open it */
+	char *syscalls;      /* as in struct event_desc */
+	char *number_filter; /* what makes the kernel keep to those; not the user's, so not stored
+			      */
+	bool refused;        /* a wildcard matched it, and the kernel would not open it */
 };
 
 struct plan {

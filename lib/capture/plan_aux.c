@@ -95,8 +95,8 @@ static void share_record(struct plan *plan, struct event_spec *spec)
 {
 	struct perf_event_attr *attr = &spec->attr;
 	bool stack_chosen = plan->options->stack_size || spec->given & GIVEN_STACK_SIZE;
-	size_t stack_floor = stack_chosen && attr->aux_sample_size ? RECORD_SIZE_MAX / 2
-								   : STACK_COPY_MIN;
+	size_t stack_floor =
+		stack_chosen && attr->aux_sample_size ? RECORD_SIZE_MAX / 2 : STACK_COPY_MIN;
 
 	reduce(plan, "the stack copy is", &attr->sample_stack_user, excess_of(plan, attr),
 	       stack_floor);
@@ -114,8 +114,10 @@ static struct error *set_aux_sample(struct plan *plan, struct event_spec *spec, 
 		return error_remedy(error_new("this kernel has no PERF_SAMPLE_AUX"),
 				    "--aux-sample needs Linux 5.5 or later");
 	if (size > AUX_SAMPLE_MAX)
-		notices_add(plan->notices, "AUX samples are reduced from %llu to %llu bytes, "
-			    "the most that a record can hold", size, AUX_SAMPLE_MAX);
+		notices_add(plan->notices,
+			    "AUX samples are reduced from %llu to %llu bytes, "
+			    "the most that a record can hold",
+			    size, AUX_SAMPLE_MAX);
 	spec->attr.aux_sample_size = (u32)ALIGN_UP(MIN(size, AUX_SAMPLE_MAX), sizeof(u64));
 	share_record(plan, spec);
 	if (size)
@@ -139,13 +141,13 @@ static struct error *check_leader(struct plan *plan, u32 index)
 		return error_remedy(error_new("%s cannot provide AUX samples", spec->pmu->name),
 				    "they need Intel PT; to record a whole trace, use perf");
 	if (spec->leader != index || plan->aux_size)
-		return error_remedy(error_usage("%s must come once, and first in its group",
-						spec->name),
-				    "for example: " AUX_EXAMPLE);
+		return error_remedy(
+			error_usage("%s must come once, and first in its group", spec->name),
+			"for example: " AUX_EXAMPLE);
 	if (!has_sampling_member(plan, index))
-		return error_remedy(error_usage("%s is recorded only as samples on other events",
-						spec->name),
-				    "for example: " AUX_EXAMPLE "\nto record a whole trace, use perf");
+		return error_remedy(
+			error_usage("%s is recorded only as samples on other events", spec->name),
+			"for example: " AUX_EXAMPLE "\nto record a whole trace, use perf");
 	plan->aux_size = plan->options->aux_size ?: AUX_AREA_MIN;
 	return NULL;
 }
@@ -204,8 +206,16 @@ static u64 format_mask(const struct pmu *pmu, const char *term)
  */
 static void describe_intel_pt(const struct pmu *pmu, struct outbuf *out)
 {
-	enum { PMU_TYPE, TSC_BIT = 5, NORETCOMP_BIT, PER_CPU_MMAPS = 9, MTC_BIT, MTC_FREQ_BITS,
-	       CYC_BIT = 14, WORDS = 17 };
+	enum {
+		PMU_TYPE,
+		TSC_BIT = 5,
+		NORETCOMP_BIT,
+		PER_CPU_MMAPS = 9,
+		MTC_BIT,
+		MTC_FREQ_BITS,
+		CYC_BIT = 14,
+		WORDS = 17
+	};
 	const u64 words[WORDS] = {
 		[PMU_TYPE] = pmu->type,
 		[TSC_BIT] = format_mask(pmu, "tsc"),

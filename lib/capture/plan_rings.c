@@ -103,9 +103,9 @@ static struct error *round_chosen(struct plan *plan, const char *what, size_t *s
 	size_t rounded;
 
 	if (*size > RING_SIZE_MAX)
-		return error_remedy(error_usage("%s of %s is too large", what,
-						format_size(*size).text),
-				    "the most for -m is %s", format_size(RING_SIZE_MAX).text);
+		return error_remedy(
+			error_usage("%s of %s is too large", what, format_size(*size).text),
+			"the most for -m is %s", format_size(RING_SIZE_MAX).text);
 	rounded = power_of_two_from(*size);
 	if (rounded != *size)
 		notices_add(plan->notices, "%s must be a power of two: using %zu pages", what,
@@ -132,9 +132,10 @@ static void check_aux_area(struct plan *plan)
 {
 	vec_for_each(event, &plan->events)
 		if (event->spec.attr.aux_sample_size > plan->aux_size)
-			notices_add(plan->notices,
-				    "AUX samples are reduced to %zu bytes, the size of the AUX area",
-				    plan->aux_size);
+			notices_add(
+				plan->notices,
+				"AUX samples are reduced to %zu bytes, the size of the AUX area",
+				plan->aux_size);
 }
 
 struct error *plan_rings(struct plan *plan)

@@ -11,9 +11,9 @@
 
 /* raw_syscalls has no strings. Each of these costs 60 ms to close, so the list stays short. */
 static const char *const path_syscalls[] = {
-	"open",   "openat",     "execve",   "stat",       "lstat",  "newfstatat",
-	"statx",  "access",     "faccessat2", "readlink", "readlinkat", "chdir",
-	"mkdir",  "unlink",     "unlinkat", "rename",     "renameat2",
+	"open",  "openat", "execve",     "stat",     "lstat",      "newfstatat",
+	"statx", "access", "faccessat2", "readlink", "readlinkat", "chdir",
+	"mkdir", "unlink", "unlinkat",   "rename",   "renameat2",
 };
 
 /* The calls that the raw pair is to stand in for. */
@@ -25,7 +25,8 @@ struct stand_in {
 
 struct error *plan_add_raw_pair(struct plan *plan, enum event_role role)
 {
-	struct error *error = plan_add_text(plan, "raw_syscalls:sys_enter,raw_syscalls:sys_exit", role);
+	struct error *error =
+		plan_add_text(plan, "raw_syscalls:sys_enter,raw_syscalls:sys_exit", role);
 	struct planned_event *pair;
 
 	if (error)

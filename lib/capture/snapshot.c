@@ -191,8 +191,8 @@ static bool parse_mapping(char *line, struct mmap_record *mmap)
 		return false;
 	mmap->length = end - mmap->start;
 	mmap->executable = true;
-	mmap->protection = (permissions[0] == 'r' ? PROT_READ : 0) |
-			   (permissions[1] == 'w' ? PROT_WRITE : 0);
+	mmap->protection =
+		(permissions[0] == 'r' ? PROT_READ : 0) | (permissions[1] == 'w' ? PROT_WRITE : 0);
 	mmap->flags = permissions[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
 	mmap->path = line[path_at] ? line + path_at : "//anon";
 	return true;

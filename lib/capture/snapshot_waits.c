@@ -73,7 +73,8 @@ static bool parse_syscall(const char *text, struct blocked_record *blocked)
 		   &args[1], &args[2], &args[3], &args[4], &args[5], &blocked->sp,
 		   &blocked->ip) == 9)
 		return blocked->ip != 0; /* a kernel thread has only zeros */
-	*blocked = (struct blocked_record){ .pid = blocked->pid, .tid = blocked->tid, .syscall = -1 };
+	*blocked =
+		(struct blocked_record){ .pid = blocked->pid, .tid = blocked->tid, .syscall = -1 };
 	return sscanf(text, "-1 %llx %llx", &blocked->sp, &blocked->ip) == 2 && blocked->ip;
 }
 

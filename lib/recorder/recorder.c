@@ -78,7 +78,8 @@ struct error *recorder_new(const struct recorder_options *options, struct source
 	recorder = mem_new(struct recorder);
 	recorder->options = *options;
 	recorder->notices = notices;
-	recorder->rotation = (struct rotation){ .path = options->path, .max_files = options->max_files };
+	recorder->rotation =
+		(struct rotation){ .path = options->path, .max_files = options->max_files };
 	recorder->stored = stored_metadata(source->metadata, options);
 	recorder->binaries =
 		binaries_new(&(struct binaries_options){ .live = true, .notices = notices });
@@ -128,7 +129,8 @@ static struct callchain shorten(struct recorder *recorder, struct callchain chai
  * AUX sample. The far end of the bytes goes first, then the outer frames. The sample did fit once,
  * so this ends.
  */
-static struct callchain encode_smaller(struct recorder *recorder, const struct perf_event_attr *attr,
+static struct callchain encode_smaller(struct recorder *recorder,
+				       const struct perf_event_attr *attr,
 				       struct sample_record *sample, struct callchain chain)
 {
 	recorder->progress.too_large++;
@@ -149,7 +151,8 @@ static struct callchain encode_smaller(struct recorder *recorder, const struct p
 
 static void store_sample(struct recorder *recorder, const struct step *step)
 {
-	const struct perf_event_attr *attr = &recorder->stored->events.items[step->event->index]->attr;
+	const struct perf_event_attr *attr =
+		&recorder->stored->events.items[step->event->index]->attr;
 	struct sample_record sample;
 	struct callchain chain;
 
@@ -216,7 +219,8 @@ static struct error *write_buffer(struct recorder *recorder, struct outbuf *buff
 static struct error *write_pending(struct recorder *recorder)
 {
 	binaries_write_names(recorder->binaries, &recorder->names);
-	return write_buffer(recorder, &recorder->names) ?: write_buffer(recorder, &recorder->pending);
+	return write_buffer(recorder, &recorder->names)
+		       ?: write_buffer(recorder, &recorder->pending);
 }
 
 static struct error *complete_file(struct recorder *recorder)
@@ -252,7 +256,8 @@ static struct error *switch_file(struct recorder *recorder, u64 time)
 	recorder->samples_before_file = recorder->progress.samples;
 	binaries_forget_names(recorder->binaries);
 	out_bytes(&recorder->pending, aux->data, aux->size);
-	replay_write_state(recorder->replay, vec_last(&recorder->stored->events), &recorder->pending);
+	replay_write_state(recorder->replay, vec_last(&recorder->stored->events),
+			   &recorder->pending);
 	moment_encode(&recorder->pending, RECORD_STARTED, time);
 	return NULL;
 }

@@ -28,8 +28,8 @@ static void put_file(const struct fake_machine *machine, const char *name, const
 	free(path);
 }
 
-static void put_tracepoint(const struct fake_machine *machine, const char *system,
-			   const char *half, const char *suffix, const char *fields)
+static void put_tracepoint(const struct fake_machine *machine, const char *system, const char *half,
+			   const char *suffix, const char *fields)
 {
 	static int id = 100;
 	char path[128], text[1024];
@@ -153,8 +153,8 @@ static ssize_t fake_kernel_read(void *context, int fd, void *data, size_t size U
 
 struct fake_machine *fake_machine_new(int cpus)
 {
-	static const struct kernel_ops ops = { fake_kernel_open, fake_kernel_mmap, fake_kernel_ioctl,
-					       fake_kernel_read };
+	static const struct kernel_ops ops = { fake_kernel_open, fake_kernel_mmap,
+					       fake_kernel_ioctl, fake_kernel_read };
 	static char *argv[] = { "sleep", "1000", NULL };
 	struct fake_machine *machine = mem_new(struct fake_machine);
 	char online[32];
@@ -173,10 +173,11 @@ struct fake_machine *fake_machine_new(int cpus)
 
 	pthread_mutex_init(&machine->lock, NULL);
 	machine->target.argv = argv;
-	machine->list.kernel = kernel_new(&(struct kernel_options){ &ops, machine, machine->sysfs });
-	machine->options = (struct capture_options){
-		.kernel = machine->list.kernel, .target = &machine->target, .events = &machine->list
-	};
+	machine->list.kernel =
+		kernel_new(&(struct kernel_options){ &ops, machine, machine->sysfs });
+	machine->options = (struct capture_options){ .kernel = machine->list.kernel,
+						     .target = &machine->target,
+						     .events = &machine->list };
 	return machine;
 }
 
@@ -241,7 +242,8 @@ static bool put_in_ring(struct fake_event *owner, const struct outbuf *bytes)
 	u8 *data = (u8 *)owner->ring + getpagesize();
 	u64 head = owner->ring->data_head;
 	u64 tail = __atomic_load_n(&owner->ring->data_tail, __ATOMIC_ACQUIRE);
-	size_t offset = head % owner->ring_size, first = MIN(bytes->size, owner->ring_size - offset);
+	size_t offset = head % owner->ring_size,
+	       first = MIN(bytes->size, owner->ring_size - offset);
 
 	if (head + bytes->size - tail >= owner->ring_size)
 		return false;

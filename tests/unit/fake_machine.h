@@ -1,6 +1,7 @@
 /*
  * A machine for the live source to record on: a sysfs of any number of CPUs, with Intel PT and the
- * syscall tracepoints, and a kernel that keeps what it is asked and fills rings as the real one does.
+ * syscall tracepoints, and a kernel that keeps what it is asked and fills rings as the real one
+ * does.
  */
 #pragma once
 

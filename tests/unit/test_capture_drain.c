@@ -59,7 +59,8 @@ static void count_record(const struct metadata *metadata, const struct record *r
 		assert_true(sample_id_decode(&event->attr, record, &sample.id));
 		assert_int_equal(sample.id.cpu, 1);
 		assert_true(sample.id.time >= tally->watermark);
-		*(event->role == ROLE_SIDEBAND ? &tally->lost_sideband : &tally->lost) += lost.count;
+		*(event->role == ROLE_SIDEBAND ? &tally->lost_sideband : &tally->lost) +=
+			lost.count;
 	} else if (record->type == PERF_RECORD_SAMPLE) {
 		assert_true(sample_decode(&event->attr, record, &sample));
 		tally->samples++;
@@ -238,7 +239,8 @@ static void write_comms(struct fake_machine *machine, u64 count)
 	for (u64 i = 0; i < count; i++) {
 		record.size = 0;
 		comm_encode(&record, &(struct comm_record){ 1, 1, false, "name" }, &sideband->attr,
-			    &(struct sample_id){ .cpu = 1, .time = monotonic_now(), .id = sideband->id });
+			    &(struct sample_id){
+				    .cpu = 1, .time = monotonic_now(), .id = sideband->id });
 		fake_write(machine, sideband, record.data);
 	}
 	fake_await_drain(sideband);
@@ -284,7 +286,8 @@ static void released_chunks_are_used_again(void **state)
 	event = start(machine, EVENT);
 	while (written < 200) {
 		for (int i = 0; i < 20; i++, written++)
-			write_when_there_is_room(machine, event, sample_with_stack(event, 30 * KIB));
+			write_when_there_is_room(machine, event,
+						 sample_with_stack(event, 30 * KIB));
 		while (tally.samples + tally.lost < written)
 			read_batch(machine->source, &tally);
 	}

@@ -220,7 +220,8 @@ static void stack_and_aux_share_a_record(void **state)
 	enter = &fake_event(machine, ENTER, 0)->attr;
 	assert_int_equal(fake_event(machine, EXIT, 0)->attr.aux_sample_size, 60 * KIB);
 	assert_true(enter->sample_stack_user >= 2 * KIB);
-	assert_in_range(enter->sample_stack_user + enter->aux_sample_size + 8 * enter->sample_max_stack,
+	assert_in_range(enter->sample_stack_user + enter->aux_sample_size +
+				8 * enter->sample_max_stack,
 			60 * KIB, RECORD_SIZE_MAX);
 	assert_true(fake_noticed(machine, "AUX samples are reduced from 102400"));
 	assert_true(fake_noticed(machine, "the stack copy is reduced"));
