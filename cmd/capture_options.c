@@ -91,9 +91,14 @@ static struct error *set_call_graph(void *field, const char *value)
 		       (!parts.count || strcasecmp(parts.items[0], call_graph_words[mode])))
 			mode++;
 	options->call_graph = (enum event_call_graph)mode;
+	options->defer_chains =
+		mode == EVENT_CALL_GRAPH_FP && !strcasecmp(vec_last(&parts), "defer");
+	if (options->defer_chains)
+		free(parts.items[--parts.count]);
 	if (!call_graph_words[mode] || parts.count > (mode == EVENT_CALL_GRAPH_NONE ? 1 : 2))
-		error = error_remedy(error_usage("'%s' is not a way to get stacks", value),
-				     "give auto[,BYTES], fp[,FRAMES], dwarf[,BYTES] or none");
+		error = error_remedy(
+			error_usage("'%s' is not a way to get stacks", value),
+			"give auto[,BYTES], fp[,FRAMES][,defer], dwarf[,BYTES] or none");
 	else if (parts.count == 2)
 		error = set_stack_limit(options, parts.items[1]);
 	words_release(&parts);
@@ -147,7 +152,7 @@ const struct option capture_option_group[] = {
 	  OPTION_FLAG(struct capture_settings, options.wall) },
 	{ 'g', NULL, NULL, "the same as --call-graph auto, the default",
 	  OPTION_CALLBACK(struct capture_settings, options.call_graph, use_auto_stacks) },
-	{ 0, "call-graph", "MODE", "auto[,BYTES], fp, dwarf[,BYTES] or none",
+	{ 0, "call-graph", "MODE", "auto[,BYTES], fp[,defer], dwarf[,BYTES] or none",
 	  OPTION_CALLBACK(struct capture_settings, options, set_call_graph),
 	  .words = call_graph_words },
 	{ 0, "max-stack", "N", "keep at most N frames of a stack",

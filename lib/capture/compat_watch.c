@@ -141,6 +141,16 @@ static void take_records(struct perf_event_mmap_page *ring, struct outbuf *recor
 	__atomic_store_n(&ring->data_tail, head, __ATOMIC_RELEASE);
 }
 
+pid_t compat_process_of(const struct record *record)
+{
+	bool maps = record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2;
+	struct mmap_record mmap;
+
+	if (sizeof(long) == 4 || !maps || !mmap_decode(record, &mmap))
+		return 0;
+	return mmap.start <= UINT32_MAX && !strcmp(mmap.path, "[vdso]") ? mmap.pid : 0;
+}
+
 void compat_watch_poll(struct compat_watch *watch)
 {
 	const struct record *record;
@@ -154,12 +164,11 @@ void compat_watch_poll(struct compat_watch *watch)
 	cursor = cursor_over(watch->records.data, watch->records.size);
 	while (!watch->warned && (record = cursor_bytes(&cursor, sizeof(*record))) &&
 	       cursor_bytes(&cursor, record->size - sizeof(*record))) {
-		struct mmap_record mmap;
+		pid_t pid = compat_process_of(record);
 
-		watch->warned = record->type == PERF_RECORD_MMAP && mmap_decode(record, &mmap) &&
-				mmap.start <= UINT32_MAX && !strcmp(mmap.path, "[vdso]");
+		watch->warned = pid > 0;
 		if (watch->warned)
-			warn_of_process(watch->notices, mmap.pid);
+			warn_of_process(watch->notices, pid);
 	}
 }
 

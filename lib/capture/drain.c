@@ -42,6 +42,7 @@ struct drain {
 	struct intake *intakes;
 	struct pollfd *polls;
 	size_t *polled; /* for each channel, which of its descriptors is in @polls */
+	bool behind;    /* the last pass left records in a ring */
 	u64 stopped;
 	struct intake_context context;
 };
@@ -74,11 +75,19 @@ static void share_progress(struct drain *drain)
 	pthread_mutex_unlock(&drain->lock);
 }
 
-static void empty_rings(struct drain *drain)
+/* Returns a time before which the rings have no more records. */
+static u64 empty_rings(struct drain *drain)
 {
-	for (size_t i = 0; i < drain->count; i++)
-		intake_run(&drain->intakes[i], &drain->context);
+	u64 began = monotonic_now(), reached = INTAKE_EMPTIED;
+
+	for (size_t i = 0; i < drain->count; i++) {
+		u64 time = intake_run(&drain->intakes[i], &drain->context);
+
+		reached = MIN(reached, time);
+	}
 	share_progress(drain);
+	drain->behind = reached != INTAKE_EMPTIED;
+	return MIN(began, reached);
 }
 
 /*
@@ -111,7 +120,8 @@ static bool wait_for_work(struct drain *drain)
 
 	if (now >= stop_time)
 		return false;
-	timeout.tv_nsec = (long)MIN(stop_time - now, SOURCE_PATIENCE);
+	if (!drain->behind)
+		timeout.tv_nsec = (long)MIN(stop_time - now, SOURCE_PATIENCE);
 	if (ppoll(drain->polls, POLL_RINGS + drain->count, &timeout, NULL) <= 0)
 		return true;
 	if (drain->polls[POLL_WAKE].revents)
@@ -128,10 +138,10 @@ static void *run(void *argument)
 	pthread_setname_np(pthread_self(), "tpprof-drain");
 	ask_for_priority();
 	while (wait_for_work(drain)) {
-		u64 began = monotonic_now();
+		u64 reached = empty_rings(drain);
 
-		empty_rings(drain);
-		context->watermark = began - WRITE_DELAY_MAX;
+		if (reached > context->watermark + WRITE_DELAY_MAX)
+			context->watermark = reached - WRITE_DELAY_MAX;
 		queue_publish(context->queue, context->watermark);
 	}
 	channels_disable(drain->options.channels);

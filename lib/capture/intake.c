@@ -3,9 +3,11 @@
 
 #include "tpprof/abi/sample.h"
 #include "tpprof/base/units.h"
+#include "tpprof/capture/compat_watch.h"
 
 /* Often enough that the kernel can refill a ring while it is being emptied. */
 #define GIVE_BACK_EVERY (256 * KIB)
+#define TURN_SIZE_MAX (4 * MIB)
 
 /* The beginning of a sample and the end of any other record, given PLAN_SAMPLE_TYPE. */
 struct sample_head {
@@ -124,6 +126,7 @@ static bool queue_sample(struct intake_context *context, const struct record *re
 	    !sample_decode(&event->attr, record, &sample) || !sample.stack_room)
 		return queue_whole(context->queue, record, RANK_SAMPLE);
 
+	sample.stack.size = stack_bytes_in_use(&context->stack_bases, &sample);
 	/* A spare word keeps the sign that the copy ended before the room did. */
 	room = MIN(ALIGN_UP(sample.stack.size + 1, sizeof(u64)), sample.stack_room);
 	if (likely(queue_trimmed(context->queue, record, &sample, room, RANK_STACK_BYTES)))
@@ -148,6 +151,8 @@ static void take_record(struct intake *intake, struct intake_context *context,
 	}
 	if (is_sample && ((const struct sample_head *)record)->pid == context->hidden_pid)
 		return;
+	if (!is_sample && !context->progress.compat_pid)
+		context->progress.compat_pid = compat_process_of(record);
 	/* No record may overtake the news of a loss before it. */
 	if ((likely(!intake->unannounced) || announce_loss(intake, context, rank)) &&
 	    (is_sample ? queue_sample(context, record)
@@ -163,31 +168,37 @@ static void ask_for_losses(struct intake *intake, struct intake_context *context
 {
 	u64 total;
 
+	intake->may_have_lost = false;
 	if (channel_count_lost(context->channels, intake->channel, &total))
 		note_kernel_total(intake, context, total, monotonic_now());
 	else
 		context->loss_unknown |= context->closing && intake->was_full;
 }
 
-void intake_run(struct intake *intake, struct intake_context *context)
+u64 intake_run(struct intake *intake, struct intake_context *context)
 {
 	struct ring *ring = &intake->channel->ring;
-	u64 head = ring_head(ring);
-	bool has_records = head != ring->next, full = false;
+	u64 head = ring_head(ring), start = ring->next, reached = INTAKE_EMPTIED;
 	const struct record *record;
 
-	while ((record = ring_take(ring, head, &context->scratch))) {
+	while (reached == INTAKE_EMPTIED && (record = ring_take(ring, head, &context->scratch))) {
 		take_record(intake, context, record);
-		if (ring->next - ring->given_back >= GIVE_BACK_EVERY)
-			full |= ring_give_back(ring);
+		if (likely(ring->next - ring->given_back < GIVE_BACK_EVERY))
+			continue;
+		if (ring->next - start >= TURN_SIZE_MAX && !context->closing)
+			reached = time_of(record);
+		intake->may_have_lost |= ring_give_back(ring);
 	}
-	full |= ring_give_back(ring);
-	if (has_records)
-		intake->was_full = full;
-	if (full || context->closing)
+	intake->may_have_lost |= ring_give_back(ring);
+	if (head != start)
+		intake->was_full = intake->may_have_lost;
+
+	/* Not sooner: the loss comes after all that is still in the ring. */
+	if (reached == INTAKE_EMPTIED && (intake->may_have_lost || context->closing))
 		ask_for_losses(intake, context);
 	announce_loss(intake, context,
 		      context->closing            ? RANK_CLOSING
 		      : intake->channel->sideband ? RANK_SIDEBAND
 						  : RANK_SAMPLE);
+	return reached;
 }

@@ -4,6 +4,7 @@
 
 #include "channels.h"
 #include "queue.h"
+#include "stack_base.h"
 
 /* What the intakes of all channels share. */
 struct intake_context {
@@ -19,6 +20,7 @@ struct intake_context {
 
 	struct outbuf made_up;
 	struct ring_scratch scratch;
+	struct stack_bases stack_bases;
 };
 
 /* Start it with its channel. */
@@ -29,12 +31,17 @@ struct intake {
 	 * and in a counter, at once. Both add up to the same, so the greater is believed.
 	 */
 	u64 lost_by_records, lost_by_kernel;
+	bool may_have_lost; /* since the counter was last read */
 	bool was_full;
 	u64 unannounced, unannounced_time; /* lost, and not yet in a LOST of ours */
 };
 
-/* Empties the ring as far as it was filled at the start. */
-void intake_run(struct intake *intake, struct intake_context *context);
+#define INTAKE_EMPTIED UINT64_MAX
 
+/*
+ * Empties the ring as far as it was filled at the start. Unless closing, it stops early rather than
+ * keep the other rings and the reader waiting, and then returns the time that it has reached.
+ */
+u64 intake_run(struct intake *intake, struct intake_context *context);
 /* Queues the one record in context->made_up, and empties that. */
 bool intake_queue_made_up(struct intake_context *context, enum queue_rank rank);

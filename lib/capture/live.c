@@ -95,6 +95,8 @@ static void end_recording(struct live *live)
 	stopped = drain_wait(live->drain);
 	if (live->started)
 		report_hotplug(live, stopped);
+	if (drain_progress(live->drain).compat_pid && !live->plan.compat)
+		plan_warn_of_compat(&live->plan, drain_progress(live->drain).compat_pid);
 	if (drain_loss_unknown(live->drain))
 		notices_add(live->notices,
 			    "a ring was full at the end, and before Linux 6.0 there is no way to "

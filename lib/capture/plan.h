@@ -49,6 +49,8 @@ static inline bool is_tracepoint(const struct event_spec *spec, const char *syst
 
 /* plan_syscalls.c: swaps many pairs for the raw_syscalls one, and adds options->syscalls. */
 MUST_CHECK struct error *plan_syscalls(struct plan *plan);
+/* Says so if the plan misses the calls of a 32-bit program: process @pid, or with 0 the target. */
+void plan_warn_of_compat(struct plan *plan, pid_t pid);
 /* Appends the raw_syscalls pair. */
 MUST_CHECK struct error *plan_add_raw_pair(struct plan *plan, enum event_role role);
 

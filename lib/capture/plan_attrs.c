@@ -167,6 +167,16 @@ static void set_stack_copy(const struct plan *plan, struct planned_event *event,
 	attr->sample_stack_user = (u32)MIN(ALIGN_UP(size, sizeof(u64)), STACK_SIZE_MAX);
 }
 
+static void defer_chain(struct plan *plan, struct perf_event_attr *attr)
+{
+	if (kernel_has(plan->options->kernel, FEATURE_DEFERRED_CHAINS))
+		attr_defer_callchain(attr, true);
+	else
+		notices_add(plan->notices,
+			    "this kernel cannot defer user stacks, which takes Linux "
+			    "6.19: walking them at each sample instead");
+}
+
 static struct error *set_stack(struct plan *plan, struct planned_event *event)
 {
 	enum event_call_graph mode = call_graph_of(plan, event);
@@ -194,6 +204,8 @@ static struct error *set_stack(struct plan *plan, struct planned_event *event)
 	attr->exclude_callchain_user = unwound && mode == EVENT_CALL_GRAPH_DWARF;
 	if (unwound)
 		set_stack_copy(plan, event, registers);
+	else if (plan->options->defer_chains)
+		defer_chain(plan, attr);
 	return set_depth(plan, &event->spec, unwound);
 }
 
@@ -205,6 +217,10 @@ static void set_counter_reading(struct plan *plan, struct planned_event *event)
 
 	if (!(leader->given & GIVEN_SAMPLE_READ))
 		return;
+	if (attr->inherit)
+		notices_add(plan->notices,
+			    "with :S, %s leaves out threads and children that start later",
+			    leader->name);
 	attr->inherit = 0;
 	attr->sample_type |= PERF_SAMPLE_READ;
 	if (leader == &event->spec)

@@ -8,13 +8,15 @@
 
 /* An event that fires at every hit can write 300 MB a second on a CPU, and 5 GB with stacks. */
 #define RING_SIZE_TRACED (16 * MIB)
-#define RING_SIZE_TRACED_STACKS (32 * MIB)
+#define RING_SIZE_TRACED_STACKS (64 * MIB)
 #define RING_SIZE_MIN (512 * KIB)
 #define RING_SIZE_MAX GIB
 #define RING_FILLS_A_SECOND 16 /* at a known frequency */
+#define WAKEUP_FILL_MAX (2 * MIB)
 #define SIDEBAND_SIZE MIB
 #define SIDEBAND_SIZE_MIN (16 * KIB) /* a few records with the longest paths */
 #define MEMORY_SHARE 32              /* all rings together take at most this part of RAM */
+#define MEMORY_MAX (2 * GIB)         /* and this, which takes half a second to clear */
 #define MLOCK_KB_DEFAULT 516
 
 static size_t power_of_two_from(size_t size)
@@ -60,7 +62,8 @@ static size_t size_for_job(const struct plan *plan)
 static u64 room_for_each_cpu(void)
 {
 	u64 cpus = (u64)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
-	u64 room = (u64)sysconf(_SC_PHYS_PAGES) * page_size() / MEMORY_SHARE / cpus;
+	u64 memory = (u64)sysconf(_SC_PHYS_PAGES) * page_size();
+	u64 room = MIN(memory / MEMORY_SHARE, MEMORY_MAX) / cpus;
 	u64 allowance = (u64)sysctl_read(SYSCTL_MLOCK_KB, MLOCK_KB_DEFAULT) * KIB;
 	struct rlimit limit;
 
@@ -75,7 +78,7 @@ static u64 room_for_each_cpu(void)
 static void set_wakeups(struct plan *plan)
 {
 	/* Early enough to leave most of the ring for the time that the thread takes to run. */
-	size_t fill = plan->ring_size / (plan->ring_size < RING_SIZE_TRACED ? 4 : 8);
+	size_t fill = MIN(plan->ring_size / 4, WAKEUP_FILL_MAX);
 
 	vec_for_each(event, &plan->events) {
 		event->spec.attr.watermark = 1;

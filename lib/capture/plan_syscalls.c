@@ -244,14 +244,18 @@ static struct error *add_stand_in(struct plan *plan, const struct stand_in *raw)
 	return NULL;
 }
 
-static void warn_of_compat(struct plan *plan)
+void plan_warn_of_compat(struct plan *plan, pid_t pid)
 {
+	char *subject = pid ? mem_printf("process %d", pid) : mem_strdup("the target");
+
 	vec_for_each(event, &plan->events)
 		if (same_text(event->spec.system, "syscalls") && event->role == ROLE_PLAIN)
 			notices_add(plan->notices,
-				    "this is a 32-bit program, whose calls the syscalls:* "
-				    "tracepoints do not see; record syscalls:NAME without terms, "
-				    "groups or filters on arguments, or raw_syscalls:*");
+				    "%s is a 32-bit program, whose calls the kernel hides from "
+				    "tracepoints such as syscalls:sys_enter_read: they are missing "
+				    "here, but -e 'syscalls:*' records them",
+				    subject);
+	free(subject);
 }
 
 struct error *plan_syscalls(struct plan *plan)
@@ -274,7 +278,7 @@ struct error *plan_syscalls(struct plan *plan)
 		error = add_stand_in(plan, &raw);
 	}
 	if (plan->compat)
-		warn_of_compat(plan);
+		plan_warn_of_compat(plan, 0);
 	words_release(&raw.names);
 	free(raw.filters[0]);
 	free(raw.filters[1]);

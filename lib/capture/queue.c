@@ -1,7 +1,14 @@
-/* A list of chunks under one lock, which is taken once a pass or a chunk and never for a record. */
+/*
+ * A list of chunks under one lock, which is taken once a pass or a chunk and never for a record.
+ *
+ * The writer has milliseconds to spare, so it must never wait behind a reader that has lost its
+ * CPU. Hence the lock passes on its priority, the memory is mapped beforehand, and the signal is a
+ * semaphore: signalling a condition variable can wait for an earlier waiter to run.
+ */
 #include "queue.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -10,6 +17,7 @@
 
 #define CHUNK_SIZE_MAX (2 * MIB) /* one huge page, so that growing costs one fault */
 #define SHARES 16
+#define CLOSING_CHUNKS 8 /* beyond the limit: room for a LOST record for each ring */
 
 /* How many shares of the queue each rank may fill. */
 static const size_t rank_shares[] = {
@@ -32,11 +40,15 @@ struct queue {
 	atomic_size_t chunks_in_use;
 	size_t written; /* in @newest; the writer's own */
 
+	void *mapping;
+	size_t mapping_size;
+	struct chunk *chunks;
+
 	pthread_mutex_t lock;
-	pthread_cond_t changed;
+	sem_t changed;
+	bool reader_waits;
 	struct chunk *oldest, *newest; /* never NULL */
 	struct chunk *pool;
-	VEC(struct chunk *) chunks;
 	u64 watermark_taken;
 	bool closed;
 };
@@ -46,16 +58,7 @@ static struct chunk *chunk_get(struct queue *queue)
 {
 	struct chunk *chunk = queue->pool;
 
-	if (chunk) {
-		queue->pool = chunk->next;
-	} else {
-		chunk = mem_new(struct chunk);
-		chunk->data = aligned_alloc(queue->chunk_size, queue->chunk_size);
-		if (!chunk->data)
-			out_of_memory();
-		madvise(chunk->data, queue->chunk_size, MADV_HUGEPAGE);
-		vec_push(&queue->chunks, chunk);
-	}
+	queue->pool = chunk->next;
 	*chunk = (struct chunk){ .data = chunk->data, .holders = 1 };
 	queue->chunks_in_use++;
 	return chunk;
@@ -70,24 +73,53 @@ static void chunk_put(struct queue *queue, struct chunk *chunk)
 	queue->chunks_in_use--;
 }
 
-struct queue *queue_new(size_t size)
+/* Pages come as they are first used. False if a limit on address space is in the way. */
+static bool map_chunks(struct queue *queue, size_t size)
 {
-	struct queue *queue = mem_new(struct queue);
-	pthread_condattr_t monotonic;
+	size_t count;
+	u8 *aligned;
 
-	size = MAX(size, QUEUE_SIZE_MIN);
 	queue->chunk_size = CHUNK_SIZE_MAX;
 	while (queue->chunk_size * SHARES > size)
 		queue->chunk_size /= 2;
+	count = size / queue->chunk_size;
 	for (size_t rank = 0; rank < ARRAY_SIZE(rank_shares); rank++)
-		queue->chunk_limit[rank] = size / queue->chunk_size * rank_shares[rank] / SHARES;
-	queue->chunk_limit[RANK_CLOSING] = SIZE_MAX;
+		queue->chunk_limit[rank] = count * rank_shares[rank] / SHARES;
+	count += CLOSING_CHUNKS;
+	queue->chunk_limit[RANK_CLOSING] = count;
 
-	pthread_mutex_init(&queue->lock, NULL);
-	pthread_condattr_init(&monotonic);
-	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-	pthread_cond_init(&queue->changed, &monotonic);
-	pthread_condattr_destroy(&monotonic);
+	queue->mapping_size = (count + 1) * queue->chunk_size;
+	queue->mapping = mmap(NULL, queue->mapping_size, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (queue->mapping == MAP_FAILED)
+		return false;
+	madvise(queue->mapping, queue->mapping_size, MADV_HUGEPAGE);
+	aligned = (u8 *)queue->mapping + -(uintptr_t)queue->mapping % queue->chunk_size;
+	queue->chunks = mem_array(count, sizeof(*queue->chunks));
+	while (count--) {
+		queue->chunks[count] =
+			(struct chunk){ .next = queue->pool,
+					.data = aligned + count * queue->chunk_size };
+		queue->pool = &queue->chunks[count];
+	}
+	return true;
+}
+
+struct queue *queue_new(size_t size)
+{
+	struct queue *queue = mem_new(struct queue);
+	pthread_mutexattr_t inheriting;
+
+	/* Under such a limit, most of it is left to the reader. */
+	for (size = MAX(size, QUEUE_SIZE_MIN); !map_chunks(queue, size); size /= 8)
+		if (size / 8 < QUEUE_SIZE_MIN)
+			out_of_memory();
+	pthread_mutexattr_init(&inheriting);
+	pthread_mutexattr_setprotocol(&inheriting, PTHREAD_PRIO_INHERIT);
+	if (pthread_mutex_init(&queue->lock, &inheriting))
+		pthread_mutex_init(&queue->lock, NULL);
+	pthread_mutexattr_destroy(&inheriting);
+	sem_init(&queue->changed, 0, 0);
 	queue->oldest = queue->newest = chunk_get(queue);
 	return queue;
 }
@@ -96,20 +128,21 @@ void queue_free(struct queue *queue)
 {
 	if (!queue)
 		return;
-	vec_for_each(chunk, &queue->chunks) {
-		free((*chunk)->data);
-		free(*chunk);
-	}
-	vec_release(&queue->chunks);
-	pthread_cond_destroy(&queue->changed);
+	munmap(queue->mapping, queue->mapping_size);
+	free(queue->chunks);
+	sem_destroy(&queue->changed);
 	pthread_mutex_destroy(&queue->lock);
 	free(queue);
 }
 
 static void unlock_and_wake(struct queue *queue)
 {
+	bool wake = queue->reader_waits;
+
+	queue->reader_waits = false;
 	pthread_mutex_unlock(&queue->lock);
-	pthread_cond_signal(&queue->changed);
+	if (wake)
+		sem_post(&queue->changed);
 }
 
 static void start_chunk(struct queue *queue)
@@ -175,8 +208,13 @@ void queue_take(struct queue *queue, u64 patience, struct batch *batch)
 	bool timed_out = false;
 
 	pthread_mutex_lock(&queue->lock);
-	while (!has_news(queue) && !timed_out)
-		timed_out = pthread_cond_timedwait(&queue->changed, &queue->lock, &deadline);
+	while (!has_news(queue) && !timed_out) {
+		queue->reader_waits = true;
+		pthread_mutex_unlock(&queue->lock);
+		timed_out = sem_clockwait(&queue->changed, CLOCK_MONOTONIC, &deadline);
+		pthread_mutex_lock(&queue->lock);
+	}
+	queue->reader_waits = false;
 	chunk = queue->oldest;
 	*batch = (struct batch){
 		.data = chunk->data + chunk->taken,

@@ -134,6 +134,9 @@ void block_writer_init(struct block_writer *writer, struct outfile *output, bool
 			out_of_memory();
 		ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
 		ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
+		/* Records repeat whole words of near neighbours: this is faster, and no larger. */
+		ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_minMatch, 7);
+		ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_hashLog, 11);
 	}
 	open_block(writer, 0);
 }

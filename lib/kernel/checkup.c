@@ -265,7 +265,7 @@ static void check_descriptors(struct check *check)
 
 static void check_locked_memory(struct check *check)
 {
-	u64 limit = kernel_inheritance(check->kernel)->locked_memory.rlim_cur, each;
+	u64 limit = kernel_inheritance(check->kernel)->locked_memory.rlim_max, each;
 
 	if (limit == RLIM_INFINITY || has_capability(CAP_IPC_LOCK) ||
 	    sysctl_read(SYSCTL_PARANOID, 2) < 0) {

@@ -27,18 +27,18 @@ static const struct perf_event_attr probes[FEATURE_COUNT] = {
 };
 
 /* The attr's bit fields are the word after read_format. */
-static void set_attr_bit(struct perf_event_attr *attr, unsigned bit)
+static void set_attr_bit(struct perf_event_attr *attr, unsigned bit, bool value)
 {
 	u8 *flags = (u8 *)attr + offsetof(struct perf_event_attr, read_format) + sizeof(u64);
+	u8 mask = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? 1 << bit % 8 : 0x80 >> bit % 8;
 
-	flags[bit / 8] |=
-		__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? 1 << bit % 8 : 0x80 >> bit % 8;
+	flags[bit / 8] = value ? flags[bit / 8] | mask : flags[bit / 8] & ~mask;
 }
 
-void attr_defer_callchain(struct perf_event_attr *attr)
+void attr_defer_callchain(struct perf_event_attr *attr, bool defer)
 {
-	set_attr_bit(attr, ATTR_BIT_DEFER_CALLCHAIN);
-	set_attr_bit(attr, ATTR_BIT_DEFER_OUTPUT);
+	set_attr_bit(attr, ATTR_BIT_DEFER_CALLCHAIN, defer);
+	set_attr_bit(attr, ATTR_BIT_DEFER_OUTPUT, defer);
 }
 
 static bool probe(struct kernel *kernel, enum kernel_feature feature)
@@ -48,8 +48,7 @@ static bool probe(struct kernel *kernel, enum kernel_feature feature)
 
 	attr.disabled = 1;
 	attr.exclude_kernel = 1;
-	if (feature == FEATURE_DEFERRED_CHAINS)
-		attr_defer_callchain(&attr);
+	attr_defer_callchain(&attr, feature == FEATURE_DEFERRED_CHAINS);
 	fd = kernel_open(kernel, &attr, this_thread, -1);
 	kernel_close(kernel, fd);
 	return fd >= 0;

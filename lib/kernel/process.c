@@ -102,6 +102,39 @@ bool thread_is_alive(pid_t tid)
 	return thread_status(tid, &status) && status.state != 'Z' && status.state != 'X';
 }
 
+/* It allocates nothing, since the drain thread calls it. */
+void process_stack_start(pid_t pid, u64 *address, u64 *first_argument)
+{
+	enum {
+		FIELD_COMM = 2,
+		FIELD_START_STACK = 28,
+		FIELD_ARG_START = 48
+	};
+	char path[32], text[2048];
+	const char *at;
+	ssize_t size;
+	int fd;
+
+	*address = *first_argument = 0;
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return;
+	size = read(fd, text, sizeof(text) - 1);
+	close(fd);
+	text[MAX(size, 0)] = '\0';
+
+	at = strrchr(text, ')');
+	for (int field = FIELD_COMM + 1; at && (at = strchr(at + 1, ' ')); field++) {
+		if (field == FIELD_START_STACK)
+			*address = strtoull(at, NULL, 10);
+		if (field == FIELD_ARG_START)
+			*first_argument = strtoull(at, NULL, 10);
+	}
+	if (!*first_argument)
+		*address = 0;
+}
+
 bool program_is_compat(const char *path)
 {
 	int fd = sizeof(long) == 8 ? open_regular(AT_FDCWD, path) : -1;

@@ -4,11 +4,18 @@
 #include "rotation.h"
 #include "tpprof/base/units.h"
 #include "tpprof/datafile/writer.h"
+#include "tpprof/kernel/kernel.h"
 #include "tpprof/replay/replay.h"
 #include "tpprof/symbol/binary.h"
 
 #define FLUSH_INTERVAL (250 * NSEC_PER_MSEC) /* about what a kill can cost */
 #define PENDING_MAX (128 * KIB)              /* so that records are compressed while in the cache */
+
+/* The last address that was named for a sample without a stack. Most such samples repeat it. */
+struct noted_ip {
+	u64 ip;
+	s32 pid;
+};
 
 struct recorder {
 	struct recorder_options options;
@@ -23,6 +30,7 @@ struct recorder {
 	struct outbuf names;
 	struct outbuf aux_description; /* which every file needs */
 	VEC(u64) shortened;
+	struct noted_ip noted;
 
 	u64 next_flush, file_began;
 	bool switch_asked, stopped;
@@ -32,6 +40,7 @@ struct recorder {
 
 static void store_attr(struct perf_event_attr *attr, bool keep_stack_bytes)
 {
+	attr_defer_callchain(attr, false);
 	if (!(attr->sample_type & PERF_SAMPLE_STACK_USER))
 		return;
 	attr->exclude_callchain_user = 0;
@@ -81,8 +90,8 @@ struct error *recorder_new(const struct recorder_options *options, struct source
 	recorder->rotation =
 		(struct rotation){ .path = options->path, .max_files = options->max_files };
 	recorder->stored = stored_metadata(source->metadata, options);
-	recorder->binaries =
-		binaries_new(&(struct binaries_options){ .live = true, .notices = notices });
+	/* Why a binary has no names is stored with them, for the report to tell. */
+	recorder->binaries = binaries_new(&(struct binaries_options){ .live = true });
 	recorder->replay = replay_new(
 		&(struct replay_setup){ .source = source, .binaries = recorder->binaries });
 	error = open_writer(recorder);
@@ -149,19 +158,30 @@ static struct callchain encode_smaller(struct recorder *recorder,
 	return chain;
 }
 
+static void store_stackless(struct recorder *recorder, const struct step *step)
+{
+	const struct sample_record *sample = &step->sample;
+
+	if (sample->ip != recorder->noted.ip || sample->id.pid != recorder->noted.pid) {
+		recorder->noted = (struct noted_ip){ sample->ip, sample->id.pid };
+		replay_note_names(recorder->replay);
+	}
+	out_bytes(&recorder->pending, step->record, step->record->size);
+}
+
 static void store_sample(struct recorder *recorder, const struct step *step)
 {
-	const struct perf_event_attr *attr =
-		&recorder->stored->events.items[step->event->index]->attr;
+	const struct event_desc *stored = recorder->stored->events.items[step->event->index];
+	const struct perf_event_attr *attr = &stored->attr;
 	struct sample_record sample;
 	struct callchain chain;
 
 	recorder->progress.samples++;
-	replay_note_names(recorder->replay);
 	if (!(attr->sample_type & PERF_SAMPLE_CALLCHAIN)) {
-		out_bytes(&recorder->pending, step->record, step->record->size);
+		store_stackless(recorder, step);
 		return;
 	}
+	replay_note_names(recorder->replay);
 	chain = replay_callchain(recorder->replay);
 	sample = step->sample;
 	sample.callchain = chain.entries;
@@ -197,6 +217,7 @@ static void store_record(struct recorder *recorder, const struct step *step)
 {
 	const struct record *record = step->record;
 
+	recorder->noted = (struct noted_ip){ 0 }; /* the address may mean something else now */
 	if (record->type == RECORD_BLOCKED) {
 		store_blocked(recorder, step);
 		return;
@@ -255,6 +276,7 @@ static struct error *switch_file(struct recorder *recorder, u64 time)
 	recorder->file_began = time;
 	recorder->samples_before_file = recorder->progress.samples;
 	binaries_forget_names(recorder->binaries);
+	recorder->noted = (struct noted_ip){ 0 };
 	out_bytes(&recorder->pending, aux->data, aux->size);
 	replay_write_state(recorder->replay, vec_last(&recorder->stored->events),
 			   &recorder->pending);

@@ -156,3 +156,18 @@ u64 unwind_register_mask(enum unwind_arch arch)
 			mask |= BIT(bit);
 	return mask;
 }
+
+u64 unwind_stack_pointer(enum unwind_arch arch, const struct user_regs *regs)
+{
+	const struct machine *machine = machine_of(arch, regs->abi);
+	const unaligned_u64 *value = regs->values;
+
+	for (u8 bit = 0; machine && bit < machine->perf_count; bit++) {
+		if (!(regs->mask & BIT(bit)))
+			continue;
+		if (machine->from_perf[bit] == machine->sp)
+			return *value;
+		value++;
+	}
+	return 0;
+}

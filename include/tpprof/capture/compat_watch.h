@@ -6,6 +6,10 @@
 #include "tpprof/event/event.h"
 
 struct compat_watch;
+struct record;
+
+/* The process that @record shows to have started a 32-bit program; or 0. */
+pid_t compat_process_of(const struct record *record);
 
 /*
  * Looks at the target's programs now and, on a machine of up to 32 CPUs, watches for those that a

@@ -26,8 +26,9 @@ struct capture_options {
 
 	u64 frequency, period; /* at most one; 0 for the default */
 	enum event_call_graph call_graph;
-	u64 stack_size; /* bytes of user stack to copy; 0 for the default */
-	u64 max_stack;  /* frames; 0 for the default */
+	bool defer_chains; /* frame pointers are walked once, on the way back to user mode */
+	u64 stack_size;    /* bytes of user stack to copy; 0 for the default */
+	u64 max_stack;     /* frames; 0 for the default */
 
 	bool aux_sample;
 	u64 aux_sample_size;
@@ -42,6 +43,7 @@ struct live_progress {
 	u64 lost_in_queue;  /* the part of @lost that is due to a slow reader */
 	u64 lost_sideband;  /* mmap, comm, fork and exit records */
 	u64 stacks_dropped; /* samples kept without their stack bytes */
+	pid_t compat_pid;   /* the first process seen to start a 32-bit program; or 0 */
 	u64 ring_size;      /* of each CPU's sample ring */
 };
 

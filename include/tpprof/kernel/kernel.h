@@ -75,7 +75,7 @@ enum kernel_feature {
 /* Probed on first use. */
 bool kernel_has(struct kernel *kernel, enum kernel_feature feature);
 /* Sets defer_callchain and defer_output, which <linux/perf_event.h> may be too old to name. */
-void attr_defer_callchain(struct perf_event_attr *attr);
+void attr_defer_callchain(struct perf_event_attr *attr, bool defer);
 
 /* Makes room for @count more descriptors, or names the limit and the number needed. */
 MUST_CHECK struct error *kernel_reserve_descriptors(struct kernel *kernel, size_t count);

@@ -21,6 +21,8 @@ enum unwind_arch unwind_arch_named(const char *machine);
 enum unwind_arch unwind_arch_native(void);
 /* For sample_regs_user: the registers that unwinding can use. 0 for an unknown architecture. */
 u64 unwind_register_mask(enum unwind_arch arch);
+/* The address of the first byte of a sample's stack copy; 0 if @regs do not have it. */
+u64 unwind_stack_pointer(enum unwind_arch arch, const struct user_regs *regs);
 
 /* Executable memory of the sampled process. */
 struct unwind_mapping {
