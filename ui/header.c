@@ -9,16 +9,37 @@
 #define LABEL_WIDTH 15
 
 static const char *const role_names[] = {
-	[ROLE_PLAIN] = "plain",       [ROLE_SIDEBAND] = "sideband",
-	[ROLE_SYSCALL_PATH] = "path", [ROLE_OFF_CPU] = "off-cpu",
-	[ROLE_WALL_CPU] = "on-cpu",   [ROLE_WAIT_LABEL] = "wait-label",
+	[ROLE_PLAIN] = "plain",     [ROLE_SIDEBAND] = "sideband", [ROLE_SYSCALL_PATH] = "path",
+	[ROLE_OFF_CPU] = "off-cpu", [ROLE_WALL_CPU] = "on-cpu",   [ROLE_WAIT_LABEL] = "wait-label",
 };
 
 /* By their bits in sample_type. */
 static const char *const sample_parts[] = {
-	"IP", "TID", "TIME", "ADDR", "READ", "CALLCHAIN", "ID", "CPU", "PERIOD", "STREAM_ID", "RAW",
-	"BRANCH_STACK", "REGS_USER", "STACK_USER", "WEIGHT", "DATA_SRC", "IDENTIFIER", "TRANSACTION",
-	"REGS_INTR", "PHYS_ADDR", "AUX", "CGROUP", "DATA_PAGE_SIZE", "CODE_PAGE_SIZE", "WEIGHT_STRUCT",
+	"IP",
+	"TID",
+	"TIME",
+	"ADDR",
+	"READ",
+	"CALLCHAIN",
+	"ID",
+	"CPU",
+	"PERIOD",
+	"STREAM_ID",
+	"RAW",
+	"BRANCH_STACK",
+	"REGS_USER",
+	"STACK_USER",
+	"WEIGHT",
+	"DATA_SRC",
+	"IDENTIFIER",
+	"TRANSACTION",
+	"REGS_INTR",
+	"PHYS_ADDR",
+	"AUX",
+	"CGROUP",
+	"DATA_PAGE_SIZE",
+	"CODE_PAGE_SIZE",
+	"WEIGHT_STRUCT",
 };
 
 static void print_sample_type(struct outbuf *out, u64 type)
@@ -62,7 +83,8 @@ static void print_date(struct outbuf *out, u64 nanoseconds)
 	struct tm date;
 	char text[64];
 
-	if (nanoseconds && localtime_r(&seconds, &date) && strftime(text, sizeof(text), "%F %T %z", &date))
+	if (nanoseconds && localtime_r(&seconds, &date) &&
+	    strftime(text, sizeof(text), "%F %T %z", &date))
 		print_text(out, "captured on", text);
 }
 
@@ -145,8 +167,8 @@ static void print_json_event(struct outbuf *out, const struct event_desc *event)
 	print_json_member(out, "role", role_names[event->role]);
 	print_json_member(out, "filter", event->filter);
 	print_json_member(out, "syscalls", event->syscalls);
-	out_printf(out, ", \"leader\": %u, \"type\": %u, \"config\": %llu, \"%s\": %llu", event->leader,
-		   attr->type, attr->config, attr->freq ? "frequency" : "period",
+	out_printf(out, ", \"leader\": %u, \"type\": %u, \"config\": %llu, \"%s\": %llu",
+		   event->leader, attr->type, attr->config, attr->freq ? "frequency" : "period",
 		   attr->sample_period);
 	out_str(out, ", \"sample_type\": \"");
 	print_sample_type(out, attr->sample_type);
@@ -177,7 +199,8 @@ void header_print_json(struct outbuf *out, const struct metadata *metadata)
 		print_json_event(out, *event);
 	out_str(out, "], \"build_ids\": [");
 	vec_for_each(listed, &metadata->build_ids) {
-		out_printf(out, "%s{\"build_id\": \"%s\"", listed == metadata->build_ids.items ? "" : ", ",
+		out_printf(out, "%s{\"build_id\": \"%s\"",
+			   listed == metadata->build_ids.items ? "" : ", ",
 			   build_id_format(&listed->id).text);
 		print_json_member(out, "path", listed->path);
 		out_char(out, '}');

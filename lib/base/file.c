@@ -98,32 +98,58 @@ bool names_a_descriptor(const char *path)
 	return starts_with(path, "/proc/self/fd/") || starts_with(path, "/dev/fd/");
 }
 
+/* The shortest beginning of @path that is a symbolic link, for the caller to free; or NULL. */
+static char *first_link_in(const char *path, struct stat *status)
+{
+	for (size_t length = 0; path[length] && !names_a_descriptor(path);) {
+		char *prefix;
+
+		length += 1 + strcspn(path + length + 1, "/");
+		prefix = mem_strndup(path, length);
+		if (!lstat(prefix, status) && S_ISLNK(status->st_mode))
+			return prefix;
+		free(prefix);
+	}
+	return NULL;
+}
+
+/* @path with its beginning @link replaced by what that says, for the caller to free; or NULL. */
+static char *through_link(const char *path, const char *link)
+{
+	char text[PATH_MAX];
+	ssize_t length = readlink(link, text, sizeof(text));
+
+	if (length <= 0)
+		return NULL;
+	return mem_printf("%.*s%.*s%s", *text == '/' ? 0 : (int)(path_basename(link) - link), link,
+			  (int)length, text, path + strlen(link));
+}
+
+static bool may_follow(const struct stat *link, bool is_last)
+{
+	return !link->st_uid || link->st_uid == geteuid() || (!is_last && geteuid());
+}
+
 struct error *follow_own_links(const char *path, char **target)
 {
-	char *at = mem_strdup(path), text[PATH_MAX];
+	char *at = mem_strdup(path), *link;
 	struct stat status;
 
-	for (int i = 0; i < LINKS_MAX; i++) {
-		ssize_t length;
-		char *next;
+	for (int i = 0; at && (link = first_link_in(at, &status)); i++) {
+		bool follow = i < LINKS_MAX && may_follow(&status, !strcmp(link, at));
+		char *next = follow ? through_link(at, link) : NULL;
 
-		if (names_a_descriptor(at) || lstat(at, &status) || !S_ISLNK(status.st_mode)) {
-			*target = at;
-			return NULL;
-		}
-		length = readlink(at, text, sizeof(text));
-		if (length <= 0 || (status.st_uid && status.st_uid != geteuid()))
-			break;
-		next = mem_printf("%.*s%.*s", *text == '/' ? 0 : (int)(path_basename(at) - at), at,
-				  (int)length, text);
+		free(link);
 		free(at);
 		at = next;
 	}
-	free(at);
-	*target = NULL;
+	*target = at;
+	if (at)
+		return NULL;
 	return error_remedy(
-		error_new("%s is a symbolic link that belongs to another user, or loops", path),
-		"remove the link, or choose another name with -o");
+		error_new("%s leads through a symbolic link that belongs to another user, or loops",
+			  path),
+		"remove the link, or name the real place with -o");
 }
 
 struct error *create_file(const char *path, unsigned mode, int *fd)
@@ -133,7 +159,7 @@ struct error *create_file(const char *path, unsigned mode, int *fd)
 	struct error *error = follow_own_links(path, &target);
 
 	*fd = -1;
-	if (error)
+	if (!target)
 		return error;
 	*fd = open(target, flags | (names_a_descriptor(target) ? 0 : O_NOFOLLOW), mode);
 	if (*fd < 0)

@@ -67,11 +67,21 @@ static struct error *not_a_recording(const u8 *start, size_t size)
 		"%s", others[i].advice);
 }
 
+static bool preamble_follows_header(struct input *input)
+{
+	const size_t end = sizeof(struct file_header) + strlen(PREAMBLE_MAGIC);
+
+	return input_peek(input, end) >= end &&
+	       !memcmp(input_bytes(input) + sizeof(struct file_header), PREAMBLE_MAGIC,
+		       strlen(PREAMBLE_MAGIC));
+}
+
 /* Finds the byte order and the size of the header, and consumes nothing. */
 static struct error *recognise(struct head *head)
 {
 	const u64 magics[] = { PERF_MAGIC, __builtin_bswap64(PERF_MAGIC),
 			       load_u64(PERF_MAGIC_OLD) };
+	bool is_own = preamble_follows_header(head->input);
 	size_t size = input_peek(head->input, PIPE_HEADER_SIZE), kind = 0;
 	const u8 *start = input_bytes(head->input);
 	struct description *description = head->description;
@@ -81,6 +91,13 @@ static struct error *recognise(struct head *head)
 	if (!size)
 		return error_remedy(error_new("it is empty, and so not a recording"),
 				    "see whether the command that was to write it failed");
+	/* The preamble makes up for a header in any state. */
+	if (is_own && (load_u64(start) != PERF_MAGIC ||
+		       load_u64(start + sizeof(u64)) != sizeof(struct file_header))) {
+		description->damaged_parts++;
+		head->header.size = sizeof(struct file_header);
+		return NULL;
+	}
 	while (kind < ARRAY_SIZE(magics) &&
 	       memcmp(start, &magics[kind], MIN(size, sizeof(u64))) != 0)
 		kind++;
@@ -95,6 +112,14 @@ static struct error *recognise(struct head *head)
 		head->header.size = __builtin_bswap64(head->header.size);
 	description->metadata->big_endian = description->swap != HOST_IS_BIG_ENDIAN;
 	return NULL;
+}
+
+/* A 32-bit big-endian machine writes the bits in words of its own size. */
+static bool has_halves_exchanged(u64 features)
+{
+	const u64 always_there = 1ULL << FEATURE_HOSTNAME;
+
+	return !(u32)features || (!(features & always_there) && features >> 32 & always_there);
 }
 
 static bool read_file_header(struct head *head)
@@ -113,8 +138,7 @@ static bool read_file_header(struct head *head)
 	header->event_types = take_section(&cursor);
 	for (size_t i = 0; i < ARRAY_SIZE(header->features); i++)
 		header->features[i] = cursor_u64(&cursor);
-	/* A 32-bit big-endian machine writes the bits in words of its own size. */
-	if (head->description->metadata->big_endian && !(u32)header->features[0])
+	if (head->description->metadata->big_endian && has_halves_exchanged(header->features[0]))
 		for (size_t i = 0; i < ARRAY_SIZE(header->features); i++)
 			header->features[i] = header->features[i] << 32 | header->features[i] >> 32;
 	return true;

@@ -19,8 +19,8 @@ int write_all(int fd, const void *data, size_t size);
 /* Where /dev/stdout leads: such links are the kernel's, and their text is no path. */
 bool names_a_descriptor(const char *path);
 /*
- * Where @path leads, for the caller to free. Refuses a symbolic link that belongs to another user,
- * so that root cannot be steered onto a file of their choice.
+ * Where @path leads, for the caller to free. Refuses a symbolic link of another user, who could
+ * steer the output onto a file of their choice: at the path's end, and for root anywhere in it.
  */
 MUST_CHECK struct error *follow_own_links(const char *path, char **target);
 /* Creates or empties a file for output, with the same care. */
