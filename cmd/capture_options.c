@@ -137,6 +137,15 @@ static struct error *set_ring_sizes(void *field, const char *value)
 	return error;
 }
 
+const struct option buffer_options[] = {
+	{ 'm', "mmap-pages", "PAGES", "the size of each CPU's ring, such as 256 or 64M",
+	  OPTION_HANDLER(set_ring_sizes) },
+	{ 0, "queue-size", "SIZE", "the most memory for events that wait their turn",
+	  OPTION_SIZE(struct capture_options, queue_size), .min = 2 * MIB,
+	  .max = 64 * GIB },
+	{ 0 },
+};
+
 const struct option capture_option_group[] = {
 	{ 'e', "event", "EVENTS", "what to sample; by default the CPU", OPTION_HANDLER(add_events),
 	  .complete = COMPLETE_EVENT },
@@ -158,11 +167,7 @@ const struct option capture_option_group[] = {
 	{ 0, "max-stack", "N", "keep at most N frames of a stack",
 	  OPTION_NUMBER(struct capture_settings, options.max_stack), .min = 1,
 	  .max = MAX_STACK_LIMIT },
-	{ 'm', "mmap-pages", "PAGES", "the size of each CPU's ring, such as 256 or 64M",
-	  OPTION_CALLBACK(struct capture_settings, options, set_ring_sizes) },
-	{ 0, "queue-size", "SIZE", "the most memory for events that wait their turn",
-	  OPTION_SIZE(struct capture_settings, options.queue_size), .min = 2 * MIB,
-	  .max = 64 * GIB },
+	{ .help = "Buffers", OPTION_GROUP(struct capture_settings, options, buffer_options) },
 	{ .help = "Target", OPTION_GROUP(struct capture_settings, target, target_options) },
 	{ 0 },
 };

@@ -13,6 +13,8 @@ struct capture_settings {
 
 /* Events, stacks, rings and the target: a group for a struct capture_settings. */
 extern const struct option capture_option_group[];
+/* The part of that which sizes the rings and the queue: a group for a struct capture_options. */
+extern const struct option buffer_options[];
 
 /* Completes settings->options, with the operands as the command, and opens the live source. */
 MUST_CHECK struct error *capture_open(struct capture_settings *settings,

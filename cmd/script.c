@@ -14,6 +14,12 @@ static struct error *parse_columns(void *columns, const char *text)
 	return script_columns_parse(columns, text);
 }
 
+static const char *const aux_words[] = {
+	[AUX_FORMAT_NONE] = "",           [AUX_FORMAT_HEX] = "hex",
+	[AUX_FORMAT_PACKETS] = "packets", [AUX_FORMAT_BRANCHES] = "branches",
+	NULL,
+};
+
 static const struct option options[] = {
 	{ 'F', "fields", "FIELDS", "what to show, or changes to that as in +pid,-cpu",
 	  OPTION_CALLBACK(struct settings, script.columns, parse_columns),
@@ -23,6 +29,8 @@ static const struct option options[] = {
 	{ 0, "ns", NULL, "show times to the nanosecond",
 	  OPTION_FLAG(struct settings, script.nanoseconds) },
 	{ 0, "json", NULL, "print one JSON object a sample", OPTION_FLAG(struct settings, script.json) },
+	{ 0, "aux", "FORM", "also print AUX data, as hex, packets or branches",
+	  OPTION_CHOICE(struct settings, script.aux, aux_words) },
 	{ .help = "Input and selection", OPTION_GROUP(struct settings, select, select_options) },
 	{ 0 },
 };
@@ -40,7 +48,7 @@ static struct error *check_settings(const struct settings *settings)
 	return NULL;
 }
 
-static struct error *print_samples(struct scan *scan, struct output *output,
+static struct error *print_samples(struct script *script, struct scan *scan, struct output *output,
 				   struct notices *notices)
 {
 	struct error *error = NULL;
@@ -49,8 +57,9 @@ static struct error *print_samples(struct scan *scan, struct output *output,
 
 	output_open_stream(output, OUTPUT_PAGED);
 	while (!error && !done && !output->out.errnum)
-		error = scan_step(scan, &done);
-	if (done) {
+		error = scan_step(scan, &done) ?: script_take_error(script);
+	if (done && !error) {
+		script_explain(script, notices);
 		scan_quality(scan, &quality);
 		warn_of_quality(notices, &quality);
 	}
@@ -63,7 +72,7 @@ static struct error *run(void *data, struct invocation *invocation)
 	struct error *error = check_settings(settings);
 	struct output output = { 0 };
 	struct dataset *dataset;
-	struct script *script;
+	struct script *script = NULL;
 	struct scan *scan;
 
 	settings->select.dataset.unpaired = true;
@@ -72,10 +81,9 @@ static struct error *run(void *data, struct invocation *invocation)
 		error = select_open(&settings->select, &invocation->notices, &dataset);
 	if (error)
 		return error;
-	script = script_new(dataset, &settings->script, &output.out);
-	error = scan_new(dataset, &settings->select.selection, script_sink(script), &scan);
+	error = script_new(dataset, &settings->script, &output.out, &script) ?: scan_new(dataset, &settings->select.selection, script_sink(script), &scan);
 	if (!error) {
-		error = print_samples(scan, &output, &invocation->notices);
+		error = print_samples(script, scan, &output, &invocation->notices);
 		scan_free(scan);
 	}
 	script_free(script);
@@ -91,7 +99,7 @@ static void release(void *data)
 const struct command script_command = {
 	.name = "script",
 	.summary = "print the samples of a recording, one by one",
-	.usage = "[-i FILE] [-F FIELDS] [-G] [--json] [OPTION]...",
+	.usage = "[-i FILE] [-F FIELDS] [-G] [--json] [--aux=FORM] [OPTION]...",
 	.details = "Fields: comm, pid, tid, cpu, time, period, event, trace, syscall, addr, ip,\n"
 		   "sym, symoff, dso, srcline.\n"
 		   "\n"

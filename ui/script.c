@@ -33,6 +33,8 @@ struct script {
 	struct outbuf *out;
 	struct dataset *dataset;
 	struct stack_text *stack_text;
+	struct aux_printer *aux; /* or NULL */
+	struct error *error;
 	int name_width;
 	struct map layouts; /* by the address of the event's description */
 	struct thread_text thread;
@@ -214,13 +216,15 @@ static void print_text(struct sink *sink, const struct item *item)
 	if (layout->columns & SCRIPT_EVENT)
 		out_str(out, layout->label);
 	print_details(item, layout->columns, out);
-	if (layout->has_stacks) {
-		out_char(out, '\n');
-		print_step_stack(script->stack_text, item->replay, out);
-	} else if (layout->columns & PLACE_COLUMNS) {
+	if (!layout->has_stacks && (layout->columns & PLACE_COLUMNS))
 		print_step_place(script->stack_text, item->replay, item->step, out);
-	}
 	out_char(out, '\n');
+	if (layout->has_stacks)
+		print_step_stack(script->stack_text, item->replay, out);
+	if (script->aux)
+		aux_print_sample(script->aux, item->replay, item->step, out);
+	if (layout->has_stacks)
+		out_char(out, '\n');
 }
 
 static void print_optional_json(const struct item *item, struct outbuf *out)
@@ -266,7 +270,18 @@ static void print_json(struct sink *sink, const struct item *item)
 	else
 		print_step_place(script->stack_text, item->replay, item->step, out);
 	print_optional_json(item, out);
+	if (script->aux)
+		aux_print_sample(script->aux, item->replay, item->step, out);
 	out_str(out, "}\n");
+}
+
+static void print_aux_record(struct sink *sink, struct replay *replay UNUSED,
+			     const struct step *step)
+{
+	struct script *script = container_of(sink, struct script, sink);
+
+	if (!script->error)
+		script->error = aux_print_record(script->aux, step->record, script->out);
 }
 
 static void survey_events(struct script *script)
@@ -281,8 +296,8 @@ static void survey_events(struct script *script)
 	}
 }
 
-struct script *script_new(struct dataset *dataset, const struct script_options *options,
-			  struct outbuf *out)
+static struct script *make_script(struct dataset *dataset, const struct script_options *options,
+				  struct outbuf *out)
 {
 	struct script *script = mem_new(struct script);
 	u32 place = chosen_columns(&options->columns, USUAL_PLACE) & PLACE_COLUMNS;
@@ -305,6 +320,23 @@ struct script *script_new(struct dataset *dataset, const struct script_options *
 	return script;
 }
 
+struct error *script_new(struct dataset *dataset, const struct script_options *options,
+			 struct outbuf *out, struct script **script)
+{
+	struct aux_printer *aux = NULL;
+	struct error *error = NULL;
+
+	if (options->aux)
+		error = aux_printer_new(options->aux, options->json, dataset_metadata(dataset, 0),
+					&aux);
+	if (error)
+		return error;
+	*script = make_script(dataset, options, out);
+	(*script)->aux = aux;
+	(*script)->sink.record = aux ? print_aux_record : NULL;
+	return NULL;
+}
+
 void script_free(struct script *script)
 {
 	if (!script)
@@ -316,10 +348,26 @@ void script_free(struct script *script)
 	map_release(&script->layouts);
 	out_release(&script->thread.text);
 	stack_text_free(script->stack_text);
+	aux_printer_free(script->aux);
+	error_free(script->error);
 	free(script);
 }
 
 struct sink *script_sink(struct script *script)
 {
 	return &script->sink;
+}
+
+struct error *script_take_error(struct script *script)
+{
+	struct error *error = script->error;
+
+	script->error = NULL;
+	return error;
+}
+
+void script_explain(const struct script *script, struct notices *notices)
+{
+	if (script->aux)
+		aux_printer_explain(script->aux, notices);
 }

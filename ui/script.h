@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tpprof/analysis/scan.h"
+#include "ui/aux_printer.h"
 
 struct script;
 
@@ -38,13 +39,18 @@ MUST_CHECK struct error *script_columns_parse(struct script_columns *columns, co
 
 struct script_options {
 	struct script_columns columns;
+	enum aux_format aux;
 	bool json;
 	bool hide_stacks;
 	bool nanoseconds;
 };
 
 /* @dataset is one opened as unpaired. */
-struct script *script_new(struct dataset *dataset, const struct script_options *options,
-			  struct outbuf *out);
+MUST_CHECK struct error *script_new(struct dataset *dataset, const struct script_options *options,
+				    struct outbuf *out, struct script **script);
 void script_free(struct script *script);
 struct sink *script_sink(struct script *script);
+/* What has stopped the printing, or NULL. Ask after each step of the scan. */
+MUST_CHECK struct error *script_take_error(struct script *script);
+/* At the end: says what was asked for and not shown. */
+void script_explain(const struct script *script, struct notices *notices);

@@ -131,7 +131,7 @@ static void print_pointer(const struct run *run, const struct step *step, struct
 
 	if (step->kind != STEP_POINTER && run->namer && address)
 		name = run->namer->name(run->namer->context, address, &offset);
-	if (name || !address)
+	if (name || (!address && step->kind == STEP_POINTER))
 		out_text(out, name ?: "(nil)");
 	else
 		print_hex(out, address);

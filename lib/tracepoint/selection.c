@@ -139,6 +139,32 @@ struct error *syscall_selection_add(struct syscall_selection *selection, const c
 	return error;
 }
 
+void syscall_selection_include(struct syscall_selection *selection, const char *name)
+{
+	struct words *names = &selection->names;
+
+	if (syscall_selected(selection, name))
+		return;
+	if (!selection->inverted) {
+		words_add(names, name);
+		return;
+	}
+	for (size_t i = names->count; i--;) {
+		if (!strcmp(names->items[i], name)) {
+			free(names->items[i]);
+			names->items[i] = names->items[--names->count];
+		}
+	}
+	selection->chosen = selection->inverted = names->count;
+}
+
+void syscall_selection_copy(struct syscall_selection *to, const struct syscall_selection *from)
+{
+	*to = (struct syscall_selection){ .chosen = from->chosen, .inverted = from->inverted };
+	vec_for_each(name, &from->names)
+		words_add(&to->names, *name);
+}
+
 bool syscall_selected(const struct syscall_selection *selection, const char *name)
 {
 	return !selection->chosen || words_contain(&selection->names, name) != selection->inverted;

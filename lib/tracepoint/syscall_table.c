@@ -1,6 +1,7 @@
 /* Every syscall of the supported ABIs. The numbers are those of the kernel's uapi headers. */
 #include "syscall_table.h"
 
+/* clang-format off */
 #define NO (-1)
 #define FILE CLASS_FILE
 #define DESC CLASS_DESC
@@ -14,7 +15,6 @@
 #define STAT CLASS_STAT
 #define STATFS CLASS_STATFS
 
-/* clang-format off */
 #define A(name, kind) { #name, VALUE_##kind }
 #define NO_ARGUMENTS { NULL, VALUE_NONE }
 #define CALL(name, on_x86_64, on_i386, on_arm64, classes, result, ...) \

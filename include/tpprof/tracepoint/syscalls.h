@@ -108,6 +108,9 @@ struct syscall_selection {
  */
 MUST_CHECK struct error *syscall_selection_add(struct syscall_selection *selection,
 					       const char *text);
+/* Makes sure that @name is among the chosen. */
+void syscall_selection_include(struct syscall_selection *selection, const char *name);
+void syscall_selection_copy(struct syscall_selection *to, const struct syscall_selection *from);
 bool syscall_selected(const struct syscall_selection *selection, const char *name);
 void syscall_selection_release(struct syscall_selection *selection);
 

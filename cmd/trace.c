@@ -1,0 +1,244 @@
+/* tpprof trace: syscalls as they happen or as they were recorded, or their summary. */
+#include <sys/stat.h>
+
+#include "cmd/capture_options.h"
+#include "cmd/select.h"
+#include "cmd/target.h"
+#include "tpprof/tracepoint/descriptors.h"
+#include "ui/quality.h"
+#include "ui/trace.h"
+
+struct settings {
+	struct trace_options trace;
+	struct capture_settings capture;
+	struct select_settings select;
+	const char *input, *output;
+};
+
+static struct error *add_syscalls(void *selection, const char *text)
+{
+	return syscall_selection_add(selection, text);
+}
+
+static const struct option options[] = {
+	{ 'e', "expr", "SYSCALLS", "only these: names, globs, %classes; !LIST for all but those",
+	  OPTION_CALLBACK(struct settings, trace.filter.syscalls, add_syscalls),
+	  .complete = COMPLETE_SYSCALL },
+	{ 0, "failed", NULL, "only calls that return an error",
+	  OPTION_FLAG(struct settings, trace.filter.failed) },
+	{ 0, "min-time", "TIME", "only calls that take at least TIME, such as 10ms",
+	  OPTION_DURATION(struct settings, trace.filter.min_time) },
+	{ 'k', "stacks", NULL, "show the stack of each call",
+	  OPTION_FLAG(struct settings, trace.stacks) },
+	{ 's', "summary", NULL, "print only calls, errors and times by syscall",
+	  OPTION_FLAG(struct settings, trace.summary) },
+	{ 0, "json", NULL, "print one JSON object a call, or one for the summary",
+	  OPTION_FLAG(struct settings, trace.json) },
+	{ 'i', "input", "FILE", "replay a recording; - is standard input",
+	  OPTION_STRING(struct settings, input), .complete = COMPLETE_FILE },
+	{ 'o', "output", "FILE", "write to FILE, or with - to stdout (default stderr)",
+	  OPTION_STRING(struct settings, output), .complete = COMPLETE_FILE },
+	{ .help = "Target", OPTION_GROUP(struct settings, capture.target, target_options) },
+	{ .help = "Buffers", OPTION_GROUP(struct settings, capture.options, buffer_options) },
+	{ .help = "Names", OPTION_GROUP(struct settings, select, naming_options) },
+	{ 0 },
+};
+
+static struct error *print_steps(struct trace_view *view, struct output *output,
+				 struct notices *notices)
+{
+	struct error *error = NULL;
+	bool done = false;
+
+	while (!error && !done) {
+		error = scan_step(view->scan, &done);
+		if (view->step_done)
+			view->step_done(view);
+		error = error ?: out_flush(&output->out);
+		print_notices(notices);
+	}
+	return error;
+}
+
+static void print_account(const struct settings *settings, struct trace_view *view,
+			  struct notices *notices)
+{
+	struct quality quality;
+
+	scan_quality(view->scan, &quality);
+	if (view->finish)
+		view->finish(view, &quality);
+	/* A summary holds the account, but that may go where nobody reads it. */
+	if (!settings->trace.summary || settings->output)
+		warn_of_quality(notices, &quality);
+}
+
+/* @live is NULL for a recording. */
+static struct error *trace(struct settings *settings, struct dataset *dataset, struct source *live,
+			   struct notices *notices)
+{
+	struct trace_view *view;
+	struct output output;
+	struct error *error = output_open(&output, settings->output, OUTPUT_STDERR);
+
+	if (error)
+		return error;
+	if (settings->trace.summary)
+		view = trace_summary_new(dataset, &settings->trace, &output.out);
+	else
+		view = trace_lines_new(dataset, &settings->trace, notices, &output.out);
+	error = scan_new(dataset, &settings->select.selection, &view->sink, &view->scan);
+	if (!error) {
+		print_notices(notices);
+		error = (live ? live_start(live) : NULL) ?: print_steps(view, &output, notices);
+		if (!error)
+			print_account(settings, view, notices);
+		scan_free(view->scan);
+	}
+	view->free(view);
+	return output_close(&output, error);
+}
+
+static struct error *open_source(struct settings *settings, struct invocation *invocation,
+				 struct syscall_selection *captured, struct source **source)
+{
+	struct capture_options *capture = &settings->capture.options;
+
+	syscall_selection_copy(captured, &settings->trace.filter.syscalls);
+	if (!settings->trace.summary)
+		descriptors_widen_selection(captured);
+	capture->syscalls = captured;
+	capture->no_paths = settings->trace.summary;
+	capture->call_graph = settings->trace.stacks ? EVENT_CALL_GRAPH_AUTO : EVENT_CALL_GRAPH_NONE;
+	capture->max_stack = settings->select.max_stack;
+	return capture_open(&settings->capture, invocation, source);
+}
+
+static struct error *trace_live(struct settings *settings, struct invocation *invocation)
+{
+	struct syscall_selection captured;
+	struct dataset *dataset;
+	struct source *source;
+	struct error *error = open_source(settings, invocation, &captured, &source);
+
+	if (!error) {
+		capture_stop_on_signals(source);
+		select_complete(&settings->select);
+		error = dataset_from_source(source, &settings->select.dataset, &invocation->notices,
+					    &dataset);
+		if (!error) {
+			error = trace(settings, dataset, source, &invocation->notices);
+			dataset_free(dataset);
+		}
+		invocation->status = live_finish(source);
+		capture_stop_on_signals(NULL);
+		source_free(source);
+	}
+	syscall_selection_release(&captured);
+	return error;
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return b && strcmp(b, "-") != 0 && !stat(a, &first) && !stat(b, &second) &&
+	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static struct error *check_replay(const struct settings *settings,
+				  const struct invocation *invocation)
+{
+	const struct target *target = &settings->capture.target;
+
+	if (invocation->operand_count || target->all || target->cpus.count || target->cgroup ||
+	    target->duration || target->no_inherit)
+		return error_remedy(error_usage("-i replays a recording, so it takes no target"),
+				    "leave out one of them; -p and -t do choose from a recording");
+	if (is_same_file(settings->input, settings->output))
+		return error_remedy(error_usage("-o would overwrite the recording %s",
+						settings->input),
+				    "choose another name");
+	return NULL;
+}
+
+static struct error *check_recording(struct settings *settings, const struct dataset *dataset,
+				     struct notices *notices)
+{
+	const struct topic *calls = trace_topic(dataset);
+
+	if (!calls)
+		return error_remedy(error_new("%s has no syscalls with both their enter and exit",
+					      settings->input),
+				    "record them with: tpprof record -e 'syscalls:*' COMMAND\n"
+				    "'tpprof script' prints the events that it has");
+	if (settings->trace.stacks && !calls->has_stacks) {
+		notices_add(notices, "%s was recorded without stacks, so -k has none to show",
+			    settings->input);
+		settings->trace.stacks = false;
+	}
+	return NULL;
+}
+
+static struct error *trace_recording(struct settings *settings, struct invocation *invocation)
+{
+	const struct target *target = &settings->capture.target;
+	struct notices *notices = &invocation->notices;
+	struct error *error = check_replay(settings, invocation);
+	struct dataset *dataset;
+
+	if (target->pids.count || target->tids.count) {
+		settings->trace.filter.pids = &target->pids;
+		settings->trace.filter.tids = &target->tids;
+	}
+	words_add(&settings->select.inputs, settings->input);
+	error = error ?: select_open(&settings->select, notices, &dataset);
+	if (!error) {
+		error = check_recording(settings, dataset, notices)
+				?: trace(settings, dataset, NULL, notices);
+		dataset_free(dataset);
+	}
+	words_release(&settings->select.inputs);
+	return error;
+}
+
+static struct error *run(void *parsed, struct invocation *invocation)
+{
+	struct settings *settings = parsed;
+
+	if (settings->trace.summary && settings->trace.stacks)
+		return error_remedy(error_usage("the summary has no place for the stacks of -k"),
+				    "for time by stack: tpprof record -e 'syscalls:*' COMMAND, "
+				    "then tpprof report");
+	settings->select.dataset.lines = settings->trace.stacks;
+	return (settings->input ? trace_recording : trace_live)(settings, invocation);
+}
+
+static void release(void *parsed)
+{
+	struct settings *settings = parsed;
+
+	call_filter_release(&settings->trace.filter);
+	capture_settings_release(&settings->capture);
+	select_release(&settings->select);
+}
+
+const struct command trace_command = {
+	.name = "trace",
+	.summary = "print syscalls as they happen, or their summary",
+	.usage = "[OPTIONS] [--] COMMAND...\n"
+		 "[OPTIONS] -p PIDS | -t TIDS | -a | -C CPUS | -G CGROUP\n"
+		 "[OPTIONS] -i FILE",
+	.details = "Classes: %file, %desc, %network, %process, %memory, %signal, %ipc, %creds,\n"
+		   "%clock, %stat, %statfs.\n"
+		   "\n"
+		   "Examples:\n"
+		   "  tpprof trace -e %file --failed -k python3   what it cannot find, and who asks\n"
+		   "  tpprof trace --min-time 10ms -p 1234        the slow calls, until Ctrl-C\n"
+		   "  tpprof trace -s make                        calls, errors and times\n",
+	.operands = OPERANDS_PROGRAM,
+	.options = options,
+	.settings_size = sizeof(struct settings),
+	.run = run,
+	.release = release,
+};

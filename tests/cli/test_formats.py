@@ -1,0 +1,63 @@
+"""Every tracepoint format of the running kernel, with made-up payloads, against libtraceevent."""
+
+import re
+
+from harness import IN_GUEST, TRACEFS, TestCase, live, main, run, tool
+
+EVENTS = TRACEFS / "events"
+STRING = r'"(?:[^"\\]|\\.)*"'
+
+# Where libtraceevent does not print what the kernel would, by what a format's arguments hold.
+LIBRARY_FAULTS = {
+    "it takes a name that only the kernel knows for a number":
+        r"\b(?!REC\b|NULL\b)[A-Z][A-Z0-9]*_\w+|\bjiffies|\bvmemmap_base\b|\bmc_event_error_type\b",
+    "it always shows a flag in the top bit": r"<< 63\)",
+    "it works out a mask in brackets wrongly": r"__print_flags\(REC->\w+ & \(",
+}
+
+
+def library_may_differ(name, row):
+    print_format = (EVENTS / name.replace(":", "/") / "format").read_text().split("print fmt:")[1]
+    arguments = re.sub(STRING, "", print_format)
+    return (any(re.search(pattern, arguments) for pattern in LIBRARY_FAULTS.values())
+            or "(null)" in row["text"] or "%*pb" in print_format or name == "ftrace:bprint")
+
+
+@live
+class EveryFormat(TestCase):
+    @classmethod
+    def setUpClass(cls):
+        paths = run("sh", "-c", "echo */*/format", cwd=EVENTS).stdout.split()
+        cls.names = {path.removesuffix("/format").replace("/", ":") for path in paths}
+        cls.rows = run(tool("print_formats"), 1 if IN_GUEST else 4, *paths, cwd=EVENTS).json_lines()
+        cls.plausible = [row for row in cls.rows if "spoilt" not in row]
+
+    def test_each_is_parsed(self):
+        self.assertGreater(len(self.names), 500)
+        self.assertEqual({row["name"] for row in self.rows}, self.names)
+
+    def test_any_payload_gives_one_line_of_plain_text(self):
+        control = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+        self.assertEqual([row for row in self.rows if control.search(row["text"] + row["plain"])], [])
+
+    def test_no_field_of_a_sound_payload_is_unreadable(self):
+        self.assertEqual([row["name"] for row in self.plausible
+                          if "(unreadable)" in row["text"] or None in row["fields"].values()], [])
+
+    def test_text_equals_the_librarys(self):
+        compared = [row for row in self.plausible if "library" in row]
+        differing = {row["name"]: row for row in compared
+                     if row["text"].split() != row["library"].split()}
+        self.assertEqual({name: (row["text"], row["library"]) for name, row in differing.items()
+                          if not library_may_differ(name, row)}, {})
+        self.assertGreater(len({row["name"] for row in compared}) - len(differing),
+                           0.9 * len(self.names))
+
+    def test_formats_that_the_library_cannot_parse_still_say_something(self):
+        beyond = [row for row in self.plausible if "library" not in row]
+        self.assertTrue(beyond)
+        self.assertEqual([row["name"] for row in beyond if not re.search(r"\d", row["text"])], [])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,22 @@
+/* Which calls trace shows. */
+#pragma once
+
+#include "tpprof/analysis/item.h"
+#include "tpprof/kernel/process.h"
+#include "tpprof/tracepoint/syscalls.h"
+
+/* Zeroed, it passes every call. */
+struct call_filter {
+	struct syscall_selection syscalls;
+	const struct pid_list *pids, *tids; /* both or neither; a call must be in one of them */
+	bool failed;
+	u64 min_time;
+
+	struct map selected; /* what @syscalls says, by the address of the syscall */
+};
+
+/* By what is known when @call starts. */
+bool call_filter_admits(struct call_filter *filter, const struct item *call);
+/* By how it ended. */
+bool call_filter_keeps(const struct call_filter *filter, const struct item *call);
+void call_filter_release(struct call_filter *filter);

@@ -1,0 +1,181 @@
+/* Lays out one call. */
+#include "ui/call_line.h"
+
+#include "tpprof/base/escape.h"
+#include "tpprof/base/units.h"
+
+#define MILLISECONDS_WIDTH 4
+#define DURATION_WIDTH (MILLISECONDS_WIDTH + (long)strlen(".000 ms"))
+/* More than a line has besides its text. */
+#define TRIMMINGS_MAX 256
+
+static void describe(struct outbuf *out, const struct item *call, const struct call_entry *entry)
+{
+	out_text(out, call->comm);
+	out_char(out, '/');
+	out_s64(out, call->tid);
+	out_char(out, ' ');
+	out_text(out, call->syscall->name);
+	out_char(out, '(');
+	if (call->has_args)
+		call_print_arguments(entry, out);
+	else
+		out_char(out, '?');
+	out_char(out, ')');
+}
+
+static void describe_json(struct outbuf *out, const struct item *call,
+			  const struct call_entry *entry)
+{
+	out_str(out, ", \"pid\": ");
+	out_s64(out, call->pid);
+	out_str(out, ", \"tid\": ");
+	out_s64(out, call->tid);
+	out_str(out, ", \"comm\": ");
+	out_json(out, call->comm);
+	out_str(out, ", \"syscall\": ");
+	out_json(out, call->syscall->name);
+	out_str(out, ", \"args\": ");
+	if (call->has_args)
+		call_print_arguments_json(entry, out);
+	else
+		out_str(out, "{}");
+}
+
+void call_line_begin(struct call_line *line, const struct line_style *style,
+		     const struct item *call, const struct call_entry *entry)
+{
+	line->syscall = call->syscall;
+	line->abi = entry->abi;
+	line->compat = call->compat;
+	line->stack = call->stack;
+	line->time = call->time;
+	line->text.size = 0;
+	(style->json ? describe_json : describe)(&line->text, call, entry);
+}
+
+void call_line_end(struct call_line *line, const struct item *call)
+{
+	line->extent = call->extent;
+	line->has_result = call->has_ret;
+	line->result = call->ret;
+	line->duration = call->duration;
+}
+
+static bool is_timed(const struct call_line *line)
+{
+	return line->extent <= EXTENT_THROUGHOUT;
+}
+
+static bool is_unfinished(const struct call_line *line)
+{
+	return line->extent == EXTENT_UNFINISHED || line->extent == EXTENT_THROUGHOUT;
+}
+
+static bool began_earlier(const struct call_line *line)
+{
+	return line->extent == EXTENT_LATE_START || line->extent == EXTENT_THROUGHOUT;
+}
+
+static void print_time(struct outbuf *out, u64 time)
+{
+	out_padded(out, time / NSEC_PER_SEC, 10, 5, ' ');
+	out_char(out, '.');
+	out_padded(out, time % NSEC_PER_SEC / NSEC_PER_USEC, 10, 6, '0');
+	out_char(out, ' ');
+}
+
+static void print_duration(struct outbuf *out, u64 duration)
+{
+	u64 microseconds = (duration + NSEC_PER_USEC / 2) / NSEC_PER_USEC;
+
+	out_padded(out, microseconds / 1000, 10, MILLISECONDS_WIDTH, ' ');
+	out_char(out, '.');
+	out_padded(out, microseconds % 1000, 10, 3, '0');
+	out_str(out, " ms");
+}
+
+static void print_outcome(const struct call_line *line, struct outbuf *out)
+{
+	struct call_entry entry = { line->syscall, line->abi, .compat = line->compat };
+
+	out_str(out, " = ");
+	if (line->has_result)
+		call_print_result(&entry, line->result, out);
+	else
+		out_char(out, '?');
+	if (line->extent == EXTENT_END_LOST)
+		out_str(out, " <end not seen>");
+	if (!is_unfinished(line) && !began_earlier(line))
+		return;
+	out_str(out, began_earlier(line) ? " <began before tracing, " : " <");
+	out_str(out, is_unfinished(line) ? "unfinished, at least " : "at least ");
+	out_str(out, format_duration(line->duration).text);
+	out_char(out, '>');
+}
+
+static void print_text(const struct call_line *line, enum line_kind kind, u64 now,
+		       struct outbuf *out)
+{
+	print_time(out, kind == LINE_RESUMED ? now : line->time);
+	if (kind != LINE_WAITING && is_timed(line))
+		print_duration(out, line->duration);
+	else
+		out_repeat(out, ' ', DURATION_WIDTH);
+	out_str(out, kind == LINE_RESUMED ? "  ... " : "  ");
+	out_bytes(out, line->text.data, line->text.size);
+	if (kind == LINE_WAITING)
+		out_str(out, " <waiting>");
+	else
+		print_outcome(line, out);
+	out_char(out, '\n');
+}
+
+static void print_errno_json(int errnum, struct outbuf *out)
+{
+	if (!errnum || errno_name(errnum)) {
+		out_json(out, errnum ? errno_name(errnum) : NULL);
+		return;
+	}
+	out_char(out, '"');
+	out_u64(out, errnum);
+	out_char(out, '"');
+}
+
+static void print_members(const struct call_line *line, struct outbuf *out)
+{
+	out_str(out, "{\"time\": ");
+	out_u64(out, line->time);
+	out_bytes(out, line->text.data, line->text.size);
+	out_str(out, ", \"ret\": ");
+	if (line->has_result)
+		out_s64(out, line->result);
+	else
+		out_str(out, "null");
+	out_str(out, ", \"errno\": ");
+	print_errno_json(line->has_result ? syscall_errno(line->result) : 0, out);
+	out_str(out, ", \"duration\": ");
+	if (is_timed(line))
+		out_u64(out, line->duration);
+	else
+		out_str(out, "null");
+	out_str(out, is_unfinished(line) ? ", \"unfinished\": true" : "");
+	out_str(out, began_earlier(line) ? ", \"began_earlier\": true" : "");
+	out_str(out, line->extent == EXTENT_END_LOST ? ", \"end_lost\": true" : "");
+}
+
+void call_line_print(const struct call_line *line, const struct line_style *style,
+		     enum line_kind kind, u64 now, struct outbuf *out)
+{
+	/* The traced command may share the stream, so no write ends in the middle of a line. */
+	out_reserve(out, line->text.size + TRIMMINGS_MAX);
+	if (style->json)
+		print_members(line, out);
+	else
+		print_text(line, kind, now, out);
+	if (style->stacks) {
+		out_str(out, style->json ? ", \"stack\": " : "");
+		print_stack(style->stacks, line->stack, out);
+	}
+	out_str(out, style->json ? "}\n" : "");
+}

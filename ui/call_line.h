@@ -1,0 +1,39 @@
+/* One call as trace prints it: a line of text or a JSON object. */
+#pragma once
+
+#include "tpprof/analysis/item.h"
+#include "tpprof/tracepoint/decode.h"
+#include "ui/stack_text.h"
+
+enum line_kind {
+	LINE_CALL,
+	LINE_WAITING, /* text only: the call has started, and takes long */
+	LINE_RESUMED, /* text only: the end of such a call */
+};
+
+/* What is kept of a call until its turn comes. Ready when zeroed, and reusable. */
+struct call_line {
+	struct outbuf text; /* the thread, the name and the arguments */
+	const struct syscall *syscall;
+	enum syscall_abi abi;
+	bool compat;
+	u32 stack;
+	u64 time;
+
+	enum item_extent extent;
+	bool has_result;
+	s64 result;
+	u64 duration;
+};
+
+struct line_style {
+	bool json;
+	struct stack_text *stacks; /* or NULL */
+};
+
+void call_line_begin(struct call_line *line, const struct line_style *style,
+		     const struct item *call, const struct call_entry *entry);
+void call_line_end(struct call_line *line, const struct item *call);
+/* A LINE_RESUMED is stamped @now, and the others with the start of the call. */
+void call_line_print(const struct call_line *line, const struct line_style *style,
+		     enum line_kind kind, u64 now, struct outbuf *out);

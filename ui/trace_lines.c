@@ -1,0 +1,161 @@
+/* trace without -s: follows calls and descriptors, and queues a line for each call. */
+#include "tpprof/base/units.h"
+#include "tpprof/tracepoint/descriptors.h"
+#include "ui/call_queue.h"
+#include "ui/trace.h"
+
+#define PATIENCE (500 * NSEC_PER_MSEC)
+
+struct lines {
+	struct trace_view view;
+	struct trace_options *options;
+	struct notices *notices;
+	struct line_style style;
+	struct call_queue *queue;
+	struct descriptors *descriptors;
+	enum syscall_abi abis[2]; /* native, then compat */
+	s32 pid;                  /* of the call being described */
+	bool has_path_events, told_of_paths;
+};
+
+static struct lines *lines_of(struct sink *sink)
+{
+	return container_of(sink, struct lines, view.sink);
+}
+
+static void catch_up(struct trace_view *view)
+{
+	call_queue_advance(lines_of(&view->sink)->queue, scan_time(view->scan));
+}
+
+static const char *name_descriptor(void *context, int fd)
+{
+	const struct lines *lines = context;
+
+	return descriptors_name(lines->descriptors, lines->pid, fd);
+}
+
+static struct call_entry entry_of(struct lines *lines, const struct item *call)
+{
+	lines->pid = call->pid;
+	return (struct call_entry){
+		.syscall = call->syscall,
+		.abi = lines->abis[call->compat],
+		.compat = call->compat,
+		.registers = call->args,
+		.format = call->start.format,
+		.raw = call->start.raw,
+		.descriptor_name = name_descriptor,
+		.context = lines,
+	};
+}
+
+static void explain_missing_path(struct lines *lines, const struct item *call)
+{
+	lines->told_of_paths = true;
+	if (call->compat)
+		notices_add(lines->notices, "paths are unavailable for 32-bit programs: the kernel "
+					    "gives only their addresses");
+	else if (lines->has_path_events)
+		notices_add(lines->notices,
+			    "paths are unavailable for less common calls such as %s while many "
+			    "are traced; to see them, trace 16 calls or fewer, as in -e %s",
+			    call->syscall->name, call->syscall->name);
+	else
+		notices_add(lines->notices, "paths are unavailable: this kernel's syscall events "
+					    "give only their addresses");
+}
+
+static void start_call(struct sink *sink, const struct item *call)
+{
+	struct lines *lines = lines_of(sink);
+	struct call_entry entry = entry_of(lines, call);
+
+	catch_up(&lines->view);
+	if (call_filter_admits(&lines->options->filter, call))
+		call_line_begin(call_queue_start(lines->queue, call->tid), &lines->style, call,
+				&entry);
+	descriptors_on_start(lines->descriptors, call->pid, &entry);
+}
+
+static void end_call(struct sink *sink, const struct item *call)
+{
+	struct lines *lines = lines_of(sink);
+	struct call_entry entry;
+	struct call_line *line;
+
+	if (call->kind != ITEM_CALL)
+		return;
+	entry = entry_of(lines, call);
+	catch_up(&lines->view);
+	line = call_queue_find(lines->queue, call->tid);
+	if (line) {
+		bool wanted = call_filter_keeps(&lines->options->filter, call);
+
+		if (wanted && !lines->told_of_paths && call->extent == EXTENT_WHOLE &&
+		    call_lacks_path(&entry))
+			explain_missing_path(lines, call);
+		call_line_end(line, call);
+		call_queue_finish(lines->queue, call->tid, wanted);
+	}
+	if (call->has_ret)
+		descriptors_on_result(lines->descriptors, call->pid, &entry, call->ret);
+}
+
+static void follow_record(struct sink *sink, struct replay *replay UNUSED, const struct step *step)
+{
+	struct lines *lines = lines_of(sink);
+	struct lost_record lost;
+	char *remark;
+
+	descriptors_on_record(lines->descriptors, step->record);
+	if (step->record->type != PERF_RECORD_LOST || !lost_decode(step->record, &lost))
+		return;
+	catch_up(&lines->view);
+	remark = mem_printf("--- %s events lost ---\n", format_count(lost.count).text);
+	call_queue_remark(lines->queue, remark);
+	free(remark);
+}
+
+static void lines_free(struct trace_view *view)
+{
+	struct lines *lines = lines_of(&view->sink);
+
+	call_queue_free(lines->queue);
+	descriptors_free(lines->descriptors);
+	stack_text_free(lines->style.stacks);
+	free(lines);
+}
+
+struct trace_view *trace_lines_new(struct dataset *dataset, struct trace_options *options,
+				   struct notices *notices, struct outbuf *out)
+{
+	const struct metadata *metadata = dataset_metadata(dataset, 0);
+	struct frame_style frames = { options->json, .symbol = true, .dso = true,
+				      .source_line = true };
+	struct lines *lines = mem_new(struct lines);
+	struct call_queue_options queue = {
+		/* So a call that is shown as waiting has already lasted --min-time. */
+		.patience = MAX(PATIENCE, options->filter.min_time),
+		.shows_waiting = !options->json && !options->filter.failed,
+	};
+
+	lines->view = (struct trace_view){
+		.sink = { end_call, start_call, follow_record, .wants_stacks = options->stacks },
+		.step_done = catch_up,
+		.free = lines_free,
+	};
+	lines->options = options;
+	lines->notices = notices;
+	lines->style.json = options->json;
+	if (options->stacks)
+		lines->style.stacks = stack_text_new(dataset_stacks(dataset), &frames);
+	queue.style = lines->style;
+	lines->queue = call_queue_new(&queue, out);
+	lines->descriptors = descriptors_new(metadata);
+	for (int compat = 0; compat <= 1; compat++)
+		lines->abis[compat] = syscall_abi_of(metadata->arch, compat);
+	vec_for_each(event, &metadata->events)
+		lines->has_path_events |= (*event)->role == ROLE_SYSCALL_PATH;
+	return &lines->view;
+}

@@ -1,0 +1,78 @@
+/* trace -s: the calls, errors and times of each syscall. */
+#include "ui/call_table.h"
+#include "ui/quality.h"
+#include "ui/trace.h"
+
+struct summary {
+	struct trace_view view;
+	struct trace_options *options;
+	struct outbuf *out;
+	struct profile *profile;
+	struct sink *adder;
+};
+
+const struct topic *trace_topic(const struct dataset *dataset)
+{
+	struct topic_list topics = dataset_topics(dataset);
+
+	for (u32 i = 0; i < topics.count; i++)
+		if (topics.items[i].kind == TOPIC_CALLS)
+			return &topics.items[i];
+	return NULL;
+}
+
+static void add_call(struct sink *sink, const struct item *item)
+{
+	struct summary *summary = container_of(sink, struct summary, view.sink);
+	struct call_filter *filter = &summary->options->filter;
+
+	if (call_filter_admits(filter, item) && call_filter_keeps(filter, item))
+		summary->adder->item(summary->adder, item);
+}
+
+static void print_summary(struct trace_view *view, const struct quality *quality)
+{
+	struct summary *summary = container_of(view, struct summary, view);
+	struct dataset *dataset = profile_dataset(summary->profile);
+	u32 topic = (u32)(trace_topic(dataset) - dataset_topics(dataset).items);
+	struct slice *slice = slice_new(summary->profile, topic, WEIGHT_TIME, NULL, 0);
+	struct call_table *table = call_table_new(slice);
+	struct outbuf *out = summary->out;
+
+	if (summary->options->json) {
+		out_str(out, "{\"syscalls\": ");
+		print_call_table_json(out, table);
+		out_str(out, ",\n \"quality\": ");
+		quality_write_json(quality, out);
+		out_str(out, "}\n");
+	} else {
+		print_call_table(out, table);
+		out_char(out, '\n');
+		print_quality(out, quality, "");
+	}
+	call_table_free(table);
+	slice_free(slice);
+}
+
+static void summary_free(struct trace_view *view)
+{
+	struct summary *summary = container_of(view, struct summary, view);
+
+	profile_free(summary->profile);
+	free(summary);
+}
+
+struct trace_view *trace_summary_new(struct dataset *dataset, struct trace_options *options,
+				     struct outbuf *out)
+{
+	struct summary *summary = mem_new(struct summary);
+
+	summary->view = (struct trace_view){ .sink.item = add_call,
+					     .finish = print_summary,
+					     .free = summary_free };
+	summary->options = options;
+	summary->out = out;
+	summary->profile = profile_new(dataset, &(struct profile_options){ .without_stacks = true });
+	summary->adder = profile_sink(summary->profile);
+	return &summary->view;
+}
