@@ -141,8 +141,7 @@ const struct option buffer_options[] = {
 	{ 'm', "mmap-pages", "PAGES", "the size of each CPU's ring, such as 256 or 64M",
 	  OPTION_HANDLER(set_ring_sizes) },
 	{ 0, "queue-size", "SIZE", "the most memory for events that wait their turn",
-	  OPTION_SIZE(struct capture_options, queue_size), .min = 2 * MIB,
-	  .max = 64 * GIB },
+	  OPTION_SIZE(struct capture_options, queue_size), .min = 2 * MIB, .max = 64 * GIB },
 	{ 0 },
 };
 

@@ -15,8 +15,10 @@ static struct error *parse_columns(void *columns, const char *text)
 }
 
 static const char *const aux_words[] = {
-	[AUX_FORMAT_NONE] = "",           [AUX_FORMAT_HEX] = "hex",
-	[AUX_FORMAT_PACKETS] = "packets", [AUX_FORMAT_BRANCHES] = "branches",
+	[AUX_FORMAT_NONE] = "",
+	[AUX_FORMAT_HEX] = "hex",
+	[AUX_FORMAT_PACKETS] = "packets",
+	[AUX_FORMAT_BRANCHES] = "branches",
 	NULL,
 };
 
@@ -28,7 +30,8 @@ static const struct option options[] = {
 	  OPTION_FLAG(struct settings, script.hide_stacks) },
 	{ 0, "ns", NULL, "show times to the nanosecond",
 	  OPTION_FLAG(struct settings, script.nanoseconds) },
-	{ 0, "json", NULL, "print one JSON object a sample", OPTION_FLAG(struct settings, script.json) },
+	{ 0, "json", NULL, "print one JSON object a sample",
+	  OPTION_FLAG(struct settings, script.json) },
 	{ 0, "aux", "FORM", "also print AUX data, as hex, packets or branches",
 	  OPTION_CHOICE(struct settings, script.aux, aux_words) },
 	{ .help = "Input and selection", OPTION_GROUP(struct settings, select, select_options) },
@@ -81,7 +84,9 @@ static struct error *run(void *data, struct invocation *invocation)
 		error = select_open(&settings->select, &invocation->notices, &dataset);
 	if (error)
 		return error;
-	error = script_new(dataset, &settings->script, &output.out, &script) ?: scan_new(dataset, &settings->select.selection, script_sink(script), &scan);
+	error = script_new(dataset, &settings->script, &output.out, &script)
+			?: scan_new(dataset, &settings->select.selection, script_sink(script),
+				    &scan);
 	if (!error) {
 		error = print_samples(script, scan, &output, &invocation->notices);
 		scan_free(scan);

@@ -66,8 +66,7 @@ static void print_account(const struct settings *settings, struct trace_view *vi
 	struct quality quality;
 
 	scan_quality(view->scan, &quality);
-	if (view->finish)
-		view->finish(view, &quality);
+	view->finish(view, &quality);
 	/* A summary holds the account, but that may go where nobody reads it. */
 	if (!settings->trace.summary || settings->output)
 		warn_of_quality(notices, &quality);
@@ -109,7 +108,8 @@ static struct error *open_source(struct settings *settings, struct invocation *i
 		descriptors_widen_selection(captured);
 	capture->syscalls = captured;
 	capture->no_paths = settings->trace.summary;
-	capture->call_graph = settings->trace.stacks ? EVENT_CALL_GRAPH_AUTO : EVENT_CALL_GRAPH_NONE;
+	capture->call_graph =
+		settings->trace.stacks ? EVENT_CALL_GRAPH_AUTO : EVENT_CALL_GRAPH_NONE;
 	capture->max_stack = settings->select.max_stack;
 	return capture_open(&settings->capture, invocation, source);
 }
@@ -156,9 +156,9 @@ static struct error *check_replay(const struct settings *settings,
 		return error_remedy(error_usage("-i replays a recording, so it takes no target"),
 				    "leave out one of them; -p and -t do choose from a recording");
 	if (is_same_file(settings->input, settings->output))
-		return error_remedy(error_usage("-o would overwrite the recording %s",
-						settings->input),
-				    "choose another name");
+		return error_remedy(
+			error_usage("-o would overwrite the recording %s", settings->input),
+			"choose another name");
 	return NULL;
 }
 
@@ -229,13 +229,14 @@ const struct command trace_command = {
 	.usage = "[OPTIONS] [--] COMMAND...\n"
 		 "[OPTIONS] -p PIDS | -t TIDS | -a | -C CPUS | -G CGROUP\n"
 		 "[OPTIONS] -i FILE",
-	.details = "Classes: %file, %desc, %network, %process, %memory, %signal, %ipc, %creds,\n"
-		   "%clock, %stat, %statfs.\n"
-		   "\n"
-		   "Examples:\n"
-		   "  tpprof trace -e %file --failed -k python3   what it cannot find, and who asks\n"
-		   "  tpprof trace --min-time 10ms -p 1234        the slow calls, until Ctrl-C\n"
-		   "  tpprof trace -s make                        calls, errors and times\n",
+	.details =
+		"Classes: %file, %desc, %network, %process, %memory, %signal, %ipc, %creds,\n"
+		"%clock, %stat, %statfs.\n"
+		"\n"
+		"Examples:\n"
+		"  tpprof trace -e %file --failed -k python3   what it cannot find, and who asks\n"
+		"  tpprof trace --min-time 10ms -p 1234        the slow calls, until Ctrl-C\n"
+		"  tpprof trace -s make                        calls, errors and times\n",
 	.operands = OPERANDS_PROGRAM,
 	.options = options,
 	.settings_size = sizeof(struct settings),

@@ -3,6 +3,8 @@
 
 /* With this many lines behind it, a call steps aside early: memory stays bounded. */
 #define HELD_MAX 65536
+/* A start is heard of a little late if its strings come in a second event. */
+#define SETTLING_TIME (10 * NSEC_PER_MSEC)
 
 enum entry_state {
 	ENTRY_OPEN,
@@ -15,7 +17,7 @@ struct queue_entry {
 	struct queue_entry *previous, *next;
 	enum entry_state state;
 	enum line_kind kind;
-	u64 queued; /* the time at which it joined the list */
+	u64 time; /* its place in the list */
 	struct call_line line;
 };
 
@@ -23,7 +25,7 @@ struct call_queue {
 	struct call_queue_options options;
 	struct outbuf *out;
 	u64 now;
-	struct queue_entry list; /* the ends of a ring */
+	struct queue_entry list; /* the ends of a ring; its time is 0 */
 	size_t held;
 	struct map open; /* by tid */
 	VEC(struct queue_entry *) all, spare;
@@ -61,13 +63,18 @@ static struct queue_entry *take_entry(struct call_queue *queue)
 	return vec_last(&queue->all);
 }
 
-static void append(struct call_queue *queue, struct queue_entry *entry, enum entry_state state)
+static void insert(struct call_queue *queue, struct queue_entry *entry, enum entry_state state,
+		   u64 time)
 {
+	struct queue_entry *before = queue->list.previous;
+
+	while (before->time > time)
+		before = before->previous;
 	entry->state = state;
-	entry->queued = queue->now;
-	entry->previous = queue->list.previous;
-	entry->next = &queue->list;
-	entry->previous->next = queue->list.previous = entry;
+	entry->time = time;
+	entry->previous = before;
+	entry->next = before->next;
+	entry->next->previous = before->next = entry;
 	queue->held++;
 }
 
@@ -84,27 +91,26 @@ static void print_entry(struct call_queue *queue, const struct queue_entry *entr
 	if (entry->state == ENTRY_REMARK)
 		out_bytes(queue->out, entry->line.text.data, entry->line.text.size);
 	else
-		call_line_print(&entry->line, &queue->options.style, kind, entry->queued,
-				queue->out);
+		call_line_print(&entry->line, &queue->options.style, kind, entry->time, queue->out);
 }
 
 static void print_due(struct call_queue *queue)
 {
 	while (queue->held) {
 		struct queue_entry *entry = queue->list.next;
+		bool open = entry->state == ENTRY_OPEN;
+		u64 age = queue->now - MIN(entry->time, queue->now);
 
-		if (entry->state != ENTRY_OPEN) {
-			print_entry(queue, entry, entry->kind);
-			vec_push(&queue->spare, entry);
-		} else if (queue->now - entry->queued > queue->options.patience ||
-			   queue->held > HELD_MAX) {
-			if (queue->options.shows_waiting)
-				print_entry(queue, entry, LINE_WAITING);
-			entry->state = ENTRY_ASIDE;
-		} else {
+		if (age <= (open ? queue->options.patience : SETTLING_TIME) &&
+		    queue->held <= HELD_MAX)
 			return;
-		}
 		take_out(queue, entry);
+		if (!open || queue->options.shows_waiting)
+			print_entry(queue, entry, open ? LINE_WAITING : entry->kind);
+		if (open)
+			entry->state = ENTRY_ASIDE;
+		else
+			vec_push(&queue->spare, entry);
 	}
 }
 
@@ -114,14 +120,14 @@ void call_queue_advance(struct call_queue *queue, u64 now)
 	print_due(queue);
 }
 
-struct call_line *call_queue_start(struct call_queue *queue, s32 tid)
+struct call_line *call_queue_start(struct call_queue *queue, s32 tid, u64 time)
 {
 	struct queue_entry *entry;
 
 	call_queue_finish(queue, tid, false);
 	entry = take_entry(queue);
 	entry->kind = LINE_CALL;
-	append(queue, entry, ENTRY_OPEN);
+	insert(queue, entry, ENTRY_OPEN, time);
 	map_insert(&queue->open, (u32)tid)->pointer = entry;
 	return &entry->line;
 }
@@ -146,11 +152,10 @@ void call_queue_finish(struct call_queue *queue, s32 tid, bool wanted)
 		vec_push(&queue->spare, entry);
 	} else if (entry->state == ENTRY_ASIDE) {
 		entry->kind = LINE_RESUMED;
-		append(queue, entry, ENTRY_READY);
+		insert(queue, entry, ENTRY_READY, queue->now);
 	} else {
 		entry->state = ENTRY_READY;
 	}
-	print_due(queue);
 }
 
 void call_queue_remark(struct call_queue *queue, const char *text)
@@ -162,6 +167,5 @@ void call_queue_remark(struct call_queue *queue, const char *text)
 	entry = take_entry(queue);
 	entry->line.text.size = 0;
 	out_str(&entry->line.text, text);
-	append(queue, entry, ENTRY_REMARK);
-	print_due(queue);
+	insert(queue, entry, ENTRY_REMARK, queue->now);
 }

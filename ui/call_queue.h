@@ -18,11 +18,11 @@ struct call_queue_options {
 struct call_queue *call_queue_new(const struct call_queue_options *options, struct outbuf *out);
 void call_queue_free(struct call_queue *queue);
 
-/* Prints what is due by sample time @now. */
+/* Prints what is due by sample time @now: with UINT64_MAX, everything. */
 void call_queue_advance(struct call_queue *queue, u64 now);
 
-/* The line for the call that thread @tid starts now, to be filled in at once. */
-struct call_line *call_queue_start(struct call_queue *queue, s32 tid);
+/* The line for the call that thread @tid started at @time, to be filled in at once. */
+struct call_line *call_queue_start(struct call_queue *queue, s32 tid, u64 time);
 /* The line of the call that @tid is in, or NULL. */
 struct call_line *call_queue_find(const struct call_queue *queue, s32 tid);
 /* That call has ended. Its line is printed in its turn if it is @wanted. */

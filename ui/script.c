@@ -64,7 +64,8 @@ static u32 columns_of(const struct script *script, const struct event_desc *even
 	if (starts_with(event->name, "raw_syscalls:") &&
 	    dataset_metadata(script->dataset, 0)->format_version)
 		columns |= SCRIPT_SYSCALL;
-	if (event->attr.type == PERF_TYPE_BREAKPOINT && (event->attr.sample_type & PERF_SAMPLE_ADDR))
+	if (event->attr.type == PERF_TYPE_BREAKPOINT &&
+	    (event->attr.sample_type & PERF_SAMPLE_ADDR))
 		columns |= SCRIPT_ADDR;
 	columns = chosen_columns(&script->options.columns, columns);
 	if (!(event->attr.sample_type & PERF_SAMPLE_CPU))
@@ -109,7 +110,8 @@ static void write_thread(const struct thread_text *thread, struct outbuf *out)
 	u32 ids = thread->columns & (SCRIPT_PID | SCRIPT_TID);
 
 	if (thread->columns & SCRIPT_COMM) {
-		out_repeat(out, ' ', thread->has_stacks ? 0 : COMM_WIDTH - (long)text_width(thread->comm));
+		out_repeat(out, ' ',
+			   thread->has_stacks ? 0 : COMM_WIDTH - (long)text_width(thread->comm));
 		out_text(out, thread->comm);
 		out_char(out, ' ');
 	}
@@ -144,15 +146,17 @@ static void write_thread_json(const struct thread_text *thread, struct outbuf *o
 	out_json(out, thread->comm);
 }
 
-static void print_thread(struct script *script, const struct layout *layout, const struct item *item)
+static void print_thread(struct script *script, const struct layout *layout,
+			 const struct item *item)
 {
 	struct thread_text *thread = &script->thread;
 
 	if (thread->comm != item->comm || thread->pid != item->pid || thread->tid != item->tid ||
 	    thread->cpu != item->cpu || thread->columns != layout->columns ||
 	    thread->has_stacks != layout->has_stacks) {
-		*thread = (struct thread_text){ item->comm, item->pid, item->tid, item->cpu,
-						layout->has_stacks, layout->columns, thread->text };
+		*thread = (struct thread_text){ item->comm,  item->pid,          item->tid,
+						item->cpu,   layout->has_stacks, layout->columns,
+						thread->text };
 		thread->text.size = 0;
 		if (script->options.json)
 			write_thread_json(thread, &thread->text);
@@ -290,7 +294,8 @@ static void survey_events(struct script *script)
 		vec_for_each(event, &dataset_metadata(script->dataset, i)->events) {
 			if ((*event)->role == ROLE_SIDEBAND)
 				continue;
-			script->name_width = MAX(script->name_width, (int)text_width((*event)->name));
+			script->name_width =
+				MAX(script->name_width, (int)text_width((*event)->name));
 			script->sink.wants_stacks |= event_has_stacks(*event);
 		}
 	}

@@ -4,7 +4,7 @@
 #include "ui/script.h"
 
 const char *const script_column_names[] = {
-	"comm", "pid", "tid", "cpu", "time",   "period", "event",   "trace",
+	"comm",    "pid",  "tid", "cpu", "time",   "period", "event",   "trace",
 	"syscall", "addr", "ip",  "sym", "symoff", "dso",    "srcline", NULL,
 };
 

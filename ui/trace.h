@@ -17,7 +17,7 @@ struct trace_view {
 	struct scan *scan;
 	/* Optional: after each step of the scan. */
 	void (*step_done)(struct trace_view *view);
-	/* Optional: once, after the last step. */
+	/* Once, after the last step. */
 	void (*finish)(struct trace_view *view, const struct quality *quality);
 	void (*free)(struct trace_view *view);
 };

@@ -73,8 +73,8 @@ static void start_call(struct sink *sink, const struct item *call)
 
 	catch_up(&lines->view);
 	if (call_filter_admits(&lines->options->filter, call))
-		call_line_begin(call_queue_start(lines->queue, call->tid), &lines->style, call,
-				&entry);
+		call_line_begin(call_queue_start(lines->queue, call->tid, call->time),
+				&lines->style, call, &entry);
 	descriptors_on_start(lines->descriptors, call->pid, &entry);
 }
 
@@ -117,6 +117,11 @@ static void follow_record(struct sink *sink, struct replay *replay UNUSED, const
 	free(remark);
 }
 
+static void print_the_rest(struct trace_view *view, const struct quality *quality UNUSED)
+{
+	call_queue_advance(lines_of(&view->sink)->queue, UINT64_MAX);
+}
+
 static void lines_free(struct trace_view *view)
 {
 	struct lines *lines = lines_of(&view->sink);
@@ -143,6 +148,7 @@ struct trace_view *trace_lines_new(struct dataset *dataset, struct trace_options
 	lines->view = (struct trace_view){
 		.sink = { end_call, start_call, follow_record, .wants_stacks = options->stacks },
 		.step_done = catch_up,
+		.finish = print_the_rest,
 		.free = lines_free,
 	};
 	lines->options = options;

@@ -72,7 +72,8 @@ struct trace_view *trace_summary_new(struct dataset *dataset, struct trace_optio
 					     .free = summary_free };
 	summary->options = options;
 	summary->out = out;
-	summary->profile = profile_new(dataset, &(struct profile_options){ .without_stacks = true });
+	summary->profile =
+		profile_new(dataset, &(struct profile_options){ .without_stacks = true });
 	summary->adder = profile_sink(summary->profile);
 	return &summary->view;
 }

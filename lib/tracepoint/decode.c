@@ -71,7 +71,8 @@ static void print_value(struct outbuf *out, const struct argument *argument)
 {
 	u64 value = argument->value;
 
-	if (argument->kind == VALUE_SIGNAL && value > FIRST_REALTIME_SIGNAL && value <= LAST_SIGNAL) {
+	if (argument->kind == VALUE_SIGNAL && value > FIRST_REALTIME_SIGNAL &&
+	    value <= LAST_SIGNAL) {
 		out_str(out, "SIGRT_");
 		out_u64(out, value - FIRST_REALTIME_SIGNAL);
 	} else if (argument->constants) {

@@ -31,7 +31,7 @@ static const char *const closing_calls[] = { "close", "close_range", "dup2", "du
 static const char *const opening_calls[] = { "open", "openat" };
 
 struct table {
-	struct map names;  /* by descriptor */
+	struct map names; /* by descriptor */
 	bool awaits_exec; /* it lists what a command will have once it starts */
 };
 
@@ -63,8 +63,8 @@ static bool event_shows(const struct event_desc *event, const char *name)
 static bool shows_every_close(const struct metadata *metadata)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(closing_calls); i++) {
-		bool shown = syscall_number(syscall_abi_of(metadata->arch, false),
-					    closing_calls[i]) < 0;
+		bool shown =
+			syscall_number(syscall_abi_of(metadata->arch, false), closing_calls[i]) < 0;
 
 		vec_for_each(event, &metadata->events)
 			shown = shown || event_shows(*event, closing_calls[i]);

@@ -102,6 +102,7 @@ static bool check_field(struct checked_text *checked, const char *line)
 	u32 offset, size, is_signed = 0;
 	struct outbuf *out = &checked->text;
 	bool is_array;
+	int words;
 
 	if (length > DECLARATION_MAX || !read_attribute(line + length, "offset:", &offset) ||
 	    !read_attribute(line + length, "size:", &size))
@@ -113,8 +114,12 @@ static bool check_field(struct checked_text *checked, const char *line)
 		return false;
 
 	out_str(out, "\tfield:");
-	if (!copy_type(out, declaration))
+	words = copy_type(out, declaration);
+	if (!words)
 		return false;
+	/* The library takes "TYPE[] NAME" only as in "__data_loc char[] NAME". */
+	if (strchr(declaration, '[') && (words == 1 || out->data[out->size - 2] == '*'))
+		is_array = true;
 	if (strchr(declaration, '[') && !is_array) {
 		out->size--;
 		out_str(out, "[] ");

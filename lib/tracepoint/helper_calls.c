@@ -119,7 +119,8 @@ static const struct node *parse_expect(struct parser *parser, struct node node U
 /* "p, STRING, LENGTH": what the kernel escapes is escaped here anyway. */
 static const struct node *parse_untrusted(struct parser *parser, struct node node UNUSED)
 {
-	const struct node *string = scan_symbol(&parser->at, "p,") ? parse_expression(parser) : NULL;
+	const struct node *string =
+		scan_symbol(&parser->at, "p,") ? parse_expression(parser) : NULL;
 
 	return parse_next(parser, string) ? string : NULL;
 }

@@ -50,7 +50,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 
 	metadata->big_endian = size % 4 == 0;
 	metadata->long_size = size % 3 ? 8 : 4;
-	metadata->printk_formats = mem_strndup((const char *)raw.data, strnlen((const char *)raw.data, raw.size));
+	metadata->printk_formats =
+		mem_strndup((const char *)raw.data, strnlen((const char *)raw.data, raw.size));
 	metadata_add_format(metadata, "fuzz", text);
 	formats = formats_new(metadata, NULL);
 	if (formats_get(formats, 1))

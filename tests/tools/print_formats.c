@@ -38,7 +38,8 @@ static void fill_field(const struct field *field, u8 *at, u32 size, u64 *random)
 			value %= field_is_scalar(field) ? 5 : 128;
 		memcpy(at + i, &value, field->item_size);
 	}
-	if (field->kind == FIELD_ARRAY && (size == sizeof(struct sockaddr_in6) || size == DYNAMIC_SIZE))
+	if (field->kind == FIELD_ARRAY &&
+	    (size == sizeof(struct sockaddr_in6) || size == DYNAMIC_SIZE))
 		memcpy(at, &(u16){ next_random(random) % 2 ? AF_INET : AF_INET6 }, sizeof(u16));
 }
 
@@ -72,9 +73,9 @@ static void spoil(struct payload *payload, int round, u64 *random)
 		payload->size = (u32)(next_random(random) % payload->size);
 	else
 		for (u32 i = 0; i < payload->size; i++)
-			payload->bytes[i] = round % 4 == 2 ? (u8)next_random(random) :
-					    round % 4      ? 0xff :
-							     0x01;
+			payload->bytes[i] = round % 4 == 2 ? (u8)next_random(random)
+					    : round % 4    ? 0xff
+							   : 0x01;
 }
 
 /* From a copy of the exact size, so that a sanitizer sees any read past its end. */
@@ -139,8 +140,8 @@ static struct error *print_format(const char *path, int rounds, struct outbuf *o
 {
 	char *system = mem_strndup(path, strcspn(path, "/")), *text = NULL;
 	struct format *format = NULL;
-	struct error *error =
-		read_file(path, FORMAT_TEXT_MAX, &text, NULL) ?: format_parse(system, text, &format);
+	struct error *error = read_file(path, FORMAT_TEXT_MAX, &text, NULL)
+				      ?: format_parse(system, text, &format);
 
 	if (!error)
 		print_rounds(format, text, rounds, out);

@@ -108,7 +108,8 @@ static void test_arguments(void **state UNUSED)
 	check("kill", REGISTERS((u64)-1, 9), "-1, SIGKILL");
 	check("kill", REGISTERS(5, 34), "5, SIGRT_2");
 	check("futex", REGISTERS(16, 129, 1, 7, 7, 7), "0x10, FUTEX_WAKE|FUTEX_PRIVATE_FLAG, 1");
-	check("socket", REGISTERS(10, 02000001, 6), "AF_INET6, SOCK_STREAM|SOCK_CLOEXEC, IPPROTO_TCP");
+	check("socket", REGISTERS(10, 02000001, 6),
+	      "AF_INET6, SOCK_STREAM|SOCK_CLOEXEC, IPPROTO_TCP");
 	check("fcntl", REGISTERS(1, F_GETFL, 99), "1, F_GETFL");
 	check("clone", REGISTERS(0x1200011),
 	      "SIGCHLD|CLONE_CHILD_CLEARTID|CLONE_CHILD_SETTID, NULL, NULL, NULL, 0");

@@ -16,7 +16,7 @@
 
 static const char fields[] = HEAD FIELD("int number", 4, 4, 1) FIELD("u64 wide", 8, 8, 0)
 	FIELD("char comm[4]", 16, 4, 0) FIELD("__data_loc char[] far", 20, 4, 0)
-	FIELD("__rel_loc char[] near", 24, 4, 0) FIELD("u8 address[4]", 28, 4, 0);
+		FIELD("__rel_loc char[] near", 24, 4, 0) FIELD("u8 address[4]", 28, 4, 0);
 
 struct payload {
 	u32 type;
@@ -30,7 +30,13 @@ struct payload {
 
 /* The name fills its array, and has no NUL. */
 static const struct payload usual = {
-	7, -6, 0x100000005, { 'n', 'a', 'm', 'e' }, 4 << 16 | 32, 4 << 16 | 8, { 10, 0, 0, 1 },
+	7,
+	-6,
+	0x100000005,
+	{ 'n', 'a', 'm', 'e' },
+	4 << 16 | 32,
+	4 << 16 | 8,
+	{ 10, 0, 0, 1 },
 	"far\0rel",
 };
 
@@ -74,8 +80,8 @@ static void check_json(const struct format *format, struct byte_span raw, const 
 static void test_numbers_are_as_printf_has_them(void **state UNUSED)
 {
 	static const char *const conversions[] = {
-		"%d",   "%u",    "%x",  "%X",   "%o",   "%5d",    "%-5d|", "%05d", "%+d",  "% d",
-		"%.3d", "%8.3x", "%#x", "%#o",  "%#8x", "%#010X", "%hd",   "%hhu", "%hhd", "%.0d",
+		"%d",   "%u",    "%x",  "%X",  "%o",   "%5d",    "%-5d|", "%05d", "%+d",  "% d",
+		"%.3d", "%8.3x", "%#x", "%#o", "%#8x", "%#010X", "%hd",   "%hhu", "%hhd", "%.0d",
 	};
 	static const s32 values[] = { 0, 1, -1, 42, -300, 70000, INT32_MAX, INT32_MIN };
 	struct payload payload = usual;
@@ -150,9 +156,10 @@ static void test_short_payload(void **state UNUSED)
 {
 	struct format *format = parse(fields, "\"\"");
 
-	check_json(format, (struct byte_span){ (const u8 *)&usual, 15 },
-		   "{\"number\": -6, \"wide\": null, \"comm\": null, \"far\": null, \"near\": null, "
-		   "\"address\": null}");
+	check_json(
+		format, (struct byte_span){ (const u8 *)&usual, 15 },
+		"{\"number\": -6, \"wide\": null, \"comm\": null, \"far\": null, \"near\": null, "
+		"\"address\": null}");
 	format_free(format);
 }
 
