@@ -1,8 +1,17 @@
 /* The options that choose recordings, and what to take from them. */
 #include "cmd/select.h"
 
-#define DEFAULT_INPUT "perf.data"
 #define MAX_STACK_LIMIT 8000 /* what a record has room for */
+
+const char *const weight_words[] = { "count", "period", "time", NULL };
+
+const struct option event_options[] = {
+	{ 'e', "event", "EVENTS", "only these events", OPTION_LIST(struct select_settings, events),
+	  .complete = COMPLETE_EVENT },
+	{ 0, "pair", "START,END[,KEY]", "time from one tracepoint to another with the same KEY",
+	  OPTION_STRING(struct select_settings, dataset.pair), .complete = COMPLETE_EVENT },
+	{ 0 },
+};
 
 const struct option filter_options[] = {
 	{ 0, "comms", "NAMES", "only threads with these names; globs work",
@@ -39,10 +48,7 @@ const struct option select_options[] = {
 	{ 'i', "input", "FILE",
 	  "read FILE, not " DEFAULT_INPUT "; - is standard input; repeat to merge",
 	  OPTION_REPEATED(struct select_settings, inputs), .complete = COMPLETE_FILE },
-	{ 'e', "event", "EVENTS", "only these events", OPTION_LIST(struct select_settings, events),
-	  .complete = COMPLETE_EVENT },
-	{ 0, "pair", "START,END[,KEY]", "time from one tracepoint to another with the same KEY",
-	  OPTION_STRING(struct select_settings, dataset.pair), .complete = COMPLETE_EVENT },
+	{ .type = OPTION_TYPE_GROUP, .group = event_options },
 	{ .help = "Selection", .type = OPTION_TYPE_GROUP, .group = filter_options },
 	{ .help = "Names", .type = OPTION_TYPE_GROUP, .group = naming_options },
 	{ 0 },

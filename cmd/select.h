@@ -4,6 +4,8 @@
 #include "cmd/command.h"
 #include "tpprof/analysis/scan.h"
 
+#define DEFAULT_INPUT "perf.data"
+
 /* Ready when zeroed. */
 struct select_settings {
 	struct words inputs;
@@ -15,10 +17,14 @@ struct select_settings {
 	struct words joined; /* owns the text that those become */
 };
 
-/* Groups for a struct select_settings. The first is all the others: -i, -e and --pair too. */
+/* Groups for a struct select_settings. The first is -i and all the others. */
 extern const struct option select_options[];
+extern const struct option event_options[];  /* -e, --pair */
 extern const struct option filter_options[]; /* --comms to --where */
 extern const struct option naming_options[]; /* --symfs, --debuginfod, --no-inline */
+
+/* What completion offers for --weight. */
+extern const char *const weight_words[];
 
 /* Completes settings->dataset and settings->selection from the options. */
 void select_complete(struct select_settings *settings);
