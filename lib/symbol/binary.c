@@ -190,16 +190,30 @@ bool binary_symbol(struct binary *binary, u64 offset, struct symbol *symbol)
 	return symbol->name;
 }
 
+/* Most binaries have no lines, and that is no news unless there were some to be had. */
+static void tell_of_missing_lines(struct binary *binary)
+{
+	const struct elf_files *files = &binary->elf;
+	const char *problem = files->debug_problem ?: files->image_problem;
+
+	if (binary->carried && binary->has_lines && files->lines_tried && !files->lines) {
+		binary->has_lines = false;
+		notices_add(binary->owner->options.notices, "%s has no inlined calls or lines here: %s",
+			    binary->short_name,
+			    problem ?: "its debug file is missing; install it, or use --debuginfod");
+	} else if (!binary->carried && files->debug_problem) {
+		binary_set_problem(binary, files->debug_problem);
+		binary_tell_problem(binary);
+	}
+}
+
 size_t binary_source(struct binary *binary, u64 offset, const struct source_frame **frames)
 {
 	struct place *place = binary_place(binary, offset);
 
 	place_find_frames(binary, place);
-	/* Most binaries have no lines, and that is no news unless a debug file was refused. */
-	if (!place->frame_count && binary->elf.debug_problem && !binary->carried) {
-		binary_set_problem(binary, binary->elf.debug_problem);
-		binary_tell_problem(binary);
-	}
+	if (!place->frame_count)
+		tell_of_missing_lines(binary);
 	*frames = place->frames;
 	return place->frame_count;
 }
@@ -219,7 +233,7 @@ static struct error *explain_missing_source(struct binary *binary)
 	if (binary->id.kind == BINARY_KERNEL)
 		return error_remedy(error_new("no vmlinux with this kernel's build id was found"),
 				    "install the kernel's debug package, or use --debuginfod");
-	if (problem && !binary->carried)
+	if (problem)
 		return error_new("%s", problem);
 	return error_remedy(error_new("%s has no debug information", binary->id.path),
 			    "compile it with -g, install its debug package, or use --debuginfod");

@@ -1,4 +1,5 @@
 /* Prepares an image's DWARF sections for libdw. */
+#include <elfutils/libdwelf.h>
 #include <stdio.h>
 
 #include "decompress.h"
@@ -24,19 +25,49 @@ bool image_has_debug(const struct image *image, const char *name)
 	return image_section(image, plain, NULL) || image_section(image, compressed, NULL);
 }
 
+/* "info" for .debug_info; NULL for a section that is not DWARF. */
+static const char *debug_kind(const char *name)
+{
+	return skip_prefix(name, ".debug_") ?: skip_prefix(name, ".zdebug_");
+}
+
+static bool is_needed(const char *kind)
+{
+	for (size_t i = 0; kind && i < ARRAY_SIZE(needed_sections); i++)
+		if (!strcmp(kind, needed_sections[i]))
+			return true;
+	return false;
+}
+
 static bool should_hide(const char *name)
 {
-	const char *kind = skip_prefix(name, ".debug_") ?: skip_prefix(name, ".zdebug_");
-
 	/* libdw would open the path in it by itself, even if that is a FIFO. */
 	if (!strcmp(name, ".gnu_debugaltlink"))
 		return true;
-	if (!kind)
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(needed_sections); i++)
-		if (!strcmp(kind, needed_sections[i]))
-			return false;
-	return true;
+	return debug_kind(name) && !is_needed(debug_kind(name));
+}
+
+static u64 expanded_size(const struct image *image, Elf_Scn *section, const GElf_Shdr *header)
+{
+	GElf_Chdr compression;
+
+	if (header->sh_flags & SHF_COMPRESSED && gelf_getchdr(section, &compression))
+		return compression.ch_size;
+	if (starts_with(image_section_name(image, header), ".zdebug_"))
+		return (u64)MAX(dwelf_scn_gnu_compressed_size(section), 0);
+	return header->sh_size;
+}
+
+u64 image_dwarf_size(const struct image *image)
+{
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+	u64 size = 0;
+
+	while ((section = elf_nextscn(image->elf, section)) && gelf_getshdr(section, &header))
+		if (is_needed(debug_kind(image_section_name(image, &header))))
+			size += expanded_size(image, section, &header);
+	return size;
 }
 
 /* libelf before 0.189 knows only zlib, so it is handed the result as the section's data. */
@@ -65,12 +96,11 @@ static bool prepare_section(struct image *image, Elf_Scn *section, GElf_Shdr *he
 {
 	GElf_Chdr compression;
 
-	if (should_hide(image_section_name(image, header)))
+	if (should_hide(image_section_name(image, header)) ||
+	    expanded_size(image, section, header) > MAX(header->sh_size, DECOMPRESSED_MAX))
 		return false;
 	if (!(header->sh_flags & SHF_COMPRESSED) || !gelf_getchdr(section, &compression))
 		return true;
-	if (compression.ch_size > DECOMPRESSED_MAX)
-		return false;
 	return compression.ch_type != ELFCOMPRESS_ZSTD ||
 	       decompress_zstd_section(image, section, header);
 }

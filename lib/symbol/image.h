@@ -61,6 +61,8 @@ bool image_address(const struct image *image, u64 offset, u64 *address);
 
 /* Whether it has the section .debug_@name, compressed in any way or not. */
 bool image_has_debug(const struct image *image, const char *name);
+/* How many bytes image_dwarf() would have to read, without reading them. */
+u64 image_dwarf_size(const struct image *image);
 /* Decompresses the sections for lines, inlines and frames, once. NULL if that fails. */
 Dwarf *image_dwarf(struct image *image);
 

@@ -1,4 +1,4 @@
-/* The layout of RECORD_NAMES. It is part of the recording format: see docs/symbols.md. */
+/* The layout of RECORD_NAMES. It is part of the recording format: see docs/format.md. */
 #pragma once
 
 #define NAMES_VERSION 1
@@ -9,7 +9,8 @@ enum {
 	ENTRY_SYMBOL = 1 << 1,
 	ENTRY_ADDRESS = 1 << 2,
 	ENTRY_FRAMES = 1 << 3,
-	ENTRY_KNOWN_FLAGS = (1 << 4) - 1,
+	ENTRY_FRAMES_LEFT = 1 << 4, /* in debug information that the recorder did not read */
+	ENTRY_KNOWN_FLAGS = (1 << 5) - 1,
 };
 
 /* A string is a number: one of these, or STRING_FIRST_INDEX plus the index of an earlier one. */

@@ -128,6 +128,7 @@ static void take_entry(struct names_reader *reader, struct binary *binary, u64 f
 		take_frames(reader, &entry);
 	if (cursor->overrun)
 		return;
+	binary->has_lines |= flags & ENTRY_FRAMES_LEFT;
 	place = binary_place(binary, entry.offset);
 	entry.noted = place->noted;
 	entry.unwritten = place->unwritten;

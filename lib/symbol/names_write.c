@@ -6,6 +6,8 @@
 #define RECORD_SIZE_WANTED (16 * KIB)
 #define RECORD_SIZE_LIMIT (48 * KIB)
 #define PROBLEM_LENGTH_MAX (12 * KIB)
+/* Reading more would hold up the samples, and the end of a short recording. */
+#define CARRIED_DWARF_MAX (8 * MIB)
 
 struct names_writer {
 	struct outbuf *out;
@@ -72,10 +74,10 @@ static void put_entry(struct names_writer *writer, const struct place *place, bo
 {
 	struct outbuf *out = writer->out;
 	bool with_address = place->has_address && !(with_frames && place->symbol.name);
+	int flags = with_frames ? ENTRY_FRAMES : writer->binary->has_lines ? ENTRY_FRAMES_LEFT : 0;
 
-	out_char(out,
-		 (char)(ENTRY_PRESENT | (place->symbol.name ? ENTRY_SYMBOL : 0) |
-			(with_address ? ENTRY_ADDRESS : 0) | (with_frames ? ENTRY_FRAMES : 0)));
+	flags |= (place->symbol.name ? ENTRY_SYMBOL : 0) | (with_address ? ENTRY_ADDRESS : 0);
+	out_char(out, (char)(ENTRY_PRESENT | flags));
 	put_number(out, place->offset);
 	if (place->symbol.name) {
 		put_name(writer, place->symbol.name);
@@ -118,7 +120,10 @@ static bool carries_lines(struct binary *binary)
 	if (binary->id.kind != BINARY_FILE)
 		return false;
 	image = binary->elf.lines_image ?: elf_dwarf_image(binary);
-	return image && (image != binary->elf.debug || !binary->elf.debug_is_packaged);
+	binary->has_lines = image;
+	if (!image || (image == binary->elf.debug && binary->elf.debug_is_packaged))
+		return false;
+	return binary->elf.lines || image_dwarf_size(image) <= CARRIED_DWARF_MAX;
 }
 
 static void write_binary(struct binary *binary, struct outbuf *out)

@@ -58,7 +58,8 @@ struct binary {
 	struct kernel_link kernel;
 	struct jit_map *jit;
 
-	bool carried; /* the recording has names for it */
+	bool carried;   /* the recording has names for it */
+	bool has_lines; /* the recorder saw its debug information */
 	VEC(struct place *) unwritten;
 };
 

@@ -1,14 +1,16 @@
 """Whole stacks, from record to script and report."""
 
 import collections
+import mmap
 import platform
 import re
 import shutil
+import struct
 import subprocess
 import unittest
 
-from harness import (ROOT, TPPROF, TestCase, compile_program, finish, guest_only, host_only, live,
-                     main, needs, needs_perf, run, skip_optional, start, sysctl, tpprof,
+from harness import (ROOT, TPPROF, TestCase, compile_program, finish, guest_only, host_only, libc,
+                     live, main, needs, needs_perf, run, skip_optional, start, sysctl, tpprof,
                      wait_until, workload)
 
 SOURCE = ROOT / "tests/workloads/stack_shapes.c"
@@ -263,6 +265,52 @@ while gdb.selected_inferior().pid:
 
     def test_clang_lld_debug_frame(self):
         self.compare(self.build("clang", "lld", "-O1", "-g", "-fno-asynchronous-unwind-tables"))
+
+
+@live
+@host_only
+@x86_64
+class DeferredChains(Stacks):
+    """tpprof never asks for these, so the test opens the event and writes what perf would."""
+
+    SOURCE = """static char page[1 << 20];
+        void deep(int depth) { if (depth) deep(depth - 1); else page[1 << 19] = 1; }
+        int main(void) { deep(300); return 0; }"""
+
+    def page_faults(self):
+        """The event's attr, and its records from a run of the program."""
+        exclude_kernel, mmap_, comm, on_exec, id_all, mmap2, build_id = 5, 8, 9, 12, 18, 23, 34
+        bits = (0, exclude_kernel, mmap_, comm, on_exec, id_all, mmap2, build_id, 38, 39)
+        ip_tid_time_chain = 0x27
+        attr = struct.pack("IIQQQQQ", 1, 128, 2, 1, ip_tid_time_chain, 0,
+                           sum(1 << bit for bit in bits)).ljust(128, b"\0")
+        process = start("sh", "-c", 'echo; read line; exec "$0"', compile_program(self.SOURCE),
+                        stdin=subprocess.PIPE)
+        process.stdout.readline()
+        fd = libc.syscall(298, attr, process.pid, -1, -1, 0)
+        if fd < 0:
+            skip_optional("needs a kernel with deferred user chains")
+        with open(fd, "rb") as event, mmap.mmap(event.fileno(), 257 * 4096) as ring:
+            finish(process)
+            data = ring[4096:4096 + struct.unpack_from("Q", ring, 1024)[0]]
+        records = []
+        while data:
+            size = struct.unpack_from("H", data, 6)[0]
+            records.append(data[:size])
+            data = data[size:]
+        return attr, records
+
+    def read(self, attr, records):
+        head = b"PERFILE2" + struct.pack("QIHH", 16, 64, 0, 144) + attr + bytes(8)
+        (self.dir / "perf.data").write_bytes(head + b"".join(records))
+        return folded()
+
+    def test_merged_beyond_the_sysctl_or_else_marked(self):
+        attr, records = self.page_faults()
+        self.assertIn(("main", *["deep"] * 301), [stack[-302:] for stack in self.read(attr, records)])
+        samples = sum(record[0] == 9 for record in records)
+        self.read(attr, [record for record in records if record[0] != 22])
+        self.assert_truncated(samples)
 
 
 @guest_only
