@@ -5,6 +5,7 @@
 #include "kallsyms.h"
 #include "lines.h"
 #include "state.h"
+#include "tpprof/symbol/elf.h"
 
 #define DESCRIPTORS_MAX 128
 
@@ -179,13 +180,18 @@ void place_find_frames(struct binary *binary, struct place *place)
 	place->frame_count = (u32)count;
 }
 
-bool binary_symbol(struct binary *binary, u64 offset, struct symbol *symbol)
+bool binary_symbol_quietly(struct binary *binary, u64 offset, struct symbol *symbol)
 {
 	struct place *place = binary_place(binary, offset);
 
 	place_find_symbol(binary, place);
 	*symbol = place->symbol;
-	if (!symbol->name)
+	return symbol->name;
+}
+
+bool binary_symbol(struct binary *binary, u64 offset, struct symbol *symbol)
+{
+	if (!binary_symbol_quietly(binary, offset, symbol))
 		binary_tell_problem(binary);
 	return symbol->name;
 }

@@ -20,7 +20,7 @@ struct site {
 /* The start and size of the function around @site, with the start as an address. */
 static bool find_function(const struct site *site, struct symbol *symbol)
 {
-	if (!binary_symbol(site->image->binary, site->offset, symbol))
+	if (!binary_symbol_quietly(site->image->binary, site->offset, symbol))
 		return false;
 	symbol->start += site->address - site->offset;
 	return true;

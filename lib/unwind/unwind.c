@@ -360,7 +360,7 @@ static bool has_lost_its_memory(struct walk *walk)
 	if (!region)
 		return true;
 	if (!region->table ||
-	    !binary_symbol(region->table->binary, current_pc(walk) - 1 - region->bias, &symbol))
+	    !binary_symbol_quietly(region->table->binary, current_pc(walk) - 1 - region->bias, &symbol))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
 		if (ends_with(symbol.name, calls[i]) && (symbol.name[0] == '_' || i >= 2))

@@ -19,6 +19,9 @@ Elf *binary_elf(struct binary *binary);
  */
 Dwarf *binary_frame_dwarf(struct binary *binary);
 
+/* binary_symbol() without its notice, for one who does not mind that a name is missing. */
+bool binary_symbol_quietly(struct binary *binary, u64 offset, struct symbol *symbol);
+
 /* From an offset to the address that the ELF file's own tables use. */
 bool binary_address(struct binary *binary, u64 offset, u64 *address);
 
