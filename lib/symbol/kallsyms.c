@@ -55,9 +55,11 @@ static bool ends_code(const char *name)
 
 static bool marks_section(const char *name)
 {
-	return *name == '_' &&
-	       (!strcmp(name, "_text") || !strcmp(name, "_stext") || !strcmp(name, "_sinittext") ||
-		strstr(name, "_text_start") || strstr(name, "_text_end"));
+	if (*name != '_')
+		return false;
+	if (name[1] == '_')
+		return ends_with(name, "_text_start") || ends_with(name, "_text_end");
+	return !strcmp(name, "_text") || !strcmp(name, "_stext") || !strcmp(name, "_sinittext");
 }
 
 static enum binding binding_of(char type, const char *name)
@@ -86,9 +88,10 @@ static void add_line(struct kallsyms *kallsyms, const char *line)
 		return;
 	type = line[0];
 	line += 2;
-	module = strchrnul(line, '\t');
-	if (*line == '$' || (type | 0x20) == 'a')
+	/* Half of the list can be __pfx_ symbols, for the padding before each function. */
+	if (*line == '$' || (type | 0x20) == 'a' || starts_with(line, "__pfx_"))
 		return;
+	module = strchrnul(line, '\t');
 	if (((type | 0x20) == 't' || (type | 0x20) == 'w' || marks_section(line)) &&
 	    !ends_code(line)) {
 		symbol.name = arena_copy(&kallsyms->names, line, (size_t)(module - line));

@@ -1,6 +1,7 @@
 /* Reads kallsyms and JIT maps, both of which are lines that start with an address. */
 #include "line_reader.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <unistd.h>
 
@@ -67,13 +68,9 @@ bool take_hex(const char **text, u64 *value)
 
 	if (start[0] == '0' && (start[1] | 0x20) == 'x')
 		start += 2;
-	for (at = start;; at++) {
-		unsigned digit = (unsigned)(*at - '0'), letter = (unsigned)((*at | 0x20) - 'a');
-
-		if (digit > 9 && letter > 5)
-			break;
-		number = number << 4 | (digit <= 9 ? digit : letter + 10);
-	}
+	/* Letters have bit 6. A branch on that would be mispredicted in every address. */
+	for (at = start; isxdigit((u8)*at); at++)
+		number = number << 4 | ((*at & 0xf) + 9 * (*at >> 6));
 	if (at == start || at - start > 16 || (*at != ' ' && *at != '\t'))
 		return false;
 	while (*at == ' ' || *at == '\t')
