@@ -27,7 +27,7 @@ struct aux_printer {
 };
 
 static const char *const kind_names[] = {
-	[AUX_CALL] = "call",	 [AUX_RETURN] = "return",	[AUX_SYSCALL] = "syscall",
+	[AUX_CALL] = "call",     [AUX_RETURN] = "return",       [AUX_SYSCALL] = "syscall",
 	[AUX_SYSRET] = "sysret", [AUX_INTERRUPT] = "interrupt", [AUX_RESUME] = "resume",
 	[AUX_GAP] = "gap",
 };
@@ -43,9 +43,10 @@ struct error *aux_printer_new(enum aux_format format, bool json, const struct me
 		struct error *error;
 
 		if (metadata->arch && arch != UNWIND_X86_64 && arch != UNWIND_I386)
-			return error_remedy(error_new("this recording is from %s, which has no Intel PT",
-						      metadata->arch),
-					    NOT_INTEL_PT);
+			return error_remedy(
+				error_new("this recording is from %s, which has no Intel PT",
+					  metadata->arch),
+				NOT_INTEL_PT);
 		error = aux_decoder_new(metadata, &decoder);
 		if (error)
 			return error;
@@ -180,8 +181,9 @@ static struct byte_span find_code(void *context, u64 address)
 
 	if (!file || location.offset >= size)
 		return (struct byte_span){ 0 };
-	return (struct byte_span){ file + location.offset, (u32)MIN(size - location.offset,
-								    CODE_PAGE - address % CODE_PAGE) };
+	return (struct byte_span){ file + location.offset,
+				   (u32)MIN(size - location.offset,
+					    CODE_PAGE - address % CODE_PAGE) };
 }
 
 static void print_place(struct aux_printer *printer, const char *key, u64 address)
@@ -310,9 +312,10 @@ struct error *aux_print_record(struct aux_printer *printer, const struct record 
 	if (record->type == RECORD_AUXTRACE_INFO && printer->format != AUX_FORMAT_HEX &&
 	    record->size >= sizeof(*record) + sizeof(u32) &&
 	    load_u32(record + 1) != AUXTRACE_INTEL_PT)
-		return error_remedy(error_new("this recording's AUX data is of type %u, not Intel PT",
-					      load_u32(record + 1)),
-				    NOT_INTEL_PT);
+		return error_remedy(
+			error_new("this recording's AUX data is of type %u, not Intel PT",
+				  load_u32(record + 1)),
+			NOT_INTEL_PT);
 	if (record->type != RECORD_AUXTRACE)
 		return NULL;
 	printer->records++;
@@ -326,10 +329,12 @@ void aux_printer_explain(const struct aux_printer *printer, struct notices *noti
 {
 	if (printer->records && printer->format == AUX_FORMAT_BRANCHES)
 		notices_add(notices,
-			    "%llu AUXTRACE records were not decoded: --aux=branches is for AUX samples; "
+			    "%llu AUXTRACE records were not decoded: --aux=branches is for AUX "
+			    "samples; "
 			    "use --aux=packets, or perf script --itrace=cr",
 			    printer->records);
 	else if (!printer->records && !printer->samples)
-		notices_add(notices, "there was no AUX data to show; record some on a CPU with Intel "
-				     "PT: tpprof record --aux-sample -e '{intel_pt//u,EVENT}'");
+		notices_add(notices,
+			    "there was no AUX data to show; record some on a CPU with Intel "
+			    "PT: tpprof record --aux-sample -e '{intel_pt//u,EVENT}'");
 }

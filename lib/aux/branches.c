@@ -129,7 +129,8 @@ static int follow(struct flow *flow, int status)
 				take_event(flow, &event);
 			continue;
 		}
-		status = decoder->pt_insn_next(flow->instructions, &instruction, sizeof(instruction));
+		status = decoder->pt_insn_next(flow->instructions, &instruction,
+					       sizeof(instruction));
 		/* An instruction that was read has run, even if the way on from it is unknown. */
 		if (instruction.iclass != ptic_error)
 			take_instruction(flow, &instruction);

@@ -86,8 +86,9 @@ struct pt_config decoder_config(const struct aux_decoder *decoder, const u8 *tra
 struct error *aux_decoder_new(UNUSED const struct metadata *metadata, struct aux_decoder **decoder)
 {
 	*decoder = NULL;
-	return error_remedy(error_new("this tpprof was built without libipt, which decodes Intel PT"),
-			    "install libipt-dev and build again; " WITHOUT_LIBIPT);
+	return error_remedy(
+		error_new("this tpprof was built without libipt, which decodes Intel PT"),
+		"install libipt-dev and build again; " WITHOUT_LIBIPT);
 }
 
 /* There is never a decoder to call these with. */

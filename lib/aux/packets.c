@@ -7,14 +7,14 @@
 #define PSB_SIZE (sizeof(PSB) - 1)
 
 static const char *const names[] = {
-	[ppt_pad] = "pad",	   [ppt_psb] = "psb",	    [ppt_psbend] = "psbend",
-	[ppt_fup] = "fup",	   [ppt_tip] = "tip",	    [ppt_tip_pge] = "tip_pge",
-	[ppt_tip_pgd] = "tip_pgd", [ppt_tnt_8] = "tnt_8",   [ppt_tnt_64] = "tnt_64",
-	[ppt_mode] = "mode",	   [ppt_pip] = "pip",	    [ppt_vmcs] = "vmcs",
-	[ppt_cbr] = "cbr",	   [ppt_tsc] = "tsc",	    [ppt_tma] = "tma",
-	[ppt_mtc] = "mtc",	   [ppt_cyc] = "cyc",	    [ppt_stop] = "stop",
-	[ppt_ovf] = "ovf",	   [ppt_mnt] = "mnt",	    [ppt_exstop] = "exstop",
-	[ppt_mwait] = "mwait",	   [ppt_pwre] = "pwre",	    [ppt_pwrx] = "pwrx",
+	[ppt_pad] = "pad",         [ppt_psb] = "psb",     [ppt_psbend] = "psbend",
+	[ppt_fup] = "fup",         [ppt_tip] = "tip",     [ppt_tip_pge] = "tip_pge",
+	[ppt_tip_pgd] = "tip_pgd", [ppt_tnt_8] = "tnt_8", [ppt_tnt_64] = "tnt_64",
+	[ppt_mode] = "mode",       [ppt_pip] = "pip",     [ppt_vmcs] = "vmcs",
+	[ppt_cbr] = "cbr",         [ppt_tsc] = "tsc",     [ppt_tma] = "tma",
+	[ppt_mtc] = "mtc",         [ppt_cyc] = "cyc",     [ppt_stop] = "stop",
+	[ppt_ovf] = "ovf",         [ppt_mnt] = "mnt",     [ppt_exstop] = "exstop",
+	[ppt_mwait] = "mwait",     [ppt_pwre] = "pwre",   [ppt_pwrx] = "pwrx",
 	[ppt_ptw] = "ptw",
 };
 
@@ -60,7 +60,10 @@ static void add_taken(struct aux_packet *packet, const struct pt_packet_tnt *tnt
 static void add_mode(struct aux_packet *packet, const struct pt_packet_mode *mode)
 {
 	if (mode->leaf == pt_mol_exec) {
-		add_number(packet, "bits", mode->bits.exec.csl ? 64 : mode->bits.exec.csd ? 32 : 16);
+		add_number(packet, "bits",
+			   mode->bits.exec.csl   ? 64
+			   : mode->bits.exec.csd ? 32
+						 : 16);
 	} else {
 		add_number(packet, "in_transaction", mode->bits.tsx.intx);
 		add_number(packet, "aborted", mode->bits.tsx.abrt);
@@ -119,7 +122,8 @@ static void add_other_fields(struct aux_packet *packet, const struct pt_packet *
 
 static void describe(struct aux_packet *packet, const struct pt_packet *raw, u64 *last_ip)
 {
-	packet->name = raw->type < ARRAY_SIZE(names) && names[raw->type] ? names[raw->type] : "unknown";
+	packet->name =
+		raw->type < ARRAY_SIZE(names) && names[raw->type] ? names[raw->type] : "unknown";
 	packet->size = raw->size;
 	switch (raw->type) {
 	case ppt_psb:

@@ -204,9 +204,10 @@ static void tell_of_missing_lines(struct binary *binary)
 
 	if (binary->carried && binary->has_lines && files->lines_tried && !files->lines) {
 		binary->has_lines = false;
-		notices_add(binary->owner->options.notices, "%s has no inlined calls or lines here: %s",
-			    binary->short_name,
-			    problem ?: "its debug file is missing; install it, or use --debuginfod");
+		notices_add(
+			binary->owner->options.notices, "%s has no inlined calls or lines here: %s",
+			binary->short_name,
+			problem ?: "its debug file is missing; install it, or use --debuginfod");
 	} else if (!binary->carried && files->debug_problem) {
 		binary_set_problem(binary, files->debug_problem);
 		binary_tell_problem(binary);

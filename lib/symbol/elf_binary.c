@@ -180,11 +180,18 @@ Elf *binary_elf(struct binary *binary)
 	return NULL;
 }
 
-Dwarf *binary_frame_dwarf(struct binary *binary)
+Dwarf_CFI *binary_eh_frame(struct binary *binary)
+{
+	struct image *image = binary_image(binary);
+
+	return image ? image_eh_frame(image) : NULL;
+}
+
+Dwarf_CFI *binary_debug_frame(struct binary *binary)
 {
 	struct image *image = image_with_debug(binary, "frame");
 
-	return image ? image_dwarf(image) : NULL;
+	return image ? image_debug_frame(image) : NULL;
 }
 
 bool binary_address(struct binary *binary, u64 offset, u64 *address)

@@ -154,14 +154,9 @@ static bool has_frame_rules(Dwarf_CFI *rules, u64 address)
 	return true;
 }
 
-bool elf_label_reaches(const struct image *image, const struct table_symbol *symbol, u64 address)
+bool elf_label_reaches(struct image *image, const struct table_symbol *symbol, u64 address)
 {
-	Dwarf_CFI *rules = dwarf_getcfi_elf(image->elf);
-	bool reaches;
+	Dwarf_CFI *rules = image_eh_frame(image);
 
-	if (!rules)
-		return true;
-	reaches = has_frame_rules(rules, address) == has_frame_rules(rules, symbol->start);
-	dwarf_cfi_end(rules);
-	return reaches;
+	return !rules || has_frame_rules(rules, address) == has_frame_rules(rules, symbol->start);
 }

@@ -14,7 +14,7 @@ bool elf_symbols_add(struct symbol_table *table, const struct image *image, u32 
 struct image *elf_embedded_symbols(const struct image *image);
 
 /* False where the unwind tables show that @address is in another function than @symbol's start. */
-bool elf_label_reaches(const struct image *image, const struct table_symbol *symbol, u64 address);
+bool elf_label_reaches(struct image *image, const struct table_symbol *symbol, u64 address);
 
 /*
  * The PLT entry at @address, under the name of its target; for other code in a PLT the name is

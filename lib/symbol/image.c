@@ -115,6 +115,7 @@ void image_free(struct image *image)
 {
 	if (!image)
 		return;
+	dwarf_cfi_end(image->eh_frame);
 	dwarf_end(image->dwarf);
 	elf_end(image->elf);
 	vec_for_each(buffer, &image->decompressed)

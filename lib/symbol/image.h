@@ -30,7 +30,8 @@ struct image {
 	int fd; /* to watch the file with, or -1 */
 	struct descriptor_budget *budget;
 
-	bool dwarf_tried;
+	bool dwarf_tried, eh_frame_tried;
+	Dwarf_CFI *eh_frame;
 	Dwarf *dwarf;
 	VEC(void *) decompressed;
 	const void *shared_debug_link; /* .gnu_debugaltlink, which libdw is kept from seeing */
@@ -65,6 +66,9 @@ bool image_has_debug(const struct image *image, const char *name);
 u64 image_dwarf_size(const struct image *image);
 /* Decompresses the sections for lines, inlines and frames, once. NULL if that fails. */
 Dwarf *image_dwarf(struct image *image);
+/* These belong to @image. NULL if the section is missing or damaged. */
+Dwarf_CFI *image_eh_frame(struct image *image);
+Dwarf_CFI *image_debug_frame(struct image *image);
 
 /* From a run of ELF notes in this machine's byte order. */
 struct build_id build_id_in_notes(const void *notes, size_t size);

@@ -10,24 +10,9 @@ struct names_reader {
 	VEC(const char *) strings;
 };
 
-static u64 take_number(struct cursor *cursor)
-{
-	u64 value = 0;
-
-	for (int shift = 0; shift < 64; shift += 7) {
-		u8 byte = cursor_u8(cursor);
-
-		value |= (u64)(byte & 0x7f) << shift;
-		if (byte <= 0x7f)
-			return value;
-	}
-	cursor->overrun = true;
-	return 0;
-}
-
 static u64 take_bounded(struct cursor *cursor, u64 limit)
 {
-	u64 value = take_number(cursor);
+	u64 value = cursor_leb128(cursor);
 
 	cursor->overrun |= value > limit;
 	return cursor->overrun ? 0 : value;
@@ -67,13 +52,13 @@ static struct binary *take_head(struct names_reader *reader)
 	id.path = take_name(reader);
 	id.anchor = take_name(reader);
 	id.build_id = take_build_id(cursor);
-	id.major = (u32)take_number(cursor);
-	id.minor = (u32)take_number(cursor);
-	id.inode = take_number(cursor);
-	id.generation = take_number(cursor);
-	id.pid = (s32)take_number(cursor);
-	id.compat = take_number(cursor);
-	id.address = take_number(cursor);
+	id.major = (u32)cursor_leb128(cursor);
+	id.minor = (u32)cursor_leb128(cursor);
+	id.inode = cursor_leb128(cursor);
+	id.generation = cursor_leb128(cursor);
+	id.pid = (s32)cursor_leb128(cursor);
+	id.compat = cursor_leb128(cursor);
+	id.address = cursor_leb128(cursor);
 	found = take_build_id(cursor);
 	problem = take_name(reader);
 	if (cursor->overrun)
@@ -95,8 +80,8 @@ static void take_frames(struct names_reader *reader, struct place *place)
 	for (size_t i = 0; i < count; i++) {
 		frames[i].function = take_name(reader);
 		frames[i].file = take_name(reader);
-		frames[i].line = (u32)take_number(cursor);
-		frames[i].first_line = (u32)take_number(cursor);
+		frames[i].line = (u32)cursor_leb128(cursor);
+		frames[i].first_line = (u32)cursor_leb128(cursor);
 		cursor->overrun |= !frames[i].function && i + 1 < count;
 	}
 	if (count && !cursor->overrun)
@@ -109,7 +94,7 @@ static void take_entry(struct names_reader *reader, struct binary *binary, u64 f
 {
 	struct cursor *cursor = &reader->cursor;
 	struct place entry = {
-		.offset = take_number(cursor),
+		.offset = cursor_leb128(cursor),
 		/* What had no name may get one from a debug file that has come since. */
 		.has_symbol = flags & ENTRY_SYMBOL,
 		.has_address = flags & ENTRY_ADDRESS,
@@ -119,11 +104,11 @@ static void take_entry(struct names_reader *reader, struct binary *binary, u64 f
 
 	if (entry.has_symbol) {
 		entry.symbol.name = take_name(reader);
-		entry.symbol.start = entry.offset - take_number(cursor);
-		entry.symbol.size = take_number(cursor);
+		entry.symbol.start = entry.offset - cursor_leb128(cursor);
+		entry.symbol.size = cursor_leb128(cursor);
 	}
 	if (entry.has_address)
-		entry.address = entry.offset + take_number(cursor);
+		entry.address = entry.offset + cursor_leb128(cursor);
 	if (entry.has_frames)
 		take_frames(reader, &entry);
 	if (cursor->overrun)
@@ -143,7 +128,7 @@ bool binaries_read_names(struct binaries *binaries, const struct record *record)
 	u64 flags;
 
 	cursor_bytes(cursor, sizeof(*record) + sizeof(u64));
-	if (take_number(cursor) == NAMES_VERSION)
+	if (cursor_leb128(cursor) == NAMES_VERSION)
 		binary = take_head(&reader);
 	while (binary && cursor->left && (flags = take_bounded(cursor, ENTRY_KNOWN_FLAGS)))
 		take_entry(&reader, binary, flags);

@@ -117,8 +117,27 @@ struct row {
 	Dwarf_Frame *frame;
 	u64 address;
 	bool is_hard;   /* some expression is more than a place */
-	bool is_unsafe; /* and libunwind would divide by whatever the file says */
+	bool is_unsafe; /* and libunwind must not see it */
 };
+
+/* libunwind divides by, and indexes its registers with, whatever the file says. */
+static bool is_unsafe_for_libunwind(const struct machine *machine, const Dwarf_Op *op)
+{
+	switch (op->atom) {
+	case DW_OP_div:
+	case DW_OP_mod:
+		return true;
+	case DW_OP_regx:
+	case DW_OP_bregx:
+		return op->number > machine->pc;
+	case DW_OP_reg0 ... DW_OP_reg31:
+		return op->atom - DW_OP_reg0 > machine->pc;
+	case DW_OP_breg0 ... DW_OP_breg31:
+		return op->atom - DW_OP_breg0 > machine->pc;
+	default:
+		return false;
+	}
+}
 
 static bool fold(struct row *row, const Dwarf_Op *ops, size_t count, bool is_value,
 		 struct place *place)
@@ -129,7 +148,7 @@ static bool fold(struct row *row, const Dwarf_Op *ops, size_t count, bool is_val
 
 	for (size_t i = 0; i < count; i++) {
 		folded = folded && fold_operation(&folder, &ops[i]);
-		row->is_unsafe |= ops[i].atom == DW_OP_div || ops[i].atom == DW_OP_mod;
+		row->is_unsafe |= is_unsafe_for_libunwind(row->machine, &ops[i]);
 	}
 	term = folded && folder.depth ? &folder.stack[folder.depth - 1] : NULL;
 	if (!term || term->base == REGISTER_NONE || (!folder.is_value && !dereference(term)) ||
@@ -258,7 +277,7 @@ static enum rule_kind compile_row(struct row *row, struct rule *rule)
 	read_cfa(row, &rule->cfa);
 	read_saves(row, rule);
 	if (row->is_hard)
-		return row->is_unsafe ? RULE_NO_CFI : RULE_LIBUNWIND;
+		return row->is_unsafe || column != machine->pc ? RULE_NO_CFI : RULE_LIBUNWIND;
 	rule->has_frame_record = has_frame_record(machine, rule);
 	return make_plain(machine, rule) ? RULE_PLAIN : RULE_GENERAL;
 }

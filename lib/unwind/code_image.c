@@ -53,7 +53,7 @@ struct code_image *code_image_new(struct binary *binary, const struct machine *m
 	image->binary = binary;
 	image->machine = machine;
 	image->elf = elf;
-	image->eh_frame = dwarf_getcfi_elf(elf);
+	image->eh_frame = binary_eh_frame(binary);
 	image->entry = header.e_entry;
 	image->is_program = header.e_type == ET_EXEC;
 	image->is_go = find_section(elf, ".go.buildinfo", &section);
@@ -65,8 +65,6 @@ void code_image_free(struct code_image *image)
 {
 	if (!image)
 		return;
-	if (image->eh_frame)
-		dwarf_cfi_end(image->eh_frame);
 	vec_release(&image->segments);
 	vec_release(&image->fde_table);
 	free(image);
@@ -85,10 +83,8 @@ Dwarf_Frame *code_image_cfi_row(struct code_image *image, u64 address)
 		return row;
 	/* Go's .debug_frame leaves out the frame pointer, which alone gets past a stack switch. */
 	if (!image->tried_debug_frame && !image->is_go) {
-		Dwarf *dwarf = binary_frame_dwarf(image->binary);
-
 		image->tried_debug_frame = true;
-		image->debug_frame = dwarf ? dwarf_getcfi(dwarf) : NULL;
+		image->debug_frame = binary_debug_frame(image->binary);
 	}
 	if (image->debug_frame && !dwarf_cfi_addrframe(image->debug_frame, address, &row))
 		return row;
@@ -130,7 +126,7 @@ bool code_image_load_fde_table(struct code_image *image)
 		Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
 
 		image->tried_fde_table = true;
-		if (!data || !data->d_buf)
+		if (!image->eh_frame || !data || !data->d_buf)
 			return false;
 		image->eh_frame_bytes = (struct code){ data->d_buf, header.sh_addr, data->d_size };
 		list_fdes(image, data);

@@ -359,8 +359,8 @@ static bool has_lost_its_memory(struct walk *walk)
 	region = find_region(walk, current_pc(walk), false);
 	if (!region)
 		return true;
-	if (!region->table ||
-	    !binary_symbol_quietly(region->table->binary, current_pc(walk) - 1 - region->bias, &symbol))
+	if (!region->table || !binary_symbol_quietly(region->table->binary,
+						     current_pc(walk) - 1 - region->bias, &symbol))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
 		if (ends_with(symbol.name, calls[i]) && (symbol.name[0] == '_' || i >= 2))

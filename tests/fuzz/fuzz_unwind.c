@@ -103,7 +103,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	    count != count_again || memcmp(first, again, count * sizeof(u64)) != 0)
 		abort();
 	unwind_blocked(unwinder, &input,
-		       &(struct blocked_record){ .sp = TINY_STACK, .ip = chain[0],
+		       &(struct blocked_record){ .sp = TINY_STACK,
+						 .ip = chain[0],
 						 .stack = input.stack.data,
 						 .stack_size = input.stack.size },
 		       again, &count);

@@ -106,7 +106,8 @@ static void check_steps(struct check *check)
 		check->their_count = 1;
 		for (size_t i = check->calls.count; i-- && check->their_count < MAX_FRAMES;)
 			check->theirs[check->their_count++] = check->calls.items[i].return_address;
-		/* The CFI of i386's _start also covers a helper that it calls, as if that were a root. */
+		/* The CFI of i386's _start also covers a helper that it calls, as if that were a
+		 * root. */
 		if (check->stacks || check->calls.count > 1)
 			compare(check, 16384);
 		if (!tracee_resume(tracee, PTRACE_SINGLESTEP))
@@ -133,7 +134,8 @@ static void ask_libunwind(struct check *check, void *library)
 
 		check->theirs[check->their_count++] = pc;
 		/* Without CFI it guesses, and its guesses are no opinion to go by. */
-		if (unw_get_proc_info(&cursor, &procedure) || procedure.end_ip == procedure.start_ip + 1)
+		if (unw_get_proc_info(&cursor, &procedure) ||
+		    procedure.end_ip == procedure.start_ip + 1)
 			break;
 	}
 	destroy(process);
@@ -178,10 +180,11 @@ int main(int argc, char **argv)
 	else
 		check_steps(check);
 	counts = unwinder_counts(check->unwinder);
-	printf("{\"stacks\": %llu, \"equal\": %llu, \"longer\": %llu, \"cut\": %llu, \"wrong\": %llu, "
+	printf("{\"stacks\": %llu, \"equal\": %llu, \"longer\": %llu, \"cut\": %llu, \"wrong\": "
+	       "%llu, "
 	       "\"by_table\": %llu, \"by_libunwind\": %llu, \"by_frame_pointer\": %llu}\n",
-	       check->stacks, check->equal, check->longer, check->cut, check->wrong, counts.by_table,
-	       counts.by_libunwind, counts.by_frame_pointer);
+	       check->stacks, check->equal, check->longer, check->cut, check->wrong,
+	       counts.by_table, counts.by_libunwind, counts.by_frame_pointer);
 	unwinder_free(check->unwinder);
 	tracee_free(check->tracee);
 	vec_release(&check->calls);

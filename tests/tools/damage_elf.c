@@ -48,7 +48,8 @@ static void find_parts(struct subject *subject)
 	vec_push(&subject->parts,
 		 (struct part){ 0, file.e_phoff + (u64)file.e_phnum * file.e_phentsize });
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS || !header.sh_size)
+		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS ||
+		    !header.sh_size)
 			continue;
 		vec_push(&subject->parts,
 			 (struct part){ file.e_shoff + elf_ndxscn(section) * file.e_shentsize,
@@ -83,7 +84,8 @@ static int damaged_copy(struct subject *subject)
 			memset(bytes + at, edges[below(subject, sizeof(edges))],
 			       MIN(length, subject->size - at));
 	}
-	if (write_all(fd, bytes, below(subject, 32) ? subject->size : below(subject, subject->size)))
+	if (write_all(fd, bytes,
+		      below(subject, 32) ? subject->size : below(subject, subject->size)))
 		abort();
 	free(bytes);
 	return fd;
@@ -95,8 +97,8 @@ static bool find_mapping(void *binary, u64 address, struct unwind_mapping *mappi
 	return address >= mapping->start && address < mapping->end;
 }
 
-static bool finds_a_caller(struct subject *subject, struct unwinder *unwinder, struct binary *binary,
-			   u64 offset)
+static bool finds_a_caller(struct subject *subject, struct unwinder *unwinder,
+			   struct binary *binary, u64 offset)
 {
 	struct unwind_input input = { UNWIND_X86_64, .max_frames = STACK_WORDS,
 				      .find_mapping = find_mapping, .context = binary };
@@ -111,14 +113,16 @@ static bool finds_a_caller(struct subject *subject, struct unwinder *unwinder, s
 	u32 count;
 
 	for (size_t i = 0; i < STACK_WORDS; i++)
-		stack[i] = LOAD_ADDRESS + somewhere_in(subject, subject->code.items, subject->code.count);
+		stack[i] = LOAD_ADDRESS +
+			   somewhere_in(subject, subject->code.items, subject->code.count);
 	unwind_blocked(unwinder, &input, &blocked, ips, &count);
 	return count > 1;
 }
 
 static void examine(struct subject *subject, int fd)
 {
-	struct binaries *binaries = binaries_new(&(struct binaries_options){ .same_machine = true });
+	struct binaries *binaries =
+		binaries_new(&(struct binaries_options){ .same_machine = true });
 	char *path = mem_printf("/proc/self/fd/%d", fd);
 	struct binary *binary = binaries_get(binaries, &(struct binary_id){ .path = path });
 	bool named = false, with_lines = false, unwound = false;

@@ -25,7 +25,15 @@
 #define PSB_PERIOD 512
 #define CALL_STACK_DEPTH 64 /* the hardware's, for return compression */
 
-enum kind { OTHER, CONDITIONAL, CALL, INDIRECT_CALL, INDIRECT_JUMP, RETURN, SYSCALL };
+enum kind {
+	OTHER,
+	CONDITIONAL,
+	CALL,
+	INDIRECT_CALL,
+	INDIRECT_JUMP,
+	RETURN,
+	SYSCALL
+};
 
 struct seen {
 	const char *type;
@@ -92,7 +100,8 @@ static void put_ip(struct simulation *simulation, enum pt_packet_type type, u64 
 						      : pt_ipc_update_16;
 
 	flush_taken(simulation);
-	put(simulation, (struct pt_packet){ type, .payload.ip = { ip ? form : pt_ipc_suppressed, ip } });
+	put(simulation,
+	    (struct pt_packet){ type, .payload.ip = { ip ? form : pt_ipc_suppressed, ip } });
 	if (ip)
 		simulation->last_ip = ip;
 }
@@ -119,7 +128,8 @@ static enum kind classify(const struct tracee *tracee, size_t *length)
 	while (*code >> 4 == 4 || (*code && strchr("\x2e\x3e\x66\x67\xf2\xf3", *code)))
 		code++;
 	*length = (size_t)(code - bytes) + (code[0] == 0x0f ? 6 : 2);
-	if (code[0] >> 4 == 7 || code[0] >> 2 == 0xe0 >> 2 || (code[0] == 0x0f && code[1] >> 4 == 8))
+	if (code[0] >> 4 == 7 || code[0] >> 2 == 0xe0 >> 2 ||
+	    (code[0] == 0x0f && code[1] >> 4 == 8))
 		return CONDITIONAL;
 	if (code[0] == 0xff && (code[1] >> 3 & 7) == 2)
 		return INDIRECT_CALL;
@@ -143,9 +153,12 @@ static void append_mappings(struct simulation *simulation, struct outbuf *record
 		const struct binary_id *file = binary_identity(mapping->binary);
 		int fd = open_regular(AT_FDCWD, file->path);
 		struct mmap_record mmap = {
-			id->pid,	 id->tid,
-			mapping->start,	 mapping->end - mapping->start,
-			mapping->offset, fd < 0 ? build_id_of_vdso() : build_id_of_file(fd),
+			id->pid,
+			id->tid,
+			mapping->start,
+			mapping->end - mapping->start,
+			mapping->offset,
+			fd < 0 ? build_id_of_vdso() : build_id_of_file(fd),
 			.protection = PROT_READ | PROT_EXEC,
 			.executable = true,
 			.path = file->path,
@@ -168,14 +181,14 @@ static void take_sample(struct simulation *simulation, u64 ip)
 	while (trace_size(simulation) % 8)
 		put(simulation, (struct pt_packet){ .type = ppt_pad });
 	start = trace_size(simulation) - MIN(trace_size(simulation), simulation->sample_size);
-	comm_encode(&records, &(struct comm_record){ pid, pid, .comm = "stepped" }, &simulation->attr,
-		    &id);
+	comm_encode(&records, &(struct comm_record){ pid, pid, .comm = "stepped" },
+		    &simulation->attr, &id);
 	append_mappings(simulation, &records, &id);
 	id.time++;
 	sample_encode(&records, &simulation->attr,
-		      &(struct sample_record){
-			      PERF_RECORD_MISC_USER, id, ip,
-			      .aux = { simulation->trace + start, (u32)(trace_size(simulation) - start) } });
+		      &(struct sample_record){ PERF_RECORD_MISC_USER, id, ip,
+					       .aux = { simulation->trace + start,
+							(u32)(trace_size(simulation) - start) } });
 	check(writer_append(simulation->writer, records.data, records.size));
 	out_release(&records);
 
@@ -276,7 +289,8 @@ int main(int argc, char **argv)
 		sizeof(struct pt_config), simulation.trace, .end = simulation.trace + TRACE_ROOM });
 	metadata = describe(&simulation.attr, simulation.sample_size);
 	simulation.tracee = tracee_new(argv + 3);
-	check(writer_new(&(struct writer_options){ .path = argv[1] }, metadata, &simulation.writer));
+	check(writer_new(&(struct writer_options){ .path = argv[1] }, metadata,
+			 &simulation.writer));
 	check(writer_start(simulation.writer));
 	tracee_run_to_entry(simulation.tracee);
 	put_psb(&simulation);

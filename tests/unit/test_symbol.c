@@ -1,4 +1,5 @@
-/* The parts of naming that need no ELF file: ranges, aliases, kallsyms, demangling, carried names. */
+/* The parts of naming that need no ELF file: ranges, aliases, kallsyms, demangling, carried names.
+ */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -26,7 +27,8 @@ static void test_ranges_agree_with_a_plain_search(UNUSED void **state)
 	unsigned seed = 1;
 
 	for (u32 count = 0; count < ARRAY_SIZE(all);) {
-		for (int more = rand_r(&seed) % 9; more && count < ARRAY_SIZE(all); more--, count++) {
+		for (int more = rand_r(&seed) % 9; more && count < ARRAY_SIZE(all);
+		     more--, count++) {
 			all[count].start = rand_r(&seed) % 2000;
 			all[count].end = all[count].start + rand_r(&seed) % (count % 16 ? 12 : 300);
 			ranges_add(&ranges, all[count].start, all[count].end, count);
@@ -111,7 +113,8 @@ static void test_demangling(UNUSED void **state)
 		{ "work.llvm.1234", "work" },
 		{ "work.cold", "work.cold" },
 		{ "_ZN4shop4TillIlE5countEi", "shop::Till<long>::count" },
-		{ "_ZNSt6vectorIiSaIiEED1Ev@GLIBCXX_3.4", "std::vector<int, std::allocator<int> >::~vector" },
+		{ "_ZNSt6vectorIiSaIiEED1Ev@GLIBCXX_3.4",
+		  "std::vector<int, std::allocator<int> >::~vector" },
 		{ "_ZN4shop4till5count17h0123456789abcdefE", "shop::till::count" },
 		{ "_RNvMNtCs1234_4shop4tillINtB2_4TillmE5count", "<shop::till::Till<u32>>::count" },
 		{ "_Znonsense", "_Znonsense" },
@@ -139,8 +142,8 @@ static void test_hostile_names_stay_small(UNUSED void **state)
 	out_str(&name, "Evv");
 	assert_int_equal(strlen(demangle(&strings, out_cstr(&name))), NAME_LENGTH_MAX);
 
-	for (const char *const *start = (const char *const[]){ "_Z1fI", "_RINvC1a1f", NULL }; *start;
-	     start++) {
+	for (const char *const *start = (const char *const[]){ "_Z1fI", "_RINvC1a1f", NULL };
+	     *start; start++) {
 		name.size = 0;
 		out_str(&name, *start);
 		out_repeat(&name, 'P', 8000);
@@ -182,7 +185,8 @@ static void assert_same_source(struct binary *first, struct binary *second, u64 
 static void test_carried_names_are_the_files(UNUSED void **state)
 {
 	struct binaries *here = binaries_new(&(struct binaries_options){ .same_machine = true });
-	struct binaries *elsewhere = binaries_new(&(struct binaries_options){ .symfs = "/nowhere" });
+	struct binaries *elsewhere =
+		binaries_new(&(struct binaries_options){ .symfs = "/nowhere" });
 	struct outbuf out = { 0 };
 	struct binary *real = write_own_names(here, &out);
 	struct binary *carried = binaries_get(elsewhere, binary_identity(real));
@@ -193,7 +197,8 @@ static void test_carried_names_are_the_files(UNUSED void **state)
 	for (u64 offset = 0; offset < PLACES * PLACE_STEP; offset += PLACE_STEP) {
 		struct symbol a, b;
 
-		assert_int_equal(binary_symbol(real, offset, &a), binary_symbol(carried, offset, &b));
+		assert_int_equal(binary_symbol(real, offset, &a),
+				 binary_symbol(carried, offset, &b));
 		assert_string_equal(a.name ?: "", b.name ?: "");
 		assert_int_equal(a.start, b.start);
 		assert_int_equal(a.size, b.size);
@@ -215,7 +220,8 @@ static void test_carried_names_are_the_files(UNUSED void **state)
 
 static void test_damaged_names_are_survived(UNUSED void **state)
 {
-	struct binaries *binaries = binaries_new(&(struct binaries_options){ .same_machine = true });
+	struct binaries *binaries =
+		binaries_new(&(struct binaries_options){ .same_machine = true });
 	struct outbuf out = { 0 };
 	unsigned seed = 1, refused = 0;
 

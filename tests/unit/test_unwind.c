@@ -10,8 +10,8 @@
 
 /* Functions, by the return address in each. */
 #define ROOT (TINY_CODE + 0x010)
-#define LEAF (TINY_CODE + 0x110)      /* no frame */
-#define FRAMED (TINY_CODE + 0x210)    /* a frame pointer */
+#define LEAF (TINY_CODE + 0x110)   /* no frame */
+#define FRAMED (TINY_CODE + 0x210) /* a frame pointer */
 #define FRAMED_TOO (TINY_CODE + 0x218)
 #define FRAMELESS (TINY_CODE + 0x310) /* 16 bytes, with the return address */
 #define SPECIAL (TINY_CODE + 0x410)   /* left to each test */
@@ -19,7 +19,15 @@
 #define SLOT(index) (TINY_STACK + 8 * (index))
 
 /* Indexes of a sample's values. */
-enum { X86_FP = 6, X86_SP, X86_PC, ARM64_FP = 29, ARM64_LINK, ARM64_SP, ARM64_PC };
+enum {
+	X86_FP = 6,
+	X86_SP,
+	X86_PC,
+	ARM64_FP = 29,
+	ARM64_LINK,
+	ARM64_SP,
+	ARM64_PC
+};
 
 struct fixture {
 	struct tiny_program program;
@@ -89,8 +97,8 @@ static int set_up_arm64(void **state)
 	describe(f, LEAF, BYTES(DW_CFA_nop));
 	/* As gcc has it: the record at the bottom of the frame, and the CFA by sp. */
 	describe(f, FRAMED,
-		 BYTES(DW_CFA_AARCH64_negate_ra_state, DW_CFA_def_cfa_offset, 32, DW_CFA_offset | 29, 4,
-		       DW_CFA_offset | 30, 3));
+		 BYTES(DW_CFA_AARCH64_negate_ra_state, DW_CFA_def_cfa_offset, 32,
+		       DW_CFA_offset | 29, 4, DW_CFA_offset | 30, 3));
 	f->values[ARM64_PC] = LEAF;
 	f->values[ARM64_SP] = TINY_STACK;
 	return 0;
@@ -209,7 +217,8 @@ static void test_a_missing_binary_is_never_whole(void **state)
 	struct fixture *f = *state;
 
 	tiny_load(&f->program);
-	f->program.binary = binaries_get(f->program.binaries, &(struct binary_id){ .path = "/gone" });
+	f->program.binary =
+		binaries_get(f->program.binaries, &(struct binary_id){ .path = "/gone" });
 	f->values[X86_FP] = SLOT(1);
 	set_stack(f, WORDS(FRAMED, 0, ROOT));
 	expect(f, STACK_CUT_NO_BINARY, WORDS(LEAF, ROOT));
@@ -220,8 +229,9 @@ static void test_libunwind_takes_a_hard_expression(void **state)
 	struct fixture *f = *state;
 
 	/* CFA = rsp + 8 * rbx */
-	describe(f, SPECIAL, BYTES(DW_CFA_def_cfa_expression, 7, DW_OP_breg7, 0, DW_OP_breg3, 0,
-				   DW_OP_lit8, DW_OP_mul, DW_OP_plus));
+	describe(f, SPECIAL,
+		 BYTES(DW_CFA_def_cfa_expression, 7, DW_OP_breg7, 0, DW_OP_breg3, 0, DW_OP_lit8,
+		       DW_OP_mul, DW_OP_plus));
 	f->values[1] = 3;
 	set_stack(f, WORDS(SPECIAL, 0, 0, FRAMELESS, 0, ROOT));
 	if (unwind_arch_native() != UNWIND_X86_64)
@@ -262,14 +272,18 @@ static void test_arm64_finds_sp_again_after_generated_code(void **state)
 
 static void test_arm64_signal_frame(void **state)
 {
-	enum { REGISTERS = 39, END = 80 };
+	enum {
+		REGISTERS = 39,
+		END = 80
+	};
 	u64 stack[END + 4] = { [REGISTERS + ARM64_LINK] = FRAMED,
 			       [REGISTERS + ARM64_SP] = SLOT(END),
 			       [REGISTERS + ARM64_PC] = LEAF + 4,
 			       [END + 1] = ROOT };
 	struct fixture *f = *state;
 
-	memcpy(f->program.code + (SPECIAL - TINY_CODE), BYTES(0x68, 0x11, 0x80, 0xd2, 1, 0, 0, 0xd4));
+	memcpy(f->program.code + (SPECIAL - TINY_CODE),
+	       BYTES(0x68, 0x11, 0x80, 0xd2, 1, 0, 0, 0xd4));
 	f->values[ARM64_LINK] = SPECIAL;
 	set_stack(f, stack, ARRAY_SIZE(stack));
 	expect(f, STACK_WHOLE, WORDS(LEAF, SPECIAL + 1, LEAF + 5, FRAMED, ROOT));

@@ -18,7 +18,8 @@ static const struct {
 	u16 machine;
 	u8 cie[16]; /* from the version on; the zeros at the end are DW_CFA_nop */
 } targets[] = {
-	[UNWIND_X86_64] = { EM_X86_64, { 1, 'z', 'R', 0, 1, 0x78, 16, 1, 0x1b, 0x0c, 7, 8, 0x90, 1 } },
+	[UNWIND_X86_64] = { EM_X86_64,
+			    { 1, 'z', 'R', 0, 1, 0x78, 16, 1, 0x1b, 0x0c, 7, 8, 0x90, 1 } },
 	[UNWIND_I386] = { EM_386, { 1, 'z', 'R', 0, 1, 0x7c, 8, 1, 0x1b, 0x0c, 4, 4, 0x88, 1 } },
 	[UNWIND_ARM64] = { EM_AARCH64, { 1, 'z', 'R', 0, 1, 0x78, 30, 1, 0x1b, 0x0c, 31, 0 } },
 };
@@ -51,13 +52,21 @@ static void write_elf(const struct tiny_program *program, struct outbuf *out)
 		Elf64_Shdr sections[3];
 		char names[sizeof(section_names)];
 	} headers = {
-		.file = { { ELFMAG0, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT }, ET_EXEC,
-			  targets[program->arch].machine, EV_CURRENT, program->entry,
-			  .e_phoff = sizeof(Elf64_Ehdr), .e_shoff = sizeof(Elf64_Ehdr) + sizeof(Elf64_Phdr),
-			  .e_ehsize = sizeof(Elf64_Ehdr), .e_phentsize = sizeof(Elf64_Phdr), .e_phnum = 1,
-			  .e_shentsize = sizeof(Elf64_Shdr), .e_shnum = 3, .e_shstrndx = 1 },
-		.segment = { PT_LOAD, PF_R | PF_X, CODE_OFFSET, TINY_CODE, TINY_CODE, TINY_CODE_SIZE,
-			     TINY_CODE_SIZE, TINY_CODE_SIZE },
+		.file = { { ELFMAG0, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
+			  ET_EXEC,
+			  targets[program->arch].machine,
+			  EV_CURRENT,
+			  program->entry,
+			  .e_phoff = sizeof(Elf64_Ehdr),
+			  .e_shoff = sizeof(Elf64_Ehdr) + sizeof(Elf64_Phdr),
+			  .e_ehsize = sizeof(Elf64_Ehdr),
+			  .e_phentsize = sizeof(Elf64_Phdr),
+			  .e_phnum = 1,
+			  .e_shentsize = sizeof(Elf64_Shdr),
+			  .e_shnum = 3,
+			  .e_shstrndx = 1 },
+		.segment = { PT_LOAD, PF_R | PF_X, CODE_OFFSET, TINY_CODE, TINY_CODE,
+			     TINY_CODE_SIZE, TINY_CODE_SIZE, TINY_CODE_SIZE },
 		.sections[1] = { 1, SHT_STRTAB, .sh_offset = offsetof(__typeof__(headers), names),
 				 .sh_size = sizeof(section_names) },
 		.sections[2] = { 11, SHT_PROGBITS, SHF_ALLOC, LOAD_ADDRESS + EH_FRAME_OFFSET,
@@ -98,7 +107,8 @@ static bool find_mapping(void *context, u64 address, struct unwind_mapping *mapp
 	const struct tiny_program *program = context;
 
 	if (address >= TINY_GENERATED)
-		*mapping = (struct unwind_mapping){ NULL, TINY_GENERATED, TINY_GENERATED + 4096, 0 };
+		*mapping =
+			(struct unwind_mapping){ NULL, TINY_GENERATED, TINY_GENERATED + 4096, 0 };
 	else
 		*mapping = (struct unwind_mapping){ program->binary, TINY_CODE,
 						    TINY_CODE + TINY_CODE_SIZE, CODE_OFFSET };

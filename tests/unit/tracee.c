@@ -169,8 +169,9 @@ bool tracee_find_mapping(void *context, u64 address, struct unwind_mapping *mapp
 struct unwind_input tracee_sample(struct tracee *tracee, u32 stack_room, u32 max_frames)
 {
 	const struct user_regs_struct *r = &tracee->regs;
-	const u64 values[] = { r->rax, r->rbx, r->rcx, r->rdx, r->rsi, r->rdi, r->rbp, r->rsp, r->rip,
-			       r->r8,  r->r9,  r->r10, r->r11, r->r12, r->r13, r->r14, r->r15 };
+	const u64 values[] = { r->rax, r->rbx, r->rcx, r->rdx, r->rsi, r->rdi,
+			       r->rbp, r->rsp, r->rip, r->r8,  r->r9,  r->r10,
+			       r->r11, r->r12, r->r13, r->r14, r->r15 };
 
 	memcpy(tracee->values, values, sizeof(values));
 	return (struct unwind_input){
@@ -179,7 +180,8 @@ struct unwind_input tracee_sample(struct tracee *tracee, u32 stack_room, u32 max
 							  : PERF_SAMPLE_REGS_ABI_64,
 		.regs.mask = unwind_register_mask(UNWIND_X86_64),
 		.regs.values = tracee->values,
-		.stack = { tracee->stack, (u32)tracee_read(tracee, r->rsp, tracee->stack, stack_room) },
+		.stack = { tracee->stack,
+			   (u32)tracee_read(tracee, r->rsp, tracee->stack, stack_room) },
 		.stack_room = stack_room,
 		.max_frames = max_frames,
 		.find_mapping = tracee_find_mapping,

@@ -292,14 +292,14 @@ static const struct {
 	const char *name;
 	void (*run)(long number);
 } shapes[] = {
-	SHAPE(callers),	 SHAPE(recursion), SHAPE(wide_recursion), SHAPE(resident), SHAPE(sparse),
-	SHAPE(realigned), SHAPE(signalled), SHAPE(alternate), SHAPE(threads), SHAPE(cloned),
-	SHAPE(forked), SHAPE(vforked), SHAPE(vdso), SHAPE(blocked),
+	SHAPE(callers),   SHAPE(recursion),  SHAPE(wide_recursion), SHAPE(resident), SHAPE(sparse),
+	SHAPE(realigned), SHAPE(signalled),  SHAPE(alternate),      SHAPE(threads),  SHAPE(cloned),
+	SHAPE(forked),    SHAPE(vforked),    SHAPE(vdso),           SHAPE(blocked),
 #ifdef __GLIBC__
 	SHAPE(context),
 #endif
 #ifdef __x86_64__
-	SHAPE(assembly), SHAPE(expression), SHAPE(generated), SHAPE(listed),
+	SHAPE(assembly),  SHAPE(expression), SHAPE(generated),      SHAPE(listed),
 #endif
 };
 

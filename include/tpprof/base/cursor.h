@@ -79,6 +79,22 @@ static inline u64 cursor_u64(struct cursor *cursor)
 	return !at ? 0 : cursor->swap ? __builtin_bswap64(load_u64(at)) : load_u64(at);
 }
 
+/* Seven bits a byte, lowest first. */
+static inline u64 cursor_leb128(struct cursor *cursor)
+{
+	u64 value = 0;
+
+	for (int shift = 0; shift < 64; shift += 7) {
+		u8 byte = cursor_u8(cursor);
+
+		value |= (u64)(byte & 0x7f) << shift;
+		if (byte <= 0x7f)
+			return value;
+	}
+	cursor->overrun = true;
+	return 0;
+}
+
 /* A string up to and past its NUL. Without a NUL: an overrun, and "". */
 static inline const char *cursor_string(struct cursor *cursor)
 {

@@ -14,10 +14,11 @@
 Elf *binary_elf(struct binary *binary);
 
 /*
- * The DWARF that has this binary's .debug_frame, in the file itself or in its debug file, with the
- * sections decompressed. NULL, at little cost, if there is no such section.
+ * Its unwind tables, which belong to @binary; the second may come from its debug file. NULL if the
+ * section is missing or damaged. Ask once: the whole of it is checked.
  */
-Dwarf *binary_frame_dwarf(struct binary *binary);
+Dwarf_CFI *binary_eh_frame(struct binary *binary);
+Dwarf_CFI *binary_debug_frame(struct binary *binary);
 
 /* binary_symbol() without its notice, for one who does not mind that a name is missing. */
 bool binary_symbol_quietly(struct binary *binary, u64 offset, struct symbol *symbol);
