@@ -1,0 +1,99 @@
+"""tpprof record on whole CPUs, and under settings that only the guest may change."""
+
+from collections import Counter
+from pathlib import Path
+
+from capturing import ENTER, attach, cgroup_of, counted, cpu_offline, detach, frames, release
+from capturing import report, samples, samples_in, start_waiting
+from harness import TestCase, guest_only, main, sysctl, tpprof
+
+SMALL = ("-m", "1M")
+
+
+@guest_only
+class WholeMachine(TestCase):
+    def test_running_process_is_named_and_tpprof_left_out(self):
+        target = start_waiting(then=("write=5",))
+        recording = attach("record", *SMALL, "-a", "-e", "syscalls:sys_enter_write")
+        release(target)
+        detach(recording)
+        found = samples()
+        self.assertEqual([(sample["comm"], "step_write" in frames(sample)) for sample in found
+                          if sample["pid"] == target.pid], [("counted", True)] * 5)
+        self.assertNotIn(recording.pid, [sample["pid"] for sample in found])
+
+    def test_drain_thread_is_left_out_too(self):
+        recording = attach("record", *SMALL, "-a", "--call-graph", "none", "-e", "syscalls:ppoll")
+        detach(recording)
+        self.assertEqual(samples_in(report()), {})
+
+    def test_one_cpu(self):
+        tpprof("record", *SMALL, "-C", 1, "-e", ENTER,
+               *counted("cpu=0", "getppid=3", "cpu=1", "getppid=4"))
+        self.assertEqual([(sample["cpu"], "main" in frames(sample)) for sample in samples()],
+                         [(1, True)] * 4)
+
+    def test_cgroup(self):
+        inside, outside = (start_waiting(then=("getppid=7",)) for _ in range(2))
+        with cgroup_of(inside) as name:
+            recording = attach("record", *SMALL, "-e", ENTER, "-G", name)
+            release(inside)
+            release(outside)
+            detach(recording)
+        self.assertEqual(Counter(sample["pid"] for sample in samples()), {inside.pid: 7})
+
+
+@guest_only
+class Hotplug(TestCase):
+    def test_cpu_that_goes_offline(self):
+        target = start_waiting(then=("getppid=5", "sleep=300"))
+        recording = attach("record", *SMALL, "-a", "-e", ENTER)
+        with cpu_offline(1):
+            release(target)
+            self.assertIn("CPU 1 went offline", detach(recording).stderr)
+        self.assertEqual(samples_in(report()), {ENTER: 5})
+
+    def test_cpu_that_comes_online(self):
+        target = start_waiting(then=("cpu=0", "getppid=5"))
+        with cpu_offline(1):
+            recording = attach("record", *SMALL, "-e", ENTER, "-p", target.pid)
+        release(target)
+        self.assertIn("CPU 1 came online", detach(recording).stderr)
+        self.assertEqual(samples_in(report()), {ENTER: 5})
+
+
+@guest_only
+class Sysctls(TestCase):
+    def depth(self, *options):
+        """Of a stack of 300 calls, and whether it is marked as cut."""
+        tpprof("record", *SMALL, *options, "-e", ENTER, *counted("deep=300"))
+        return frames(samples()[0]).count("step_deep"), report()["quality"]["truncated_stacks"]
+
+    def test_raised_max_stack(self):
+        with sysctl("kernel.perf_event_max_stack", 400):
+            # Frame pointers miss the caller of getppid().
+            self.assertEqual(self.depth("--call-graph", "fp"), (299, 0))
+            self.assertEqual(self.depth("--call-graph", "fp", "--max-stack", 200), (199, 1))
+
+    def test_lowered_max_stack(self):
+        with sysctl("kernel.perf_event_max_stack", 20):
+            self.assertEqual(self.depth("--call-graph", "fp"), (19, 1))
+            self.assertEqual(self.depth(), (300, 0))
+            self.assertIn("kernel.perf_event_max_stack is 20",
+                          tpprof("record", "--call-graph", "fp,21", "true", status=1).stderr)
+
+    def test_max_stack_cannot_change_while_recording(self):
+        recording = attach("record", *SMALL, "-e", ENTER, "-p", start_waiting().pid)
+        with self.assertRaisesRegex(OSError, "busy"):
+            Path("/proc/sys/kernel/perf_event_max_stack").write_text("200")
+        detach(recording)
+
+    def test_paranoid_levels(self):
+        for level, words in ((3, "paranoid is 3"), (2, "user mode only")):
+            with sysctl("kernel.perf_event_paranoid", level):
+                result = tpprof("record", "-F", 99, "true", user=True, status=int(level == 3))
+                self.assertIn(words, result.stderr)
+
+
+if __name__ == "__main__":
+    main()
