@@ -193,7 +193,7 @@ const struct command stat_command = {
 	.name = "stat",
 	.summary = "count events",
 	.usage = "[OPTIONS] [--] COMMAND...\n"
-		 "[OPTIONS] -p PIDS | -t TIDS | -a | -C CPUS | -G CGROUP [COMMAND...]",
+		 "[OPTIONS] -p PIDS | -t TIDS | -a | -C CPUS | -G CGROUP",
 	.details = "Examples:\n"
 		   "  tpprof stat make                         time, faults and cycles\n"
 		   "  tpprof stat -e 'syscalls:open*' ls       calls and returns of some syscalls\n"

@@ -43,6 +43,17 @@ void catalog_visit_pmus(struct kernel *kernel, catalog_visitor *visit, void *con
 	}
 }
 
+/* Most of ftrace's own events have no id, so there is no way to ask for them. */
+static bool can_be_opened(struct kernel *kernel, const char *system, const char *event)
+{
+	u64 id;
+	struct error *error = strcmp(system, "ftrace") ? NULL : tracefs_id(kernel, system, event, &id);
+	bool has_id = !error;
+
+	error_free(error);
+	return has_id;
+}
+
 static struct error *visit_system(struct kernel *kernel, const char *system, enum event_kind kind,
 				  catalog_visitor *visit, void *context)
 {
@@ -56,6 +67,8 @@ static struct error *visit_system(struct kernel *kernel, const char *system, enu
 		const char *shown = *event;
 		char *name;
 
+		if (!can_be_opened(kernel, system, *event))
+			continue;
 		if (kind == EVENT_SYSCALL) {
 			entry.tracepoint = skip_prefix(*event, "sys_enter_");
 			if (!entry.tracepoint)

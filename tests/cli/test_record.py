@@ -9,8 +9,8 @@ from pathlib import Path
 
 from capturing import ENTER, EXIT, PARANOID, attach, counted, detach, folded, frames, release
 from capturing import report, samples, samples_in, start_waiting, threads_of, weight_under
-from harness import TPPROF, Terminal, TestCase, finish, host_only, live, main, needs_perf, run
-from harness import skip_optional, start, tpprof, unsanitized, workload
+from harness import TPPROF, Terminal, TestCase, finish, guest_only, host_only, live, main, needs_perf
+from harness import run, skip_optional, start, tpprof, unsanitized, workload
 
 GETPPID = ("-e", "syscalls:getppid")
 
@@ -183,6 +183,7 @@ class Targets(TestCase):
         finish(recording)
         self.assertEqual(samples_in(report()), {ENTER: 90})
 
+    @guest_only
     def test_reused_pid_is_another_process(self):
         script = """for program in ./first ./second; do
                         echo 99 >/proc/sys/kernel/ns_last_pid; $program getppid=2
@@ -190,7 +191,7 @@ class Targets(TestCase):
         for name in ("first", "second"):
             Path(name).symlink_to(workload("counted"))
         run("unshare", "-pf", "--mount-proc", TPPROF, "record", "-e", ENTER, "--filter",
-            'comm != "sh"', "sh", "-c", script, env={"ASAN_OPTIONS": "detect_leaks=0"})
+            'comm != "sh"', "sh", "-c", script)
         self.assertEqual([(sample["pid"], sample["comm"], "main" in frames(sample))
                           for sample in samples()],
                          [(100, "first", True)] * 2 + [(100, "second", True)] * 2)

@@ -12,8 +12,10 @@
 #include "tpprof/base/units.h"
 
 #define PT "bus/event_source/devices/intel_pt/"
+#define CPU "bus/event_source/devices/cpu/"
+#define UNCORE "bus/event_source/devices/uncore_imc_0/"
 
-static void put_file(const struct fake_machine *machine, const char *name, const char *text)
+void fake_put_file(const struct fake_machine *machine, const char *name, const char *text)
 {
 	char *path = mem_printf("%s/%s", machine->sysfs, name);
 	FILE *file;
@@ -36,14 +38,14 @@ static void put_tracepoint(const struct fake_machine *machine, const char *syste
 
 	snprintf(path, sizeof(path), "kernel/tracing/events/%s/%s%s/id", system, half, suffix);
 	snprintf(text, sizeof(text), "%d\n", ++id);
-	put_file(machine, path, text);
+	fake_put_file(machine, path, text);
 	snprintf(path, sizeof(path), "kernel/tracing/events/%s/%s%s/format", system, half, suffix);
 	snprintf(text, sizeof(text),
 		 "name: %s%s\nID: %d\nformat:\n"
 		 "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
 		 "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n%s\nprint fmt: \"\"\n",
 		 half, suffix, id, fields);
-	put_file(machine, path, text);
+	fake_put_file(machine, path, text);
 }
 
 static void put_syscalls(const struct fake_machine *machine)
@@ -67,6 +69,31 @@ static void put_syscalls(const struct fake_machine *machine)
 	put_tracepoint(machine, "raw_syscalls", "sys_enter", "",
 		       "\tfield:long id;\toffset:8;\tsize:8;\tsigned:1;\n");
 	put_tracepoint(machine, "raw_syscalls", "sys_exit", "", ret);
+}
+
+static void put_pmus(const struct fake_machine *machine)
+{
+	static const char *const files[][2] = {
+		{ PT "type", "11\n" },
+		{ PT "format/tsc", "config:10\n" },
+		{ PT "format/noretcomp", "config:11\n" },
+		{ PT "format/psb_period", "config:24-27\n" },
+		{ CPU "type", "4\n" },
+		{ CPU "format/event", "config:0-7,32-35\n" },
+		{ CPU "format/umask", "config:8-15\n" },
+		{ CPU "format/ldlat", "config1:0-15\n" },
+		{ CPU "events/mem-loads", "event=0xcd,umask=0x1,ldlat=3\n" },
+		{ CPU "events/open-ended", "event=0x1,umask=?\n" },
+		{ UNCORE "type", "12\n" },
+		{ UNCORE "cpumask", "0\n" },
+		{ UNCORE "format/event", "config:0-7\n" },
+		{ UNCORE "events/reads", "event=0x4\n" },
+		{ UNCORE "events/reads.scale", "0.5\n" },
+		{ UNCORE "events/reads.unit", "MiB\n" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+		fake_put_file(machine, files[i][0], files[i][1]);
 }
 
 static int fake_kernel_open(void *context, struct perf_event_attr *attr, struct slot slot,
@@ -163,12 +190,9 @@ struct fake_machine *fake_machine_new(int cpus)
 	if (!mkdtemp(machine->sysfs))
 		abort();
 	snprintf(online, sizeof(online), "0-%d\n", cpus - 1);
-	put_file(machine, "devices/system/cpu/online", online);
-	put_file(machine, "devices/system/cpu/possible", online);
-	put_file(machine, PT "type", "11\n");
-	put_file(machine, PT "format/tsc", "config:10\n");
-	put_file(machine, PT "format/noretcomp", "config:11\n");
-	put_file(machine, PT "format/psb_period", "config:24-27\n");
+	fake_put_file(machine, "devices/system/cpu/online", online);
+	fake_put_file(machine, "devices/system/cpu/possible", online);
+	put_pmus(machine);
 	put_syscalls(machine);
 
 	pthread_mutex_init(&machine->lock, NULL);

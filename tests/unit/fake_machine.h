@@ -1,5 +1,5 @@
 /*
- * A machine for the live source to record on: a sysfs of any number of CPUs, with Intel PT and the
+ * A machine for the live source to record on: a sysfs of any number of CPUs, with three PMUs and the
  * syscall tracepoints, and a kernel that keeps what it is asked and fills rings as the real one
  * does.
  */
@@ -51,6 +51,9 @@ struct fake_machine {
 
 struct fake_machine *fake_machine_new(int cpus);
 void fake_machine_free(struct fake_machine *machine);
+
+/* Adds a file to its sysfs. PMUs are listed once, on first use. */
+void fake_put_file(const struct fake_machine *machine, const char *name, const char *text);
 
 /* Makes machine->source, on a command that waits. */
 MUST_CHECK struct error *fake_open(struct fake_machine *machine, const char *events);
