@@ -129,7 +129,7 @@ demo:
 	@scripts/demo
 
 # TSan is for the commands that have threads. The guest runs the plain build alone.
-tests_thread := cli/record cli/top
+tests_thread := cli/record cli/record_pressure cli/top
 GUEST ?= $(if $(SANITIZE),no,yes)
 
 check:
