@@ -23,8 +23,7 @@ static void add_listed_id(struct replay *replay, struct binary_id *id, const cha
 	bool in_kernel = id->kind == BINARY_KERNEL || id->kind == BINARY_MODULE;
 	u32 index;
 
-	/* Carried names are filed under the identity in the mmap record, so that must stay as is.
-	 */
+	/* Carried names are filed under the mmap record's identity, so that must stay. */
 	if (id->build_id.size || (replay->metadata->format_version && !in_kernel))
 		return;
 	if (id->kind == BINARY_KERNEL)

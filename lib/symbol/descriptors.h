@@ -1,5 +1,4 @@
-/* The few descriptors that symbols may keep open. Everything works without them, only less surely.
- */
+/* The few descriptors that symbols may keep open. All works without them, only less surely. */
 #pragma once
 
 #include <unistd.h>

@@ -26,6 +26,7 @@ static void load_table(struct binary *binary, struct image *image)
 		files->has_symtab = elf_symbols_add(&files->table, image, SHT_SYMTAB);
 	if (image && !files->has_symtab) {
 		elf_symbols_add(&files->table, image, SHT_DYNSYM);
+		go_symbols_add(&files->table, image);
 		files->embedded = elf_embedded_symbols(image);
 		if (files->embedded)
 			files->has_symtab =

@@ -10,6 +10,9 @@
  */
 bool elf_symbols_add(struct symbol_table *table, const struct image *image, u32 section_type);
 
+/* Adds nothing unless the image was built by Go 1.18 or later. */
+void go_symbols_add(struct symbol_table *table, const struct image *image);
+
 /* The image inside .gnu_debugdata (MiniDebugInfo), for the caller to free; or NULL. */
 struct image *elf_embedded_symbols(const struct image *image);
 

@@ -119,8 +119,7 @@ static bool is_trusted_user(uid_t user)
 	return !user || user == geteuid();
 }
 
-/* /tmp is everybody's: another user could point a link at a secret, to have it read out as names.
- */
+/* In /tmp, another user could point a link at a secret, to have it read out as names. */
 static struct error *open_map_file(int directory, const char *name, const char *shown, int *fd)
 {
 	int handle = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);

@@ -93,8 +93,7 @@ static u32 add_scope(struct unit *unit, Dwarf_Die *die, int tag, u32 scope)
 		scope = RANGE_NONE;
 	else if (tag != DW_TAG_inlined_subroutine || scope == RANGE_NONE)
 		return scope;
-	/* An inlined call counts even without code of its own: the calls inside it may have some.
-	 */
+	/* An inlined call counts even without code: the calls inside it may have some. */
 	if (!add_code_ranges(&unit->code, die, index) && tag == DW_TAG_subprogram)
 		return RANGE_NONE;
 	vec_push(&unit->scopes, (struct scope){ *die, scope });

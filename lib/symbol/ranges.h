@@ -1,5 +1,4 @@
-/* Finds the address ranges that contain an address. They may nest and overlap. Ready when zeroed.
- */
+/* Finds the ranges that contain an address. They may nest and overlap. Ready when zeroed. */
 #pragma once
 
 #include "tpprof/base/vec.h"

@@ -28,8 +28,7 @@ struct machine {
 	u8 link;   /* where a call leaves its return address, or REGISTER_NONE for the stack */
 	u8 result; /* of a system call */
 	u64 callee_saved;
-	/* CFI names a scratch register across a call only where the compiler knows that it lasts.
-	 */
+	/* CFI relies on a scratch register across a call only where it is known to last. */
 	u64 lost_in_call;
 	u8 syscall_arguments[6];
 

@@ -34,8 +34,7 @@ struct rule {
 	u8 kind;
 	u8 save_count;
 	bool is_signal_frame;  /* its caller was interrupted, not making a call */
-	bool has_frame_record; /* the frame pointer points at the caller's, and the return address
-				*/
+	bool has_frame_record; /* fp points at the caller's fp and the return address */
 	bool is_return_site;   /* it follows a call, or is a trampoline, or the code is unknown */
 	bool is_trampoline;    /* a return address that is the first byte of its function */
 	bool follows_clone;    /* a root in the child, where the system call's result is 0 */

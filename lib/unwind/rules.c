@@ -26,8 +26,7 @@ static bool find_function(const struct site *site, struct symbol *symbol)
 	return true;
 }
 
-/* Go starts goroutines and threads in these, and leaves a goroutine's stack through the last two.
- */
+/* Go starts goroutines and threads in these, and leaves a goroutine through the last two. */
 static bool is_go_root(const char *name)
 {
 	static const char *const roots[] = { "goexit", "rt0_go", "mstart",

@@ -64,8 +64,7 @@ struct encoding {
 	bool short_operand, short_address, has_segment, is_vector;
 	u8 rex, map, opcode;
 	bool is_memory, has_index;
-	u8 reg, base; /* ModRM's two operands; @base is X86_NO_REGISTER if absolute or pc-relative
-		       */
+	u8 reg, base; /* from ModRM; @base is X86_NO_REGISTER if absolute or pc-relative */
 	s64 displacement, immediate;
 };
 

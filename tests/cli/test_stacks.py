@@ -179,7 +179,8 @@ class Builds(Stacks):
         self.assert_truncated(0)
 
     def test_go(self):
-        if not shutil.which("go"):
+        go = shutil.which("go") or shutil.which("/usr/lib/go/bin/go")
+        if not go:
             skip_optional("needs go")
         (self.dir / "main.go").write_text("""package main
             import "syscall"
@@ -187,9 +188,10 @@ class Builds(Stacks):
             func ask(done chan int) { done <- syscall.Getppid() }
             func main() { done := make(chan int); go ask(done); <-done }
             """)
-        run("go", "build", "-o", "program", "main.go", env={"GOCACHE": self.dir / "cache"})
-        stack = self.only(program=self.dir / "program")
-        self.assertRegex(";".join(stack), r"^runtime\.goexit[^;]*;.*main\.ask;.*[sS]yscall")
+        for flags in ("-ldflags=", "-ldflags=-s -w"):
+            run(go, "build", flags, "-o", "program", "main.go", env={"GOCACHE": self.dir / "cache"})
+            self.assertRegex(";".join(self.only(program=self.dir / "program")),
+                             r"^runtime\.goexit[^;]*;.*main\.ask;.*[sS]yscall")
 
     @needs_perf
     def test_a_file_from_perf_is_unwound_when_it_is_read(self):

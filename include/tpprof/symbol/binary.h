@@ -68,8 +68,7 @@ struct binary *binaries_get(struct binaries *binaries, const struct binary_id *i
 
 /* Dense, from 0. */
 u32 binary_index(const struct binary *binary);
-/* Its path is never NULL: "[kernel.kallsyms]", "[vdso]", "/tmp/perf-123.map" where none was given.
- */
+/* Its path is never NULL: it can be "[kernel.kallsyms]", "[vdso]" or "/tmp/perf-123.map". */
 const struct binary_id *binary_identity(const struct binary *binary);
 /* For a column: "libc.so.6", "[kernel.kallsyms]", "[ext4]", "[JIT] tid 123". */
 const char *binary_short_name(const struct binary *binary);
