@@ -35,7 +35,7 @@ char *line_reader_next(struct line_reader *reader, int fd)
 	for (;;) {
 		size_t left = reader->buffer.size - reader->taken;
 		char *line = left ? reader->buffer.data + reader->taken : NULL;
-		char *end = line ? memchr(line, '\n', left) : NULL;
+		char *end = left ? memchr(line, '\n', left) : NULL;
 
 		if (!end) {
 			if (!refill(reader, fd))

@@ -283,10 +283,9 @@ static enum stack_cut why_copy_ends(const struct walk *walk)
 }
 
 /* Goes on from the kernel's chain for as long as each frame is known to keep a frame pointer. */
-static enum stack_cut splice_kernel_chain(struct walk *walk)
+static enum stack_cut splice_kernel_chain(struct walk *walk, enum stack_cut cut)
 {
 	const struct unwind_input *input = walk->input;
-	enum stack_cut cut = why_copy_ends(walk);
 	u32 at = find_splice_point(walk);
 
 	for (; at && at < input->chain_length; at++) {
@@ -325,9 +324,10 @@ static enum stack_cut walk_frames(struct walk *walk)
 			enum step step = step_slowly(walk, &caller);
 
 			if (step == STEP_OFF_COPY)
-				return splice_kernel_chain(walk);
+				return splice_kernel_chain(walk, why_copy_ends(walk));
+			/* The frame pointer may lead to another stack, as it does in Go. */
 			if (step == STEP_UNKNOWN)
-				return STACK_CUT_NO_RULES;
+				return splice_kernel_chain(walk, STACK_CUT_NO_RULES);
 			if (!moves_outward(walk, &caller))
 				return STACK_CUT_BAD_FRAME;
 			walk->left_stack |= caller.interrupted;

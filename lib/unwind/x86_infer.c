@@ -244,7 +244,7 @@ bool x86_infer_from_return(const struct code_image *image, u64 pc, u64 end, stru
 	if (path.sp.offset < 0)
 		return false;
 	begin_rule(machine, base_register(machine, path.sp), path.sp.offset, rule);
-	for (u8 reg = 0; reg < X86_REGISTERS; reg++) {
+	for (int reg = 0; reg < X86_REGISTERS; reg++) {
 		struct value where = path.loaded[reg];
 
 		if (is_callee_saved(machine, reg) && where.base != UNKNOWN)
@@ -269,7 +269,7 @@ bool x86_infer_from_start(const struct code_image *image, u64 start, u64 pc, str
 		begin_rule(machine, machine->sp, -path.sp.offset, rule);
 	else
 		return false;
-	for (u8 reg = 0; reg < X86_REGISTERS; reg++)
+	for (int reg = 0; reg < X86_REGISTERS; reg++)
 		if (is_callee_saved(machine, reg) && path.stored[reg].base == FIRST_SP)
 			rule_add_save(rule, dwarf_number(machine, reg),
 				      place_saved_at(REGISTER_CFA, path.stored[reg].offset - word));
