@@ -23,5 +23,5 @@ bool elf_label_reaches(struct image *image, const struct table_symbol *symbol, u
  * The PLT entry at @address, under the name of its target; for other code in a PLT the name is
  * NULL. @table names the targets that are indirect functions. False outside a PLT.
  */
-bool elf_plt_entry(const struct image *image, struct symbol_table *table, u64 address,
+bool elf_plt_entry(struct image *image, struct symbol_table *table, u64 address,
 		   struct table_symbol *entry);

@@ -52,7 +52,8 @@ void go_symbols_add(struct symbol_table *table, const struct image *image)
 		struct cursor function = skipping(functions, cursor_u32(&index) + sizeof(u32));
 		struct cursor name = skipping(all, header[NAMES_OFFSET] + cursor_u32(&function));
 		struct table_symbol symbol = { cursor_string(&name), start,
-					       header[TEXT_START] + cursor_u32(&index), BINDING_LOCAL, false };
+					       header[TEXT_START] + cursor_u32(&index),
+					       BINDING_LOCAL, false };
 
 		if (index.overrun || function.overrun || name.overrun)
 			return;

@@ -7,7 +7,11 @@
 
 #include "decompress.h"
 #include "tpprof/base/file.h"
+#include "tpprof/base/units.h"
 #include "tpprof/symbol/elf.h"
+
+/* Addresses come in bursts, and an fstat() costs more than naming one. */
+#define CHECK_INTERVAL (NSEC_PER_MSEC / 10)
 
 static void read_loads(struct image *image)
 {
@@ -122,6 +126,7 @@ void image_free(struct image *image)
 		free(*buffer);
 	vec_release(&image->decompressed);
 	vec_release(&image->loads);
+	vec_release(&image->plts);
 	release_data(image);
 	descriptor_drop(image->budget, &image->fd);
 	free(image->path);
@@ -155,8 +160,12 @@ bool image_file_changed(const struct image *image)
 
 bool image_usable(struct image *image)
 {
-	if (image && image->mapped && !image->overwritten)
+	u64 now = monotonic_now();
+
+	if (image && image->mapped && !image->overwritten && now >= image->next_check) {
 		image->overwritten = image_file_changed(image);
+		image->next_check = now + CHECK_INTERVAL;
+	}
 	return image && !image->overwritten;
 }
 

@@ -13,6 +13,12 @@
 /* The most that one compressed file or section may expand to. */
 #define DECOMPRESSED_MAX (2 * GIB)
 
+struct plt {
+	const struct image *image;
+	u64 start;
+	struct cursor code;
+};
+
 struct image {
 	Elf *elf;
 	GElf_Ehdr header;
@@ -23,9 +29,12 @@ struct image {
 	size_t size;
 	const void *build_id_bytes;
 	VEC(GElf_Phdr) loads;
+	bool plts_tried;
+	VEC(struct plt) plts;
 
 	bool mapped; /* @data shows the file itself, and so changes with it */
 	bool overwritten;
+	u64 next_check;
 	struct stat status;
 	int fd; /* to watch the file with, or -1 */
 	struct descriptor_budget *budget;

@@ -5,30 +5,26 @@
 #include "elf_symbols.h"
 #include "tpprof/base/words.h"
 
-struct plt {
-	const struct image *image;
-	u64 start;
-	struct cursor code;
-};
-
 struct relocation {
 	u64 symbol, addend;
 	size_t symbols; /* the index of its symbol section */
 };
 
-static bool find_plt(const struct image *image, u64 address, struct plt *plt)
+static const struct plt *find_plt(struct image *image, u64 address)
 {
 	static const char *const names[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
 	GElf_Shdr header;
 
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		if (!image_section(image, names[i], &header) || address < header.sh_addr)
-			continue;
-		*plt = (struct plt){ image, header.sh_addr, image_section_bytes(image, names[i]) };
+	for (size_t i = 0; !image->plts_tried && i < ARRAY_SIZE(names); i++)
+		if (image_section(image, names[i], &header))
+			vec_push(&image->plts,
+				 (struct plt){ image, header.sh_addr,
+					       image_section_bytes(image, names[i]) });
+	image->plts_tried = true;
+	vec_for_each(plt, &image->plts)
 		if (address - plt->start < plt->code.left)
-			return true;
-	}
-	return false;
+			return plt;
+	return NULL;
 }
 
 static bool skip_bytes(struct cursor *code, const char *bytes)
@@ -165,14 +161,14 @@ static void decode_entry(const struct plt *plt, struct symbol_table *table, u64 
 	}
 }
 
-bool elf_plt_entry(const struct image *image, struct symbol_table *table, u64 address,
+bool elf_plt_entry(struct image *image, struct symbol_table *table, u64 address,
 		   struct table_symbol *entry)
 {
-	struct plt plt;
+	const struct plt *plt = find_plt(image, address);
 
-	if (!find_plt(image, address, &plt))
+	if (!plt)
 		return false;
-	*entry = (struct table_symbol){ .start = plt.start, .end = plt.start + plt.code.left };
-	decode_entry(&plt, table, address, entry);
+	*entry = (struct table_symbol){ .start = plt->start, .end = plt->start + plt->code.left };
+	decode_entry(plt, table, address, entry);
 	return true;
 }

@@ -9,7 +9,7 @@
 /*
  * The file or vDSO that was mapped, whole and in memory, so that elf_rawfile() works; or NULL, with
  * a notice. It belongs to @binary. A file can be overwritten while it is being recorded, and then
- * this turns NULL for good: ask again (it costs an fstat) before reading more of it.
+ * this turns NULL for good: ask again before reading more of it.
  */
 Elf *binary_elf(struct binary *binary);
 
