@@ -1,6 +1,7 @@
 /* Checking a target, and attaching to it. */
 #include "tpprof/capture/target.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #include "tpprof/base/map.h"
@@ -251,6 +252,23 @@ static struct error *attach_tasks(const struct target *target, struct kernel *ke
 	}
 }
 
+/* The kernel says ENOENT, just as it does of an event that the machine lacks. */
+static struct error *check_controller(struct kernel *kernel, const char *cgroup, struct slot slot)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.config = PERF_COUNT_SW_DUMMY,
+					.disabled = 1 };
+	int fd = kernel_open(kernel, &attr, slot, -1);
+
+	kernel_close(kernel, fd);
+	if (fd != -ENOENT)
+		return NULL;
+	return error_remedy(
+		error_new("the perf_event controller is not active in cgroup %s", cgroup),
+		"it comes on with any other, for example: "
+		"echo +pids >/sys/fs/cgroup/cgroup.subtree_control");
+}
+
 struct error *target_attach(const struct target *target, struct kernel *kernel,
 			    const struct attachment *attachment, struct notices *notices,
 			    struct slots *slots)
@@ -273,7 +291,9 @@ struct error *target_attach(const struct target *target, struct kernel *kernel,
 		vec_push(&slots->threads, attachment->command);
 	add_slots(slots, kind == TARGET_COMMAND ? attachment->command : cgroup,
 		  target->cgroup ? PERF_FLAG_PID_CGROUP : 0);
-	return open_slots(kernel, attachment, slots);
+	if (target->cgroup)
+		error = check_controller(kernel, target->cgroup, slots->items[0]);
+	return error ?: open_slots(kernel, attachment, slots);
 }
 
 void slots_release(struct slots *slots)

@@ -123,6 +123,8 @@ def cpu_offline(cpu):
 def cgroup_of(process):
     """Moves the process to a new cgroup, and gives its name. The process must end meanwhile."""
     path = Path(f"/sys/fs/cgroup/test-{os.getpid()}-{process.pid}")
+    # Until some controller is enabled, a new cgroup does not get the perf_event one.
+    path.with_name("cgroup.subtree_control").write_text("+pids")
     path.mkdir()
     (path / "cgroup.procs").write_text(str(process.pid))
     yield path.name

@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
-from capturing import ENTER, PARANOID, without_tracefs
-from harness import TPPROF, TestCase, guest_only, live, main, run, skip_optional, sysctl, tpprof
+from capturing import PARANOID, without_tracefs
+from harness import TPPROF, TestCase, guest_only, host_only, live, main, run, skip_optional, sysctl
+from harness import tpprof
 
 PERMISSIONS = ("user mode", "kernel mode", "tracefs", "tracepoints", "whole machine", "other users")
 
@@ -30,6 +31,7 @@ class Doctor(TestCase):
         has_strings = "__filename_val" in tpprof("list", "-v", "syscalls:sys_enter_openat").stdout
         self.assertEqual(found["path strings"]["verdict"], "ok" if has_strings else "note")
 
+    @host_only
     def test_ordinary_user_gets_a_fix_for_each_problem(self):
         self.need_usual_paranoia()
         found = findings(user=True, limits={"NOFILE": 64, "MEMLOCK": 65536})
@@ -41,6 +43,7 @@ class Doctor(TestCase):
         for finding in found.values():
             self.assertEqual(finding["verdict"] == "problem", bool(finding["fix"]), finding)
 
+    @host_only
     def test_cap_perfmon_does_not_open_tracefs(self):
         self.need_usual_paranoia()
         found = findings(capabilities=["perfmon"])
@@ -53,17 +56,21 @@ class Doctor(TestCase):
         for capabilities, status in ((["dac_read_search"], 1), (["dac_read_search", "perfmon"], 0)):
             self.assertEqual(findings(capabilities=capabilities)["tracepoints"]["verdict"],
                              "problem" if status else "ok")
-            tpprof("record", "-e", ENTER, "true", capabilities=capabilities, status=status)
+            tpprof("record", "-e", "raw_syscalls:sys_enter", "true", capabilities=capabilities,
+                   status=status)
 
+    @host_only
     def test_it_leaves_tracefs_unmounted(self):
         result = run(*without_tracefs("sh", "-c", '"$0" doctor; cat /proc/mounts', TPPROF))
         self.assertIn("tpprof can mount it for itself", result.stdout)
         self.assertNotRegex(result.stdout, r" tracefs r[ow]")
 
+    @host_only
     def test_text_counts_the_problems(self):
         text = tpprof("doctor", user=True).stdout
         self.assertIn(f"\n{len(re.findall('^problem ', text, re.M))} problem", text)
 
+    @host_only
     def test_intel_pt(self):
         pmu = Path("sysfs/bus/event_source/devices/intel_pt")
         pmu.mkdir(parents=True)

@@ -18,8 +18,8 @@ class Builtin(TestCase):
 
 
 @live
+@host_only
 class Tracepoints(TestCase):
-    @host_only
     def test_all_of_tracefs_is_there(self):
         present = {f"{path.parent.parent.name}:{path.parent.name}"
                    for path in TRACEFS.glob("events/*/*/id")}

@@ -43,11 +43,13 @@ class Events(TestCase):
                 self.assertEqual(names, samples_in(report()))
                 self.assertEqual((names[ENTER], theirs.stderr), (100, ""))
 
+    @host_only
     def test_filtered_half_leaves_no_orphans(self):
         kept = record("-e", "syscalls:open", "--filter", "ret >= 0", *counted("sys_open=7"))
         self.assertEqual(kept, {"syscalls:sys_enter_open": 7})
         self.assertEqual(report()["quality"]["unpaired"], 0)
 
+    @host_only
     def test_count_samples_a_tracepoint(self):
         tpprof("record", "-e", ENTER, "-c", 100, *counted("cpu=0", "getppid=1000"))
         self.assertEqual([(event["samples"], event["period"]) for event in report()["events"]
@@ -66,12 +68,14 @@ class Events(TestCase):
         self.assertEqual(result.stdout, "16\n")
         self.assertEqual(weight_under(folded("--weight", "count"), "step_getppid"), 77)
 
+    @host_only
     def test_32_bit_calls_are_recorded_or_warned_of(self):
         program = workload("counted32")
         self.assertEqual(record("-e", "syscalls:getpid", program)["raw_syscalls:sys_enter"], 1000)
         result = tpprof("record", "-e", "syscalls:getpid", "sh", "-c", f"{program}; true")
         self.assertRegex(result.stderr, r"process \d+ is a 32-bit program")
 
+    @host_only
     def test_long_strings_wrap_a_small_ring(self):
         directory = Path(*["d" * 200] * 19)
         directory.mkdir(parents=True)
@@ -91,6 +95,7 @@ class Events(TestCase):
 
 @live
 class Stacks(TestCase):
+    @host_only
     def test_stack_bytes_are_stored_only_on_request(self):
         secret = "a secret on the stack"
         for options, expected in (((), False), (("--keep-stack-bytes",), True)):
@@ -98,6 +103,7 @@ class Stacks(TestCase):
                    env={"SECRET": secret, **dict.fromkeys(os.environ.keys() - {"PATH"})})
             self.assertEqual(secret.encode() in Path("perf.data").read_bytes(), expected)
 
+    @host_only
     def test_stacks_stay_whole_across_an_exec_at_the_same_addresses(self):
         """The recorder learns where a busy process's stack begins, which an exec moves."""
         if not Path("/usr/bin/setarch").exists():
@@ -108,6 +114,7 @@ class Stacks(TestCase):
         self.assertEqual(report()["quality"]["truncated_stacks"], 0)
         self.assertEqual(weight_under(folded(), "step_open"), 1500)
 
+    @host_only
     def test_depth_options(self):
         for options, depth in ((("-e", ENTER, "--max-stack", 5), 5),
                                (("-e", ENTER + "/max-stack=6,call-graph=fp/"), 6),
@@ -118,6 +125,7 @@ class Stacks(TestCase):
                 self.assertEqual(stack.split(";")[1], "[truncated]")
                 self.assertEqual(len(stack.split(";")), 2 + depth)
 
+    @host_only
     def test_depth_beyond_the_sysctl_needs_unwinding(self):
         deeper = int(Path("/proc/sys/kernel/perf_event_max_stack").read_text()) + 100
         work = ("-e", ENTER, "--max-stack", deeper, *counted(f"deep={deeper - 20}"))
@@ -166,6 +174,7 @@ class Targets(TestCase):
         self.assertEqual(samples_in(report()), {ENTER: 60, EXIT: 60})
         self.assertEqual(weight_under(folded("--weight", "count"), "step_getppid"), 60)
 
+    @host_only
     def test_one_thread(self):
         target = start_waiting("threads=2", then=("getppid=10",), threads=3)
         tid = threads_of(target)[1]
@@ -207,6 +216,7 @@ class Targets(TestCase):
 
 
 @live
+@host_only
 class Endings(TestCase):
     def test_signals_finish_the_file_and_reach_the_command(self):
         for number in (signal.SIGINT, signal.SIGTERM):

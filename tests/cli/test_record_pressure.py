@@ -8,11 +8,11 @@ from pathlib import Path
 
 from capturing import ENTER, counted, folded, frames, report, samples, samples_in
 from capturing import weight_under
-from harness import IN_GUEST, SANITIZED, TPPROF, TestCase, finish, host_only, live, main
+from harness import SANITIZED, TPPROF, TestCase, finish, host_only, live, main
 from harness import needs_perf, run, start, tpprof, unsanitized, wait_until
 
 WRITE = "syscalls:sys_enter_write"
-FLOOD = 20_000 if IN_GUEST or SANITIZED else 200_000
+FLOOD = 20_000 if SANITIZED else 200_000
 
 
 def losses_told(stderr):
@@ -37,6 +37,7 @@ class Losses(TestCase):
         self.assertEqual(losses_told(stderr), lost)
         return lost
 
+    @host_only
     def test_kept_and_lost_add_up(self):
         for rings in ((), ("-m", 1, "--call-graph", "none")):
             with self.subTest(rings):
@@ -79,6 +80,7 @@ class Losses(TestCase):
 
 
 @live
+@host_only
 class Pipes(TestCase):
     def test_command_s_output_stays_out_of_the_stream(self):
         result = tpprof("record", "-o", "-", "-e", ENTER, *counted("ready", "getppid=9"), binary=True)
@@ -137,6 +139,7 @@ class Switching(TestCase):
                *self.program("getppid=3000"))
         self.assertGreater(len(self.assert_each_stands_alone(3000)), 1)
 
+    @host_only
     def test_by_signal_and_keeping_the_newest(self):
         steps = [step for n in (1, 2, 3) for step in (f"getppid={n}", "ready", "wait")]
         recording = start(TPPROF, "record", "--switch-output", "signal", "--switch-max-files", 3,

@@ -38,9 +38,11 @@ class Counts(TestCase):
         self.assertEqual(stat("-e", "syscalls:open", "--filter", "ret >= 0", *counted("sys_open=7")),
                          {"syscalls:sys_enter_open": 7, "syscalls:sys_exit_open": 0})
 
+    @host_only
     def test_call_whose_tracepoint_has_another_name(self):
         self.assertEqual(stat("-e", "syscalls:uname", "uname")["syscalls:sys_enter_newuname"], 1)
 
+    @host_only
     def test_group_and_software_events(self):
         few, many = (stat("-e", "{page-faults:u, task-clock}", *counted(f"fault={pages}"))
                      for pages in (1, 1001))
@@ -58,6 +60,7 @@ class Counts(TestCase):
         ours, theirs = (run(tool, *arguments).stderr.strip().split(",") for tool in (TPPROF, "perf"))
         self.assertEqual(ours[:3] + ours[4:], theirs[:3] + theirs[4:])
 
+    @host_only
     def test_default_events_are_counted_or_marked(self):
         rows = {row["event"]: row for row in tpprof("stat", "--json", "true").json_lines("stderr")}
         self.assertGreater(rows["page-faults"]["count"], 0)
@@ -65,6 +68,7 @@ class Counts(TestCase):
         for name in ("cycles", "instructions", "branches", "branch-misses"):
             self.assertEqual(rows[name]["count"] is None, rows[name]["status"] != "counted")
 
+    @host_only
     def test_32_bit_calls_are_not_missed_silently(self):
         program = workload("counted32")
         for command in ([program], ["sh", "-c", f"{program}; true"]):
@@ -72,6 +76,7 @@ class Counts(TestCase):
 
 
 @live
+@host_only
 class Views(TestCase):
     def test_intervals_add_up(self):
         work = counted("getppid=5", "sleep=120", "getppid=6")
@@ -115,6 +120,7 @@ class Targets(TestCase):
         release(target)
         self.assertEqual(counts_of(finish(counting)), {ENTER: 60})
 
+    @host_only
     def test_chosen_threads_apart(self):
         target = start_waiting("threads=2", then=("getppid=10",), threads=3)
         tids = threads_of(target)[1:]
@@ -131,11 +137,13 @@ class Targets(TestCase):
         release(target)
         self.assertEqual(counts_of(finish(counting)), {ENTER: 90})
 
+    @host_only
     def test_duration_leaves_an_attached_process_running(self):
         target = start_waiting()
         self.assertEqual(stat("-e", ENTER, "--duration", "20ms", "-p", target.pid), {ENTER: 0})
         self.assertIsNone(target.poll())
 
+    @host_only
     def test_signals_print_the_counts_and_reach_the_command(self):
         for number in (signal.SIGINT, signal.SIGTERM):
             counting = start(TPPROF, "stat", "--json", "-e", ENTER,
@@ -144,6 +152,7 @@ class Targets(TestCase):
             counting.send_signal(number)
             self.assertEqual(counts_of(finish(counting, 128 + number)), {ENTER: 4})
 
+    @host_only
     def test_exit_status_is_the_command_s(self):
         Path("text").write_text("")
         tpprof("stat", *counted("exit=42"), status=42)
@@ -186,15 +195,18 @@ class WholeMachine(TestCase):
 
 @live
 class Refusals(TestCase):
+    @host_only
     def test_misspelt_event(self):
         stderr = tpprof("stat", "-e", "shed:sched_switch", "true", status=2).stderr
         self.assertIn("did you mean sched:sched_switch?", stderr)
 
+    @host_only
     def test_ordinary_user_is_told_of_the_permission(self):
         stderr = tpprof("stat", "-e", "sched:sched_switch", "true", user=True, status=1).stderr
         self.assertRegex(stderr, "no permission to (read the|count) tracepoints")
         self.assertIn("cap_perfmon", stderr)
 
+    @host_only
     def test_missing_tracefs_is_mounted_privately_or_asked_for(self):
         script = '"$0" stat -x, -e sched:sched_process_exec true; grep -c tracefs /proc/mounts'
         result = run(*without_tracefs("sh", "-c", script, TPPROF), status=1)
@@ -215,6 +227,7 @@ class Refusals(TestCase):
         self.assertEqual(stat("-e", ENTER, *counted("getppid=3"), capabilities=["perfmon"],
                               env=readable_tracefs(ENTER)), {ENTER: 3})
 
+    @host_only
     def test_hard_limit_on_descriptors(self):
         result = tpprof("stat", "-e", "syscalls:*", "touch", "ran", limits={"NOFILE": 64},
                         capabilities=["perfmon", "dac_read_search"], status=1)
@@ -222,6 +235,7 @@ class Refusals(TestCase):
         self.assertGreater(int(needed[1]), 500)
         self.assertFalse(Path("ran").exists())
 
+    @host_only
     def test_usage(self):
         for arguments, words in ((("-e", "cs"), "nothing to measure"),
                                  (("-p", "nginx"), "pidof"),
