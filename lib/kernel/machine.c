@@ -105,13 +105,9 @@ static void describe_cpus(const struct kernel *kernel, struct metadata *metadata
 	vec_release(&cpus);
 }
 
-void machine_describe(struct kernel *kernel, struct metadata *metadata)
+void machine_identify(struct metadata *metadata)
 {
-	struct sysinfo memory = { 0 };
 	struct utsname names = { 0 };
-	struct timespec now;
-	size_t count;
-	const struct pmu *pmus = kernel_pmus(kernel, &count);
 
 	uname(&names);
 	metadata->hostname = mem_strdup(names.nodename);
@@ -120,6 +116,16 @@ void machine_describe(struct kernel *kernel, struct metadata *metadata)
 	metadata->boot_id = read_attribute("/proc/sys/kernel/random/boot_id");
 	metadata->big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
 	metadata->long_size = strstr(names.machine, "64") ? 8 : sizeof(long);
+}
+
+void machine_describe(struct kernel *kernel, struct metadata *metadata)
+{
+	struct sysinfo memory = { 0 };
+	struct timespec now;
+	size_t count;
+	const struct pmu *pmus = kernel_pmus(kernel, &count);
+
+	machine_identify(metadata);
 	describe_cpus(kernel, metadata);
 	sysinfo(&memory);
 	metadata->memory_kib = (u64)memory.totalram * memory.mem_unit / KIB;

@@ -145,6 +145,7 @@ static void describe_thread(struct replay *replay)
 
 	replay->thread = tasks_thread(&replay->tasks, step->sample.id.pid, step->sample.id.tid);
 	step->comm = replay->thread->comm;
+	step->exited = replay->thread->dead;
 	if (step->sample.regs.abi)
 		step->compat = step->sample.regs.abi == PERF_SAMPLE_REGS_ABI_32 &&
 			       replay->metadata->long_size != 4;

@@ -68,6 +68,16 @@ struct stacks *stacks_new(const struct stacks_options *options)
 	return stacks;
 }
 
+void stacks_want_lines(struct stacks *stacks)
+{
+	if (stacks->options.lines || stacks->options.inlines)
+		return;
+	stacks->options.lines = true;
+	vec_for_each(entry, &stacks->locations)
+		(*entry)->frames.count = 0;
+	stacks->current.frames.count = 0;
+}
+
 void stacks_free(struct stacks *stacks)
 {
 	if (!stacks)

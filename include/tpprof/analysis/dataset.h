@@ -38,6 +38,7 @@ void dataset_free(struct dataset *dataset);
 
 struct topic_list dataset_topics(const struct dataset *dataset);
 struct stacks *dataset_stacks(const struct dataset *dataset);
+struct notices *dataset_notices(const struct dataset *dataset);
 size_t dataset_input_count(const struct dataset *dataset);
 const struct metadata *dataset_metadata(const struct dataset *dataset, size_t input);
 /* NULL for a live source. */

@@ -99,4 +99,5 @@ struct topic {
 	bool has_time; /* WEIGHT_TIME means something */
 	bool has_stacks;
 	bool is_tracepoint;
+	bool is_raw_syscalls; /* plain samples of many syscalls */
 };

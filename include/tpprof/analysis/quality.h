@@ -12,6 +12,7 @@ struct quality {
 	u64 unpaired;            /* starts and ends without their other half */
 	u64 unpaired_expected;   /* of those, the ones that never have one: exit, exec, clone */
 	u64 unfinished;          /* of those, the ones still open when the recording ended */
+	u64 begun_earlier;       /* of those, calls that were under way when it began */
 	u64 filtered;            /* halves whose other half the kernel filter dropped */
 	u64 unseen_compat_tasks; /* 32-bit processes, whose calls syscalls:* cannot see */
 

@@ -9,7 +9,7 @@ struct row {
 	u64 total, total_count;      /* with it anywhere, each stack once; else the same as self */
 	u32 function;                /* if sym is a key, else NO_FUNCTION */
 	const struct entry *example; /* one of its entries */
-	u32 group, site;             /* for rows_tree() */
+	u32 id, member_count;        /* for rows_tree() */
 };
 
 struct rows {

@@ -51,8 +51,7 @@ struct event_summary {
 	u64 samples, period;
 };
 
-/* A thread under --wall: elapsed = running + blocked + preempted + a remainder that has no stack.
- */
+/* A thread under --wall. What the three parts leave of @elapsed has no stack. */
 struct thread_times {
 	s32 pid, tid;
 	const char *comm;
@@ -69,5 +68,5 @@ struct scan_summary {
 
 const struct scan_summary *scan_summary(const struct scan *scan);
 
-/* Between stacks_renew() and stacks_drop_old(): keeps the stacks of open intervals. */
-void scan_carry_stacks(struct scan *scan);
+/* Calls stacks_renew() on the dataset's table, and carries over the stacks of open intervals. */
+void scan_renew_stacks(struct scan *scan);

@@ -44,3 +44,6 @@ u64 tree_weight_towards(const struct tree *tree, const struct tree_node *node, c
 struct tree *tree_new(struct stacks *stacks, u32 root_function, enum tree_direction direction);
 /* The root's children take the frame at @position of the stack, which may be past either end. */
 void tree_add(struct tree *tree, const struct member *member, long position);
+void tree_add_whole(struct tree *tree, const struct member *member);
+/* From the root's function on; not at all if the stack lacks it. */
+void tree_add_from_root(struct tree *tree, const struct member *member);

@@ -68,3 +68,8 @@ static inline u64 load_u64(const void *from)
 	memcpy(&value, from, sizeof(value));
 	return value;
 }
+
+static inline u64 add_saturating(u64 a, u64 b)
+{
+	return a + b < a ? UINT64_MAX : a + b;
+}

@@ -38,5 +38,7 @@ char *cpu_list_format(const struct cpu_list *cpus);
 void cpus_online(const struct kernel *kernel, struct cpu_list *cpus);
 void cpus_possible(const struct kernel *kernel, struct cpu_list *cpus);
 
-/* Fills in from hostname to long_size, and the PMU names, kernel_max_stack and the two clocks. */
+/* Fills in the host name, the kernel's release, architecture and word size, and the boot id. */
+void machine_identify(struct metadata *metadata);
+/* That, and the CPUs, the memory, the PMU names, kernel_max_stack and the two clocks. */
 void machine_describe(struct kernel *kernel, struct metadata *metadata);

@@ -29,6 +29,7 @@ struct step {
 	struct sample_record sample;
 	const char *comm; /* of that thread, from @names; ":TID" if unknown */
 	bool compat;      /* it is a 32-bit task on a 64-bit kernel */
+	bool exited;      /* its EXIT has been replayed */
 };
 
 struct event_total {

@@ -48,6 +48,8 @@ struct stacks_options {
 
 struct stacks *stacks_new(const struct stacks_options *options);
 void stacks_free(struct stacks *stacks);
+/* Sets that option after all. Frames given out earlier stay as they are. */
+void stacks_want_lines(struct stacks *stacks);
 
 u32 stacks_add_location(struct stacks *stacks, const struct location *location);
 u32 stacks_add(struct stacks *stacks, const u32 *locations, u32 count, enum stack_cut cut);

@@ -74,6 +74,11 @@ int syscall_argument_index(const struct syscall *syscall, const char *name);
 u64 syscall_value(enum value_kind kind, u64 value, bool is_32_bit);
 bool value_is_signed(enum value_kind kind);
 
+static inline bool value_is_pointer(enum value_kind kind)
+{
+	return kind == VALUE_POINTER || (kind >= VALUE_PATH && kind <= VALUE_DATA);
+}
+
 /* The built-in tables. Each gives NULL or -1 for what is not in them. */
 const struct syscall *syscall_at(size_t index); /* in order of name */
 const struct syscall *syscall_named(const char *name);

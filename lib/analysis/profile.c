@@ -1,0 +1,298 @@
+/* Adds items up by stack and keys. */
+#include "lib/analysis/input.h"
+#include "lib/analysis/timeline.h"
+#include "lib/analysis/value.h"
+
+/* What profile_decay() builds afresh. */
+struct entries {
+	struct intern_table keys;
+	struct intern_table requested; /* arrays of struct datum, with their text in @texts */
+	struct intern_table texts;
+	VEC(struct entry *) all;
+	struct arena arena;
+};
+
+struct profile {
+	struct sink sink;
+	struct dataset *dataset;
+	bool by_thread, weighs_field;
+	struct value_reader requests[KEYS_MAX], weight;
+	u32 request_count;
+
+	struct entries entries;
+	struct timeline **timelines; /* by topic */
+	struct outbuf frame_text;
+	u64 dither;
+};
+
+static struct entry *find_entry(struct entries *entries, const struct entry_key *key)
+{
+	u32 id = intern(&entries->keys, key, sizeof(*key));
+
+	if (unlikely(id == entries->all.count)) {
+		vec_push(&entries->all, arena_new(&entries->arena, struct entry));
+		vec_last(&entries->all)->key = *key;
+	}
+	return entries->all.items[id];
+}
+
+/* Replaces each text of @values with the table's own copy. */
+static u32 add_requested(struct entries *entries, struct datum *values, u32 count)
+{
+	for (u32 i = 0; i < count; i++)
+		if (values[i].kind == DATUM_TEXT)
+			values[i].text =
+				intern_data(&entries->texts, intern(&entries->texts, values[i].text,
+								    values[i].size));
+	return intern(&entries->requested, values, count * sizeof(*values));
+}
+
+static u32 read_requested(struct profile *profile, const struct item *item)
+{
+	struct datum values[KEYS_MAX];
+
+	for (u32 i = 0; i < profile->request_count; i++)
+		values[i] = value_read(&profile->requests[i], NULL, item);
+	return add_requested(&profile->entries, values, profile->request_count);
+}
+
+static u64 read_weight(struct profile *profile, const struct item *item)
+{
+	struct datum value = value_read(&profile->weight, NULL, item);
+
+	if (value.kind != DATUM_SIGNED || (s64)value.number >= 0)
+		return value.number;
+	/* That a failed call moved no bytes goes without saying. */
+	if (!item->errnum)
+		notices_add(profile->dataset->notices, "negative values of %s weigh 0",
+			    profile->weight.key.name);
+	return 0;
+}
+
+static void add_item(struct sink *sink, const struct item *item)
+{
+	struct profile *profile = container_of(sink, struct profile, sink);
+	struct timeline **timeline = &profile->timelines[item->topic];
+	const u64 weights[WEIGHT_KINDS] = {
+		[WEIGHT_COUNT] = 1,
+		[WEIGHT_PERIOD] = item->period,
+		[WEIGHT_TIME] = item->duration,
+		[WEIGHT_FIELD] = profile->weighs_field ? read_weight(profile, item) : 0,
+	};
+	const struct entry_key key = {
+		.comm = item->comm,
+		.syscall = item->syscall,
+		.pid = profile->by_thread ? item->pid : -1,
+		.tid = profile->by_thread ? item->tid : -1,
+		.topic = item->topic,
+		.stack = sink->wants_stacks ? item->stack : STACK_EMPTY,
+		.requested = profile->request_count ? read_requested(profile, item) : 0,
+		.errnum = (u16)item->errnum,
+		.state = (u16)item->state,
+	};
+	struct entry *entry = find_entry(&profile->entries, &key);
+
+	for (int kind = 0; kind < WEIGHT_KINDS; kind++)
+		entry->weights[kind] = add_saturating(entry->weights[kind], weights[kind]);
+	if (item->kind != ITEM_SAMPLE && unlikely(!entry->intervals))
+		entry->intervals = arena_new(&profile->entries.arena, struct intervals);
+	if (item_is_timed(item)) {
+		histogram_add(&entry->intervals->durations, item->duration);
+		entry->intervals->unfinished += item_is_unfinished(item);
+	}
+	if (unlikely(!*timeline))
+		*timeline = mem_new(struct timeline);
+	timeline_add(*timeline, item->time, weights);
+}
+
+struct profile *profile_new(struct dataset *dataset, const struct profile_options *options)
+{
+	struct profile *profile = mem_new(struct profile);
+
+	profile->sink = (struct sink){ .item = add_item, .wants_stacks = !options->without_stacks };
+	profile->dataset = dataset;
+	profile->by_thread = options->by_thread;
+	profile->weighs_field = !options->weight.is_default && options->weight.kind == WEIGHT_FIELD;
+	profile->weight.key = options->weight.field;
+	profile->timelines = mem_array(dataset->topics.count, sizeof(*profile->timelines));
+	for (u32 i = 0; i < options->keys.count; i++) {
+		const struct key *key = &options->keys.items[i];
+
+		profile->sink.wants_stacks |= key_is_of_frame(key);
+		profile->by_thread |= key->kind == KEY_PID || key->kind == KEY_TID;
+		if (key->kind >= KEY_CPU)
+			profile->requests[profile->request_count++].key = *key;
+	}
+	return profile;
+}
+
+static void entries_release(struct entries *entries)
+{
+	vec_for_each(entry, &entries->all)
+		if ((*entry)->intervals)
+			histogram_release(&(*entry)->intervals->durations);
+	intern_release(&entries->keys);
+	intern_release(&entries->requested);
+	intern_release(&entries->texts);
+	vec_release(&entries->all);
+	arena_release(&entries->arena);
+}
+
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	entries_release(&profile->entries);
+	for (u32 i = 0; i < profile->request_count; i++)
+		value_reader_release(&profile->requests[i]);
+	for (size_t topic = 0; topic < profile->dataset->topics.count; topic++)
+		free(profile->timelines[topic]);
+	value_reader_release(&profile->weight);
+	out_release(&profile->frame_text);
+	free(profile->timelines);
+	free(profile);
+}
+
+struct sink *profile_sink(struct profile *profile)
+{
+	return &profile->sink;
+}
+
+struct dataset *profile_dataset(const struct profile *profile)
+{
+	return profile->dataset;
+}
+
+u32 profile_entry_count(const struct profile *profile)
+{
+	return (u32)profile->entries.all.count;
+}
+
+const struct entry *profile_entry(const struct profile *profile, u32 index)
+{
+	return profile->entries.all.items[index];
+}
+
+const struct timeline *profile_timeline(const struct profile *profile, u32 topic)
+{
+	return profile->timelines[topic];
+}
+
+static u32 request_index(const struct profile *profile, const struct key *key)
+{
+	u32 i = 0;
+
+	while (i < profile->request_count && (profile->requests[i].key.kind != key->kind ||
+					      strcmp(profile->requests[i].key.name, key->name)))
+		i++;
+	return i;
+}
+
+bool profile_has_key(const struct profile *profile, const struct key *key)
+{
+	if (key_is_of_frame(key))
+		return profile->sink.wants_stacks;
+	if (key->kind == KEY_PID || key->kind == KEY_TID)
+		return profile->by_thread;
+	return key->kind < KEY_CPU || request_index(profile, key) < profile->request_count;
+}
+
+struct datum profile_value(struct profile *profile, const struct entry *entry,
+			   const struct key *key)
+{
+	struct stacks *stacks = profile->dataset->stacks;
+	const struct datum *requested;
+
+	switch (key->kind) {
+	case KEY_SYM:
+	case KEY_DSO:
+	case KEY_SRCLINE:
+		return value_of_frame(key->kind, stacks, stack_leaf(stacks, entry->key.stack),
+				      &profile->frame_text);
+	case KEY_EVENT:
+		return datum_of_text(profile->dataset->topics.items[entry->key.topic].name);
+	case KEY_COMM:
+		return datum_of_text(entry->key.comm);
+	case KEY_SYSCALL:
+		return datum_of_text(entry->key.syscall ? entry->key.syscall->name : NULL);
+	case KEY_ERRNO:
+		return datum_of_errno(entry->key.errnum);
+	case KEY_STATE:
+		return datum_of_state(entry->key.state);
+	case KEY_PID:
+		return datum_of_id(entry->key.pid);
+	case KEY_TID:
+		return datum_of_id(entry->key.tid);
+	default:
+		requested = intern_data(&profile->entries.requested, entry->key.requested);
+		return requested[request_index(profile, key)];
+	}
+}
+
+/* Rounds up or down in turn, so that many small counts fade as fast as one large one. */
+static void fade(struct profile *profile, u64 weights[WEIGHT_KINDS], double keep)
+{
+	double before = (double)weights[WEIGHT_COUNT], dither;
+
+	profile->dither += 0x9e3779b97f4a7c15ULL;
+	dither = (double)(profile->dither >> 11) * 0x1p-53;
+	weights[WEIGHT_COUNT] = (u64)(before * keep + dither);
+	for (int kind = WEIGHT_COUNT + 1; kind < WEIGHT_KINDS && keep < 1; kind++)
+		weights[kind] = (u64)((double)weights[kind] *
+				      MIN((double)weights[WEIGHT_COUNT] / before, 1 - 0x1p-53));
+}
+
+static int compare_counts(const void *left, const void *right)
+{
+	const struct entry *a = *(void *const *)left, *b = *(void *const *)right;
+
+	return COMPARE(b->weights[WEIGHT_COUNT], a->weights[WEIGHT_COUNT])
+		       ?: COMPARE(b->weights[WEIGHT_TIME], a->weights[WEIGHT_TIME]);
+}
+
+static void carry_entry(struct profile *profile, const struct entries *old, struct entry *entry)
+{
+	struct entries *entries = &profile->entries;
+	struct entry_key key = entry->key;
+	struct datum values[KEYS_MAX];
+	struct entry *carried;
+
+	key.stack = stacks_carry(profile->dataset->stacks, key.stack);
+	if (profile->request_count) {
+		memcpy(values, intern_data(&old->requested, key.requested),
+		       profile->request_count * sizeof(*values));
+		key.requested = add_requested(entries, values, profile->request_count);
+	}
+	carried = find_entry(entries, &key);
+	memcpy(carried->weights, entry->weights, sizeof(entry->weights));
+	if (entry->intervals)
+		carried->intervals =
+			arena_copy(&entries->arena, entry->intervals, sizeof(*entry->intervals));
+	entry->intervals = NULL;
+}
+
+u64 profile_decay(struct profile *profile, struct scan *scan, double keep, u32 entries_max)
+{
+	struct entries old = profile->entries;
+	u64 dropped = 0;
+
+	profile->entries = (struct entries){ 0 };
+	vec_for_each(entry, &old.all)
+		fade(profile, (*entry)->weights, keep);
+	if (old.all.count > entries_max)
+		vec_sort(&old.all, compare_counts);
+	scan_renew_stacks(scan);
+	vec_for_each(entry, &old.all) {
+		if ((*entry)->weights[WEIGHT_COUNT] && profile->entries.all.count < entries_max)
+			carry_entry(profile, &old, *entry);
+		else
+			dropped += (*entry)->weights[WEIGHT_COUNT];
+	}
+	stacks_drop_old(profile->dataset->stacks);
+	entries_release(&old);
+	for (size_t topic = 0; keep == 0 && topic < profile->dataset->topics.count; topic++) {
+		free(profile->timelines[topic]);
+		profile->timelines[topic] = NULL;
+	}
+	return dropped;
+}

@@ -1,0 +1,153 @@
+/* What each kind of trouble means, and what to do about it. */
+#include "tpprof/analysis/quality.h"
+
+struct explanation {
+	const char *key; /* in JSON */
+	const char *what, *reason, *remedy;
+	bool serious;
+};
+
+static const struct explanation cuts[STACK_CUT_COUNT] = {
+	[STACK_CUT_COPY_FULL] = { "copy_full", "stacks truncated",
+				  "they are deeper than the bytes of stack that were copied",
+				  "record with --call-graph auto,65000, or build with frame "
+				  "pointers" },
+	[STACK_CUT_UNTOUCHED] = { "untouched_page", "stacks truncated",
+				  "the copy stopped at a stack page that was never touched",
+				  "build with -fno-omit-frame-pointer; a larger copy does not "
+				  "help" },
+	[STACK_CUT_DEPTH] = { "depth", "stacks truncated", "they have more frames than the limit",
+			      "record with a larger --max-stack; chains that the kernel walks also "
+			      "need a larger kernel.perf_event_max_stack" },
+	[STACK_CUT_NO_RULES] = { "no_rules", "stacks truncated",
+				 "some code has neither unwind tables nor a frame pointer",
+				 "build it with -fasynchronous-unwind-tables or "
+				 "-fno-omit-frame-pointer" },
+	[STACK_CUT_NO_BINARY] = { "no_binary", "stacks truncated",
+				  "a binary on the stack could not be read",
+				  "for a file from perf, point --symfs at the recorded binaries" },
+	[STACK_CUT_BAD_FRAME] = { "bad_frame", "stacks truncated",
+				  "unwinding led to an impossible frame, as after a switch of "
+				  "stacks",
+				  "try --call-graph fp if the code keeps frame pointers" },
+	[STACK_CUT_BYTES_DROPPED] = { "bytes_dropped", "stacks truncated",
+				      "the recorder fell behind, and gave up stack bytes to keep "
+				      "the samples",
+				      "record fewer events, or use --call-graph fp" },
+	[STACK_CUT_NO_USER_PART] = { "no_user_part", "stacks truncated",
+				     "the deferred user part of the chain never came",
+				     "record without deferred chains" },
+};
+
+#define COUNTER(member, ...)                                                                       \
+	{                                                                                          \
+		offsetof(struct quality, member),                                                  \
+		{                                                                                  \
+#member, __VA_ARGS__                                                       \
+		}                                                                                  \
+	}
+
+/* Those without a text are in JSON only. */
+static const struct {
+	size_t offset;
+	struct explanation explanation;
+} counters[] = {
+	COUNTER(lost, "events lost", "they came faster than they could be read",
+		"record with a larger -m, fewer events, a --filter or --call-graph fp", true),
+	COUNTER(lost_sideband, "mmap, comm or fork records lost",
+		"some names and stacks may be missing or wrong", "record with a larger -m", true),
+	COUNTER(throttled, "times throttled", "the kernel paused an event that fired too often",
+		"lower -F, or raise kernel.perf_event_max_sample_rate", true),
+	COUNTER(damaged_blocks, "damaged blocks skipped", "their events are missing",
+		"use another copy of the file, if there is one", true),
+	COUNTER(malformed_records, "malformed records skipped",
+		"they are too short, or of an event that the file does not describe", NULL, true),
+	COUNTER(unseen_compat_tasks, "32-bit processes not seen",
+		"their calls do not fire the syscalls:NAME tracepoints",
+		"record -e 'syscalls:*', which sees them", true),
+	COUNTER(late_records, "samples out of order", "they came after newer ones had been used",
+		NULL, false),
+	COUNTER(unknown_records, "records of unknown types skipped",
+		"another tool or a newer kernel wrote them", NULL, false),
+	COUNTER(unknown_features, "unknown header sections skipped",
+		"another tool or a newer perf wrote them", NULL, false),
+	COUNTER(unknown_attr_tails, "event descriptions with unknown parts",
+		"they are from a newer kernel", NULL, false),
+	COUNTER(unpaired, NULL, NULL, NULL, false),
+	COUNTER(unpaired_expected, NULL, NULL, NULL, false),
+	COUNTER(unfinished, "unfinished",
+		"still under way when the recording ended, and counted with their time so far",
+		NULL, false),
+	COUNTER(begun_earlier, "begun before the recording",
+		"they are counted with the time that was seen", NULL, false),
+	COUNTER(filtered, "halves without their other half", "the --filter dropped it", NULL,
+		false),
+	COUNTER(stacks, NULL, NULL, NULL, false),
+	COUNTER(truncated_stacks, NULL, NULL, NULL, false),
+	COUNTER(frames, NULL, NULL, NULL, false),
+	COUNTER(unresolved_frames, "frames without a name",
+		"their binaries are stripped, or missing, or the code is generated",
+		"install debug symbols, or use --debuginfod or --symfs", false),
+};
+
+static const struct explanation cut_short = {
+	.what = "the recording has no proper end",
+	.reason = "it was killed, cut, or is still being written, so its last moments are missing",
+	.remedy = "'tpprof export --format perf' makes a finished file of it",
+	.serious = true,
+};
+
+static const struct explanation untimed = {
+	.what = "unpaired, and so without a duration",
+	.reason = "the other half was lost, or lies outside the recording",
+};
+
+static u64 counter_value(const struct quality *quality, size_t index)
+{
+	return load_u64((const char *)quality + counters[index].offset);
+}
+
+static struct finding finding_of(u64 count, const struct explanation *explanation)
+{
+	return (struct finding){ count, explanation->what, explanation->reason, explanation->remedy,
+				 explanation->serious };
+}
+
+size_t quality_findings(const struct quality *quality, struct finding findings[FINDINGS_MAX])
+{
+	u64 orphans = quality->unpaired - quality->unpaired_expected - quality->unfinished -
+		      quality->begun_earlier;
+	size_t count = 0;
+
+	_Static_assert(2 + ARRAY_SIZE(counters) + STACK_CUT_COUNT <= FINDINGS_MAX, "room for all");
+	if (quality->cut)
+		findings[count++] = finding_of(0, &cut_short);
+	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
+		if (counters[i].explanation.what && counter_value(quality, i))
+			findings[count++] =
+				finding_of(counter_value(quality, i), &counters[i].explanation);
+	if (orphans)
+		findings[count++] = finding_of(orphans, &untimed);
+	for (int cut = STACK_WHOLE + 1; cut < STACK_CUT_COUNT; cut++)
+		if (quality->cuts[cut])
+			findings[count++] = finding_of(quality->cuts[cut], &cuts[cut]);
+	return count;
+}
+
+void quality_write_json(const struct quality *quality, struct outbuf *out)
+{
+	const char *separator = "";
+
+	out_printf(out, "{\"complete\": %s", quality_is_complete(quality) ? "true" : "false");
+	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
+		out_printf(out, ", \"%s\": %llu", counters[i].explanation.key,
+			   counter_value(quality, i));
+	out_str(out, ", \"truncated_by\": {");
+	for (int cut = STACK_WHOLE + 1; cut < STACK_CUT_COUNT; cut++) {
+		if (!quality->cuts[cut])
+			continue;
+		out_printf(out, "%s\"%s\": %llu", separator, cuts[cut].key, quality->cuts[cut]);
+		separator = ", ";
+	}
+	out_str(out, "}}");
+}

@@ -1,0 +1,390 @@
+/* Replays each input in turn, and sends every step to whatever needs it. */
+#include "lib/analysis/selector.h"
+#include "lib/analysis/spans.h"
+#include "lib/analysis/stack_audit.h"
+#include "lib/analysis/waits.h"
+
+/* What lasts for one input. */
+struct reading {
+	struct source *source;
+	struct calls calls, wait_labels;
+	struct waits waits;
+	struct spans spans;
+	bool has_waits, misses_compat;
+	struct map counters;         /* the last value of each, under PERF_SAMPLE_READ */
+	struct map compat_processes; /* those already counted as unseen */
+};
+
+struct scan {
+	struct pass pass;
+	struct reading reading;
+	size_t next_input;
+	u64 time;
+
+	struct selector selector;
+	struct stack_audit audit;
+	struct quality quality; /* but for what the open replay and source still hold */
+	struct scan_summary summary;
+};
+
+void pass_emit(struct pass *pass, const struct item *item)
+{
+	struct scan *scan = pass->scan;
+
+	if (!scan->selector.selects_all &&
+	    !selector_takes(&scan->selector, item, replay_totals(pass->replay)->first_time))
+		return;
+	if (pass->sink->wants_stacks && pass->dataset->topics.items[item->topic].has_stacks)
+		stack_audit_add(&scan->audit, item->stack);
+	pass->sink->item(pass->sink, item);
+}
+
+static void emit_sample(struct pass *pass, const struct route *route, const struct step *step,
+			u64 period)
+{
+	struct item item;
+
+	if (route->topic == NO_TOPIC)
+		return;
+	pass_begin_item(pass, step, ITEM_SAMPLE, route->topic, &item);
+	if (route->event == step->event) {
+		item.start = (struct payload){ route->format, step->sample.raw };
+		if (route->half)
+			route_read_syscall(pass->input, route, step->sample.raw, &item);
+	}
+	if (route->narrowed && item.syscall &&
+	    !input_wants_syscall(pass->dataset, pass->input, item.syscall))
+		return;
+	item.period = period;
+	item.duration = route->is_clock ? period : 0;
+	item.stack = pass_stack(pass);
+	item.replay = pass->replay;
+	item.step = step;
+	pass_emit(pass, &item);
+}
+
+/* The sample stands for each counter that has moved since the last, by that much. */
+static void emit_counters(struct scan *scan, const struct step *step)
+{
+	const struct perf_event_attr *attr = &step->event->attr;
+	struct input *input = scan->pass.input;
+	u64 thread = attr->inherit ? (u64)step->sample.id.tid << 32 : 0;
+	u64 id, value;
+
+	for (size_t i = 0; sample_counter(attr, &step->sample, i, &id, &value); i++) {
+		const struct event_desc *event = map_get(&input->metadata->event_by_id, id);
+		struct map_slot *last = map_insert(&scan->reading.counters, id ^ thread);
+		u64 change = value - MIN(last->number, value);
+
+		last->number = value;
+		if (event && change)
+			emit_sample(&scan->pass, &input->routes[event->index], step, change);
+	}
+}
+
+static void take_sample(struct scan *scan, const struct step *step)
+{
+	struct reading *reading = &scan->reading;
+	struct input *input = scan->pass.input;
+	const struct route *route = &input->routes[step->event->index];
+	enum event_role role = step->event->role;
+
+	if (unlikely(step->sample.read.size) && step->event->attr.read_format & PERF_FORMAT_ID)
+		emit_counters(scan, step);
+	else if (route->topic != NO_TOPIC)
+		emit_sample(&scan->pass, route, step, step->sample.period);
+	if (route->call_use && (input->calls_topic != NO_TOPIC || reading->has_waits))
+		calls_sample(&reading->calls, route, step);
+	if (route->labels_waits && reading->has_waits)
+		calls_sample(&reading->wait_labels, route, step);
+	if (reading->has_waits && (role == ROLE_OFF_CPU || role == ROLE_WALL_CPU))
+		waits_sample(&reading->waits, route, step);
+	if (route->starts_span || route->ends_span)
+		spans_sample(&reading->spans, route, step);
+}
+
+static void stop_intervals(struct reading *reading, u64 time)
+{
+	waits_stop(&reading->waits, time);
+	calls_stop(&reading->calls, time);
+	calls_stop(&reading->wait_labels, time);
+	spans_stop(&reading->spans, time);
+}
+
+static void take_record(struct scan *scan, const struct step *step)
+{
+	struct reading *reading = &scan->reading;
+	struct pass *pass = &scan->pass;
+	u64 time = step->sample.id.time;
+	struct gap_record gap;
+
+	if (pass->sink->record)
+		pass->sink->record(pass->sink, pass->replay, step);
+	if (step->record->type == RECORD_STARTED)
+		pass->started = time;
+	else if (step->record->type == RECORD_STOPPED)
+		stop_intervals(reading, time);
+	else if (step->record->type == RECORD_GAP && gap_decode(step->record, &gap))
+		pass->gap_until = MAX(pass->gap_until, gap.until ?: time + 1);
+	if (step->compat && reading->misses_compat && step->record->type == PERF_RECORD_MMAP2)
+		scan->quality.unseen_compat_tasks +=
+			!map_insert(&reading->compat_processes, (u32)step->sample.id.pid)->number++;
+
+	calls_record(&reading->calls, step);
+	if (reading->has_waits) {
+		calls_record(&reading->wait_labels, step);
+		waits_record(&reading->waits, step);
+	}
+}
+
+static void prepare_pairings(struct scan *scan)
+{
+	struct reading *reading = &scan->reading;
+	struct pass *pass = &scan->pass;
+	struct input *input = pass->input;
+
+	reading->calls = (struct calls){ .pass = pass, .topic = input->calls_topic };
+	reading->wait_labels = (struct calls){ .pass = pass, .topic = NO_TOPIC };
+	reading->waits =
+		(struct waits){ .pass = pass, .calls = &reading->calls, .summary = &scan->summary };
+	reading->has_waits = input->off_cpu_topic != NO_TOPIC || input->wall_topic != NO_TOPIC;
+	/* Nobody would read the list, and it would grow without end. */
+	if (reading->source->live)
+		reading->waits.summary = NULL;
+	input_for_each_route(route, input)
+	{
+		if (route->labels_waits)
+			reading->waits.calls = &reading->wait_labels;
+		reading->misses_compat |= route->syscall && route->call_use != CALL_STRINGS &&
+					  (route->call_use || route->topic != NO_TOPIC);
+	}
+}
+
+static struct error *open_input(struct scan *scan)
+{
+	struct pass *pass = &scan->pass;
+	struct dataset *dataset = pass->dataset;
+	struct input *input = &dataset->inputs.items[scan->next_input++];
+	struct error *error = input_take_source(dataset, input, &scan->reading.source);
+
+	if (error)
+		return error;
+	pass->input = input;
+	pass->started = pass->gap_until = 0;
+	pass->host = input->metadata->hostname;
+	pass->replay = replay_new(&(struct replay_setup){
+		.source = scan->reading.source,
+		.binaries = input->binaries,
+		.stacks = dataset->stacks,
+		.names = &dataset->names,
+		.max_stack = dataset->max_stack,
+	});
+	prepare_pairings(scan);
+	return spans_init(&scan->reading.spans, pass);
+}
+
+static void add_input_quality(const struct scan *scan, struct quality *quality)
+{
+	const struct replay_totals *totals = replay_totals(scan->pass.replay);
+	const struct source_health *health = &scan->reading.source->health;
+
+	quality->cut |= health->cut;
+	quality->damaged_blocks += health->damaged_blocks;
+	quality->unknown_features += health->unknown_features;
+	quality->unknown_attr_tails += health->unknown_attr_tails;
+	quality->lost += totals->lost;
+	quality->lost_sideband += totals->lost_sideband;
+	quality->throttled += totals->throttled;
+	quality->unknown_records += totals->unknown_records;
+	quality->malformed_records += totals->malformed_records;
+	quality->late_records += totals->late_records;
+}
+
+static void widen(u64 *first, u64 *last, u64 from, u64 to)
+{
+	*first = *first ? MIN(*first, from) : from;
+	*last = MAX(*last, to);
+}
+
+static void add_input_summary(struct scan *scan)
+{
+	const struct replay_totals *totals = replay_totals(scan->pass.replay);
+	const struct metadata *metadata = scan->pass.input->metadata;
+	u64 offset = metadata->clock_realtime - metadata->clock_sample;
+	struct scan_summary *summary = &scan->summary;
+	size_t earlier = summary->events.count;
+	bool *taken = mem_array(earlier, sizeof(bool));
+
+	vec_for_each(event, &metadata->events) {
+		size_t i = 0;
+
+		if ((*event)->role == ROLE_SIDEBAND)
+			continue;
+		while (i < earlier &&
+		       (taken[i] || strcmp(summary->events.items[i].name, (*event)->name)))
+			i++;
+		if (i < earlier) {
+			taken[i] = true;
+		} else {
+			i = summary->events.count;
+			vec_push(&summary->events,
+				 (struct event_summary){ .name = (*event)->name });
+		}
+		summary->events.items[i].samples += totals->events[(*event)->index].samples;
+		summary->events.items[i].period += totals->events[(*event)->index].period;
+	}
+	free(taken);
+	if (totals->first_time)
+		widen(&summary->first_time, &summary->last_time, totals->first_time,
+		      totals->last_time);
+	if (totals->first_time && metadata->clock_realtime)
+		widen(&summary->first_realtime, &summary->last_realtime,
+		      totals->first_time + offset, totals->last_time + offset);
+}
+
+static void close_input(struct scan *scan)
+{
+	struct reading *reading = &scan->reading;
+
+	calls_release(&reading->calls);
+	calls_release(&reading->wait_labels);
+	waits_release(&reading->waits);
+	spans_release(&reading->spans);
+	map_release(&reading->counters);
+	map_release(&reading->compat_processes);
+	replay_free(scan->pass.replay);
+	input_return_source(scan->pass.dataset, reading->source);
+	scan->pass.replay = NULL;
+	*reading = (struct reading){ 0 };
+}
+
+static struct error *check_pair_keys(struct pass pass)
+{
+	struct error *error = NULL;
+	struct spans spans;
+
+	vec_for_each(input, &pass.dataset->inputs) {
+		pass.input = input;
+		if (!error) {
+			error = spans_init(&spans, &pass);
+			spans_release(&spans);
+		}
+	}
+	return error;
+}
+
+struct error *scan_new(struct dataset *dataset, const struct selection *selection,
+		       struct sink *sink, struct scan **result)
+{
+	struct scan *scan = mem_new(struct scan);
+	struct error *error = selector_init(&scan->selector, dataset, selection);
+
+	scan->pass = (struct pass){
+		.scan = scan,
+		.dataset = dataset,
+		.sink = sink,
+		.quality = &scan->quality,
+		.wants_stacks = sink->wants_stacks || where_needs_stacks(scan->selector.conditions),
+	};
+	error = error ?: check_pair_keys(scan->pass);
+	if (error)
+		scan_free(scan);
+	*result = error ? NULL : scan;
+	return error;
+}
+
+void scan_free(struct scan *scan)
+{
+	if (!scan)
+		return;
+	close_input(scan);
+	selector_release(&scan->selector);
+	stack_audit_release(&scan->audit);
+	vec_release(&scan->summary.events);
+	vec_release(&scan->summary.threads);
+	free(scan);
+}
+
+struct error *scan_step(struct scan *scan, bool *done)
+{
+	size_t input_count = scan->pass.dataset->inputs.count;
+	struct error *error = NULL;
+	const struct step *step;
+
+	*done = !scan->pass.replay && scan->next_input == input_count;
+	if (*done)
+		return NULL;
+	if (!scan->pass.replay)
+		error = open_input(scan);
+	while (!error && !(error = replay_next(scan->pass.replay, &step))) {
+		scan->time = step->sample.id.time;
+		if (likely(step->kind == STEP_SAMPLE)) {
+			take_sample(scan, step);
+		} else if (step->kind == STEP_RECORD) {
+			take_record(scan, step);
+		} else if (step->kind == STEP_PAUSE) {
+			break;
+		} else {
+			stop_intervals(&scan->reading, scan->time);
+			add_input_quality(scan, &scan->quality);
+			add_input_summary(scan);
+			close_input(scan);
+			*done = scan->next_input == input_count;
+			break;
+		}
+	}
+	return error;
+}
+
+struct error *scan_run(struct scan *scan)
+{
+	struct error *error = NULL;
+
+	for (bool done = false; !error && !done;)
+		error = scan_step(scan, &done);
+	return error;
+}
+
+double scan_progress(const struct scan *scan)
+{
+	const struct source *source = scan->reading.source;
+	double left = 0;
+
+	if (source && !source->health.bytes_total)
+		return -1;
+	if (source)
+		left = 1 - MIN((double)source->health.bytes_read / source->health.bytes_total, 1);
+	return ((double)scan->next_input - left) / (double)scan->pass.dataset->inputs.count;
+}
+
+u64 scan_time(const struct scan *scan)
+{
+	return scan->time;
+}
+
+void scan_quality(struct scan *scan, struct quality *quality)
+{
+	stack_audit_settle(&scan->audit, scan->pass.dataset->stacks, &scan->quality);
+	*quality = scan->quality;
+	if (scan->pass.replay)
+		add_input_quality(scan, quality);
+}
+
+const struct scan_summary *scan_summary(const struct scan *scan)
+{
+	return &scan->summary;
+}
+
+void scan_renew_stacks(struct scan *scan)
+{
+	struct stacks *stacks = scan->pass.dataset->stacks;
+
+	stack_audit_settle(&scan->audit, stacks, &scan->quality);
+	stacks_renew(stacks);
+	if (!scan->pass.replay)
+		return;
+	replay_forget_stacks(scan->pass.replay);
+	calls_carry_stacks(&scan->reading.calls);
+	waits_carry_stacks(&scan->reading.waits);
+	spans_carry_stacks(&scan->reading.spans);
+}

@@ -1,0 +1,22 @@
+/* Time off the CPU from context switches, and the share of each thread's time that --wall gives. */
+#pragma once
+
+#include "lib/analysis/calls.h"
+
+/* Ready when zeroed but for the first three. */
+struct waits {
+	struct pass *pass;
+	struct calls *calls;          /* tells which call a wait is in */
+	struct scan_summary *summary; /* gets each thread's times, under --wall */
+	struct map threads;
+	struct map labels; /* by syscall */
+};
+
+void waits_release(struct waits *waits);
+
+/* A sample of ROLE_OFF_CPU or ROLE_WALL_CPU. */
+void waits_sample(struct waits *waits, const struct route *route, const struct step *step);
+void waits_record(struct waits *waits, const struct step *step);
+/* The recording ends at @time. */
+void waits_stop(struct waits *waits, u64 time);
+void waits_carry_stacks(struct waits *waits);
