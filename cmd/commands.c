@@ -6,6 +6,7 @@
 #define FOR_EACH_COMMAND(X) \
 	X(stat) \
 	X(record) \
+	X(report) \
 	X(list) \
 	X(doctor) \
 	X(help) \

@@ -1,0 +1,269 @@
+/* tpprof report: adds a recording up, and shows it in the browser or prints it. */
+#include "ui/report.h"
+
+#include "cmd/select.h"
+#include "tpprof/export/folded.h"
+#include "ui/header.h"
+#include "ui/quality.h"
+
+#define DEFAULT_BRANCH_LIMIT 0.5
+#define NOT_GIVEN (-1)
+
+enum mode {
+	MODE_AUTO,
+	MODE_TUI,
+	MODE_TEXT,
+	MODE_JSON,
+	MODE_FOLDED,
+};
+
+enum children {
+	CHILDREN_DEFAULT,
+	CHILDREN_SHOWN,
+	CHILDREN_HIDDEN,
+};
+
+struct settings {
+	struct select_settings select;
+	enum mode mode;
+	struct words sort;
+	const char *weight;
+	enum children children;
+	enum call_graph_order graph;
+	double percent_limit, branch_limit;
+	bool counts, header, header_only, all_histograms;
+};
+
+static const char *const graph_words[] = { "caller", "callee", "none", "graph", NULL };
+
+static struct error *parse_graph_word(struct settings *settings, const char *word)
+{
+	char *end;
+	double limit = strtod(word, &end);
+
+	if (end != word && (!*end || !strcmp(end, "%")) && limit >= 0 && limit <= 100)
+		settings->branch_limit = limit;
+	else if (!strcasecmp(word, "caller"))
+		settings->graph = GRAPH_CALLER;
+	else if (!strcasecmp(word, "callee"))
+		settings->graph = GRAPH_CALLEE;
+	else if (!strcasecmp(word, "none"))
+		settings->graph = GRAPH_NONE;
+	else if (strcasecmp(word, "graph"))
+		return error_remedy(error_usage("there is no '%s'", word),
+				    !strcasecmp(word, "folded")
+					    ? "use --folded"
+					    : "use caller, callee or none, and if you like a "
+					      "percentage, as in -g caller,2");
+	return NULL;
+}
+
+/* perf's "graph,0.5,caller" works too. */
+static struct error *parse_graph(void *settings, const char *text)
+{
+	struct words words = { 0 };
+	struct error *error = NULL;
+
+	words_split(&words, text, ",");
+	for (size_t i = 0; !error && i < words.count; i++)
+		error = parse_graph_word(settings, words.items[i]);
+	words_release(&words);
+	return error;
+}
+
+static const struct option options[] = {
+	{ 0, "tui", NULL, "open the browser (the default on a terminal)",
+	  OPTION_CONSTANT(struct settings, mode, MODE_TUI) },
+	{ 0, "stdio", NULL, "print text", OPTION_CONSTANT(struct settings, mode, MODE_TEXT) },
+	{ 0, "json", NULL, "print JSON", OPTION_CONSTANT(struct settings, mode, MODE_JSON) },
+	{ 0, "folded", NULL, "print a line for each stack of one event",
+	  OPTION_CONSTANT(struct settings, mode, MODE_FOLDED) },
+	{ 's', "sort", "KEYS", "a row for each value of these keys or fields",
+	  OPTION_LIST(struct settings, sort), .words = key_names },
+	{ 0, "weight", "WEIGHT", "rank by count, period, time or a numeric field",
+	  OPTION_STRING(struct settings, weight),
+	  .words = (const char *const[]){ "count", "period", "time", NULL } },
+	{ 0, "children", NULL, "give callers the weight of all that they call",
+	  OPTION_CONSTANT(struct settings, children, CHILDREN_SHOWN) },
+	{ 0, "no-children", NULL, "give weight only to the innermost function",
+	  OPTION_CONSTANT(struct settings, children, CHILDREN_HIDDEN) },
+	{ 'g', "call-graph", "ORDER", "trees start at the caller or the callee; or none",
+	  OPTION_HANDLER(parse_graph), .words = graph_words, .implied = "graph" },
+	{ 'n', "show-nr-samples", NULL, "add a column of sample counts",
+	  OPTION_FLAG(struct settings, counts) },
+	{ 0, "percent-limit", "P", "leave out rows and branches under P percent",
+	  OPTION_PERCENT(struct settings, percent_limit), .max = 100 },
+	{ 0, "histograms", NULL, "show the durations of every syscall, not of the first three",
+	  OPTION_FLAG(struct settings, all_histograms) },
+	{ 0, "header", NULL, "first say where, when and how the recording was made",
+	  OPTION_FLAG(struct settings, header) },
+	{ 0, "header-only", NULL, "say only that", OPTION_FLAG(struct settings, header_only) },
+	{ .help = "Input", OPTION_GROUP(struct settings, select, select_options) },
+	{ 0 },
+};
+
+static struct error *browse(UNUSED const struct settings *settings, UNUSED struct dataset *dataset,
+			    UNUSED const char *sort)
+{
+	return error_new("this build has no browser");
+}
+
+static struct error *print_headers(const struct settings *settings, struct dataset *dataset)
+{
+	struct output output;
+
+	output_open_stream(&output, OUTPUT_PAGED);
+	for (size_t i = 0; i < dataset_input_count(dataset); i++) {
+		if (settings->mode == MODE_JSON) {
+			header_print_json(&output.out, dataset_metadata(dataset, i));
+			out_char(&output.out, '\n');
+		} else {
+			header_print(&output.out, dataset_metadata(dataset, i));
+		}
+	}
+	return output_close(&output, NULL);
+}
+
+static void print_folded(const struct report *report, struct dataset *dataset, struct outbuf *out)
+{
+	struct topic_list topics = dataset_topics(dataset);
+	struct slice *slice;
+
+	if (!topics.count)
+		return;
+	if (topics.count > 1)
+		notices_add(dataset_notices(dataset),
+			    "these are the stacks of %s; -e picks another event, such as %s",
+			    topics.items[0].name, topics.items[1].name);
+	slice = report_slice(report, 0);
+	if (!report->weight.is_default && slice->weight_kind != report->weight.kind)
+		notices_add(dataset_notices(dataset), "%s has no %s, and is weighed by %s",
+			    topics.items[0].name, weight_name(&report->weight, report->weight.kind),
+			    weight_name(&report->weight, slice->weight_kind));
+	folded_write(slice, out);
+	slice_free(slice);
+}
+
+static struct error *print_report(const struct report *report, enum mode mode)
+{
+	struct dataset *dataset = profile_dataset(report->profile);
+	struct output output;
+
+	output_open_stream(&output, OUTPUT_PAGED);
+	if (mode == MODE_JSON)
+		report_print_json(report, &output.out);
+	else if (mode == MODE_FOLDED)
+		print_folded(report, dataset, &output.out);
+	else
+		report_print_text(report, &output);
+	if (mode != MODE_TEXT)
+		warn_of_quality(dataset_notices(dataset), &report->quality);
+	return output_close(&output, NULL);
+}
+
+static struct row_style style_of(const struct settings *settings)
+{
+	bool has_limit = settings->percent_limit != NOT_GIVEN;
+
+	return (struct row_style){
+		.children = settings->children == CHILDREN_SHOWN,
+		.counts = settings->counts,
+		.graph = settings->graph,
+		.row_limit = has_limit ? settings->percent_limit : 0,
+		.branch_limit = settings->branch_limit != NOT_GIVEN ? settings->branch_limit
+				: has_limit                         ? settings->percent_limit
+								    : DEFAULT_BRANCH_LIMIT,
+	};
+}
+
+static struct error *add_up(const struct settings *settings, struct dataset *dataset,
+			    const char *sort)
+{
+	struct report report = { .style = style_of(settings),
+				 .header = settings->header,
+				 .all_histograms = settings->all_histograms };
+	struct scan *scan = NULL;
+	struct error *error;
+
+	error = error_context(sort ? key_list_parse(dataset, sort, &report.keys) : NULL, "--sort")
+			?: error_context(weight_parse(dataset, settings->weight, &report.weight),
+					 "--weight");
+	if (error)
+		return error;
+	report.profile = profile_new(
+		dataset, &(struct profile_options){ .keys = report.keys, .weight = report.weight });
+	error = scan_new(dataset, &settings->select.selection, profile_sink(report.profile), &scan)
+			?: scan_run(scan);
+	if (!error) {
+		scan_quality(scan, &report.quality);
+		report.summary = scan_summary(scan);
+		error = print_report(&report, settings->mode);
+	}
+	scan_free(scan);
+	profile_free(report.profile);
+	return error;
+}
+
+static struct error *choose_mode(struct settings *settings)
+{
+	bool has_header = settings->header || settings->header_only;
+
+	if (has_header && (settings->mode == MODE_FOLDED || settings->mode == MODE_TUI))
+		return error_remedy(error_usage("--header goes with --stdio or --json"),
+				    "run 'tpprof report --header-only' by itself");
+	if (settings->mode == MODE_AUTO)
+		settings->mode = MODE_TEXT;
+	return NULL;
+}
+
+static struct error *run(void *data, struct invocation *invocation)
+{
+	struct settings *settings = data;
+	struct dataset *dataset;
+	struct error *error;
+	char *sort;
+
+	/* "tpprof report FILE" can mean nothing else. */
+	for (size_t i = 0; i < invocation->operand_count; i++)
+		words_add(&settings->select.inputs, invocation->operands[i]);
+	error = choose_mode(settings)
+			?: select_open(&settings->select, &invocation->notices, &dataset);
+	if (error)
+		return error;
+	sort = settings->sort.count ? words_join(&settings->sort, ",") : NULL;
+	if (settings->header_only)
+		error = print_headers(settings, dataset);
+	else if (settings->mode == MODE_TUI)
+		error = browse(settings, dataset, sort);
+	else
+		error = add_up(settings, dataset, sort);
+	free(sort);
+	dataset_free(dataset);
+	return error;
+}
+
+static void release(void *data)
+{
+	select_release(&((struct settings *)data)->select);
+}
+
+const struct command report_command = {
+	.name = "report",
+	.summary = "show which code caused the events of a recording",
+	.usage = "[-i FILE]... [--tui | --stdio | --json | --folded] [OPTION]...",
+	.details =
+		"Keys: comm, pid, tid, cpu, host, event, dso, sym, srcline, syscall, errno, ret,\n"
+		"path, state, duration, period, unfinished, and any field or syscall argument.\n"
+		"\n"
+		"Examples:\n"
+		"  tpprof report --sort syscall,path,errno --where 'errno == ENOENT'\n"
+		"  tpprof report --weight bytes_alloc --folded\n"
+		"  tpprof report --pair irq:softirq_entry,irq:softirq_exit --sort vec\n",
+	.operands = OPERANDS_FILES,
+	.options = options,
+	.settings_size = sizeof(struct settings),
+	.defaults =
+		&(const struct settings){ .percent_limit = NOT_GIVEN, .branch_limit = NOT_GIVEN },
+	.run = run,
+	.release = release,
+};

@@ -1,0 +1,54 @@
+/* Prints the quality account. */
+#include "ui/quality.h"
+
+#include "tpprof/base/units.h"
+
+static void write_finding(struct outbuf *out, const struct finding *finding)
+{
+	if (finding->count)
+		out_printf(out, "%s ", format_count(finding->count).text);
+	out_printf(out, "%s: %s", finding->what, finding->reason);
+}
+
+void print_quality(struct outbuf *out, const struct quality *quality, const char *lead)
+{
+	struct finding findings[FINDINGS_MAX];
+	size_t count = quality_findings(quality, findings);
+
+	out_printf(out, "%sQuality: %s, %s lost, %s unpaired", lead,
+		   quality_is_complete(quality) ? "complete" : "INCOMPLETE",
+		   format_count(quality->lost).text, format_count(quality->unpaired).text);
+	if (quality->unpaired_expected)
+		out_printf(out, " (%s by nature: exec, exit, clone)",
+			   format_count(quality->unpaired_expected).text);
+	if (quality->stacks)
+		out_printf(out, ", %s of %s stacks truncated, %.1f%% of frames unresolved",
+			   format_count(quality->truncated_stacks).text,
+			   format_count(quality->stacks).text,
+			   100.0 * quality->unresolved_frames / MAX(quality->frames, 1));
+	out_char(out, '\n');
+	for (size_t i = 0; i < count; i++) {
+		out_printf(out, "%s  %s", lead, findings[i].serious ? "WARNING: " : "");
+		write_finding(out, &findings[i]);
+		if (findings[i].remedy)
+			out_printf(out, ";\n%s    %s", lead, findings[i].remedy);
+		out_char(out, '\n');
+	}
+}
+
+void warn_of_quality(struct notices *notices, const struct quality *quality)
+{
+	struct finding findings[FINDINGS_MAX];
+	size_t count = quality_findings(quality, findings);
+
+	for (size_t i = 0; i < count; i++) {
+		struct outbuf text = { 0 };
+
+		write_finding(&text, &findings[i]);
+		if (findings[i].remedy)
+			out_printf(&text, "; %s", findings[i].remedy);
+		if (findings[i].serious)
+			notices_add(notices, "%s", out_cstr(&text));
+		out_release(&text);
+	}
+}

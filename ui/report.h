@@ -1,0 +1,42 @@
+/* A finished scan as text or JSON. */
+#pragma once
+
+#include "ui/row_table.h"
+
+struct report {
+	struct profile *profile;
+	const struct scan_summary *summary;
+	struct quality quality;
+	struct key_list keys; /* none for each topic's default */
+	struct weight weight;
+	struct row_style style;
+	bool header, all_histograms;
+};
+
+void report_print_text(const struct report *report, struct output *output);
+void report_print_json(const struct report *report, struct outbuf *out);
+
+/* The whole of @topic, by the report's weight. */
+static inline struct slice *report_slice(const struct report *report, u32 topic)
+{
+	return slice_new(report->profile, topic,
+			 weight_for_topic(profile_dataset(report->profile), &report->weight, topic),
+			 NULL, 0);
+}
+
+static inline struct key_list report_keys(const struct report *report, const struct topic *topic)
+{
+	struct key_list keys = report->keys;
+
+	if (!keys.count)
+		key_list_default(topic, &keys);
+	return keys;
+}
+
+/* What no stack accounts for. */
+static inline u64 thread_remainder(const struct thread_times *thread)
+{
+	u64 parts = thread->running + thread->blocked + thread->preempted;
+
+	return thread->elapsed - MIN(parts, thread->elapsed);
+}
