@@ -59,23 +59,34 @@ static void note_kernel_total(struct intake *intake, struct intake_context *cont
 	intake->lost_by_kernel = total;
 }
 
+static struct sample_id id_of_loss(const struct intake *intake, u64 time)
+{
+	return (struct sample_id){ .pid = -1,
+				   .tid = -1,
+				   .cpu = intake->channel->cpu,
+				   .time = time,
+				   .id = intake->channel->descriptors.items->id };
+}
+
+static const struct perf_event_attr *attr_of_loss(const struct intake *intake,
+						  const struct intake_context *context)
+{
+	const struct plan *plan = context->channels->plan;
+
+	return &plan->events.items[intake->channel->descriptors.items->event].spec.attr;
+}
+
 /* False if there is a loss that the queue has no room to tell of. */
 static bool announce_loss(struct intake *intake, struct intake_context *context,
 			  enum queue_rank rank)
 {
-	const struct descriptor *first = intake->channel->descriptors.items;
-	const struct sample_id id = {
-		.pid = -1,
-		.tid = -1,
-		.cpu = intake->channel->cpu,
-		.time = MAX(intake->unannounced_time, context->watermark),
-		.id = first->id,
-	};
+	const struct sample_id id =
+		id_of_loss(intake, MAX(intake->unannounced_time, context->watermark));
 
 	if (!intake->unannounced)
 		return true;
-	lost_encode(&context->made_up, &(struct lost_record){ first->id, intake->unannounced },
-		    &context->channels->plan->events.items[first->event].spec.attr, &id);
+	lost_encode(&context->made_up, &(struct lost_record){ id.id, intake->unannounced },
+		    attr_of_loss(intake, context), &id);
 	if (!intake_queue_made_up(context, rank))
 		return false;
 	intake->unannounced = 0;
@@ -164,15 +175,31 @@ static void take_record(struct intake *intake, struct intake_context *context,
 	note_loss(intake, context, 1, time_of(record));
 }
 
+/* The same counter has the ticks that a clock's timer missed. They leave no gap in other events. */
+static void announce_skipped(struct intake *intake, struct intake_context *context, u64 count)
+{
+	const struct sample_id id = id_of_loss(intake, monotonic_now());
+	size_t start = record_begin(&context->made_up, PERF_RECORD_LOST_SAMPLES, 0);
+
+	put_u64(&context->made_up, count);
+	record_end_with_id(&context->made_up, start, attr_of_loss(intake, context), &id);
+	intake_queue_made_up(context, RANK_CLOSING);
+	context->progress.lost += count;
+	context->progress.lost_to_timer += count;
+}
+
 static void ask_for_losses(struct intake *intake, struct intake_context *context)
 {
 	u64 total;
 
+	intake->ever_full |= intake->may_have_lost;
 	intake->may_have_lost = false;
-	if (channel_count_lost(context->channels, intake->channel, &total))
-		note_kernel_total(intake, context, total, monotonic_now());
-	else
+	if (!channel_count_lost(context->channels, intake->channel, &total))
 		context->loss_unknown |= context->closing && intake->was_full;
+	else if (intake->ever_full || intake->lost_by_records || intake->channel->sideband)
+		note_kernel_total(intake, context, total, monotonic_now());
+	else if (total)
+		announce_skipped(intake, context, total);
 }
 
 u64 intake_run(struct intake *intake, struct intake_context *context)

@@ -32,7 +32,7 @@ struct intake {
 	 */
 	u64 lost_by_records, lost_by_kernel;
 	bool may_have_lost; /* since the counter was last read */
-	bool was_full;
+	bool was_full, ever_full;
 	u64 unannounced, unannounced_time; /* lost, and not yet in a LOST of ours */
 };
 

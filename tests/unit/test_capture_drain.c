@@ -12,7 +12,7 @@
 
 /* What came out of the source. */
 struct tally {
-	u64 samples, stackless, lost, lost_sideband, comms, stops;
+	u64 samples, stackless, lost, lost_sideband, skipped, comms, stops;
 	u64 watermark;
 	bool ended;
 	void (*check)(const struct sample_record *sample);
@@ -54,6 +54,8 @@ static void count_record(const struct metadata *metadata, const struct record *r
 
 	tally->comms += record->type == PERF_RECORD_COMM;
 	tally->stops += record->type == RECORD_STOPPED;
+	if (record->type == PERF_RECORD_LOST_SAMPLES && lost_decode(record, &lost))
+		tally->skipped += lost.count;
 	if (record->type == PERF_RECORD_LOST) {
 		assert_true(lost_decode(record, &lost));
 		assert_true(sample_id_decode(&event->attr, record, &sample.id));
@@ -196,6 +198,21 @@ static u64 overflow(struct fake_machine *machine, struct fake_event *event, u64 
 	return tried;
 }
 
+static void a_loss_with_room_in_the_ring_is_no_overflow(void **state)
+{
+	struct fake_machine *machine = *state;
+	struct fake_event *event = start(machine, EVENT);
+	struct tally tally = { 0 };
+
+	pthread_mutex_lock(&machine->lock);
+	event->lost = 7;
+	pthread_mutex_unlock(&machine->lock);
+	read_to_end(machine->source, &tally);
+	assert_int_equal(tally.skipped, 7);
+	assert_int_equal(tally.lost, 0);
+	assert_int_equal(live_progress(machine->source).lost_to_timer, 7);
+}
+
 static void a_loss_is_told_promptly_and_once(void **state)
 {
 	struct fake_machine *machine = *state;
@@ -302,6 +319,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(stack_copies_are_trimmed),
 		TEST(the_largest_records_wrap_the_ring),
+		TEST(a_loss_with_room_in_the_ring_is_no_overflow),
 		TEST(a_loss_is_told_promptly_and_once),
 		TEST(an_old_kernel_tells_of_losses_only_in_records),
 		TEST(a_stalled_reader_costs_stacks_then_samples_then_sideband),
