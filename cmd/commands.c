@@ -7,6 +7,8 @@
 	X(stat) \
 	X(record) \
 	X(report) \
+	X(script) \
+	X(trace) \
 	X(list) \
 	X(doctor) \
 	X(help) \
