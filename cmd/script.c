@@ -34,7 +34,12 @@ static const struct option options[] = {
 	  OPTION_FLAG(struct settings, script.json) },
 	{ 0, "aux", "FORM", "also print AUX data, as hex, packets or branches",
 	  OPTION_CHOICE(struct settings, script.aux, aux_words) },
-	{ .help = "Input and selection", OPTION_GROUP(struct settings, select, select_options) },
+	{ 'i', "input", "FILE", "read FILE, not perf.data; - is standard input",
+	  OPTION_REPEATED(struct settings, select.inputs), .complete = COMPLETE_FILE },
+	{ 'e', "event", "EVENTS", "only these events", OPTION_LIST(struct settings, select.events),
+	  .complete = COMPLETE_EVENT },
+	{ .help = "Selection", OPTION_GROUP(struct settings, select, filter_options) },
+	{ .help = "Names", OPTION_GROUP(struct settings, select, naming_options) },
 	{ 0 },
 };
 
@@ -45,9 +50,9 @@ static struct error *check_settings(const struct settings *settings)
 	if (settings->script.json && (columns->added || columns->removed))
 		return error_remedy(error_usage("-F does not apply to --json"),
 				    "leave it out: JSON has every field");
-	if (settings->select.dataset.pair)
-		return error_remedy(error_usage("script prints single samples, not pairs"),
-				    "use 'tpprof report --pair'");
+	if (settings->select.inputs.count > 1)
+		return error_remedy(error_usage("script prints one recording at a time"),
+				    "run it for each, or merge them with 'tpprof report'");
 	return NULL;
 }
 

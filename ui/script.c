@@ -36,7 +36,7 @@ struct script {
 	struct aux_printer *aux; /* or NULL */
 	struct error *error;
 	int name_width;
-	struct map layouts; /* by the address of the event's description */
+	struct map layouts; /* by topic */
 	struct thread_text thread;
 };
 
@@ -73,26 +73,35 @@ static u32 columns_of(const struct script *script, const struct event_desc *even
 	return columns;
 }
 
-static const struct layout *layout_of(struct script *script, const struct event_desc *event)
+/* The name is the topic's: a sample that reads a group stands for each of its events. */
+static struct layout *layout_new(const struct script *script, const struct item *item)
 {
-	struct layout *layout = map_get(&script->layouts, (uintptr_t)event);
+	const char *name = dataset_topics(script->dataset).items[item->topic].name;
+	const struct event_desc *event = item->step->event;
+	struct layout *layout = mem_new(struct layout);
 	struct outbuf label = { 0 };
 
-	if (likely(layout))
-		return layout;
-	layout = mem_new(struct layout);
 	layout->columns = columns_of(script, event);
 	layout->has_stacks = event_has_stacks(event) && !script->options.hide_stacks &&
 			     (layout->columns & PLACE_COLUMNS);
 	if (script->options.json) {
-		out_json(&label, event->name);
+		out_json(&label, name);
 	} else {
-		out_repeat(&label, ' ', script->name_width - (long)text_width(event->name));
-		out_text(&label, event->name);
+		out_repeat(&label, ' ', script->name_width - (long)text_width(name));
+		out_text(&label, name);
 		out_str(&label, ": ");
 	}
 	layout->label = out_detach(&label);
-	map_insert(&script->layouts, (uintptr_t)event)->pointer = layout;
+	return layout;
+}
+
+static const struct layout *layout_of(struct script *script, const struct item *item)
+{
+	struct layout *layout = map_get(&script->layouts, item->topic);
+
+	if (unlikely(!layout))
+		map_insert(&script->layouts, item->topic)->pointer = layout =
+			layout_new(script, item);
 	return layout;
 }
 
@@ -207,7 +216,7 @@ static void print_details(const struct item *item, u32 columns, struct outbuf *o
 static void print_text(struct sink *sink, const struct item *item)
 {
 	struct script *script = container_of(sink, struct script, sink);
-	const struct layout *layout = layout_of(script, item->step->event);
+	const struct layout *layout = layout_of(script, item);
 	struct outbuf *out = script->out;
 
 	print_thread(script, layout, item);
@@ -253,7 +262,7 @@ static void print_optional_json(const struct item *item, struct outbuf *out)
 static void print_json(struct sink *sink, const struct item *item)
 {
 	struct script *script = container_of(sink, struct script, sink);
-	const struct layout *layout = layout_of(script, item->step->event);
+	const struct layout *layout = layout_of(script, item);
 	struct outbuf *out = script->out;
 
 	out_str(out, "{\"time\": ");
@@ -290,14 +299,11 @@ static void print_aux_record(struct sink *sink, struct replay *replay UNUSED,
 
 static void survey_events(struct script *script)
 {
-	for (size_t i = 0; i < dataset_input_count(script->dataset); i++) {
-		vec_for_each(event, &dataset_metadata(script->dataset, i)->events) {
-			if ((*event)->role == ROLE_SIDEBAND)
-				continue;
-			script->name_width =
-				MAX(script->name_width, (int)text_width((*event)->name));
-			script->sink.wants_stacks |= event_has_stacks(*event);
-		}
+	struct topic_list topics = dataset_topics(script->dataset);
+
+	for (u32 i = 0; i < topics.count; i++) {
+		script->name_width = MAX(script->name_width, (int)text_width(topics.items[i].name));
+		script->sink.wants_stacks |= topics.items[i].has_stacks;
 	}
 }
 

@@ -45,7 +45,7 @@ struct script_options {
 	bool nanoseconds;
 };
 
-/* @dataset is one opened as unpaired. */
+/* @dataset is one recording, opened as unpaired. */
 MUST_CHECK struct error *script_new(struct dataset *dataset, const struct script_options *options,
 				    struct outbuf *out, struct script **script);
 void script_free(struct script *script);

@@ -47,7 +47,7 @@ static void emit_sample(struct pass *pass, const struct route *route, const stru
 	if (route->topic == NO_TOPIC)
 		return;
 	pass_begin_item(pass, step, ITEM_SAMPLE, route->topic, &item);
-	if (route->event == step->event) {
+	if (route->event->index == step->event->index) {
 		item.start = (struct payload){ route->format, step->sample.raw };
 		if (route->half)
 			route_read_syscall(pass->input, route, step->sample.raw, &item);

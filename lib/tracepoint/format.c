@@ -52,6 +52,13 @@ static bool read_attribute(const char *line, const char *label, u32 *number)
 	return at && read_number(at + strlen(label), PAYLOAD_MAX, number);
 }
 
+/* Words that the library's tokenizer replaces, or reads more after. */
+static bool is_special_word(const char *word)
+{
+	return starts_with(word, "__attribute__") || starts_with(word, "LOCAL_PR_FMT") ||
+	       starts_with(word, "STA_PR_FMT") || starts_with(word, "VIF_PR_FMT");
+}
+
 /* Appends the words and stars of a type. Returns the number of words. */
 static int copy_type(struct outbuf *out, const char *type)
 {
@@ -60,7 +67,7 @@ static int copy_type(struct outbuf *out, const char *type)
 	while (*type) {
 		size_t length = strspn(type, WORD_CHARACTERS);
 
-		if (length && strchr(LETTERS, *type) && !starts_with(type, "__attribute__")) {
+		if (length && strchr(LETTERS, *type) && !is_special_word(type)) {
 			out_bytes(out, type, length);
 			out_char(out, ' ');
 			words++;
@@ -86,7 +93,7 @@ static bool split_declaration(char *declaration, char *name, bool *is_array)
 		end--;
 	for (start = end; start > declaration && strchr(WORD_CHARACTERS, start[-1]);)
 		start--;
-	if (start == end || !strchr(LETTERS, *start) || starts_with(start, "__attribute__"))
+	if (start == end || !strchr(LETTERS, *start) || is_special_word(start))
 		return false;
 	memcpy(name, start, end - start);
 	name[end - start] = '\0';

@@ -102,19 +102,19 @@ class Strings(TestCase):
 @needs_perf
 class AgainstPerf(TestCase):
     def check(self, *arguments):
-        ours, theirs = (run(program, "script", "--no-inline", *arguments).stdout
+        ours, theirs = (run(program, "script", "-i", "perf.data", "--no-inline", *arguments).stdout
                         for program in (TPPROF, "perf"))
         self.assertGreater(ours.count("\n"), 20)
         self.assertEqual(*([line.split() for line in text.split("\n")] for text in (ours, theirs)))
 
     def test_tracepoints(self):
-        run("perf", "record", "--no-bpf-event", "-e", "raw_syscalls:*,sched:sched_switch", "-g",
+        run("perf", "record", "--no-bpf-event", "-o", "perf.data", "-e", "raw_syscalls:*,sched:sched_switch", "-g",
             workload("trace_scenes"), "naps", 1)
         self.check("-G")
         self.check("-F", "comm,pid,tid,time,event,ip", "--ns")
 
     def test_samples_of_the_clock(self):
-        run("perf", "record", "--no-bpf-event", "-e", "cpu-clock", "-c", 100_000,
+        run("perf", "record", "--no-bpf-event", "-o", "perf.data", "-e", "cpu-clock", "-c", 100_000,
             workload("bench_loop"), 100_000, 4)
         self.check("-F", "comm,tid,time,period,event,ip,dso")
 
@@ -123,7 +123,7 @@ class Usage(TestCase):
     def test_mistakes_name_their_remedy(self):
         for arguments, remedy in ((("-F", "comm,nope"), "choose from comm, pid"),
                                   (("-F", "comm", "--json"), "JSON has every field"),
-                                  (("--pair", "a:b,c:d"), "tpprof report --pair"),
+                                  (("-i", "a", "-i", "b"), "run it for each"),
                                   (("--aux=all",), "branches")):
             with self.subTest(arguments):
                 self.assertIn(remedy, script(*arguments, status=2).stderr)

@@ -133,7 +133,7 @@ class Lines(TestCase):
         text = trace("-e", "openat", *scene("named", HOSTILE)).stdout
         self.assertIn(r'\x1b[2J\n"<b>;\xff漢/', text)
         if kernel_has_paths():
-            self.assertIn(r'"\x1b[2J\n\"<b>;\xff漢"', text)
+            self.assertIn(r'\"<b>;\xff漢", O_RDONLY', text)
         self.assertEqual(calls("-e", "openat", *scene("named", HOSTILE))[-1]["comm"],
                          '\x1b[2J\n"<b>;\\xff漢')
 
@@ -311,7 +311,7 @@ class Replay(TestCase):
     @needs_perf
     def test_files_of_perf(self):
         for events in ("raw_syscalls:*", "syscalls:sys_*_kill"):
-            run("perf", "record", "--no-bpf-event", "-e", events, *scene("flags"))
+            run("perf", "record", "--no-bpf-event", "-o", "perf.data", "-e", events, *scene("flags"))
             self.assertRegex(trace("-i", "perf.data", "-e", "kill").stdout,
                              r"\A.* kill\(\d+, SIGURG\) = 0\n\Z")
 
