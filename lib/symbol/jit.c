@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/wait.h>
 #include <time.h>
 
 #include "demangle.h"
@@ -249,8 +250,13 @@ static void let_go(struct binary *binary)
 
 static bool has_ended(const struct binary *binary)
 {
-	return !binary->owner->options.live || binary->id.pid <= 0 ||
-	       (kill(binary->id.pid, 0) && errno == ESRCH);
+	s32 pid = binary->id.pid;
+	siginfo_t child = { 0 };
+
+	if (!binary->owner->options.live || pid <= 0 || (kill(pid, 0) && errno == ESRCH))
+		return true;
+	/* The recorded command is waited for only after the last names are written. */
+	return !waitid(P_PID, (id_t)pid, &child, WEXITED | WNOHANG | WNOWAIT) && child.si_pid;
 }
 
 static void refresh(struct binary *binary)

@@ -32,7 +32,7 @@ def folded(*options):
 
 def perf_record(*command):
     run("perf", "record", "-q", "--no-bpf-event", "-N", "-m", "4M", "--call-graph", "dwarf", "-e",
-        EVENT, "--", *command)
+        EVENT, "-o", "perf.data", "--", *command)
 
 
 class Stacks(TestCase):
@@ -124,7 +124,8 @@ class Shapes(Stacks):
         self.assert_whole(self.only("expression"), "expression", "with_hard_cfi", "leaf")
         stack = self.only("generated", 1)
         self.assert_whole(stack, "generated", stack[-3], "leaf")
-        self.assertEqual(self.only("generated", 0), (CUT, stack[-3], "leaf", "getppid"))
+        self.assertRegex(";".join(self.only("generated", 0)),
+                         r"^\[truncated\];\[JIT\] tid \d+;leaf;getppid$")
 
     def test_a_thread_that_was_blocked_before_attaching(self):
         process = start(workload("stack_shapes"), "blocked", stdin=subprocess.PIPE)
