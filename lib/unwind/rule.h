@@ -39,9 +39,10 @@ struct rule {
 	bool is_trampoline;    /* a return address that is the first byte of its function */
 	bool follows_clone;    /* a root in the child, where the system call's result is 0 */
 	bool ends_at_null_fp;  /* a root if the frame pointer is 0 */
-	s32 lowest;            /* RULE_PLAIN loads only from CFA + @lowest, for @span bytes */
-	u32 span;
-	u64 saved_mask;
+	bool is_past_end;      /* the pc follows the last instruction of its function */
+	u8 unused[3];
+	s32 lowest; /* RULE_PLAIN loads only from CFA + @lowest, for @span bytes */
+	u64 span, saved_mask;
 	struct place cfa, return_address;
 	struct save saves[REGISTER_COUNT];
 };

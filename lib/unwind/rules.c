@@ -94,15 +94,31 @@ static bool follows_clone(const struct site *site)
 	return false;
 }
 
+/* In the exit() that ends clone()'s child, the pc is already past the CFI of that root. */
+static bool follows_root(const struct site *site)
+{
+	static const struct code_pattern calls[] = { { 2, { 0x0f, 0x05 } }, { 2, { 0xcd, 0x80 } } };
+	struct rule before;
+
+	return site->interrupted &&
+	       (code_image_matches(site->image, site->pc - 2, &calls[0]) ||
+		code_image_matches(site->image, site->pc - 2, &calls[1])) &&
+	       cfi_compile(site->image, site->pc - 1, &before) && before.kind == RULE_ROOT;
+}
+
 static bool compile_signal_return(const struct site *site, struct rule *rule)
 {
 	const struct machine *machine = site->image->machine;
 	const struct signal_return *found = NULL;
 
-	for (size_t i = 0; i < ARRAY_SIZE(machine->signal_returns); i++) {
+	for (size_t i = 0; !found && i < ARRAY_SIZE(machine->signal_returns); i++) {
 		const struct signal_return *candidate = &machine->signal_returns[i];
+		const struct code_pattern *code = &candidate->code;
 
-		if (code_image_matches(site->image, site->pc, &candidate->code))
+		/* During its system call, the pc is past the code. On i386 sp has moved by then. */
+		rule->is_past_end = site->interrupted && machine->word_size == 8 &&
+				    code_image_matches(site->image, site->pc - code->size, code);
+		if (rule->is_past_end || code_image_matches(site->image, site->pc, code))
 			found = candidate;
 	}
 	if (!found)
@@ -185,7 +201,7 @@ static void compile(const struct site *site, struct rule *rule)
 	}
 	if (!cfi_compile(site->image, site->address, rule))
 		compile_without_cfi(site, rule);
-	if (rule->kind != RULE_ROOT && is_in_entry_function(site))
+	if (rule->kind != RULE_ROOT && (is_in_entry_function(site) || follows_root(site)))
 		rule->kind = RULE_ROOT;
 	/* Go makes up calls: to start a goroutine, to preempt it, to panic. */
 	rule->is_return_site = site->interrupted || rule->is_signal_frame || site->image->is_go ||

@@ -373,6 +373,7 @@ static enum stack_cut walk_stack(struct walk *walk, struct byte_span bytes, u32 
 	static const struct rule unmapped_rule = { .kind = RULE_UNREADABLE };
 	const struct machine *machine = walk->machine;
 	enum stack_cut cut;
+	bool is_past_end;
 
 	walk->stack = (struct stack_copy){ bytes.data, walk->frame.registers[machine->sp],
 					   bytes.size, .word_size = machine->word_size };
@@ -386,7 +387,9 @@ static enum stack_cut walk_stack(struct walk *walk, struct byte_span bytes, u32 
 	walk->rule = find_rule(walk, current_pc(walk), true);
 	if (!walk->rule)
 		walk->rule = &unmapped_rule;
+	is_past_end = walk->rule->is_past_end;
 	cut = walk_frames(walk);
+	walk->ips[0] -= is_past_end;
 	*count = walk->count;
 	return walk->is_guess ? STACK_CUT_NO_BINARY : cut;
 }

@@ -74,11 +74,11 @@ class Shapes(Stacks):
     def test_a_larger_copy_helps(self):
         self.assertEqual(self.only("resident", 50000)[0], CUT)
         self.assertIn("--call-graph", tpprof("report", "--stdio").stdout)
-        self.assert_whole(self.only("resident", 50000, options=["--call-graph", "dwarf,60000"]),
+        self.assert_whole(self.only("resident", 50000, options=["--call-graph", "auto,60000"]),
                           "resident", "leaf")
 
     def test_a_frame_that_was_never_touched(self):
-        stack = self.only("sparse", 1000000, options=["--call-graph", "dwarf,60000"])
+        stack = self.only("sparse", 1000000, options=["--call-graph", "auto,60000"])
         self.assertEqual((stack[0], stack[-3:]), (CUT, ("sparse", "leaf", "getppid")))
 
     def test_max_stack(self):
@@ -149,7 +149,7 @@ class Builds(Stacks):
     def test_the_kernels_chain_goes_on_where_the_copy_ends(self):
         program = compile_program(SOURCE, "-O0")
         stack = self.only("wide_recursion", 100, program=program,
-                          options=["--call-graph", "dwarf,2048"])
+                          options=["--call-graph", "auto,2048"])
         self.assertEqual(stack[-102:], ("main", *["wide_recursion"] * 100, "getppid"))
 
     def test_libraries_that_take_turns_at_one_address(self):
@@ -274,7 +274,7 @@ while gdb.selected_inferior().pid:
 @host_only
 @x86_64
 class DeferredChains(Stacks):
-    """tpprof never asks for these, so the test opens the event and writes what perf would."""
+    """perf 6.1 cannot ask for these, so the test opens the event and writes what a later would."""
 
     SOURCE = """static char page[1 << 20];
         void deep(int depth) { if (depth) deep(depth - 1); else page[1 << 19] = 1; }
@@ -337,7 +337,7 @@ class KernelDepthLimit(Stacks):
         with sysctl("kernel.perf_event_max_stack", 1000):
             # The kernel's walk misses the wrapper's caller; splicing does not.
             self.assertEqual(self.depth("--call-graph", "fp"), (299, False))
-            self.assertEqual(self.depth("--call-graph", "dwarf,2048")[0], 300)
+            self.assertEqual(self.depth("--call-graph", "auto,2048")[0], 300)
 
 
 if __name__ == "__main__":

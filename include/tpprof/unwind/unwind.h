@@ -58,8 +58,9 @@ void unwinder_free(struct unwinder *unwinder);
 
 /*
  * Stores the user frames in @ips, innermost first, and their number in @count. The first is the
- * sampled pc. Each other lies one past a byte of its instruction, so subtract 1 to name it: return
- * addresses are as they stand, and a pc that a signal interrupted is stored plus 1.
+ * sampled pc, or the byte before if that is past its function. Each other lies one past a byte of
+ * its instruction, so subtract 1 to name it: return addresses are as they stand, and a pc that a
+ * signal interrupted is stored plus 1.
  *
  * STACK_WHOLE means that the last frame is a thread's root, or that there are no frames because
  * the task has no user stack: a kernel thread, or a process late in exit or execve.
