@@ -5,6 +5,7 @@
 # make lint        formatting and static checks; FILES="..." picks files or directories
 # make fuzz        each fuzzer for FUZZ_SECONDS; FUZZ="NAME..." picks some
 # make bench       side by side with perf and strace; BENCH="--help" for its options
+# make screenshot  docs/screenshot.svg, from a real run; needs root and tmux
 # make install, uninstall, dist, deb, check-fresh, clean
 #
 # demo, check, lint, fuzz, bench and deb first install the system packages that they need.
@@ -73,7 +74,7 @@ say = $(if $(V),,@printf '  %-5s %s\n' $(1) $@;) mkdir -p $(@D) &&
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 .PHONY: all workloads test-programs demo check check-fresh lint fuzz bench install uninstall dist \
-	deb clean FORCE
+	deb screenshot clean FORCE
 all: $(BUILD)/tpprof
 
 # Rewritten only when its text changes, so that other flags or a removed file cause a rebuild.
@@ -166,6 +167,10 @@ bench:
 	@$(PACKAGES) install build bench
 	@$(MAKE) $(PARALLEL) all workloads $(TOOLS)
 	@$(PYTHON) tests/bench/bench.py $(BENCH)
+
+screenshot: all
+	scripts/screenshot >$(BUILD)/screenshot.svg
+	mv $(BUILD)/screenshot.svg docs/screenshot.svg
 
 # SOURCE:DESTINATION for all but the program.
 INSTALLED = $(foreach page,$(wildcard man/*.1),$(page):$(MANDIR)/man1/$(notdir $(page))) \

@@ -9,6 +9,7 @@
 	X(report) \
 	X(script) \
 	X(trace) \
+	X(top) \
 	X(list) \
 	X(doctor) \
 	X(help) \

@@ -5,6 +5,7 @@
 #include "tpprof/export/folded.h"
 #include "ui/header.h"
 #include "ui/quality.h"
+#include "ui/tui/tui.h"
 
 #define DEFAULT_BRANCH_LIMIT 0.5
 #define NOT_GIVEN (-1)
@@ -102,10 +103,24 @@ static const struct option options[] = {
 	{ 0 },
 };
 
-static struct error *browse(UNUSED const struct settings *settings, UNUSED struct dataset *dataset,
-			    UNUSED const char *sort)
+static struct error *browse(const struct settings *settings, struct dataset *dataset,
+			    const char *sort)
 {
-	return error_new("this build has no browser");
+	static const enum tui_totals totals[] = {
+		[CHILDREN_DEFAULT] = TOTALS_SHOWN,
+		[CHILDREN_SHOWN] = TOTALS_FIRST,
+		[CHILDREN_HIDDEN] = TOTALS_HIDDEN,
+	};
+
+	return tui_run(&(struct tui_options){
+		.dataset = dataset,
+		.notices = dataset_notices(dataset),
+		.selection = settings->select.selection,
+		.sort = sort,
+		.weight = settings->weight,
+		.totals = totals[settings->children],
+		.callees = settings->graph == GRAPH_CALLER,
+	});
 }
 
 static struct error *print_headers(const struct settings *settings, struct dataset *dataset)
@@ -212,7 +227,8 @@ static struct error *choose_mode(struct settings *settings)
 		return error_remedy(error_usage("--header goes with --stdio or --json"),
 				    "run 'tpprof report --header-only' by itself");
 	if (settings->mode == MODE_AUTO)
-		settings->mode = MODE_TEXT;
+		settings->mode = !has_header && tui_is_possible() ? MODE_TUI : MODE_TEXT;
+	settings->select.dataset.lines |= settings->mode == MODE_TUI;
 	return NULL;
 }
 

@@ -11,6 +11,7 @@ struct report {
 	struct weight weight;
 	struct row_style style;
 	bool header, all_histograms;
+	bool brief; /* no histograms and no threads, so no @summary */
 };
 
 void report_print_text(const struct report *report, struct output *output);

@@ -47,7 +47,9 @@ static void print_durations(const struct report *report, const struct slice *sli
 			    struct outbuf *out)
 {
 	struct call_table *table = call_table_new(slice);
-	size_t shown = report->all_histograms ? table->count : MIN(table->count, HISTOGRAMS_SHOWN);
+	size_t shown = report->all_histograms ? table->count
+		       : report->brief        ? 0
+					      : MIN(table->count, HISTOGRAMS_SHOWN);
 
 	out_char(out, '\n');
 	print_call_table(out, table);
@@ -57,7 +59,7 @@ static void print_durations(const struct report *report, const struct slice *sli
 		out_char(out, '\n');
 		print_call_histogram(out, &table->items[i]);
 	}
-	if (shown < table->count)
+	if (shown < table->count && !report->brief)
 		out_str(out, "# --histograms shows those of the other syscalls\n");
 	call_table_free(table);
 }
@@ -128,7 +130,7 @@ static void print_topic(const struct report *report, const struct topic *topic, 
 	if (slice->count) {
 		if (topic->kind == TOPIC_CALLS || topic->kind == TOPIC_SPANS)
 			print_durations(report, slice, &output->out);
-		if (topic->kind == TOPIC_WALL)
+		if (topic->kind == TOPIC_WALL && !report->brief)
 			print_threads(report->summary, &output->out);
 		out_char(&output->out, '\n');
 		print_rows(output, slice, &keys, &report->style,

@@ -231,7 +231,7 @@ void print_rows(struct output *output, const struct slice *slice, const struct k
 	bool has_trees = topic->has_stacks && style->graph != GRAPH_NONE;
 	size_t shown = 0;
 
-	while (shown < rows->count &&
+	while (shown < MIN(rows->count, style->rows_max ?: UINT64_MAX) &&
 	       share_of(&table, rows->items[shown].total) >= style->row_limit)
 		shown++;
 	print_titles(&table, rows, shown, weight_title, topic->kind == TOPIC_SAMPLES);
@@ -240,7 +240,9 @@ void print_rows(struct output *output, const struct slice *slice, const struct k
 		if (has_trees && is_shown(&table, rows->items[i].total))
 			print_tree(&table, rows, &rows->items[i]);
 	}
-	if (shown < rows->count)
+	if (shown < rows->count && shown == style->rows_max && shown)
+		out_printf(table.out, "# ... %s more\n", format_count(rows->count - shown).text);
+	else if (shown < rows->count)
 		out_printf(table.out, "# ... %s more, each under %g%%\n",
 			   format_count(rows->count - shown).text, style->row_limit);
 	rows_free(rows);

@@ -15,6 +15,7 @@ struct row_style {
 	bool children, counts;
 	enum call_graph_order graph;
 	double row_limit, branch_limit; /* in percent of the whole */
+	u64 rows_max;                   /* or 0 */
 };
 
 /* @weight_title heads the column of weights, if they are times or a field's. */

@@ -293,6 +293,26 @@ struct error *scan_new(struct dataset *dataset, const struct selection *selectio
 	return error;
 }
 
+struct error *selection_check(struct dataset *dataset, const struct selection *selection)
+{
+	struct selector selector = { 0 };
+	struct error *error = selector_init(&selector, dataset, selection);
+
+	selector_release(&selector);
+	return error;
+}
+
+struct error *scan_select(struct scan *scan, const struct selection *selection)
+{
+	struct error *error = selection_check(scan->pass.dataset, selection);
+
+	if (error)
+		return error;
+	selector_release(&scan->selector);
+	scan->selector = (struct selector){ 0 };
+	return selector_init(&scan->selector, scan->pass.dataset, selection);
+}
+
 void scan_free(struct scan *scan)
 {
 	if (!scan)
@@ -381,6 +401,8 @@ void scan_renew_stacks(struct scan *scan)
 
 	stack_audit_settle(&scan->audit, stacks, &scan->quality);
 	stacks_renew(stacks);
+	if (scan->pass.sink->carry_stacks)
+		scan->pass.sink->carry_stacks(scan->pass.sink);
 	if (!scan->pass.replay)
 		return;
 	replay_forget_stacks(scan->pass.replay);

@@ -23,6 +23,9 @@ struct tui_options {
 	struct tui_live *live; /* for top; else NULL */
 };
 
+/* No @keys if there is no sort. */
+MUST_CHECK struct error *tui_parse_names(const struct tui_options *options, struct key_list *keys,
+					 struct weight *weight);
 /* Whether standard output is a terminal that can show the browser, with a keyboard. */
 bool tui_is_possible(void);
 /* Returns when the user quits. The terminal is as it was, also after an error. */

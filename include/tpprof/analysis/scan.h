@@ -21,6 +21,8 @@ struct sink {
 	void (*call_started)(struct sink *sink, const struct item *call);
 	/* Optional: every STEP_RECORD, before the items that it completes. */
 	void (*record)(struct sink *sink, struct replay *replay, const struct step *step);
+	/* Optional, for a sink that keeps items: their stacks now need stacks_carry(). */
+	void (*carry_stacks)(struct sink *sink);
 	bool wants_stacks;
 	bool wants_lone_ends; /* items of EXTENT_END_ONLY */
 };
@@ -28,6 +30,10 @@ struct sink {
 /* Copies what it needs of @selection; a bad one is a usage error that costs no scan. */
 MUST_CHECK struct error *scan_new(struct dataset *dataset, const struct selection *selection,
 				  struct sink *sink, struct scan **scan);
+/* The same error, without a scan. */
+MUST_CHECK struct error *selection_check(struct dataset *dataset, const struct selection *selection);
+/* From here on, for a sink that wants stacks. After an error the old selection stands. */
+MUST_CHECK struct error *scan_select(struct scan *scan, const struct selection *selection);
 /* May be called at any point, to give up. */
 void scan_free(struct scan *scan);
 

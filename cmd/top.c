@@ -1,0 +1,156 @@
+/* tpprof top: the browser, or periodic text, on live rings. */
+#include "cmd/capture_options.h"
+#include "ui/top_text.h"
+#include "ui/tui/live.h"
+#include "ui/tui/tui.h"
+
+#define DEFAULT_HALF_LIFE (5 * NSEC_PER_SEC)
+
+enum decay {
+	DECAY_UNLESS_COMMAND, /* a command has a beginning and an end, so all of it counts */
+	DECAY_ON,
+	DECAY_OFF,
+};
+
+struct settings {
+	struct capture_settings capture;
+	struct dataset_options dataset;
+	struct tui_options view;
+	struct tui_live live;
+	enum decay decay;
+	u64 entries;
+	bool stdio;
+};
+
+static const struct option options[] = {
+	{ 'd', "delay", "TIME", "refresh this often (default 1s)",
+	  OPTION_DURATION(struct settings, live.interval), .unit = NSEC_PER_SEC,
+	  .min = 10 * NSEC_PER_MSEC },
+	{ 0, "decay", NULL, "let old events fade; the default without a command",
+	  OPTION_CONSTANT(struct settings, decay, DECAY_ON) },
+	{ 0, "no-decay", NULL, "add up all events; the default with a command",
+	  OPTION_CONSTANT(struct settings, decay, DECAY_OFF) },
+	{ 0, "half-life", "TIME", "decay halves a weight in TIME (default 5s)",
+	  OPTION_DURATION(struct settings, live.aging.half_life), .unit = NSEC_PER_SEC,
+	  .min = 10 * NSEC_PER_MSEC },
+	{ 's', "sort", "KEYS", "group rows by these keys, as in report",
+	  OPTION_STRING(struct settings, view.sort), .words = key_names },
+	{ 0, "weight", "WEIGHT", "count, period, time or a numeric field",
+	  OPTION_STRING(struct settings, view.weight) },
+	{ 0, "where", "EXPR", "only where EXPR holds, as in report",
+	  OPTION_STRING(struct settings, view.selection.where) },
+	{ 0, "children", NULL, "order by the total with callees",
+	  OPTION_CONSTANT(struct settings, view.totals, TOTALS_FIRST) },
+	{ 0, "no-children", NULL, "no totals, and no rows for mere callers",
+	  OPTION_CONSTANT(struct settings, view.totals, TOTALS_HIDDEN) },
+	{ 0, "no-inline", NULL, "no frames for inlined functions",
+	  OPTION_FLAG(struct settings, dataset.no_inline) },
+	{ 0, "stdio", NULL, "print text even on a terminal", OPTION_FLAG(struct settings, stdio) },
+	{ 'E', "entries", "N", "print N rows of text each time (default 20)",
+	  OPTION_NUMBER(struct settings, entries), .min = 1 },
+	{ .help = "Events and stacks",
+	  OPTION_GROUP(struct settings, capture, capture_option_group) },
+	{ 0 },
+};
+
+/* The command is still held, so a misspelt name is refused before it has done anything. */
+static struct error *check_names(const struct tui_options *view)
+{
+	struct key_list keys;
+	struct weight weight;
+
+	return tui_parse_names(view, &keys, &weight)
+		       ?: selection_check(view->dataset, &view->selection);
+}
+
+static struct error *show(struct settings *settings, struct invocation *invocation,
+			  struct source *source)
+{
+	struct tui_live *live = &settings->live;
+	struct error *error;
+	int status;
+
+	capture_stop_on_signals(source);
+	error = live_start(source);
+	if (error) {
+		invocation->status = live_finish(source);
+		return error;
+	}
+	error = settings->stdio ? print_top(&settings->view, settings->entries)
+				: tui_run(&settings->view);
+	if (!live->ended)
+		live_stop(source, live->signal ?: SIGTERM);
+	status = live_finish(source);
+	/* A command that q has ended did nothing wrong. */
+	if (!error && (live->ended || live->signal))
+		invocation->status = status;
+	return error;
+}
+
+static struct error *watch(struct settings *settings, struct invocation *invocation)
+{
+	struct tui_options *view = &settings->view;
+	struct source *source;
+	struct error *error = capture_open(&settings->capture, invocation, &source);
+	char *title;
+
+	if (error)
+		return error;
+	settings->live.title = title = target_describe(&settings->capture.target);
+	error = dataset_from_source(source, &settings->dataset, view->notices, &view->dataset);
+	if (!error) {
+		error = check_names(view) ?: show(settings, invocation, source);
+		dataset_free(view->dataset);
+	}
+	capture_stop_on_signals(NULL);
+	source_free(source);
+	free(title);
+	return error;
+}
+
+static struct error *run(void *parsed, struct invocation *invocation)
+{
+	struct settings *settings = parsed;
+	struct target *target = &settings->capture.target;
+	struct tui_live *live = &settings->live;
+	bool has_command = invocation->operand_count;
+	struct error *error = NULL;
+
+	target->all |= !has_command && target_kind(target) == TARGET_NONE;
+	live->aging.decays = settings->decay ? settings->decay == DECAY_ON : !has_command;
+	settings->stdio |= !tui_is_possible();
+	settings->dataset.lines = !settings->stdio;
+	settings->view.notices = &invocation->notices;
+	settings->view.live = live;
+	if (has_command && !settings->stdio) {
+		error = command_output_open(&live->output);
+		settings->capture.options.stdio = live->output.stdio;
+	}
+	error = error ?: watch(settings, invocation);
+	command_output_close(&live->output);
+	return error;
+}
+
+static void release(void *settings)
+{
+	capture_settings_release(&((struct settings *)settings)->capture);
+}
+
+const struct command top_command = {
+	.name = "top",
+	.summary = "browse a live profile",
+	.usage = "[OPTIONS] [--] COMMAND...\n"
+		 "[OPTIONS] [-p PIDS | -t TIDS | -a | -C CPUS | -G CGROUP]",
+	.details = "Examples:\n"
+		   "  tpprof top                              what all CPUs are doing\n"
+		   "  tpprof top -e 'syscalls:*' -p 1234      a process's syscalls and callers\n"
+		   "  tpprof top --wall make                  running and waiting\n",
+	.operands = OPERANDS_PROGRAM,
+	.options = options,
+	.settings_size = sizeof(struct settings),
+	.defaults = &(const struct settings){ .live.interval = NSEC_PER_SEC,
+					      .live.aging.half_life = DEFAULT_HALF_LIFE,
+					      .entries = 20 },
+	.run = run,
+	.release = release,
+};

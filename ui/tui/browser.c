@@ -1,0 +1,468 @@
+/* The browser's levels, and the way from input to the view or command that takes it. */
+#include "ui/tui/browser.h"
+
+#include "ui/tui/commands.h"
+#include "ui/tui/feed.h"
+#include "ui/tui/live.h"
+
+#define WHEEL_LINES 3
+#define TYPEAHEAD_MAX 256
+
+const struct topic *browser_topic(const struct browser *browser)
+{
+	return &dataset_topics(browser->options.dataset).items[browser->settings.topic];
+}
+
+struct load *browser_load(const struct browser *browser)
+{
+	for (size_t i = browser->levels.count; i--;)
+		if (browser->levels.items[i].load)
+			return browser->levels.items[i].load;
+	return NULL;
+}
+
+void browser_keys(const struct browser *browser, struct key_list *keys)
+{
+	static const struct key_list functions = { { { KEY_SYM, "sym" }, { KEY_DSO, "dso" } }, 2 };
+
+	*keys = browser->settings.keys.count ? browser->settings.keys : functions;
+	if (!browser->settings.keys.count && !browser_topic(browser)->has_stacks)
+		key_list_default(browser_topic(browser), keys);
+}
+
+struct selection browser_selection(const struct browser *browser)
+{
+	struct selection selection = browser->options.selection;
+	const struct level *level = browser_level(browser);
+
+	selection.where = level->where && *level->where ? level->where : NULL;
+	selection.time = level->time;
+	return selection;
+}
+
+u32 browser_zoomed_function(const struct browser *browser)
+{
+	u32 function = NO_FUNCTION;
+
+	vec_for_each(level, &browser->levels)
+		if (level->kind == LEVEL_FOCUS && level->focus.kind == FOCUS_FUNCTION)
+			function = level->focus.function;
+	return function;
+}
+
+bool browser_zoom_has_item(const struct browser *browser, const struct item *item)
+{
+	if (item->topic != browser->settings.topic)
+		return false;
+	vec_for_each(level, &browser->levels)
+		if (level->kind == LEVEL_FOCUS &&
+		    !focus_has_item(&level->focus, browser->stacks, item))
+			return false;
+	return true;
+}
+
+static u64 whole_weight(const struct slice *slice)
+{
+	u64 weight = 0;
+
+	for (u32 i = 0; i < profile_entry_count(slice->profile); i++) {
+		const struct entry *entry = profile_entry(slice->profile, i);
+
+		weight += entry->key.topic == slice->topic ? entry->weights[slice->weight_kind] : 0;
+	}
+	return weight;
+}
+
+const struct slice *browser_slice(struct browser *browser)
+{
+	const struct browser_settings *settings = &browser->settings;
+	struct level *current = browser_level(browser);
+	VEC(struct focus) focuses = { 0 };
+
+	if (current->slice)
+		return current->slice;
+	vec_for_each(level, &browser->levels)
+		if (level->kind == LEVEL_FOCUS)
+			vec_push(&focuses, level->focus);
+	current->slice = slice_new(
+		browser_load(browser)->profile, settings->topic,
+		weight_for_topic(browser->options.dataset, &settings->weight, settings->topic),
+		focuses.items, focuses.count);
+	vec_release(&focuses);
+	current->whole = whole_weight(current->slice);
+	return current->slice;
+}
+
+static struct view *view_new(enum view_id id)
+{
+	switch (id) {
+	case VIEW_FLAME:
+		return flame_view_new();
+	case VIEW_SYSCALLS:
+		return syscalls_view_new();
+	case VIEW_EVENTS:
+		return events_view_new();
+	default:
+		return outline_view_new(id);
+	}
+}
+
+struct view *browser_view(struct browser *browser)
+{
+	struct level *level = browser_level(browser);
+	struct view **view = browser->panel ? &browser->panel : &level->views[level->view];
+
+	if (!*view)
+		*view = view_new(level->view);
+	(*view)->browser = browser;
+	view_build(*view, browser_slice(browser));
+	return *view;
+}
+
+void browser_subject(struct browser *browser, struct subject *subject)
+{
+	struct view *view = browser_view(browser);
+
+	*subject = (struct subject){ .function = NO_FUNCTION };
+	if (view->ops->subject)
+		view->ops->subject(view, subject);
+}
+
+static void forget_level(struct level *level)
+{
+	for (int id = 0; id < VIEW_COUNT; id++)
+		view_forget(level->views[id]);
+	slice_free(level->slice);
+	level->slice = NULL;
+}
+
+void browser_forget(struct browser *browser)
+{
+	view_forget(browser->panel);
+	vec_for_each(level, &browser->levels)
+		forget_level(level);
+}
+
+void browser_set_panel(struct browser *browser, struct view *panel)
+{
+	view_free(browser->panel);
+	browser->panel = panel;
+}
+
+void browser_set_dialog(struct browser *browser, struct dialog *dialog)
+{
+	if (browser->dialog)
+		browser->dialog->free(browser->dialog);
+	browser->dialog = dialog;
+	if (dialog)
+		dialog->browser = browser;
+}
+
+void browser_push(struct browser *browser, struct level level)
+{
+	const struct level *last = browser_level(browser);
+
+	level.where = level.where ?: mem_strdup(last->where);
+	level.time = level.time ?: mem_strdup(last->time);
+	level.view = last->view;
+	vec_push(&browser->levels, level);
+	browser_set_panel(browser, NULL);
+	browser_sync(browser);
+}
+
+void browser_remove_level(struct browser *browser, size_t index)
+{
+	struct level *level = &browser->levels.items[index];
+
+	forget_level(level);
+	for (int id = 0; id < VIEW_COUNT; id++)
+		view_free(level->views[id]);
+	load_free(level->load);
+	free(level->label);
+	free(level->where);
+	free(level->time);
+	memmove(level, level + 1, (--browser->levels.count - index) * sizeof(*level));
+}
+
+void browser_pop(struct browser *browser)
+{
+	browser_remove_level(browser, browser->levels.count - 1);
+}
+
+void browser_say(struct browser *browser, const char *format, ...)
+{
+	va_list arguments;
+
+	free(browser->message);
+	va_start(arguments, format);
+	browser->message = mem_vprintf(format, arguments);
+	va_end(arguments);
+	browser->message_is_error = false;
+}
+
+void browser_complain(struct browser *browser, struct error *error)
+{
+	browser_say(browser, "%s%s%s", error->cause, error->remedy ? "\n" : "",
+		    error->remedy ?: "");
+	browser->message_is_error = true;
+	error_free(error);
+}
+
+void show_view(struct browser *browser, enum action action)
+{
+	browser_set_panel(browser, NULL);
+	browser_level(browser)->view = (enum view_id)(action - ACTION_FUNCTIONS);
+}
+
+void show_source(struct browser *browser, enum action action UNUSED)
+{
+	struct subject subject;
+
+	browser_subject(browser, &subject);
+	out_release(&subject.condition);
+	if (subject.function == NO_FUNCTION)
+		subject.function = browser_zoomed_function(browser);
+	if (subject.function == NO_FUNCTION)
+		browser_say(browser,
+			    "There is no function on this line: move to one, then press a");
+	else
+		browser_set_panel(browser, source_view_new(subject.function, subject.line));
+}
+
+void switch_topic(struct browser *browser, enum action action)
+{
+	u32 count = dataset_topics(browser->options.dataset).count;
+	u32 step = action == ACTION_NEXT_TOPIC ? 1 : count - 1;
+	u32 topic = load_busy_topic(browser_load(browser), browser->settings.topic + step, step);
+
+	if (count == 1) {
+		browser_say(browser, "There is only this one event");
+		return;
+	}
+	browser->topic_chosen = true;
+	browser->settings.topic = topic == browser->settings.topic ? (topic + step) % count : topic;
+	browser_forget(browser);
+	browser_sync(browser);
+}
+
+void go_back(struct browser *browser, enum action action UNUSED)
+{
+	if (browser->panel) {
+		browser_set_panel(browser, NULL);
+	} else if (browser->levels.count > 1) {
+		browser_pop(browser);
+		browser_sync(browser);
+	} else if (browser->search.text) {
+		search_release(&browser->search);
+	} else {
+		browser_say(browser, "Nothing is zoomed; q quits");
+	}
+}
+
+void quit(struct browser *browser, enum action action UNUSED)
+{
+	browser->quitting = true;
+}
+
+/* False if the view has had to start a job. */
+static bool view_is_ready(struct browser *browser)
+{
+	if (!browser->job)
+		browser_view(browser);
+	return !browser->job;
+}
+
+void browser_act(struct browser *browser, enum action action)
+{
+	struct view *view;
+
+	if (!view_is_ready(browser))
+		return;
+	view = browser_view(browser);
+	if (!view->ops->act(view, action) && bindings[action].run)
+		bindings[action].run(browser, action);
+}
+
+static void click(struct browser *browser, struct input input)
+{
+	struct view *view = browser_view(browser);
+
+	vec_for_each(hotspot, &browser->hotspots) {
+		if (!box_holds(hotspot->box, input.x, input.y))
+			continue;
+		if (hotspot->action == ACTION_BACK && hotspot->repeats) {
+			browser_set_panel(browser, NULL);
+			for (u32 i = 0; i < hotspot->repeats && browser->levels.count > 1; i++)
+				browser_pop(browser);
+			browser_sync(browser);
+		} else {
+			browser_act(browser, hotspot->action);
+		}
+		if (hotspot->action == ACTION_RANGE && browser->dialog)
+			browser->dialog->input(browser->dialog, input);
+		return;
+	}
+	if (view->ops->click)
+		view->ops->click(view, input.x, input.y);
+}
+
+static void dispatch(struct browser *browser, struct input input)
+{
+	free(browser->message);
+	browser->message = NULL;
+	if (browser->dialog) {
+		browser->dialog->input(browser->dialog, input);
+	} else if (input.code == INPUT_CLICK) {
+		click(browser, input);
+	} else if (input.code == INPUT_WHEEL_UP || input.code == INPUT_WHEEL_DOWN) {
+		for (int i = 0; i < WHEEL_LINES; i++)
+			browser_act(browser,
+				    input.code == INPUT_WHEEL_UP ? ACTION_UP : ACTION_DOWN);
+	} else if (action_of_key(input.code)) {
+		browser_act(browser, action_of_key(input.code));
+	} else if (input.code > ' ') {
+		browser_say(browser, "That key does nothing here; ? lists the keys");
+	}
+	if (!browser->quitting)
+		view_is_ready(browser);
+}
+
+static void finish_job(struct browser *browser, bool complete)
+{
+	struct job *job = browser->job;
+
+	browser->job = NULL;
+	job->finish(job, complete);
+	if (!browser->quitting)
+		view_is_ready(browser);
+}
+
+/* After a slash, an s or an f, letters may be text for a prompt. */
+static bool typeahead_opens_prompt(const struct browser *browser)
+{
+	vec_for_each(input, &browser->typeahead) {
+		enum action action = action_of_key(input->code);
+
+		if (action == ACTION_SEARCH || action == ACTION_SORT || action == ACTION_FILTER)
+			return true;
+	}
+	return false;
+}
+
+void browser_input(struct browser *browser, struct input input)
+{
+	if (input.code == INPUT_NONE || input.code == INPUT_REDRAW)
+		return;
+	if (input.code == INPUT_CLOSED) {
+		browser->quitting = true;
+	} else if (!browser->job) {
+		dispatch(browser, input);
+	} else if (input.code == INPUT_ESCAPE) {
+		browser->typeahead.count = 0;
+		finish_job(browser, false);
+	} else if (action_of_key(input.code) == ACTION_QUIT && !typeahead_opens_prompt(browser)) {
+		browser->quitting = true;
+	} else if (input.code != INPUT_CLICK && browser->typeahead.count < TYPEAHEAD_MAX) {
+		vec_push(&browser->typeahead, input);
+	}
+}
+
+static void replay_typeahead(struct browser *browser)
+{
+	while (browser->typeahead.count && !browser->job && !browser->quitting) {
+		struct input input = browser->typeahead.items[0];
+
+		memmove(browser->typeahead.items, browser->typeahead.items + 1,
+			--browser->typeahead.count * sizeof(input));
+		browser_draw(browser);
+		dispatch(browser, input);
+	}
+}
+
+bool browser_is_working(const struct browser *browser)
+{
+	return browser->job || live_is_running(browser);
+}
+
+bool browser_work(struct browser *browser)
+{
+	struct error *error;
+	bool done = false;
+
+	if (!browser->job)
+		return live_is_running(browser) && live_work(browser);
+	error = browser->job->step(browser->job, &done);
+	if (error && !browser_load(browser)) {
+		browser->failure = error;
+		browser->quitting = true;
+	} else if (error) {
+		browser->typeahead.count = 0;
+		finish_job(browser, false);
+		browser_complain(browser, error);
+	} else if (done) {
+		finish_job(browser, true);
+		replay_typeahead(browser);
+	}
+	return error || done;
+}
+
+struct error *tui_parse_names(const struct tui_options *options, struct key_list *keys,
+			      struct weight *weight)
+{
+	struct error *error = NULL;
+
+	keys->count = 0;
+	if (options->sort)
+		error = error_context(key_list_parse(options->dataset, options->sort, keys),
+				      "--sort");
+	return error
+		       ?: error_context(weight_parse(options->dataset, options->weight, weight),
+					"--weight");
+}
+
+struct error *browser_new(const struct tui_options *options, struct browser **result)
+{
+	struct browser *browser = mem_new(struct browser);
+	struct error *error;
+
+	browser->options = *options;
+	browser->stacks = dataset_stacks(options->dataset);
+	browser->by_total = options->totals == TOTALS_FIRST;
+	browser->callees = options->callees;
+	vec_push(&browser->levels, (struct level){ .where = mem_strdup(options->selection.where),
+						   .time = mem_strdup(options->selection.time) });
+	error = tui_parse_names(options, &browser->settings.keys, &browser->settings.weight);
+	if (!error && !dataset_topics(options->dataset).count)
+		error = error_new("the recording has no events to show");
+	if (!error)
+		error = load_first(browser);
+	if (error) {
+		browser_free(browser);
+		return error;
+	}
+	*result = browser;
+	return NULL;
+}
+
+void browser_free(struct browser *browser)
+{
+	if (!browser)
+		return;
+	browser->quitting = true;
+	if (browser->job)
+		finish_job(browser, false);
+	browser_set_dialog(browser, NULL);
+	browser_set_panel(browser, NULL);
+	live_release(browser);
+	feed_free(browser->feed);
+	while (browser->levels.count)
+		browser_pop(browser);
+	vec_release(&browser->levels);
+	vec_release(&browser->typeahead);
+	vec_release(&browser->hotspots);
+	search_release(&browser->search);
+	grid_release(&browser->grid);
+	error_free(browser->failure);
+	free(browser->message);
+	free(browser);
+}

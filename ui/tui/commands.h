@@ -1,0 +1,14 @@
+/* The actions that mean the same in every view. Only the table in actions.c calls them. */
+#pragma once
+
+#include "ui/tui/actions.h"
+
+typedef void command_fn(struct browser *browser, enum action action);
+
+command_fn show_view, show_source, switch_topic, go_back, quit; /* browser.c */
+command_fn zoom_in, choose_zoom, choose_thread, zoom_to_binary; /* zoom.c */
+command_fn choose_keys, choose_weight, choose_filter;           /* settings.c */
+command_fn show_keys, show_quality, show_output;                /* pages.c */
+command_fn start_search, repeat_search;                         /* search.c */
+command_fn choose_range;                                        /* strip.c */
+command_fn steer_live;                                          /* live.c */

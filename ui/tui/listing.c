@@ -1,0 +1,206 @@
+/* Weighing source lines, and finding their text. */
+#include "ui/tui/listing.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tpprof/base/file.h"
+#include "tpprof/base/map.h"
+#include "tpprof/symbol/binary.h"
+
+#define SOURCE_SIZE_MAX (32 * MIB)
+
+struct frame_weight {
+	u64 self, total;
+	const struct member *last; /* so that recursion counts once */
+	u32 stack;                 /* one that has the frame */
+};
+
+/* By frame; for the caller to free. Adds up listing->total. */
+static struct frame_weight *weigh_frames(struct listing *listing, const struct slice *slice,
+					 u32 function)
+{
+	struct frame_weight *weights;
+
+	vec_for_each(member, &slice->members)
+		stack_frames(slice->stacks, member->entry->key.stack);
+	weights = mem_array(stacks_frame_count(slice->stacks) + 1, sizeof(*weights));
+	vec_for_each(member, &slice->members) {
+		struct id_list frames = stack_frames(slice->stacks, member->entry->key.stack);
+		bool present = false;
+
+		for (u32 i = 0; i < frames.count; i++) {
+			struct frame_weight *weight = &weights[frames.ids[i]];
+
+			if (stacks_frame(slice->stacks, frames.ids[i])->function != function ||
+			    weight->last == member)
+				continue;
+			weight->last = member;
+			weight->stack = member->entry->key.stack;
+			weight->total += member->weight;
+			weight->self += i ? 0 : member->weight;
+			present = true;
+		}
+		listing->total += present ? member->weight : 0;
+	}
+	return weights;
+}
+
+/* The heaviest frame, with any that has a line before all that have none; or UINT32_MAX. */
+static u32 chief_frame(const struct stacks *stacks, const struct frame_weight *weights)
+{
+	u32 chief = UINT32_MAX;
+
+	for (u32 id = 0; id < stacks_frame_count(stacks); id++) {
+		if (!weights[id].last)
+			continue;
+		if (chief == UINT32_MAX ||
+		    (COMPARE(!!stacks_frame(stacks, id)->file, !!stacks_frame(stacks, chief)->file)
+			     ?: COMPARE(weights[id].total, weights[chief].total)) > 0)
+			chief = id;
+	}
+	return chief;
+}
+
+static int by_line(const void *left, const void *right)
+{
+	const struct line_weight *a = left, *b = right;
+
+	return COMPARE(a->line, b->line);
+}
+
+static void gather_lines(struct listing *listing, const struct stacks *stacks,
+			 const struct frame_weight *weights)
+{
+	struct map by_number = { 0 };
+
+	for (u32 id = 0; id < stacks_frame_count(stacks); id++) {
+		const struct frame *frame = stacks_frame(stacks, id);
+		struct map_slot *slot;
+
+		if (!weights[id].last)
+			continue;
+		if (!frame->line || !frame->file || strcmp(frame->file, listing->file) != 0) {
+			listing->elsewhere += weights[id].total;
+			continue;
+		}
+		slot = map_insert(&by_number, frame->line);
+		if (!slot->number) {
+			vec_push(&listing->weights, (struct line_weight){ .line = frame->line });
+			slot->number = listing->weights.count;
+		}
+		listing->weights.items[slot->number - 1].self += weights[id].self;
+		listing->weights.items[slot->number - 1].total += weights[id].total;
+	}
+	listing->elsewhere = MIN(listing->elsewhere, listing->total);
+	vec_sort(&listing->weights, by_line);
+	map_release(&by_number);
+}
+
+/* Where in @stack the frame is, and at what @depth of inlining; NULL if it is no code. */
+static const struct location *locate(struct stacks *stacks, u32 stack, u32 frame, size_t *depth)
+{
+	struct id_list locations = stack_locations(stacks, stack);
+
+	for (u32 i = 0; i < locations.count; i++) {
+		struct id_list frames = location_frames(stacks, locations.ids[i]);
+
+		for (*depth = 0; *depth < frames.count; ++*depth)
+			if (frames.ids[*depth] == frame)
+				return stacks_location(stacks, locations.ids[i]);
+	}
+	return NULL;
+}
+
+static void split_lines(struct listing *listing, size_t size)
+{
+	for (char *line = listing->text, *end; line < listing->text + size; line = end + 1) {
+		end = memchr(line, '\n', size - (size_t)(line - listing->text))
+			      ?: listing->text + size;
+		*end = '\0';
+		if (end > line && end[-1] == '\r')
+			end[-1] = '\0';
+		vec_push(&listing->lines, line);
+	}
+}
+
+static struct error *read_source(struct listing *listing, const struct binary *binary)
+{
+	int fd = open_regular(AT_FDCWD, listing->file);
+	struct stat source, built;
+	struct error *error;
+	size_t size;
+	bool newer;
+
+	if (fd < 0)
+		return error_remedy(error_errno(-fd, "cannot read %s", listing->file),
+				    *listing->file == '/'
+					    ? "put the source at that path to see its text"
+					    : "start tpprof where that path leads to the source");
+	newer = !fstat(fd, &source) && !stat(binary_identity(binary)->path, &built) &&
+		source.st_mtime > built.st_mtime;
+	error = read_fd(fd, SOURCE_SIZE_MAX, &listing->text, &size);
+	close(fd);
+	if (error)
+		return error_context(error, "cannot read %s", listing->file);
+	split_lines(listing, size);
+	if (newer)
+		return error_new("this file is newer than %s, so its lines may have moved",
+				 binary_short_name(binary));
+	return NULL;
+}
+
+static struct error *find_source(struct listing *listing, struct stacks *stacks, u32 stack, u32 id)
+{
+	const struct frame *frame = stacks_frame(stacks, id);
+	size_t depth;
+	const struct location *location = locate(stacks, stack, id, &depth);
+	struct source_frame source;
+	struct error *error;
+
+	if (!location || !location->binary)
+		return error_new("%s stands for no code that is known, so it has no source",
+				 stacks_function(stacks, frame->function)->name);
+	error = binary_function_source(location->binary, location->offset, depth, &source);
+	if (!frame->file)
+		return error ?: error_new("the debug information has no lines for this code");
+	listing->file = frame->file;
+	if (!error && source.file && !strcmp(source.file, frame->file))
+		listing->first_line = source.line;
+	error_free(error);
+	return read_source(listing, location->binary);
+}
+
+void listing_update(struct listing *listing, const struct slice *slice, u32 function)
+{
+	struct frame_weight *weights;
+	u32 chief;
+
+	listing->weights.count = listing->total = listing->elsewhere = 0;
+	weights = weigh_frames(listing, slice, function);
+	chief = chief_frame(slice->stacks, weights);
+	if (!listing->file && chief != UINT32_MAX) {
+		error_free(listing->problem);
+		listing->problem = find_source(listing, slice->stacks, weights[chief].stack, chief);
+	}
+	if (listing->file)
+		gather_lines(listing, slice->stacks, weights);
+	free(weights);
+}
+
+void listing_release(struct listing *listing)
+{
+	vec_release(&listing->weights);
+	vec_release(&listing->lines);
+	free(listing->text);
+	error_free(listing->problem);
+}
+
+const struct line_weight *listing_weight(const struct listing *listing, u32 line)
+{
+	if (!listing->weights.count)
+		return NULL;
+	return bsearch(&(struct line_weight){ .line = line }, listing->weights.items,
+		       listing->weights.count, sizeof(struct line_weight), by_line);
+}

@@ -1,0 +1,216 @@
+/* Deciding when a new scan is needed, and running it as a job. */
+#include "tpprof/base/units.h"
+#include "ui/tui/browser.h"
+#include "ui/tui/feed.h"
+#include "ui/tui/live.h"
+
+#define NAMING_SLICE (10 * NSEC_PER_MSEC)
+
+struct load_job {
+	struct job job;
+	struct browser *browser;
+	struct load *load;
+	struct scan *scan;
+	bool scanned;
+	u32 named; /* stacks whose frames have names */
+};
+
+struct load *load_new(const struct browser *browser)
+{
+	const struct profile_options options = {
+		.by_thread = true,
+		.keys = browser->settings.keys,
+		.weight = browser->settings.weight,
+	};
+	struct load *load = mem_new(struct load);
+
+	load->profile = profile_new(browser->options.dataset, &options);
+	load->weight = options.weight;
+	load->where = mem_strdup(browser_selection(browser).where ?: "");
+	return load;
+}
+
+void load_free(struct load *load)
+{
+	if (!load)
+		return;
+	profile_free(load->profile);
+	free(load->where);
+	free(load);
+}
+
+u32 load_busy_topic(const struct load *load, u32 start, u32 step)
+{
+	u32 count = dataset_topics(profile_dataset(load->profile)).count, topic = start % count;
+
+	for (u32 i = 0; i < count && !profile_timeline(load->profile, topic); i++)
+		topic = (topic + step) % count;
+	return topic;
+}
+
+static bool is_field(const struct weight *weight)
+{
+	return !weight->is_default && weight->kind == WEIGHT_FIELD;
+}
+
+bool load_has_settings(const struct browser *browser)
+{
+	const struct browser_settings *settings = &browser->settings;
+	const struct load *load = browser_load(browser);
+
+	for (u32 i = 0; i < settings->keys.count; i++)
+		if (!profile_has_key(load->profile, &settings->keys.items[i]))
+			return false;
+	return !is_field(&settings->weight) ||
+	       (is_field(&load->weight) &&
+		!strcmp(load->weight.field.name, settings->weight.field.name));
+}
+
+struct error *load_check_again(const struct browser *browser, const char *what)
+{
+	if (!browser->feed || live_is_running(browser))
+		return NULL;
+	return error_remedy(
+		error_new("%s takes another reading of the events, which are gone", what),
+		browser->options.live ? "use 'tpprof record' and 'tpprof report' to keep them"
+				      : "save the stream to a file, and open that with -i");
+}
+
+/* Naming can take longer than reading, so it too is done a little at a time. */
+static struct error *load_step(struct job *job, bool *done)
+{
+	struct load_job *loading = container_of(job, struct load_job, job);
+	struct stacks *stacks = loading->browser->stacks;
+	u64 deadline = monotonic_now() + NAMING_SLICE;
+
+	if (!loading->scanned)
+		return scan_step(loading->scan, &loading->scanned);
+	job->title = "Naming functions";
+	while (loading->named < stacks_count(stacks) && monotonic_now() < deadline)
+		stack_frames(stacks, loading->named++);
+	*done = loading->named == stacks_count(stacks);
+	return NULL;
+}
+
+static double load_progress(const struct job *job)
+{
+	const struct load_job *loading = container_of(job, struct load_job, job);
+
+	if (!loading->scanned)
+		return scan_progress(loading->scan);
+	return (double)loading->named / MAX(stacks_count(loading->browser->stacks), 1);
+}
+
+/* The latest level that selects other items than the one before it. */
+static struct level *loading_level(const struct browser *browser)
+{
+	struct level *level = browser_level(browser);
+
+	while (level->kind == LEVEL_FOCUS)
+		level--;
+	return level;
+}
+
+/* Goes back to something that can be shown without a scan. */
+static void undo(struct browser *browser)
+{
+	while (!loading_level(browser)->load)
+		browser_pop(browser);
+	browser->settings = browser->last_shown;
+	if (!load_has_settings(browser)) {
+		browser->settings.keys.count = 0;
+		browser->settings.weight.is_default = true;
+	}
+	browser_forget(browser);
+}
+
+static void take_load(struct load_job *loading)
+{
+	struct browser *browser = loading->browser;
+	struct level *level = loading_level(browser);
+	struct load *load = loading->load;
+
+	scan_quality(loading->scan, &load->quality);
+	load->partial = !loading->scanned;
+	if (!browser_load(browser)) {
+		browser->settings.topic = load_busy_topic(load, 0, 1);
+		browser->origin = scan_summary(loading->scan)->first_time;
+	}
+	browser_forget(browser);
+	load_free(level->load);
+	level->load = load;
+	loading->load = NULL;
+	browser->last_shown = browser->settings;
+}
+
+static void load_finish(struct job *job, bool complete)
+{
+	struct load_job *loading = container_of(job, struct load_job, job);
+	struct browser *browser = loading->browser;
+
+	if (!browser->quitting && (complete || !browser_load(browser))) {
+		take_load(loading);
+		if (!loading->scanned)
+			browser_say(browser, "Stopped early: this is the part that had been read");
+	} else if (!browser->quitting) {
+		undo(browser);
+		browser_say(browser, "Cancelled");
+	}
+	scan_free(loading->scan);
+	load_free(loading->load);
+	free(loading);
+}
+
+static struct error *start_job(struct browser *browser)
+{
+	struct selection selection = browser_selection(browser);
+	struct load *load = load_new(browser);
+	struct sink *sink = profile_sink(load->profile);
+	struct load_job *loading;
+	struct error *error;
+	struct scan *scan;
+
+	if (browser->feed)
+		sink = feed_sink(browser->feed, load->profile);
+	error = scan_new(browser->options.dataset, &selection, sink, &scan);
+	if (error) {
+		load_free(load);
+		return error;
+	}
+	loading = mem_new(struct load_job);
+	*loading = (struct load_job){
+		.job = { "Reading the recording", load_step, load_progress, load_finish },
+		.browser = browser,
+		.load = load,
+		.scan = scan,
+	};
+	browser->job = &loading->job;
+	return NULL;
+}
+
+struct error *load_first(struct browser *browser)
+{
+	if (!dataset_can_rescan(browser->options.dataset))
+		browser->feed = feed_new(browser->stacks);
+	return browser->options.live ? live_restart(browser) : start_job(browser);
+}
+
+void browser_sync(struct browser *browser)
+{
+	const char *where = browser_selection(browser).where ?: "";
+	struct error *error = NULL;
+
+	if (browser->feed) {
+		if (live_is_running(browser) && (!load_has_settings(browser) ||
+						 strcmp(browser_load(browser)->where, where) != 0))
+			error = live_restart(browser);
+	} else if (!loading_level(browser)->load || !load_has_settings(browser)) {
+		error = start_job(browser);
+		if (error)
+			undo(browser);
+	}
+	if (error)
+		browser_complain(browser, error);
+	else if (!browser->job)
+		browser->last_shown = browser->settings;
+}

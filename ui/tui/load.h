@@ -1,0 +1,28 @@
+/* Profiles, and the scans that fill them when what is in hand cannot answer. */
+#pragma once
+
+#include "tpprof/analysis/profile.h"
+
+struct browser;
+
+/* A profile with its account, and what it was made for. */
+struct load {
+	struct profile *profile;
+	struct quality quality;
+	struct weight weight;
+	char *where;
+	bool partial; /* the user stopped its scan */
+};
+
+/* Empty, for the browser's settings and filter. */
+struct load *load_new(const struct browser *browser);
+void load_free(struct load *load);
+/* The first topic with items, from @start in strides of @step; @start if there is none. */
+u32 load_busy_topic(const struct load *load, u32 start, u32 step);
+
+/* Starts the first scan. A bad selection is refused here. */
+MUST_CHECK struct error *load_first(struct browser *browser);
+/* For a pipe: an error saying that @what would take a second reading. Otherwise NULL. */
+MUST_CHECK struct error *load_check_again(const struct browser *browser, const char *what);
+/* Whether the load in hand has all that the settings ask for. */
+bool load_has_settings(const struct browser *browser);

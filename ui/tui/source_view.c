@@ -1,0 +1,290 @@
+/* The source panel. Without the file's text it still lists the lines that have weight. */
+#include "tpprof/base/escape.h"
+#include "ui/tui/labels.h"
+#include "ui/tui/listing.h"
+
+#define TAB_WIDTH 8
+#define NUMBER_WIDTH 6
+#define SIDEWAYS_STEP 8
+#define WIDTH_FOR_WEIGHT 100
+
+struct source_view {
+	struct view view;
+	u32 function;
+	u32 wanted_line; /* to start at; 0 for the heaviest */
+	bool placed;     /* the cursor has been put there */
+	struct listing listing;
+	struct scroll scroll;
+	int left; /* columns scrolled off */
+};
+
+static struct source_view *own(struct view *view)
+{
+	return container_of(view, struct source_view, view);
+}
+
+/* A file that is too short for its weights is not the one that was compiled. */
+static bool shows_text(const struct listing *listing)
+{
+	return listing->lines.count && (!listing->weights.count ||
+					vec_last(&listing->weights).line <= listing->lines.count);
+}
+
+static size_t row_count(const struct listing *listing)
+{
+	return shows_text(listing) ? listing->lines.count : listing->weights.count;
+}
+
+static u32 line_at(const struct listing *listing, size_t row)
+{
+	return shows_text(listing) ? (u32)row + 1 : listing->weights.items[row].line;
+}
+
+static size_t row_of(const struct listing *listing, const struct line_weight *weight)
+{
+	return shows_text(listing) ? weight->line - 1 : (size_t)(weight - listing->weights.items);
+}
+
+static void build(struct view *view)
+{
+	listing_update(&own(view)->listing, view->slice, own(view)->function);
+}
+
+static void release(struct view *view)
+{
+	listing_release(&own(view)->listing);
+}
+
+/* The function's head is shown too, if both fit. */
+static void place_cursor(struct source_view *self)
+{
+	const struct listing *listing = &self->listing;
+	const struct line_weight *chosen = listing_weight(listing, self->wanted_line);
+	size_t height = (size_t)self->view.box.height, above = height / 2;
+
+	if (!chosen) {
+		chosen = listing->weights.items;
+		vec_for_each(weight, &listing->weights)
+			chosen = weight->total > chosen->total ? weight : chosen;
+	}
+	if (listing->first_line && chosen->line - listing->first_line + 4 < height)
+		above = chosen->line - listing->first_line + 1;
+	self->scroll.cursor = row_of(listing, chosen);
+	self->scroll.top = self->scroll.cursor - MIN(above, self->scroll.cursor);
+	self->placed = true;
+}
+
+static void expand_tabs(const char *text, int left, struct outbuf *out)
+{
+	size_t size = strlen(text);
+
+	for (int column = 0; size;) {
+		struct glyph glyph = glyph_at(text, size);
+		int width = *text == '\t' ? TAB_WIDTH - column % TAB_WIDTH : glyph.width;
+
+		if (*text == '\t')
+			out_repeat(out, ' ', column + width - MAX(column, left));
+		else if (column >= left)
+			out_bytes(out, text, glyph.bytes);
+		column += width;
+		text += glyph.bytes;
+		size -= glyph.bytes;
+	}
+}
+
+static int weight_width(const struct source_view *self)
+{
+	return self->view.box.width >= WIDTH_FOR_WEIGHT ? WEIGHT_WIDTH : 0;
+}
+
+static void draw_row(const struct source_view *self, struct pen pen, u32 line)
+{
+	const struct listing *listing = &self->listing;
+	const struct line_weight *weight = listing_weight(listing, line);
+	struct outbuf text = { 0 };
+
+	if (weight) {
+		pen_share(&pen, weight->self, listing->total);
+		pen_share(&pen, weight->total, listing->total);
+		pen_number(&pen, weight_width(self), STYLE_PLAIN,
+			   weight_text(self->view.browser, weight->total).text);
+	} else {
+		pen_take(&pen, 2 * SHARE_WIDTH + weight_width(self));
+	}
+	pen_printf(&pen, STYLE_DIM, " %*u │ ", NUMBER_WIDTH - 1, line);
+	if (shows_text(listing))
+		expand_tabs(listing->lines.items[line - 1], self->left, &text);
+	pen_searched(&pen, self->view.browser, weight ? STYLE_STRONG : STYLE_PLAIN,
+		     out_cstr(&text));
+	out_release(&text);
+}
+
+static void draw_heading(const struct source_view *self, struct pen pen)
+{
+	const char *file = self->listing.file;
+
+	pen_restyle(pen, STYLE_HEADING);
+	pen_heading(&pen, SHARE_WIDTH, "Self", false);
+	pen_heading(&pen, SHARE_WIDTH, "Total", false);
+	pen_heading(&pen, weight_width(self), weight_title(self->view.browser).text, false);
+	pen_heading(&pen, NUMBER_WIDTH, "Line", false);
+	pen_take(&pen, 3);
+	pen_text(&pen, STYLE_HEADING,
+		 (int)text_width(file) <= pen_room(&pen) ? file : path_basename(file));
+}
+
+static void draw_summary(const struct source_view *self, struct pen pen)
+{
+	const struct listing *listing = &self->listing;
+
+	pen_printf(&pen, STYLE_DIM, " Shares are of this function's %s (%s of all)",
+		   weight_text(self->view.browser, listing->total).text,
+		   share_text(listing->total, self->view.slice->weight).text);
+	if (listing->elsewhere)
+		pen_printf(&pen, STYLE_LABEL, "; %s is not in this file",
+			   share_text(listing->elsewhere, listing->total).text);
+}
+
+static void write_problem(const struct listing *listing, struct outbuf *out)
+{
+	const struct error *problem = listing->problem;
+
+	if (listing->lines.count && !shows_text(listing))
+		out_printf(out, "%s has only %zu lines, so it is not the file that was compiled",
+			   listing->file, listing->lines.count);
+	else if (problem)
+		out_printf(out, "%s%s%s", problem->cause, problem->remedy ? "\n" : "",
+			   problem->remedy ?: "");
+	else if (!listing->file)
+		out_str(out, "this function has no weight here");
+}
+
+static void draw_listing(struct source_view *self, struct grid *grid, struct box box)
+{
+	const struct listing *listing = &self->listing;
+	struct pen heading;
+
+	draw_summary(self, pen_at(grid, box_take_bottom(&box, box.height > 4), 0));
+	heading = pen_at(grid, box_take_top(&box, box.height > 1), 0);
+	self->view.box = box;
+	draw_heading(self, heading);
+	if (!self->placed && listing->weights.count)
+		place_cursor(self);
+	scroll_fit(&self->scroll, row_count(listing), box.height);
+	for (int y = 0; y < box.height && self->scroll.top + (size_t)y < row_count(listing); y++) {
+		size_t row = self->scroll.top + (size_t)y;
+
+		draw_row(self, pen_at(grid, box, y), line_at(listing, row));
+		if (row == self->scroll.cursor)
+			pen_restyle(pen_at(grid, box, y), STYLE_CURSOR);
+	}
+}
+
+static void draw(struct view *view, struct grid *grid, struct box box)
+{
+	struct source_view *self = own(view);
+	struct box note = { box.x + 1, box.y, box.width - 1, box.height / 2 };
+	struct outbuf problem = { 0 };
+
+	out_str(&problem, self->listing.file ? "" : "No source: ");
+	write_problem(&self->listing, &problem);
+	if (self->listing.file) {
+		int lines = grid_paragraph(grid, note, STYLE_ERROR, out_cstr(&problem));
+
+		box_take_top(&box, MIN(lines, note.height));
+		draw_listing(self, grid, box);
+	} else {
+		draw_absence(grid, box, out_cstr(&problem));
+	}
+	out_release(&problem);
+}
+
+static void trail(struct view *view, struct outbuf *out)
+{
+	out_printf(out, "source of %s",
+		   stacks_function(view->browser->stacks, own(view)->function)->name);
+}
+
+static bool find(struct view *view, enum find how)
+{
+	struct source_view *self = own(view);
+	const struct listing *listing = &self->listing;
+	const struct search *search = &view->browser->search;
+
+	for (size_t step = 0; shows_text(listing) && step < row_count(listing); step++) {
+		size_t row = find_step(self->scroll.cursor, row_count(listing), how, step);
+
+		if (search_matches(search, listing->lines.items[row])) {
+			self->scroll.cursor = row;
+			return true;
+		}
+	}
+	return false;
+}
+
+static void go_to_weight(struct source_view *self, enum find how)
+{
+	const struct listing *listing = &self->listing;
+
+	for (size_t step = 0; step < row_count(listing); step++) {
+		size_t row = find_step(self->scroll.cursor, row_count(listing), how, step);
+
+		if (listing_weight(listing, line_at(listing, row))) {
+			self->scroll.cursor = row;
+			return;
+		}
+	}
+}
+
+static bool act(struct view *view, enum action action)
+{
+	struct source_view *self = own(view);
+
+	if (action == ACTION_NEXT_TOPIC || action == ACTION_PREVIOUS_TOPIC)
+		go_to_weight(self, action == ACTION_NEXT_TOPIC ? FIND_NEXT : FIND_PREVIOUS);
+	else if (action == ACTION_LEFT || action == ACTION_RIGHT)
+		self->left = MAX(self->left + (action == ACTION_LEFT ? -1 : 1) * SIDEWAYS_STEP, 0);
+	else if (action == ACTION_SOURCE)
+		browser_set_panel(view->browser, NULL);
+	else
+		return scroll_act(&self->scroll, action, row_count(&self->listing),
+				  view->box.height);
+	return true;
+}
+
+static void click(struct view *view, int x, int y)
+{
+	scroll_click(&own(view)->scroll, row_count(&own(view)->listing), view->box, x, y);
+}
+
+static void subject(struct view *view, struct subject *subject)
+{
+	subject_add_function(subject, own(view)->function);
+}
+
+static const struct hint hints[] = {
+	{ ACTION_NEXT_TOPIC, "next weighted line" },
+	{ ACTION_SEARCH, "search" },
+	{ ACTION_NONE, NULL },
+};
+
+static const struct view_ops ops = {
+	.build = build,
+	.release = release,
+	.draw = draw,
+	.trail = trail,
+	.act = act,
+	.click = click,
+	.subject = subject,
+	.find = find,
+};
+
+struct view *source_view_new(u32 function, u32 line)
+{
+	struct source_view *self = mem_new(struct source_view);
+
+	self->view = (struct view){ .ops = &ops, .hints = hints };
+	self->function = function;
+	self->wanted_line = line;
+	return &self->view;
+}

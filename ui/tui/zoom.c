@@ -1,0 +1,221 @@
+/* Zooming to what the cursor is on. */
+#include "tpprof/base/map.h"
+#include "ui/tui/commands.h"
+#include "ui/tui/labels.h"
+
+static const char *const focus_nouns[] = {
+	[FOCUS_THREAD] = "thread",     [FOCUS_COMM] = "command",    [FOCUS_DSO] = "binary",
+	[FOCUS_FUNCTION] = "function", [FOCUS_SYSCALL] = "syscall", [FOCUS_ERRNO] = "errno",
+};
+
+static bool same_focus(const struct focus *a, const struct focus *b)
+{
+	if (a->kind != b->kind)
+		return false;
+	switch (a->kind) {
+	case FOCUS_THREAD:
+		return a->tid == b->tid;
+	case FOCUS_FUNCTION:
+		return a->function == b->function;
+	case FOCUS_SYSCALL:
+		return a->syscall == b->syscall;
+	case FOCUS_ERRNO:
+		return a->errnum == b->errnum;
+	default:
+		return !strcmp(a->name, b->name);
+	}
+}
+
+static bool is_zoomed_to(const struct browser *browser, const struct focus *focus)
+{
+	vec_for_each(level, &browser->levels)
+		if (level->kind == LEVEL_FOCUS && same_focus(&level->focus, focus))
+			return true;
+	return false;
+}
+
+void browser_zoom(struct browser *browser, struct focus focus)
+{
+	if (!is_zoomed_to(browser, &focus))
+		browser_push(browser, (struct level){ LEVEL_FOCUS, focus_label(browser, &focus),
+						      .focus = focus });
+}
+
+static void narrow_filter(struct browser *browser, const char *condition)
+{
+	const char *before = browser_selection(browser).where;
+	struct error *error = load_check_again(browser, "zooming to this value");
+
+	if (error)
+		browser_complain(browser, error);
+	else
+		browser_push(browser,
+			     (struct level){
+				     LEVEL_FILTER, mem_strdup(condition),
+				     .where = before ? mem_printf("(%s) && %s", before, condition)
+						     : mem_strdup(condition) });
+}
+
+static bool has_new_condition(const struct browser *browser, struct subject *subject)
+{
+	return subject->condition.size &&
+	       !strstr(browser_selection(browser).where ?: "", out_cstr(&subject->condition));
+}
+
+void zoom_in(struct browser *browser, enum action action)
+{
+	struct subject subject;
+	u32 i = 0;
+
+	browser_subject(browser, &subject);
+	while (i < subject.focus_count && is_zoomed_to(browser, &subject.focuses[i]))
+		i++;
+	if (i < subject.focus_count)
+		browser_zoom(browser, subject.focuses[i]);
+	else if (has_new_condition(browser, &subject))
+		narrow_filter(browser, out_cstr(&subject.condition));
+	else
+		choose_zoom(browser, action);
+	out_release(&subject.condition);
+}
+
+static bool binary_of(const struct browser *browser, const struct subject *subject,
+		      struct focus *focus)
+{
+	*focus = (struct focus){ FOCUS_DSO, .name = "" };
+	for (u32 i = 0; i < subject->focus_count; i++)
+		if (subject->focuses[i].kind == FOCUS_DSO)
+			*focus = subject->focuses[i];
+	if (subject->function != NO_FUNCTION)
+		focus->name = stacks_function(browser->stacks, subject->function)->dso;
+	return *focus->name;
+}
+
+void zoom_to_binary(struct browser *browser, enum action action UNUSED)
+{
+	struct subject subject;
+	struct focus focus;
+
+	browser_subject(browser, &subject);
+	out_release(&subject.condition);
+	if (binary_of(browser, &subject, &focus))
+		browser_zoom(browser, focus);
+	else
+		browser_say(browser, "There is no binary on this line");
+}
+
+static void choose_focus(struct browser *browser, const struct menu_item *item)
+{
+	browser_zoom(browser, item->focus);
+}
+
+static void choose_condition(struct browser *browser, const struct menu_item *item)
+{
+	narrow_filter(browser, item->text);
+}
+
+static void choose_action(struct browser *browser, const struct menu_item *item)
+{
+	bindings[item->action].run(browser, item->action);
+}
+
+static void offer_focus(struct browser *browser, struct menu *menu, struct focus focus)
+{
+	if (!is_zoomed_to(browser, &focus))
+		menu_add(menu,
+			 (struct menu_item){ focus_label(browser, &focus),
+					     mem_strdup(focus_nouns[focus.kind]), choose_focus,
+					     .focus = focus },
+			 false);
+}
+
+void choose_zoom(struct browser *browser, enum action action UNUSED)
+{
+	static const struct hint others[] = {
+		{ ACTION_ZOOM_THREAD, "a thread…" },
+		{ ACTION_RANGE, "a range of time…" },
+		{ ACTION_FILTER, "a filter…" },
+	};
+	struct subject subject;
+	struct focus binary;
+	struct menu *menu;
+
+	browser_subject(browser, &subject);
+	menu = menu_open(browser, "Zoom to");
+	for (u32 i = 0; i < subject.focus_count; i++)
+		if (subject.focuses[i].kind != FOCUS_DSO)
+			offer_focus(browser, menu, subject.focuses[i]);
+	if (binary_of(browser, &subject, &binary))
+		offer_focus(browser, menu, binary);
+	if (has_new_condition(browser, &subject))
+		menu_add(menu,
+			 (struct menu_item){ out_detach(&subject.condition), mem_strdup("filter"),
+					     .choose = choose_condition },
+			 false);
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		menu_add(menu,
+			 (struct menu_item){ mem_strdup(others[i].text),
+					     mem_strdup(bindings[others[i].action].keys_text),
+					     choose_action, .action = others[i].action },
+			 false);
+	out_release(&subject.condition);
+}
+
+struct thread_weight {
+	const struct entry_key *key;
+	u64 weight;
+};
+
+static int heavier_thread_first(const void *left, const void *right)
+{
+	const struct thread_weight *a = left, *b = right;
+
+	return COMPARE(b->weight, a->weight) ?: COMPARE(a->key->tid, b->key->tid);
+}
+
+static void list_threads(struct browser *browser, const struct slice *slice, s32 current)
+{
+	struct menu *menu = menu_open(browser, "Zoom to a thread");
+	VEC(struct thread_weight) threads = { 0 };
+	struct map by_tid = { 0 };
+
+	vec_for_each(member, &slice->members) {
+		struct map_slot *slot = map_insert(&by_tid, (u32)member->entry->key.tid);
+
+		if (!slot->number) {
+			slot->number = threads.count + 1;
+			vec_resize(&threads, slot->number);
+		}
+		threads.items[slot->number - 1].key = &member->entry->key;
+		threads.items[slot->number - 1].weight += member->weight;
+	}
+	vec_sort(&threads, heavier_thread_first);
+	vec_for_each(thread, &threads) {
+		s32 tid = thread->key->tid;
+
+		menu_add(menu,
+			 (struct menu_item){
+				 mem_printf("%s/%d", thread->key->comm, tid),
+				 mem_strdup(share_text(thread->weight, slice->weight).text),
+				 choose_focus, .focus = { FOCUS_THREAD, .tid = tid } },
+			 tid == current);
+	}
+	map_release(&by_tid);
+	vec_release(&threads);
+}
+
+void choose_thread(struct browser *browser, enum action action UNUSED)
+{
+	struct subject subject;
+	s32 current = -1;
+
+	browser_subject(browser, &subject);
+	out_release(&subject.condition);
+	for (u32 i = 0; i < subject.focus_count; i++)
+		if (subject.focuses[i].kind == FOCUS_THREAD)
+			current = subject.focuses[i].tid;
+	if (browser_slice(browser)->members.count)
+		list_threads(browser, browser_slice(browser), current);
+	else
+		browser_say(browser, "There are no threads here");
+}
