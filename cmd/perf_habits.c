@@ -52,7 +52,8 @@ static const struct habit perf_options[] = {
 	  "--user-regs --transaction --running-time --namespaces --all-cgroups --kcore -n --no-samples "
 	  "-s --stat -D --delay -i --no-inherit --per-thread --control --dry-run --strict-freq --synth "
 	  "--kernel-callchains --user-callchains --timestamp-filename --timestamp-boundary "
-	  "--switch-output-event --proc-map-timeout --num-thread-synthesize --debuginfod --vmlinux",
+	  "--switch-output-event --proc-map-timeout --num-thread-synthesize --debuginfod --vmlinux "
+	  "--clang-opt --clang-path",
 	  USE_PERF },
 	{ "stat", "-d --detailed -M --metrics --topdown --metric-only -T --transaction --smi-cost",
 	  "name the counters with -e; 'tpprof list' shows them" },
@@ -62,13 +63,18 @@ static const struct habit perf_options[] = {
 	{ "stat", "-B --big-num --no-big-num", "-x and --json print plain numbers" },
 	{ "stat", "-D --delay -i --no-inherit -n --null --pre --post -S --sync --table --scale --no-scale "
 	  "--interval-count --interval-clear --summary --for-each-cgroup --no-merge -b --bpf-prog "
-	  "--bpf-counters --control --iostat --filter", NULL },
+	  "--bpf-counters --control --iostat --filter --cputype --hybrid-merge --metric-no-group "
+	  "--metric-no-merge --no-csv-summary --percore-show-thread --td-level", NULL },
+	{ "stat", "-j --json-output", "use --json" },
 	{ "report script diff export", "-f --force", "leave it out: tpprof reads a file whoever owns it" },
 	{ "report script top", "-k --vmlinux --kallsyms -m --modules --ignore-vmlinux",
 	  "tpprof's recordings carry their kernel names; --symfs gives another root" },
 	{ "report script", "-D --dump-raw-trace", "use 'tpprof script --json', or 'perf report -D'" },
+	{ "report script", "-c", "use --comms" },
+	{ "report script diff", "-d", "use --dsos" },
+	{ "report script diff", "-S", "use --symbols" },
 	{ "report", "-G --inverted", "use -g caller or -g callee" },
-	{ "report script", "--header-only -I --show-info", "use 'tpprof report --header'" },
+	{ "report script", "--header --header-only -I --show-info", "use 'tpprof report --header'" },
 	{ "report", "-t --field-separator -F --fields -w --column-widths --show-total-period",
 	  "--sort chooses the columns, and --json suits programs" },
 	{ "report", "--gtk --stdio2", "use --tui, or 'tpprof export --format html'" },
@@ -81,26 +87,35 @@ static const struct habit perf_options[] = {
 	{ "report", "-b --branch-stack --branch-history --mem-mode --group --max-stack --no-demangle "
 	  "-U --hide-unresolved --stats --tasks --mmaps --percentage --raw-trace --source --asm-raw "
 	  "--objdump -M --disassembler-style --show-cpu-utilization --stdio-color --samples "
-	  "--socket-filter --switch-on --switch-off --total-cycles --ignore-callees --skip-empty",
+	  "--socket-filter --switch-on --switch-off --total-cycles --ignore-callees --skip-empty "
+	  "--disable-order --full-source-path --group-sort-idx --ns --percent-type --prefix --prefix-strip "
+	  "--pretty --show-on-off-events --show-ref-call-graph --stitch-lbr --time-quantum",
 	  USE_PERF },
 	{ "script", "-s --script -g --gen-script -l --list --dlfilter",
 	  "pipe 'tpprof script --json' into your program" },
 	{ "script", "--ns --reltime --deltatime", "--json gives times in nanoseconds" },
 	{ "script", "--show-task-events --show-mmap-events --show-switch-events --show-lost-events "
 	  "--show-round-events --show-namespace-events --show-kernel-path --max-stack -L --Latency "
-	  "--per-event-dump --full-source-path --switch-on --switch-off --no-demangle", USE_PERF },
+	  "--per-event-dump --full-source-path --switch-on --switch-off --no-demangle --addr-range "
+	  "-a --all-cpus --debug-mode --dlarg --dump-unsorted-raw-trace --graph-function --guest-code "
+	  "--guestkallsyms --guestmodules --guestmount --guestvmlinux --list-dlfilters --max-blocks "
+	  "--show-bpf-events --show-cgroup-events --show-on-off-events --show-text-poke-events "
+	  "--stitch-lbr --stop-bt", USE_PERF },
 	{ "trace", "-S --with-summary --errno-summary", "use -s, which counts errors by errno" },
 	{ "trace", "--failure", "use --failed" },
 	{ "trace", "--call-graph --max-stack --min-stack", "use -k" },
 	{ "trace", "-F --pf --event --no-syscalls --sched", "use 'tpprof record -e EVENT' and 'tpprof script'" },
 	{ "trace", "--max-events --filter-pids --no-inherit --sort-events --comm --time --tool_stats "
-	  "--print-sample --kernel-syscall-graph -m --mmap-pages -D --delay", NULL },
+	  "--print-sample --kernel-syscall-graph -m --mmap-pages -D --delay --filter --force "
+	  "--libtraceevent_print --map-dump --proc-map-timeout --show-on-off-events --switch-off "
+	  "--switch-on --syscalls", NULL },
 	{ "top", "-K --hide_kernel_symbols -U --hide_user_symbols", "add :u or :k to the event" },
 	{ "top", "-z --zero -E --entries -f --count-filter -d --delay --overwrite -r --realtime "
 	  "--sym-annotate -n --show-nr-samples", "press ? in 'tpprof top' for what it offers" },
 	{ "diff", "-c --compute -b --baseline-only -p --period -F --formula -o --order --percentage",
 	  "tpprof diff shows absolute and relative change together" },
-	{ "list", "-d --desc --no-desc --long-desc --details --deprecated --raw-dump", "use -v or --json" },
+	{ "list", "-d --desc --no-desc --long-desc --details --deprecated --raw-dump --cputype --debug",
+	  "use -v or --json" },
 	{ "stat record report script trace top diff", "-v --verbose -q --quiet",
 	  "leave it out; 'tpprof doctor' explains what this machine allows" },
 	{ 0 },

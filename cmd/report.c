@@ -266,7 +266,7 @@ static void release(void *data)
 const struct command report_command = {
 	.name = "report",
 	.summary = "show which code caused the events of a recording",
-	.usage = "[-i FILE]... [--tui | --stdio | --json | --folded] [OPTION]...",
+	.usage = "[-i FILE]... [--tui|--stdio|--json|--folded] [OPTION]...",
 	.details =
 		"Keys: comm, pid, tid, cpu, host, event, dso, sym, srcline, syscall, errno, ret,\n"
 		"path, state, duration, period, unfinished, and any field or syscall argument.\n"

@@ -109,7 +109,7 @@ static void release(void *data)
 const struct command script_command = {
 	.name = "script",
 	.summary = "print the samples of a recording, one by one",
-	.usage = "[-i FILE] [-F FIELDS] [-G] [--json] [--aux=FORM] [OPTION]...",
+	.usage = "[-i FILE] [-F FIELDS] [-G] [--json] [OPTION]...",
 	.details = "Fields: comm, pid, tid, cpu, time, period, event, trace, syscall, addr, ip,\n"
 		   "sym, symoff, dso, srcline.\n"
 		   "\n"
