@@ -91,6 +91,8 @@ $(BUILD)/sources: FORCE
 $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 	$(call say,CC) $(CC) $(ALL_CFLAGS) $(if $(WERROR),-Werror) -MMD -MP -c -o $@ $<
 
+$(BUILD)/obj/lib/export/assets.o: $(wildcard lib/export/assets/*)
+
 # ui/fatal.c is named because nothing refers to it strongly: it replaces a weak default.
 $(BUILD)/tpprof: $(BUILD)/obj/cmd/main.o $(BUILD)/obj/ui/fatal.o $(ARCHIVE)
 	$(call say,LINK) $(CC) $(ALL_LDFLAGS) -o $@ $^ $(ALL_LIBS)

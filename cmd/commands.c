@@ -10,6 +10,8 @@
 	X(script) \
 	X(trace) \
 	X(top) \
+	X(diff) \
+	X(export) \
 	X(list) \
 	X(doctor) \
 	X(help) \

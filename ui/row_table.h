@@ -3,6 +3,7 @@
 
 #include "tpprof/analysis/rows.h"
 #include "ui/output.h"
+#include "tpprof/base/units.h"
 
 enum call_graph_order {
 	GRAPH_DEFAULT, /* as perf: callers first with children, else callees first */
@@ -21,8 +22,3 @@ struct row_style {
 /* @weight_title heads the column of weights, if they are times or a field's. */
 void print_rows(struct output *output, const struct slice *slice, const struct key_list *keys,
 		const struct row_style *style, const char *weight_title);
-
-static inline double percent_of(u64 part, u64 whole)
-{
-	return whole ? 100.0 * (double)part / (double)whole : 0;
-}

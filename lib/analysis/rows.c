@@ -8,13 +8,13 @@
 #include "tpprof/base/intern.h"
 
 struct site_key {
-	const char *dso, *file;
+	const char *name, *dso, *file;
 	u32 function, line;
 };
 
 struct rows_index {
 	const struct slice *slice;
-	bool children, by_sym, by_dso, by_line;
+	bool children, names_alone, by_sym, by_dso, by_line;
 	struct intern_table groups, sites;
 	VEC(u32) site_of_frame; /* plus 1 */
 	struct map row_ids;     /* by group and site */
@@ -45,10 +45,11 @@ static u32 group_of(struct rows *rows, const struct entry *entry)
 static u32 new_site(struct rows_index *index, u32 id)
 {
 	const struct frame *frame = stacks_frame(index->slice->stacks, id);
+	const struct function *function = stacks_function(index->slice->stacks, frame->function);
 	struct site_key key = {
-		.dso = index->by_dso ? stacks_function(index->slice->stacks, frame->function)->dso
-				     : NULL,
-		.function = index->by_sym ? frame->function : 0,
+		.name = index->by_sym ? function->name : NULL,
+		.dso = index->by_dso ? function->dso : NULL,
+		.function = index->by_sym && !index->names_alone ? frame->function : 0,
 		.line = index->by_line && frame->file ? frame->line : 0,
 	};
 
@@ -157,7 +158,8 @@ static int compare_rows(const void *left, const void *right)
 							       : COMPARE(b->id, a->id);
 }
 
-struct rows *rows_new(const struct slice *slice, const struct key_list *keys, bool children)
+static struct rows *group_rows(const struct slice *slice, const struct key_list *keys,
+			       bool children, bool names_alone)
 {
 	struct rows_index *index = mem_new(struct rows_index);
 	struct rows *rows = mem_new(struct rows);
@@ -166,6 +168,7 @@ struct rows *rows_new(const struct slice *slice, const struct key_list *keys, bo
 	rows->index = index;
 	index->slice = slice;
 	index->children = children;
+	index->names_alone = names_alone;
 	for (u32 i = 0; i < keys->count; i++) {
 		index->by_sym |= keys->items[i].kind == KEY_SYM;
 		index->by_dso |= keys->items[i].kind == KEY_DSO;
@@ -174,6 +177,16 @@ struct rows *rows_new(const struct slice *slice, const struct key_list *keys, bo
 	visit_all(rows, count_member);
 	vec_sort(rows, compare_rows);
 	return rows;
+}
+
+struct rows *rows_new(const struct slice *slice, const struct key_list *keys, bool children)
+{
+	return group_rows(slice, keys, children, false);
+}
+
+struct rows *rows_by_name(const struct slice *slice, const struct key_list *keys, bool children)
+{
+	return group_rows(slice, keys, children, true);
 }
 
 void rows_free(struct rows *rows)

@@ -21,6 +21,8 @@ struct rows {
 
 /* The profile has every one of @keys. With @children, callers get rows and totals too. */
 struct rows *rows_new(const struct slice *slice, const struct key_list *keys, bool children);
+/* The same, but functions of one name share a row whatever their binary. Not for rows_tree(). */
+struct rows *rows_by_name(const struct slice *slice, const struct key_list *keys, bool children);
 void rows_free(struct rows *rows);
 
 /*

@@ -22,5 +22,10 @@ struct short_text format_duration(u64 nanoseconds); /* "1.23 ms": at most 8 colu
 struct short_text format_size(u64 bytes);           /* "4.5 MiB" */
 struct short_text format_count(u64 count);          /* "1,234,567" */
 
+static inline double percent_of(u64 part, u64 whole)
+{
+	return whole ? 100 * (double)part / (double)whole : 0;
+}
+
 /* CLOCK_MONOTONIC, which is also the clock of tpprof's samples. */
 u64 monotonic_now(void);

@@ -1,0 +1,353 @@
+/* tpprof diff: what changed between two recordings. */
+#include "ui/diff.h"
+
+#include <strings.h>
+#include <unistd.h>
+
+#include "cmd/survey.h"
+#include "tpprof/base/escape.h"
+#include "tpprof/export/wording.h"
+#include "ui/quality.h"
+
+#define NO_THRESHOLD (-1.0)
+
+enum diff_format {
+	FORMAT_UNSET,
+	FORMAT_TEXT,
+	FORMAT_JSON,
+	FORMAT_SVG,
+};
+
+struct settings {
+	struct select_settings select;
+	enum diff_format format;
+	const char *output, *sort, *weight;
+	bool children;
+	double percent_limit, fail_above;
+	u64 limit;
+};
+
+static const char *const sort_words[] = { "sym",     "stack", "syscall", "errno", "comm", "dso",
+					  "srcline", "state", "path",    "host",  NULL };
+
+static const struct option options[] = {
+	{ 's', "sort", "KEYS", "compare by these keys of report, or by 'stack'",
+	  OPTION_STRING(struct settings, sort), .words = sort_words },
+	{ 0, "weight", "WEIGHT", "count, period, time or a numeric field",
+	  OPTION_STRING(struct settings, weight), .words = weight_words },
+	{ 0, "children", NULL, "a function also weighs what it calls",
+	  OPTION_FLAG(struct settings, children) },
+	{ 0, "percent-limit", "P", "hide rows that moved by less than P percent of the total",
+	  OPTION_PERCENT(struct settings, percent_limit), .max = 100 },
+	{ 0, "fail-above", "P", "exit with 1 if a total grew by more than P percent",
+	  OPTION_PERCENT(struct settings, fail_above) },
+	{ 0, "stdio", NULL, "print text", OPTION_CONSTANT(struct settings, format, FORMAT_TEXT) },
+	{ 0, "json", NULL, "print JSON", OPTION_CONSTANT(struct settings, format, FORMAT_JSON) },
+	{ 0, "svg", NULL, "write a differential flame graph",
+	  OPTION_CONSTANT(struct settings, format, FORMAT_SVG) },
+	{ 0, "limit", "N", "at most N frames in that graph; 0 for all",
+	  OPTION_NUMBER(struct settings, limit), .max = UINT32_MAX },
+	{ 'o', "output", "FILE", "write to FILE; .svg and .json choose the format",
+	  OPTION_STRING(struct settings, output), .complete = COMPLETE_FILE },
+	{ .help = "Events", OPTION_GROUP(struct settings, select, event_options) },
+	{ .help = "Selection", OPTION_GROUP(struct settings, select, filter_options) },
+	{ .help = "Names", OPTION_GROUP(struct settings, select, naming_options) },
+	{ 0 },
+};
+
+struct comparison {
+	const struct settings *settings;
+	struct notices *notices;
+	char *const *paths;
+	struct dataset *datasets[SIDES];
+	struct survey surveys[SIDES];
+	struct topic_matches matches;
+	struct key_list keys; /* empty for each topic's default */
+	enum diff_grouping grouping;
+	VEC(struct diff_view) views;
+};
+
+static struct error *check_settings(struct settings *settings, const struct invocation *invocation)
+{
+	char *const *paths = invocation->operands;
+
+	if (invocation->operand_count != SIDES)
+		return error_remedy(error_usage("diff takes two recordings"),
+				    "as in: tpprof diff perf.data.old perf.data");
+	if (!strcmp(paths[SIDE_OLD], "-") && !strcmp(paths[SIDE_NEW], "-"))
+		return error_remedy(error_usage("only one recording can come from standard input"),
+				    "name a file for the other");
+	if (!settings->format)
+		settings->format = has_extension(settings->output, ".svg")    ? FORMAT_SVG
+				   : has_extension(settings->output, ".json") ? FORMAT_JSON
+									      : FORMAT_TEXT;
+	if (settings->format == FORMAT_SVG && !settings->output && isatty(STDOUT_FILENO))
+		return error_remedy(error_usage("a flame graph is not for a terminal"),
+				    "give -o FILE.svg");
+	if (settings->limit == 1)
+		return error_remedy(error_usage("--limit 1 leaves no room for a flame graph"),
+				    "give 2 or more, or 0 for no limit");
+	return check_not_input(settings->output, paths[SIDE_OLD])
+		       ?: check_not_input(settings->output, paths[SIDE_NEW]);
+}
+
+/* "stack" is a key of diff alone. A field must be in both recordings. */
+static struct error *parse_sort(struct comparison *comparison)
+{
+	struct words words = { 0 }, keys = { 0 };
+	struct error *error = NULL;
+	char *text;
+
+	comparison->grouping = comparison->settings->children ? DIFF_CHILDREN : DIFF_SELF;
+	words_split(&words, comparison->settings->sort ?: "", ", ");
+	vec_for_each(word, &words) {
+		if (strcasecmp(*word, "stack"))
+			words_add(&keys, *word);
+		else
+			comparison->grouping = DIFF_STACKS;
+	}
+	text = words_join(&keys, ",");
+	for (enum side side = 0; side < SIDES && keys.count && !error; side++)
+		error = key_list_parse(comparison->datasets[side], text, &comparison->keys);
+	if (!error && comparison->settings->children && comparison->grouping == DIFF_STACKS)
+		error = error_remedy(error_usage("--children does not apply to whole stacks"),
+				     "use --sort sym --children, or --sort stack alone");
+	free(text);
+	words_release(&keys);
+	words_release(&words);
+	return error;
+}
+
+static struct error *open_side(struct comparison *comparison, enum side side)
+{
+	struct words paths = { 0 };
+	struct error *error;
+
+	words_add(&paths, comparison->paths[side]);
+	error = dataset_open(&paths, &comparison->settings->select.dataset, comparison->notices,
+			     &comparison->datasets[side]);
+	words_release(&paths);
+	if (error)
+		comparison->datasets[side] = NULL;
+	/* Other errors name their file. */
+	return error && error->is_usage ? error_context(error, "%s", comparison->paths[side])
+					: error;
+}
+
+static struct error *read_recordings(struct comparison *comparison)
+{
+	const struct settings *settings = comparison->settings;
+	struct error *error = open_side(comparison, SIDE_OLD) ?: open_side(comparison, SIDE_NEW);
+
+	error = error
+			?: diff_match_topics(comparison->datasets, comparison->notices,
+					     &comparison->matches);
+	error = error ?: parse_sort(comparison);
+	for (enum side side = 0; side < SIDES && !error; side++)
+		error = survey_prepare(&comparison->surveys[side], comparison->datasets[side],
+				       &settings->select, settings->weight, &comparison->keys);
+	for (enum side side = 0; side < SIDES && !error; side++)
+		error = survey_run(&comparison->surveys[side]);
+	return error;
+}
+
+/* Not the thread's or the binary's name, which a copy of the program may well not share. */
+static struct key_list keys_for(const struct comparison *comparison, const struct topic *topic)
+{
+	if (comparison->keys.count || comparison->grouping == DIFF_STACKS)
+		return comparison->keys;
+	if (topic->kind == TOPIC_CALLS && comparison->grouping == DIFF_SELF)
+		return (struct key_list){ { { KEY_SYSCALL, "syscall" } }, 1 };
+	return (struct key_list){ { { KEY_SYM, "sym" } }, 1 };
+}
+
+static void compare_topic(struct comparison *comparison, const struct topic_match *match)
+{
+	const struct weight *weight = &comparison->surveys[SIDE_NEW].job.weight;
+	struct dataset *dataset = comparison->datasets[SIDE_NEW];
+	struct diff_view view = {
+		.topic = &dataset_topics(dataset).items[match->topics[SIDE_NEW]],
+		.weight_kind = weight_for_topic(dataset, weight, match->topics[SIDE_NEW]),
+		.percent_limit = comparison->settings->percent_limit,
+	};
+	struct key_list keys = keys_for(comparison, view.topic);
+	struct slice *slices[SIDES];
+
+	for (enum side side = 0; side < SIDES; side++)
+		slices[side] = slice_new(comparison->surveys[side].job.profile, match->topics[side],
+					 view.weight_kind, NULL, 0);
+	view.weight_name = weight_name(weight, view.weight_kind);
+	view.diff = diff_new(slices, &keys, comparison->grouping);
+	vec_push(&comparison->views, view);
+	for (enum side side = 0; side < SIDES; side++)
+		slice_free(slices[side]);
+}
+
+static void print_text(struct comparison *comparison, struct output *output)
+{
+	static const char *const sides[SIDES] = { "Old", "New" };
+
+	for (enum side side = 0; side < SIDES; side++) {
+		out_printf(&output->out, "# %s: ", sides[side]);
+		out_text(&output->out, comparison->paths[side]);
+		out_char(&output->out, '\n');
+		print_quality(&output->out, &comparison->surveys[side].job.quality, "#   ");
+	}
+	vec_for_each(view, &comparison->views) {
+		view->colour = output->colour;
+		print_diff(&output->out, view);
+	}
+}
+
+static void print_json(const struct comparison *comparison, bool failed, struct outbuf *out)
+{
+	size_t rows = 0;
+
+	for (enum side side = 0; side < SIDES; side++) {
+		out_str(out, side == SIDE_OLD ? "{\"old\": {\"file\": " : " \"new\": {\"file\": ");
+		out_json(out, comparison->paths[side]);
+		out_str(out, ", \"quality\": ");
+		quality_write_json(&comparison->surveys[side].job.quality, out);
+		out_str(out, "},\n");
+	}
+	out_printf(out, " \"failed\": %s,\n \"events\": [", failed ? "true" : "false");
+	vec_for_each(view, &comparison->views) {
+		out_str(out, view == comparison->views.items ? "\n  " : ",\n  ");
+		print_diff_total_json(out, view);
+	}
+	out_str(out, "],\n \"rows\": [");
+	vec_for_each(view, &comparison->views)
+		print_diff_rows_json(out, view, &rows);
+	out_str(out, "]}\n");
+}
+
+/* Of the first event that has anything to show. */
+static void write_flame_graph(const struct comparison *comparison, struct outbuf *out)
+{
+	struct export_job jobs[SIDES];
+	size_t chosen = 0;
+
+	for (size_t i = comparison->views.count; i--;)
+		if (comparison->views.items[i].diff->rows.count)
+			chosen = i;
+	for (enum side side = 0; side < SIDES; side++) {
+		jobs[side] = comparison->surveys[side].job;
+		jobs[side].topic = comparison->matches.items[chosen].topics[side];
+		jobs[side].frames_max = comparison->settings->limit;
+		jobs[side].notices = comparison->notices;
+	}
+	if (comparison->views.count > 1)
+		notices_add(comparison->notices,
+			    "a flame graph holds one event, here %s of %zu; -e picks another",
+			    comparison->views.items[chosen].topic->name, comparison->views.count);
+	export_diff_svg(jobs, out);
+}
+
+/* Lost events look like a change, so say which recording has them. */
+static void warn_of_side(const struct comparison *comparison, enum side side)
+{
+	struct notices warnings = { 0 };
+
+	warn_of_quality(&warnings, &comparison->surveys[side].job.quality);
+	vec_for_each(line, &warnings.lines)
+		notices_add(comparison->notices, "%s: %s", comparison->paths[side], *line);
+	notices_release(&warnings);
+}
+
+static bool exceeds_threshold(const struct comparison *comparison)
+{
+	double threshold = comparison->settings->fail_above;
+	bool exceeded = false;
+
+	vec_for_each(view, &comparison->views) {
+		struct outbuf change = { 0 };
+
+		if (threshold < 0 || amount_growth(&view->diff->total) <= threshold)
+			continue;
+		describe_change(&change, view->weight_kind, &view->diff->total);
+		notices_add(comparison->notices, "%s by %s grew by more than %g%%: %s",
+			    view->topic->name, view->weight_name, threshold, out_cstr(&change));
+		out_release(&change);
+		exceeded = true;
+	}
+	return exceeded;
+}
+
+static struct error *compare(struct comparison *comparison, int *status)
+{
+	const struct settings *settings = comparison->settings;
+	struct output output;
+	struct error *error;
+	bool empty = true;
+
+	vec_for_each(match, &comparison->matches) {
+		compare_topic(comparison, match);
+		empty &= !vec_last(&comparison->views).diff->rows.count;
+	}
+	if (empty)
+		notices_add(comparison->notices, "neither recording has anything to compare%s",
+			    comparison->surveys->selection ? " in this selection" : "");
+	warn_of_side(comparison, SIDE_OLD);
+	warn_of_side(comparison, SIDE_NEW);
+	*status = exceeds_threshold(comparison);
+
+	error = output_open(&output, settings->output,
+			    settings->format == FORMAT_TEXT ? OUTPUT_PAGED : OUTPUT_STDOUT);
+	if (error)
+		return error;
+	if (settings->format == FORMAT_TEXT)
+		print_text(comparison, &output);
+	else if (settings->format == FORMAT_JSON)
+		print_json(comparison, *status, &output.out);
+	else
+		write_flame_graph(comparison, &output.out);
+	return output_close(&output, NULL);
+}
+
+static struct error *run(void *data, struct invocation *invocation)
+{
+	struct settings *settings = data;
+	struct comparison comparison = {
+		.settings = settings,
+		.notices = &invocation->notices,
+		.paths = invocation->operands,
+	};
+	struct error *error = check_settings(settings, invocation);
+
+	select_complete(&settings->select);
+	error = error ?: read_recordings(&comparison) ?: compare(&comparison, &invocation->status);
+
+	vec_for_each(view, &comparison.views)
+		diff_free(view->diff);
+	vec_release(&comparison.views);
+	vec_release(&comparison.matches);
+	for (enum side side = 0; side < SIDES; side++) {
+		survey_release(&comparison.surveys[side]);
+		if (comparison.datasets[side])
+			dataset_free(comparison.datasets[side]);
+	}
+	return error;
+}
+
+static void release(void *data)
+{
+	select_release(&((struct settings *)data)->select);
+}
+
+const struct command diff_command = {
+	.name = "diff",
+	.summary = "show what changed between two recordings",
+	.usage = "OLD NEW [--sort KEYS] [--weight WEIGHT] [--json | --svg] [OPTION]...",
+	.details = "Examples:\n"
+		   "  tpprof diff perf.data.old perf.data\n"
+		   "  tpprof diff old.data new.data --sort stack --percent-limit 1\n"
+		   "  tpprof diff old.data new.data -o change.svg\n"
+		   "  tpprof diff old.data new.data --weight count --fail-above 5\n",
+	.operands = OPERANDS_FILES,
+	.options = options,
+	.settings_size = sizeof(struct settings),
+	.defaults = &(const struct settings){ .fail_above = NO_THRESHOLD,
+					      .limit = FLAME_FRAMES_DEFAULT },
+	.run = run,
+	.release = release,
+};

@@ -1,0 +1,339 @@
+/* tpprof export: converts recordings for other tools. */
+#include <ctype.h>
+#include <unistd.h>
+
+#include "cmd/survey.h"
+#include "tpprof/datafile/reader.h"
+#include "tpprof/datafile/writer.h"
+#include "tpprof/export/trace_event.h"
+#include "tpprof/export/wording.h"
+#include "ui/quality.h"
+
+#define TRACE_EVENTS_DEFAULT 200000
+#define LIMIT_UNSET UINT64_MAX
+#define PPROF_LABELS_DEFAULT "host,comm,syscall,errno,state"
+
+enum export_format {
+	FORMAT_UNSET,
+	FORMAT_SVG,
+	FORMAT_HTML,
+	FORMAT_PPROF,
+	FORMAT_TRACE_EVENT,
+	FORMAT_PERF,
+};
+
+static const char *const format_names[] = {
+	"", "svg", "html", "pprof", "trace-event", "perf", NULL
+};
+
+static const struct {
+	const char *extension;
+	enum export_format format;
+} extensions[] = {
+	{ ".svg", FORMAT_SVG },     { ".html", FORMAT_HTML },        { ".htm", FORMAT_HTML },
+	{ ".pprof", FORMAT_PPROF }, { ".pprof.gz", FORMAT_PPROF },   { ".pb.gz", FORMAT_PPROF },
+	{ ".prof", FORMAT_PPROF },  { ".json", FORMAT_TRACE_EVENT }, { ".data", FORMAT_PERF },
+	{ ".perf", FORMAT_PERF },
+};
+
+struct settings {
+	struct select_settings select;
+	enum export_format format;
+	const char *output, *weight, *by, *title;
+	struct words labels;
+	bool reverse;
+	u64 limit;
+};
+
+static bool is_label_name(const char *name)
+{
+	for (const char *at = name; *at; at++)
+		if (!isascii(*at) || (!isalnum(*at) && *at != '_'))
+			return false;
+	return *name && !isdigit(*name);
+}
+
+/* Keeps "KEY=VALUE" without the blanks around either. A later value replaces an earlier one. */
+static struct error *add_label(void *field, const char *text)
+{
+	const char *value = strchr(text, '=');
+	char *name = mem_strndup(text, strcspn(text, "="));
+	struct words *labels = field, parts = { 0 };
+	struct error *error = NULL;
+
+	words_split(&parts, name, "");
+	words_split(&parts, value ? value + 1 : "", "");
+	if (parts.count == 2 && is_label_name(parts.items[0])) {
+		char *label = words_join(&parts, "="), **same = NULL;
+
+		vec_for_each(earlier, labels)
+			if (!strncmp(*earlier, label, strlen(parts.items[0]) + 1))
+				same = earlier;
+		if (same) {
+			free(*same);
+			*same = label;
+		} else {
+			vec_push(labels, label);
+		}
+	} else {
+		error = error_remedy(error_usage("'%s' is not KEY=VALUE", text),
+				     "a key has letters, digits and _, as in service_name=api");
+	}
+	words_release(&parts);
+	free(name);
+	return error;
+}
+
+static const struct option options[] = {
+	{ 'o', "output", "FILE", "write to FILE; - is standard output",
+	  OPTION_STRING(struct settings, output), .complete = COMPLETE_FILE },
+	{ 0, "format", "FORMAT", "svg, html, pprof, trace-event or perf; by default, as FILE ends",
+	  OPTION_CHOICE(struct settings, format, format_names) },
+	{ 0, "weight", "WEIGHT", "count, period, time or a numeric field",
+	  OPTION_STRING(struct settings, weight), .words = weight_words },
+	{ 0, "by", "KEYS", "sort keys as the first frames of a flame graph, or as pprof labels",
+	  OPTION_STRING(struct settings, by), .words = key_names },
+	{ 0, "reverse", NULL, "start a flame graph from the innermost frames",
+	  OPTION_FLAG(struct settings, reverse) },
+	{ 0, "title", "TEXT", "the heading of svg and html, and a comment in pprof",
+	  OPTION_STRING(struct settings, title) },
+	{ 0, "label", "KEY=VALUE", "add this label to every pprof sample; repeat for more",
+	  OPTION_CALLBACK(struct settings, labels, add_label) },
+	{ 0, "limit", "N", "at most N flame graph frames or timeline events; 0 for all",
+	  OPTION_NUMBER(struct settings, limit), .max = UINT32_MAX },
+	{ .help = "Input and selection", OPTION_GROUP(struct settings, select, select_options) },
+	{ 0 },
+};
+
+static struct error *choose_format(struct settings *settings)
+{
+	for (size_t i = 0; !settings->format && i < ARRAY_SIZE(extensions); i++)
+		if (has_extension(settings->output, extensions[i].extension))
+			settings->format = extensions[i].format;
+	if (settings->format)
+		return NULL;
+	return error_remedy(
+		settings->output
+			? error_usage("cannot tell the format from the name '%s'", settings->output)
+			: error_usage("export needs -o FILE"),
+		"end the name in .svg, .html, .pb.gz, .json or .data, or give\n"
+		"--format svg, html, pprof, trace-event or perf");
+}
+
+static bool selects_or_names(const struct select_settings *select)
+{
+	const struct dataset_options *dataset = &select->dataset;
+
+	return select->joined.count || select->selection.time || select->selection.where ||
+	       dataset->pair || dataset->symfs || dataset->debuginfod || dataset->no_inline ||
+	       dataset->max_stack;
+}
+
+/* An option that a format would ignore is refused. */
+static struct error *check_options(const struct settings *settings)
+{
+	enum export_format format = settings->format;
+	bool draws = format == FORMAT_SVG || format == FORMAT_HTML;
+	bool adds_up = draws || format == FORMAT_PPROF;
+	const struct {
+		const char *name;
+		bool given, applies;
+	} uses[] = {
+		{ "--weight", settings->weight, adds_up },
+		{ "--by", settings->by, adds_up },
+		{ "--title", settings->title, adds_up },
+		{ "--reverse", settings->reverse, draws },
+		{ "--label", settings->labels.count, format == FORMAT_PPROF },
+		{ "--limit", settings->limit != LIMIT_UNSET,
+		  draws || format == FORMAT_TRACE_EVENT },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(uses); i++)
+		if (uses[i].given && !uses[i].applies)
+			return error_remedy(error_usage("%s does not apply to the %s format",
+							uses[i].name, format_names[format]),
+					    "leave it out");
+	if (format == FORMAT_PERF &&
+	    (settings->select.inputs.count > 1 || selects_or_names(&settings->select)))
+		return error_remedy(error_usage("the perf format is a copy of one whole recording"),
+				    "give only -i FILE and -o FILE");
+	if (draws && settings->limit == 1)
+		return error_remedy(error_usage("--limit 1 leaves no room for a flame graph"),
+				    "give 2 or more, or 0 for no limit");
+	return NULL;
+}
+
+static struct error *check_output(const struct settings *settings)
+{
+	struct error *error = NULL;
+
+	if (!strcmp(settings->output, "-") && isatty(STDOUT_FILENO))
+		return error_remedy(error_usage("the %s format is not for a terminal",
+						format_names[settings->format]),
+				    "give -o FILE, or use a pipe");
+	vec_for_each(input, &settings->select.inputs)
+		error = error ?: check_not_input(settings->output, *input);
+	return error;
+}
+
+static struct error *export_perf(const struct settings *settings, struct notices *notices)
+{
+	struct source *source;
+	struct error *error = file_source_open(settings->select.inputs.items[0], notices, &source);
+
+	if (error)
+		return error;
+	error = convert_to_perf(source, settings->output, notices);
+	source_free(source);
+	return error;
+}
+
+static struct error *export_timeline(const struct settings *settings, struct dataset *dataset,
+				     struct notices *notices)
+{
+	u64 limit = settings->limit == LIMIT_UNSET ? TRACE_EVENTS_DEFAULT : settings->limit;
+	struct output output = { 0 };
+	struct trace_writer *writer = trace_writer_new(dataset, limit, &output.out);
+	struct quality quality;
+	struct scan *scan;
+	struct error *error =
+		scan_new(dataset, &settings->select.selection, trace_writer_sink(writer), &scan);
+	bool done = false;
+
+	if (!error) {
+		error = output_open(&output, settings->output, OUTPUT_STDOUT);
+		while (!error && !done && !output.out.errnum)
+			error = scan_step(scan, &done);
+		if (!error && done) {
+			scan_quality(scan, &quality);
+			warn_of_quality(notices, &quality);
+			trace_writer_finish(writer, &quality, notices);
+		}
+		scan_free(scan);
+	}
+	trace_writer_free(writer);
+	return output_close(&output, error);
+}
+
+/* The first that has anything to show. */
+static u32 choose_topic(const struct export_job *job, bool holds_all)
+{
+	struct topic_list topics = dataset_topics(profile_dataset(job->profile));
+	u32 chosen = 0, shown = 0;
+
+	for (u32 i = topics.count; i--;) {
+		if (profile_timeline(job->profile, i)) {
+			chosen = i;
+			shown++;
+		}
+	}
+	if (!shown)
+		notices_add(job->notices, EXPORT_IS_EMPTY);
+	else if (shown > 1 && !holds_all)
+		notices_add(job->notices,
+			    "this format holds one event, here %s of %u; -e picks another",
+			    topics.items[chosen].name, shown);
+	return chosen;
+}
+
+static struct error *write_profile(const struct settings *settings, struct export_job *job)
+{
+	struct output output;
+	struct error *error = output_open(&output, settings->output, OUTPUT_STDOUT);
+
+	if (error)
+		return error;
+	job->topic = choose_topic(job, settings->format == FORMAT_HTML);
+	if (settings->format == FORMAT_SVG)
+		export_svg(job, &output.out);
+	else if (settings->format == FORMAT_HTML)
+		export_html(job, &output.out);
+	else
+		error = export_pprof(job, &output.out);
+	warn_of_quality(job->notices, &job->quality);
+	return output_close(&output, error);
+}
+
+static struct error *export_profile(const struct settings *settings, struct dataset *dataset,
+				    struct notices *notices)
+{
+	const char *by = settings->by
+				 ?: settings->format == FORMAT_PPROF ? PPROF_LABELS_DEFAULT
+								     : "comm";
+	struct survey survey = {
+		.job = {
+			.shape.reversed = settings->reverse,
+			.title = settings->title,
+			.frames_max = settings->limit == LIMIT_UNSET ? FLAME_FRAMES_DEFAULT : settings->limit,
+			.labels = &settings->labels,
+			.notices = notices,
+		},
+	};
+	struct key_list keys = { 0 };
+	struct error *error = NULL;
+
+	if (strcasecmp(by, "none"))
+		error = error_context(key_list_parse(dataset, by, &keys), "--by");
+	error = error
+			?: survey_prepare(&survey, dataset, &settings->select, settings->weight,
+					  &keys);
+	error = error ?: survey_run(&survey);
+	error = error ?: write_profile(settings, &survey.job);
+	survey_release(&survey);
+	return error;
+}
+
+static struct error *run(void *data, struct invocation *invocation)
+{
+	struct settings *settings = data;
+	struct notices *notices = &invocation->notices;
+	struct error *error = choose_format(settings);
+	struct dataset *dataset;
+
+	select_complete(&settings->select);
+	if (!settings->select.inputs.count)
+		words_add(&settings->select.inputs, DEFAULT_INPUT);
+	settings->output = settings->output ?: "-";
+	error = error ?: check_options(settings) ?: check_output(settings);
+	if (error)
+		return error;
+	if (settings->format == FORMAT_PERF)
+		return export_perf(settings, notices);
+
+	settings->select.dataset.lines = settings->format == FORMAT_PPROF;
+	error = select_open(&settings->select, notices, &dataset);
+	if (error)
+		return error;
+	if (!dataset_topics(dataset).count)
+		error = error_new("the recording has no events to export");
+	else if (settings->format == FORMAT_TRACE_EVENT)
+		error = export_timeline(settings, dataset, notices);
+	else
+		error = export_profile(settings, dataset, notices);
+	dataset_free(dataset);
+	return error;
+}
+
+static void release(void *data)
+{
+	struct settings *settings = data;
+
+	words_release(&settings->labels);
+	select_release(&settings->select);
+}
+
+const struct command export_command = {
+	.name = "export",
+	.summary = "convert a recording: flame graph, HTML, pprof, timeline or perf",
+	.usage = "[-i FILE]... [--format FORMAT] -o FILE [OPTION]...",
+	.details = "Examples:\n"
+		   "  tpprof export -o flame.svg\n"
+		   "  tpprof export -o report.html\n"
+		   "  tpprof export -o cpu.pb.gz --label service_name=api\n"
+		   "  tpprof export -o timeline.json --where 'duration > 1ms'\n",
+	.options = options,
+	.settings_size = sizeof(struct settings),
+	.defaults = &(const struct settings){ .limit = LIMIT_UNSET },
+	.run = run,
+	.release = release,
+};

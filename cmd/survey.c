@@ -1,0 +1,83 @@
+/* From a dataset and the options to a finished profile. */
+#include "cmd/survey.h"
+
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* NULL if nothing narrows the scan. */
+static char *describe_selection(const struct selection *selection)
+{
+	const struct {
+		const char *option, *value;
+	} parts[] = {
+		{ "comms", selection->comms },     { "dsos", selection->dsos },
+		{ "symbols", selection->symbols }, { "pid", selection->pids },
+		{ "tid", selection->tids },        { "cpu", selection->cpus },
+		{ "time", selection->time },       { "where", selection->where },
+	};
+	struct outbuf text = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		if (parts[i].value)
+			out_printf(&text, "%s--%s %s", text.size ? " " : "", parts[i].option,
+				   parts[i].value);
+	return text.size ? out_detach(&text) : NULL;
+}
+
+struct error *survey_prepare(struct survey *survey, struct dataset *dataset,
+			     const struct select_settings *select, const char *weight,
+			     const struct key_list *keys)
+{
+	struct export_job *job = &survey->job;
+	struct error *error = weight_parse(dataset, weight, &job->weight);
+
+	if (error)
+		return error;
+	job->shape.keys = *keys;
+	job->profile = profile_new(
+		dataset, &(struct profile_options){ .keys = *keys, .weight = job->weight });
+	job->selection = survey->selection = describe_selection(&select->selection);
+	job->narrowed_in_time = select->selection.time;
+	return scan_new(dataset, &select->selection, profile_sink(job->profile), &survey->scan);
+}
+
+struct error *survey_run(struct survey *survey)
+{
+	struct error *error = scan_run(survey->scan);
+
+	if (error)
+		return error;
+	scan_quality(survey->scan, &survey->job.quality);
+	survey->job.summary = scan_summary(survey->scan);
+	return NULL;
+}
+
+void survey_release(struct survey *survey)
+{
+	if (survey->scan)
+		scan_free(survey->scan);
+	if (survey->job.profile)
+		profile_free(survey->job.profile);
+	free(survey->selection);
+}
+
+struct error *check_not_input(const char *output, const char *input)
+{
+	struct stat written, read;
+
+	if (!output || !strcmp(output, "-") || stat(output, &written) || !S_ISREG(written.st_mode))
+		return NULL;
+	if (strcmp(input, "-") ? stat(input, &read) : fstat(STDIN_FILENO, &read))
+		return NULL;
+	if (written.st_dev != read.st_dev || written.st_ino != read.st_ino)
+		return NULL;
+	return error_remedy(error_usage("-o %s would overwrite the recording being read", output),
+			    "choose another name");
+}
+
+bool has_extension(const char *path, const char *extension)
+{
+	return path && strlen(path) >= strlen(extension) &&
+	       !strcasecmp(path + strlen(path) - strlen(extension), extension);
+}

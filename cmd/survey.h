@@ -1,0 +1,29 @@
+/* What export and diff share: a dataset scanned to its end, and care for the files that they read.
+ */
+#pragma once
+
+#include "cmd/select.h"
+#include "tpprof/export/export.h"
+
+/* Keeps a flame graph to a megabyte or two, which opens at once. */
+#define FLAME_FRAMES_DEFAULT 50000
+
+/* Ready when zeroed. */
+struct survey {
+	struct export_job job;
+	struct scan *scan;
+	char *selection;
+};
+
+/* Refuses a bad weight, key or selection without reading on. @weight may be NULL. */
+MUST_CHECK struct error *survey_prepare(struct survey *survey, struct dataset *dataset,
+					const struct select_settings *select, const char *weight,
+					const struct key_list *keys);
+/* Completes the profile, summary and quality of survey->job. */
+MUST_CHECK struct error *survey_run(struct survey *survey);
+void survey_release(struct survey *survey);
+
+/* Refuses an @output, which may be NULL, that is the file @input under any name. */
+MUST_CHECK struct error *check_not_input(const char *output, const char *input);
+/* In any letter case. @path may be NULL. */
+bool has_extension(const char *path, const char *extension);

@@ -1,0 +1,57 @@
+/* What changed between two recordings. Things are matched by name, never by address. */
+#pragma once
+
+#include "tpprof/analysis/named_stacks.h"
+
+/* An event of both recordings, as an index into the topics of each. */
+struct topic_match {
+	u32 topics[SIDES];
+};
+
+struct topic_matches {
+	struct topic_match *items;
+	size_t count, capacity;
+};
+
+/* Paired syscalls match whichever calls were recorded. What has no match goes to @notices. */
+MUST_CHECK struct error *diff_match_topics(struct dataset *const datasets[SIDES],
+					   struct notices *notices, struct topic_matches *matches);
+
+enum diff_grouping {
+	DIFF_SELF,     /* by the keys, with the innermost frame */
+	DIFF_CHILDREN, /* by the keys, with every frame */
+	DIFF_STACKS,   /* by the keys and the whole stack */
+};
+
+struct diff_row {
+	const struct datum *values; /* one for each key */
+	u32 stack;                  /* for DIFF_STACKS: in diff.stacks, innermost first */
+	u32 arrival;
+	struct amount amount;
+};
+
+struct diff {
+	struct key_list keys;
+	enum diff_grouping grouping;
+	struct amount total;
+	VEC(struct diff_row) rows; /* the largest change first, up or down */
+	struct named_stacks stacks;
+
+	struct intern_table row_ids;
+	struct arena values;
+};
+
+/* Both profiles have every one of @keys. Their datasets must outlive the result. */
+struct diff *diff_new(struct slice *const slices[SIDES], const struct key_list *keys,
+		      enum diff_grouping grouping);
+void diff_free(struct diff *diff);
+
+static inline bool amount_grew(const struct amount *amount)
+{
+	return amount->weights[SIDE_NEW] > amount->weights[SIDE_OLD];
+}
+
+/* How far the weight moved, up or down. */
+u64 amount_distance(const struct amount *amount);
+/* The change in percent of the old weight: infinite if that was 0 and the new one is not. */
+double amount_growth(const struct amount *amount);

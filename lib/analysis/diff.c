@@ -1,0 +1,192 @@
+/* Joins the rows of two slices by the text of their keys. */
+#include "tpprof/analysis/diff.h"
+
+#include <math.h>
+
+#include "tpprof/analysis/rows.h"
+
+#define NO_TOPIC UINT32_MAX
+
+static u32 find_counterpart(struct topic_list topics, const struct topic *wanted)
+{
+	for (u32 i = 0; i < topics.count; i++)
+		if (topics.items[i].kind == wanted->kind &&
+		    (wanted->kind == TOPIC_CALLS || !strcmp(topics.items[i].name, wanted->name)))
+			return i;
+	return NO_TOPIC;
+}
+
+/* For the caller to free. */
+static char *unmatched_names(struct topic_list topics, struct topic_list others)
+{
+	struct words names = { 0 };
+	char *text;
+
+	for (u32 i = 0; i < topics.count; i++)
+		if (find_counterpart(others, &topics.items[i]) == NO_TOPIC)
+			words_add(&names, topics.items[i].name);
+	text = words_join(&names, ", ");
+	words_release(&names);
+	return text;
+}
+
+struct error *diff_match_topics(struct dataset *const datasets[SIDES], struct notices *notices,
+				struct topic_matches *matches)
+{
+	struct topic_list old = dataset_topics(datasets[SIDE_OLD]);
+	struct topic_list new = dataset_topics(datasets[SIDE_NEW]);
+	char *unmatched[SIDES] = { unmatched_names(old, new), unmatched_names(new, old) };
+	struct error *error = NULL;
+
+	for (u32 i = 0; i < new.count; i++) {
+		u32 found = find_counterpart(old, &new.items[i]);
+
+		if (found == NO_TOPIC)
+			continue;
+		vec_push(matches, (struct topic_match){ { found, i } });
+		if (strcmp(old.items[found].name, new.items[i].name))
+			notices_add(notices,
+				    "comparing %s with %s; -e narrows both to the same calls",
+				    old.items[found].name, new.items[i].name);
+	}
+	if (!matches->count)
+		error = error_remedy(
+			error_new("no event in common: %s has %s, and %s has %s",
+				  dataset_path(datasets[SIDE_OLD], 0), unmatched[SIDE_OLD],
+				  dataset_path(datasets[SIDE_NEW], 0), unmatched[SIDE_NEW]),
+			"record both with the same -e");
+	for (enum side side = 0; side < SIDES; side++) {
+		if (!error && *unmatched[side])
+			notices_add(notices, "not compared, being only in %s: %s",
+				    dataset_path(datasets[side], 0), unmatched[side]);
+		free(unmatched[side]);
+	}
+	return error;
+}
+
+static const struct datum *copy_values(struct diff *diff, const struct datum *values)
+{
+	struct datum *copy = arena_copy(&diff->values, values, diff->keys.count * sizeof(*values));
+
+	for (u32 i = 0; i < diff->keys.count; i++)
+		if (copy[i].kind == DATUM_TEXT)
+			copy[i].text = arena_copy(&diff->values, copy[i].text, copy[i].size);
+	return copy;
+}
+
+static struct diff_row *row_for(struct diff *diff, const struct datum *values, u32 stack,
+				struct outbuf *scratch)
+{
+	u32 id;
+
+	scratch->size = 0;
+	out_bytes(scratch, &stack, sizeof(stack));
+	for (u32 i = 0; i < diff->keys.count; i++) {
+		size_t start = scratch->size, length;
+
+		datum_write(&values[i], scratch);
+		length = scratch->size - start;
+		out_bytes(scratch, &length, sizeof(length));
+	}
+	id = intern(&diff->row_ids, scratch->data, scratch->size);
+	if (id == diff->rows.count)
+		vec_push(&diff->rows, (struct diff_row){ .values = copy_values(diff, values),
+							 .stack = stack,
+							 .arrival = id });
+	return &diff->rows.items[id];
+}
+
+static void add_rows(struct diff *diff, const struct slice *slice, enum side side,
+		     struct outbuf *scratch)
+{
+	struct rows *rows = rows_by_name(slice, &diff->keys, diff->grouping == DIFF_CHILDREN);
+
+	vec_for_each(row, rows)
+		amount_add(&row_for(diff, row->values, 0, scratch)->amount, side, row->total,
+			   row->total_count);
+	rows_free(rows);
+}
+
+static void add_stacks(struct diff *diff, const struct slice *slice, enum side side,
+		       struct outbuf *scratch)
+{
+	static const struct stack_shape frames_alone = { .reversed = true };
+	u32 *ids = mem_array(slice->members.count, sizeof(*ids));
+	struct datum values[KEYS_MAX];
+	struct intern_table texts = { 0 };
+
+	named_stacks_add(&diff->stacks, slice, side, &frames_alone, ids);
+	for (size_t i = 0; i < slice->members.count; i++) {
+		const struct member *member = &slice->members.items[i];
+
+		for (u32 key = 0; key < diff->keys.count; key++) {
+			struct datum *value = &values[key];
+
+			/* The next value may take the place of this one's text. */
+			*value = profile_value(slice->profile, member->entry,
+					       &diff->keys.items[key]);
+			if (value->kind == DATUM_TEXT)
+				value->text = intern_data(&texts,
+							  intern(&texts, value->text, value->size));
+		}
+		amount_add(&row_for(diff, values, ids[i], scratch)->amount, side, member->weight,
+			   member->count);
+	}
+	intern_release(&texts);
+	free(ids);
+}
+
+static int by_change(const void *left, const void *right)
+{
+	const struct diff_row *a = left, *b = right;
+
+	return COMPARE(amount_distance(&b->amount), amount_distance(&a->amount)) ?:
+	       COMPARE(b->amount.weights[SIDE_NEW], a->amount.weights[SIDE_NEW]) ?:
+	       COMPARE(a->arrival, b->arrival);
+}
+
+struct diff *diff_new(struct slice *const slices[SIDES], const struct key_list *keys,
+		      enum diff_grouping grouping)
+{
+	struct diff *diff = mem_new(struct diff);
+	struct outbuf scratch = { 0 };
+
+	diff->keys = *keys;
+	diff->grouping = grouping;
+	for (enum side side = 0; side < SIDES; side++) {
+		amount_add(&diff->total, side, slices[side]->weight, slices[side]->count);
+		if (grouping == DIFF_STACKS)
+			add_stacks(diff, slices[side], side, &scratch);
+		else
+			add_rows(diff, slices[side], side, &scratch);
+	}
+	vec_sort(&diff->rows, by_change);
+	out_release(&scratch);
+	return diff;
+}
+
+void diff_free(struct diff *diff)
+{
+	vec_release(&diff->rows);
+	named_stacks_release(&diff->stacks);
+	intern_release(&diff->row_ids);
+	arena_release(&diff->values);
+	free(diff);
+}
+
+u64 amount_distance(const struct amount *amount)
+{
+	u64 old = amount->weights[SIDE_OLD], new = amount->weights[SIDE_NEW];
+
+	return MAX(old, new) - MIN(old, new);
+}
+
+double amount_growth(const struct amount *amount)
+{
+	double distance = (double)amount_distance(amount);
+
+	if (!amount->weights[SIDE_OLD])
+		return amount_grew(amount) ? INFINITY : 0;
+	return 100 * distance / (double)amount->weights[SIDE_OLD] *
+	       (amount->weights[SIDE_NEW] < amount->weights[SIDE_OLD] ? -1 : 1);
+}

@@ -1,0 +1,4 @@
+/* The files in assets/, as strings. */
+#pragma once
+
+extern const char flame_css[], flame_js[], page_css[], page_js[];

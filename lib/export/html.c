@@ -1,0 +1,212 @@
+/* One page that needs no network: what was recorded, how far to trust it, and each event. */
+#include <time.h>
+
+#include "assets.h"
+#include "flame.h"
+#include "html_tables.h"
+#include "job.h"
+#include "tpprof/base/escape.h"
+#include "tpprof/export/wording.h"
+
+#define INPUTS_SHOWN_MAX 20
+#define FRAMES_A_TOPIC_MIN 200
+
+/* Nothing may be fetched, whatever a name manages to say. */
+#define CONTENT_POLICY "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
+
+static void write_fact(struct outbuf *out, const char *name, const char *value)
+{
+	if (!value || !*value)
+		return;
+	out_printf(out, "<dt>%s</dt><dd>", name);
+	out_markup(out, value);
+	out_str(out, "</dd>\n");
+}
+
+static void write_period(const struct scan_summary *summary, struct outbuf *out)
+{
+	time_t seconds = (time_t)(summary->first_realtime / NSEC_PER_SEC);
+	u64 length = summary->first_realtime ? summary->last_realtime - summary->first_realtime
+					     : summary->last_time - summary->first_time;
+	char start[64] = "";
+	struct tm utc;
+
+	if (summary->first_realtime && gmtime_r(&seconds, &utc))
+		strftime(start, sizeof(start), "%Y-%m-%d %H:%M:%S UTC", &utc);
+	write_fact(out, "Started", start);
+	write_fact(out, "Lasted", format_duration(length).text);
+}
+
+static void write_input(const struct dataset *dataset, size_t input, struct outbuf *out)
+{
+	const struct metadata *metadata = dataset_metadata(dataset, input);
+	const char *parts[] = { metadata->hostname, metadata->kernel_release, metadata->arch,
+				metadata->cpu_model };
+	struct outbuf text = { 0 };
+
+	if (dataset_input_count(dataset) > 1)
+		write_fact(out, "File", dataset_path(dataset, input));
+	vec_for_each(word, &metadata->command_line)
+		out_printf(&text, "%s%s", text.size ? " " : "", *word);
+	write_fact(out, "Command", out_cstr(&text));
+
+	text.size = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		if (parts[i])
+			out_printf(&text, "%s%s", text.size ? ", " : "", parts[i]);
+	if (metadata->cpus_online)
+		out_printf(&text, "%sCPUs: %u", text.size ? ", " : "", metadata->cpus_online);
+	write_fact(out, "Machine", out_cstr(&text));
+	out_release(&text);
+}
+
+static void write_recording(const struct export_job *job, struct outbuf *out)
+{
+	const struct dataset *dataset = profile_dataset(job->profile);
+	size_t inputs = dataset_input_count(dataset);
+
+	out_str(out, "<section id=\"recording\"><h2>Recording</h2>\n<dl>\n");
+	for (size_t i = 0; i < MIN(inputs, INPUTS_SHOWN_MAX); i++)
+		write_input(dataset, i, out);
+	if (inputs > INPUTS_SHOWN_MAX)
+		write_fact(out, "Further files", format_count(inputs - INPUTS_SHOWN_MAX).text);
+	write_period(job->summary, out);
+	write_fact(out, "Only", job->selection);
+	out_str(out, "</dl></section>\n");
+}
+
+static void write_figure(struct outbuf *out, const char *name, u64 count)
+{
+	out_printf(out, "<div%s><b>%s</b>%s</div>\n", count ? " class=\"amiss\"" : "",
+		   format_count(count).text, name);
+}
+
+static void write_finding(struct outbuf *out, const struct finding *finding)
+{
+	out_printf(out, "<li%s><b>", finding->serious ? " class=\"serious\"" : "");
+	if (finding->count)
+		out_printf(out, "%s ", format_count(finding->count).text);
+	out_markup(out, finding->what);
+	out_str(out, "</b>: ");
+	out_markup(out, finding->reason);
+	if (finding->remedy) {
+		out_str(out, "; ");
+		out_markup(out, finding->remedy);
+	}
+	out_str(out, "</li>\n");
+}
+
+static void write_quality(const struct export_job *job, struct outbuf *out)
+{
+	const struct quality *quality = &job->quality;
+	struct finding findings[FINDINGS_MAX];
+	size_t count = quality_findings(quality, findings);
+
+	out_str(out, "<section id=\"quality\"><h2>Quality</h2>\n<div class=\"figures\">\n");
+	write_figure(out, "lost", quality->lost + quality->lost_sideband);
+	write_figure(out, "truncated stacks", quality->truncated_stacks);
+	write_figure(out, "unresolved frames", quality->unresolved_frames);
+	write_figure(out, "unpaired", quality->unpaired);
+	out_str(out, "</div>\n<ul>\n");
+	for (size_t i = 0; i < count; i++)
+		write_finding(out, &findings[i]);
+	/* Such as why a binary has no names. */
+	vec_for_each(notice, &job->notices->lines) {
+		out_str(out, "<li>");
+		out_markup(out, *notice);
+		out_str(out, "</li>\n");
+	}
+	if (!count && !job->notices->lines.count)
+		out_str(out, "<li>Nothing was lost, cut or left without a name.</li>\n");
+	out_str(out, "</ul></section>\n");
+}
+
+static void write_topic(const struct export_job *job, const struct slice *slice, u64 frames_max,
+			bool open, struct outbuf *out)
+{
+	const struct topic *topic = job_topic(job, slice->topic);
+	struct named_stacks stacks = { 0 };
+	struct outbuf total = { 0 };
+
+	out_printf(out, "<details class=\"event\"%s><summary><h2>", open ? " open" : "");
+	out_markup(out, topic->name);
+	out_str(out, "</h2><span>");
+	job_describe_total(job, slice, &total);
+	out_markup(out, out_cstr(&total));
+	out_str(out, "</span></summary>\n<h3>Stacks by ");
+	out_markup(out, weight_name(&job->weight, slice->weight_kind));
+	out_str(out, "</h3>\n");
+
+	named_stacks_add(&stacks, slice, SIDE_NEW, &job->shape, NULL);
+	flame_write(&(struct flame){ .stacks = &stacks,
+				     .topic = topic,
+				     .weight_kind = slice->weight_kind,
+				     .boxes_max = frames_max,
+				     .notices = job->notices },
+		    out);
+	html_write_calls(topic, slice, out);
+	if (topic->kind == TOPIC_WALL)
+		html_write_threads(job->summary, out);
+	html_write_functions(topic, slice, out);
+	out_str(out, "</details>\n");
+
+	named_stacks_release(&stacks);
+	out_release(&total);
+}
+
+/* The topics share the budget of frames, so that a page with many opens as fast as any. */
+static void write_topics(const struct export_job *job, struct outbuf *out)
+{
+	struct topic_list topics = dataset_topics(profile_dataset(job->profile));
+	struct words empty = { 0 };
+	u64 frames_max = job->frames_max;
+	u32 written = 0;
+
+	for (u32 i = 0; i < topics.count; i++)
+		if (!profile_timeline(job->profile, i))
+			words_add(&empty, topics.items[i].name);
+	if (frames_max > FRAMES_A_TOPIC_MIN && empty.count < topics.count)
+		frames_max = MAX(frames_max / (topics.count - empty.count), FRAMES_A_TOPIC_MIN);
+
+	for (u32 i = 0; i < topics.count; i++) {
+		struct slice *slice;
+
+		if (!profile_timeline(job->profile, i))
+			continue;
+		slice = job_slice(job, i);
+		write_topic(job, slice, frames_max, !written++, out);
+		slice_free(slice);
+	}
+	if (empty.count) {
+		char *names = words_join(&empty, ", ");
+
+		out_str(out, "<p class=\"aside\">Nothing to show for ");
+		out_markup(out, names);
+		out_str(out, ".</p>\n");
+		free(names);
+	}
+	words_release(&empty);
+}
+
+void export_html(const struct export_job *job, struct outbuf *out)
+{
+	char *title = job_title(job);
+
+	out_str(out,
+		"<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+		"<meta http-equiv=\"Content-Security-Policy\" content=\"" CONTENT_POLICY "\">\n"
+		"<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+		"<title>");
+	out_markup(out, title);
+	out_printf(out, "</title>\n<style>\n%s\n%s</style>\n</head>\n<body>\n<h1>", page_css,
+		   flame_css);
+	out_markup(out, title);
+	out_str(out, "</h1>\n<div class=\"overview\">\n");
+	write_recording(job, out);
+	write_quality(job, out);
+	out_str(out, "</div>\n");
+	write_topics(job, out);
+	out_str(out, "<p class=\"aside\">Written by tpprof " TPPROF_VERSION ".</p>\n");
+	out_printf(out, "<script>\n%s\n%s</script>\n</body>\n</html>\n", flame_js, page_js);
+	free(title);
+}

@@ -1,0 +1,13 @@
+/* What every format asks about its job. */
+#pragma once
+
+#include "tpprof/export/export.h"
+
+/* The slice of @topic that @job asks for. */
+struct slice *job_slice(const struct export_job *job, u32 topic);
+const struct topic *job_topic(const struct export_job *job, u32 topic);
+/* "52 calls, 1.23 ms" */
+void job_describe_total(const struct export_job *job, const struct slice *slice,
+			struct outbuf *out);
+/* The user's title, or else the first file's name. For the caller to free. */
+char *job_title(const struct export_job *job);

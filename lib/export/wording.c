@@ -1,0 +1,72 @@
+/* Weights, changes and findings in words. */
+#include "tpprof/export/wording.h"
+
+#include <stdio.h>
+
+#define GROWTH_SHOWN_MAX 99999.0
+
+const char *topic_noun(const struct topic *topic)
+{
+	static const char *const nouns[] = {
+		[TOPIC_SAMPLES] = "samples",
+		[TOPIC_CALLS] = "calls",
+		[TOPIC_SPANS] = "spans",
+		[TOPIC_OFF_CPU] = "waits",
+		[TOPIC_WALL] = "samples and waits",
+	};
+
+	return nouns[topic->kind];
+}
+
+struct short_text format_weight(enum weight_kind kind, u64 weight)
+{
+	return kind == WEIGHT_TIME ? format_duration(weight) : format_count(weight);
+}
+
+struct short_text format_change(enum weight_kind kind, const struct amount *amount)
+{
+	struct short_text change = { "0" };
+	u64 distance = amount_distance(amount);
+
+	if (distance)
+		snprintf(change.text, sizeof(change.text), "%c%.30s",
+			 amount_grew(amount) ? '+' : '-', format_weight(kind, distance).text);
+	return change;
+}
+
+struct short_text format_growth(const struct amount *amount)
+{
+	double growth = amount_growth(amount);
+	struct short_text result;
+
+	if (!amount_distance(amount))
+		return (struct short_text){ "0%" };
+	if (!amount->weights[SIDE_OLD])
+		return (struct short_text){ "new" };
+	if (!amount->weights[SIDE_NEW])
+		return (struct short_text){ "gone" };
+	if (growth > GROWTH_SHOWN_MAX)
+		snprintf(result.text, sizeof(result.text), "x%.0f", growth / 100 + 1);
+	else
+		snprintf(result.text, sizeof(result.text), "%+.1f%%", growth);
+	return result;
+}
+
+void describe_change(struct outbuf *out, enum weight_kind kind, const struct amount *amount)
+{
+	out_printf(out, "%s -> %s (%s, %s)", format_weight(kind, amount->weights[SIDE_OLD]).text,
+		   format_weight(kind, amount->weights[SIDE_NEW]).text,
+		   format_change(kind, amount).text, format_growth(amount).text);
+}
+
+void describe_quality(const struct quality *quality, struct words *lines)
+{
+	struct finding findings[FINDINGS_MAX];
+	size_t count = quality_findings(quality, findings);
+
+	for (const struct finding *finding = findings; finding < findings + count; finding++)
+		vec_push(lines, finding->count
+					? mem_printf("%s %s", format_count(finding->count).text,
+						     finding->what)
+					: mem_strdup(finding->what));
+}

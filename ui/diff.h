@@ -1,0 +1,19 @@
+/* The differences in one event, as a table or as JSON. */
+#pragma once
+
+#include "tpprof/analysis/diff.h"
+
+struct diff_view {
+	struct diff *diff;
+	const struct topic *topic;
+	enum weight_kind weight_kind;
+	const char *weight_name;
+	double percent_limit; /* hides rows that moved by less than this much of the larger total */
+	bool colour;
+};
+
+void print_diff(struct outbuf *out, const struct diff_view *view);
+/* An object of the array under "events". */
+void print_diff_total_json(struct outbuf *out, const struct diff_view *view);
+/* Objects of the array under "rows", of which @printed are there already. */
+void print_diff_rows_json(struct outbuf *out, const struct diff_view *view, size_t *printed);
