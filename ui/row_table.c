@@ -169,6 +169,9 @@ static const char *cell_text(struct table *table, const struct datum *value)
 {
 	table->cell.size = 0;
 	datum_write(value, &table->cell);
+	/* The data of a write() may hold NULs. */
+	for (size_t i = 0; i < table->cell.size; i++)
+		table->cell.data[i] = table->cell.data[i] ?: '.';
 	return out_cstr(&table->cell);
 }
 

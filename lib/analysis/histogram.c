@@ -67,7 +67,7 @@ void histogram_merge(struct histogram *into, const struct histogram *from)
 	if (!from->count)
 		return;
 	widen(into, from->min, from->max);
-	for (u32 i = 0; i < from->width; i++)
+	for (u32 i = 0; into->buckets && from->buckets && i < from->width; i++)
 		into->buckets[from->first + i - into->first] += from->buckets[i];
 	if (into->buckets && !from->buckets)
 		into->buckets[bucket_of(from->min) - into->first] += from->count;
@@ -99,8 +99,10 @@ static u32 octave_of(u64 value)
 void histogram_octaves(const struct histogram *histogram, u64 counts[65])
 {
 	memset(counts, 0, 65 * sizeof(u64));
-	if (!histogram->buckets)
+	if (!histogram->buckets) {
 		counts[octave_of(histogram->min)] = histogram->count;
+		return;
+	}
 	for (u32 i = 0; i < histogram->width; i++)
 		counts[octave_of(bucket_middle(histogram->first + i))] += histogram->buckets[i];
 }

@@ -224,13 +224,13 @@ struct error *weight_parse(struct dataset *dataset, const char *text, struct wei
 	return error;
 }
 
-enum weight_kind weight_for_topic(struct dataset *dataset, const struct weight *weight, u32 index)
+enum weight_kind weight_for_topic(struct dataset *dataset, const struct weight *weight, u32 topic)
 {
-	const struct topic *topic = &dataset->topics.items[index];
+	const struct topic *about = &dataset->topics.items[topic];
 
-	if (weight->is_default || (weight->kind == WEIGHT_TIME && !topic->has_time) ||
-	    (weight->kind == WEIGHT_FIELD && !topic_has_number(dataset, index, weight->field.name)))
-		return topic->default_weight;
+	if (weight->is_default || (weight->kind == WEIGHT_TIME && !about->has_time) ||
+	    (weight->kind == WEIGHT_FIELD && !topic_has_number(dataset, topic, weight->field.name)))
+		return about->default_weight;
 	return weight->kind;
 }
 

@@ -5,7 +5,7 @@
 #include "tpprof/tracepoint/decode.h"
 #include "tpprof/tracepoint/print.h"
 
-#define NO_VALUE ((struct datum){ DATUM_NONE })
+#define NO_VALUE ((struct datum){ .kind = DATUM_NONE })
 
 void value_reader_release(struct value_reader *reader)
 {

@@ -16,7 +16,7 @@ void value_reader_release(struct value_reader *reader);
 /* The text of both lasts until the next read. @stacks is needed only for the keys of a frame. */
 struct datum value_read(struct value_reader *reader, struct stacks *stacks,
 			const struct item *item);
-struct datum value_of_frame(enum key_kind kind, const struct stacks *stacks, u32 frame,
+struct datum value_of_frame(enum key_kind kind, const struct stacks *stacks, u32 id,
 			    struct outbuf *text);
 
 struct datum datum_of_text(const char *text);

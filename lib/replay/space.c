@@ -22,7 +22,8 @@ static struct space *own(struct space *shared)
 
 	if (shared && shared->users == 1)
 		return shared;
-	copy = space_share(mem_new(struct space));
+	copy = mem_new(struct space);
+	copy->users = 1;
 	for (size_t i = 0; shared && i < shared->mappings.count; i++)
 		vec_push(&copy->mappings, shared->mappings.items[i]);
 	space_drop(shared);

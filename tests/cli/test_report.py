@@ -1,0 +1,212 @@
+"""report, on programs whose counts and times are known."""
+
+import re
+import unicodedata
+from collections import Counter
+
+from harness import (SHARED, TestCase, guest_only, host_only, live, main, needs_perf, run, tpprof,
+                     workload)
+
+MS = 1_000_000
+
+
+def record(*options, scene, output="perf.data"):
+    result = tpprof("record", "-o", output, *options, "--", workload("time_spent"), scene)
+    return [int(word) for word in result.stdout.split()]
+
+
+def report(*options):
+    return tpprof("report", "--json", *options).json()
+
+
+def rows(*options, of="weight"):
+    return {tuple(row["keys"].values()): row[of] for row in report(*options)["rows"]}
+
+
+def folded(*options):
+    lines = tpprof("report", "--folded", *options).stdout.splitlines()
+    return {tuple(stack.split(";")): int(weight)
+            for stack, weight in (line.rsplit(" ", 1) for line in lines)}
+
+
+def through(stacks, *functions):
+    return sum(weight for stack, weight in stacks.items() if set(functions) <= set(stack))
+
+
+@live
+class Writes(TestCase):
+    """70 writes of 10 bytes, 30 of 1,000, and 5 that fail from a thread with a hostile name."""
+
+    @classmethod
+    def setUpClass(cls):
+        cls.file = ("-i", SHARED / "writes.data")
+        record("-e", "syscalls:write,syscalls:openat", scene="writes", output=cls.file[1])
+        cls.writes = (*cls.file, "-e", "syscalls:write")
+
+    def text(self, *options):
+        return tpprof("report", *self.writes, *options).stdout
+
+    def test_json(self):
+        result = report(*self.writes, "--sort", "errno")
+        self.assertEqual(result["events"][:2], [
+            {"name": f"syscalls:sys_{half}_write", "samples": 105, "period": 105}
+            for half in ("enter", "exit")])
+        self.assertEqual({(row["event"], row["keys"]["errno"], row["count"])
+                          for row in result["rows"]},
+                         {("syscalls:write", None, 100), ("syscalls:write", "EBADF", 5)})
+        self.assertLessEqual({"complete": True, "lost": 0, "unpaired": 0, "stacks": 105,
+                              "truncated_stacks": 0}.items(), result["quality"].items())
+        [calls] = result["syscalls"]
+        self.assertEqual((calls["calls"], calls["errnos"]), (105, {"EBADF": 5}))
+        self.assertEqual(sum(bucket["count"] for bucket in calls["histogram"]), 105)
+        self.assertEqual(calls["total"], sum(row["weight"] for row in result["rows"]))
+
+    def test_weights(self):
+        for weight, small, large in (("count", 70, 30), ("field.count", 700, 30000),
+                                     ("RET", 700, 30000)):
+            stacks = folded(*self.writes, "--weight", weight)
+            self.assertEqual((through(stacks, "main", "write_small"),
+                              through(stacks, "main", "write_large")), (small, large))
+
+    def test_sorting_by_arguments_and_results(self):
+        self.assertEqual(rows(*self.writes, "--sort", "syscall, count ,ret", of="count"),
+                         {("write", 10, 10): 70, ("write", 1000, 1000): 30, ("write", 1, -9): 5})
+
+    def test_children(self):
+        found = {row["keys"]["sym"]: (row["weight"], row["self"]) for row in
+                 report(*self.writes, "--children", "--sort", "sym", "--weight", "count")["rows"]}
+        self.assertEqual([found[name] for name in ("main", "write_small", "write")],
+                         [(105, 0), (70, 0), (105, 105)])
+
+    def test_source_lines_with_and_without_inlines(self):
+        for options in ((), ("--no-inline",)):
+            lines = rows(*self.writes, "--children", "--sort", "srcline", *options, of="count")
+            self.assertLessEqual({70, 30, 5}, {count for (line,), count in lines.items()
+                                               if line and line.startswith("time_spent.c:")})
+
+    def test_trees_in_both_directions(self):
+        options = ("--weight", "count", "--sort", "sym")
+        self.assertRegex(self.text(*options, "-g", "callee"),
+                         r"(?s)66\.67% +70 +\|- write_small\n.*?writes\n.*?main\n.*28\.57%")
+        self.assertRegex(self.text(*options, "-g", "caller"),
+                         r"(?s)_start\n.*main\n +writes\n +66\.67% +70 +\|- write_small\n")
+        self.assertNotIn("main", self.text(*options, "-g", "none"))
+        limited = self.text(*options, "--percent-limit", "50")
+        self.assertNotIn("write_large", limited)
+        self.assertRegex(limited, r"33\.33% +35 +`- \.\.\. 2 more")
+
+    def test_selection(self):
+        for options, count in ((("--where", "stack == write_l* || errno"), 35),
+                               (("--comms", "time_*"), 100), (("--symbols", "main"), 0),
+                               (("--dsos", "libc.so.6"), 105), (("--time", "+1h,"), 0)):
+            self.assertEqual(report(*self.writes, *options)["totals"][0]["count"], count, options)
+
+    def test_a_half_is_plain_samples(self):
+        self.assertEqual(rows(*self.file, "-e", "syscalls:sys_exit_write", "--sort", "ret"),
+                         {(10,): 70, (1000,): 30, (-9,): 5})
+
+    def test_inputs_add_up(self):
+        merged = report(*self.writes, *self.file, "--sort", "host")
+        self.assertEqual([row["count"] for row in merged["rows"]], [210])
+        self.assertEqual(merged["events"][0]["samples"], 210)
+
+    def test_hostile_name_stays_text(self):
+        text = self.text("--sort", "comm,syscall", "-g", "none")
+        self.assertNotIn("\x1b", text)
+        columns = {sum(1 + (unicodedata.east_asian_width(c) == "W") for c in line)
+                   for line in text.splitlines() if re.search(r"%.* write$", line)}
+        self.assertEqual(len(columns), 1, text)
+        self.assertIn(r'a:\x1b[1m\n"<b>\xff漢', {stack[0] for stack in folded(*self.writes)})
+
+    @host_only
+    def test_mistakes_name_their_remedy(self):
+        for options, words in ((("--sort", "sycall"), "did you mean syscall"),
+                               (("--weight", "comm"), "numeric field"),
+                               (("-e", "syscalls:wrte"), "did you mean syscalls:write"),
+                               (("-e", "cycles"), "it has syscalls:sys_enter_write"),
+                               (("-e", "sys_enter_write", "--weight", "time"), "--pair"),
+                               (("--pair", "sys_enter_write"), "two events"),
+                               (("--pair", "sys_enter_write,sys_exit_write,fd"), "no field 'fd'"),
+                               (("-g", "sideways"), "caller, callee or none"),
+                               (("--symfs", "nowhere"), "not a directory")):
+            self.assertIn(words, tpprof("report", *self.file, *options, status=2).stderr)
+
+
+@live
+class Time(TestCase):
+    def assert_sleeps(self, stacks, measured):
+        """The program's own clock is outside the call, and the sleep that it asked for inside."""
+        for function, asked, outside in zip(("one_long_sleep", "many_short_sleeps"),
+                                            (300 * MS, 50 * MS), measured):
+            self.assertTrue(0.9 * asked <= through(stacks, function) <= outside, stacks)
+
+    def test_sleeps_by_count_and_by_time(self):
+        measured = record("-e", "syscalls:*", scene="sleeps")
+        sleeps = ("-e", "syscalls:clock_nanosleep")
+        counts = folded(*sleeps, "--weight", "count")
+        self.assertEqual((through(counts, "one_long_sleep"), through(counts, "many_short_sleeps")),
+                         (1, 50))
+        self.assert_sleeps(folded(*sleeps), measured)
+        self.assertIn("wall time", tpprof("report").stdout)
+
+    def test_off_cpu(self):
+        measured = record("--off-cpu", scene="sleeps")
+        stacks = folded()
+        self.assertGreaterEqual(through(stacks, "one_long_sleep", "[blocked]"), 290 * MS)
+        self.assertLessEqual(through(stacks, "one_long_sleep", "[blocked]"), measured[0])
+        self.assertLessEqual(through(stacks, "many_short_sleeps", "[blocked]"), measured[1])
+
+    def test_wall_time_adds_up(self):
+        measured = record("--wall", "-F", 999, scene="rivals")
+        threads = {thread["tid"]: thread for thread in report()["threads"]}
+        for tid, elapsed in zip(measured[::2], measured[1::2]):
+            stacks, thread = folded("--tid", tid), threads[tid]
+            self.assertAlmostEqual(through(stacks, "worker"), elapsed, delta=0.03 * elapsed)
+            self.assertEqual(sum(stacks.values()) + thread["remainder"], thread["elapsed"])
+            self.assertGreaterEqual(through(stacks, "[blocked in clock_nanosleep]"), 140 * MS)
+            self.assertGreaterEqual(thread["running"], 140 * MS)
+        self.assertGreater(through(folded(), "compute", "[preempted]"), 0)
+        self.assertIn("remainder", tpprof("report").stdout)
+
+    def test_any_two_tracepoints(self):
+        halves = "syscalls:sys_enter_clock_nanosleep,syscalls:sys_exit_clock_nanosleep"
+        measured = record("-e", halves, scene="sleeps")
+        self.assert_sleeps(folded("--pair", halves), measured)
+        self.assertEqual(report("--pair", halves + ",common_pid")["pairs"][0]["calls"], 51)
+
+    @guest_only
+    def test_softirqs(self):
+        pair = "irq:softirq_entry,irq:softirq_exit"
+        record("-a", "-e", pair, "--call-graph", "fp", scene="sleeps")
+        result = report("--pair", pair + ",vec", "--sort", "vec")
+        self.assertEqual(sum(row["count"] for row in result["rows"]), result["events"][0]["samples"])
+        self.assertLessEqual(result["quality"]["unpaired"], 4)
+        self.assertGreater(result["pairs"][0]["p50"], 0)
+
+    def test_filtered_is_not_unpaired(self):
+        record("-e", "syscalls:write", "--filter", "ret < 0", scene="writes")
+        result = report()
+        self.assertEqual((result["syscalls"][0]["calls"], result["quality"]["filtered"],
+                          result["quality"]["unpaired"]), (5, 100, 0))
+
+
+@live
+@needs_perf
+class FilesOfPerf(TestCase):
+    def test_both_kinds_of_syscall_tracepoint_pair(self):
+        for events in ("raw_syscalls:*", "syscalls:sys_*_write"):
+            run("perf", "record", "--no-bpf-event", "-N", "-e", events, "--",
+                workload("time_spent"), "writes")
+            self.assertEqual(rows("-e", "syscalls:write", "--sort", "errno", of="count"),
+                             {(None,): 100, ("EBADF",): 5})
+
+    def test_cpu_samples_agree_with_perf(self):
+        record("-e", "cpu-clock", "--call-graph", "none", scene="rivals")
+        theirs = Counter(int(tid) for tid in run("perf", "script", "-F", "tid").stdout.split())
+        self.assertEqual(rows("--sort", "tid", of="count"),
+                         {(tid,): count for tid, count in theirs.items()})
+        self.assertEqual(report()["rows"][0]["keys"]["sym"], "compute")
+
+
+if __name__ == "__main__":
+    main()
