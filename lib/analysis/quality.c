@@ -10,35 +10,30 @@ struct explanation {
 #define CUT(name, key, ...) [STACK_CUT_##name] = { key, "stacks truncated", __VA_ARGS__, false }
 
 static const struct explanation cuts[STACK_CUT_COUNT] = {
-	CUT(COPY_FULL, "copy_full",
-				  "they are deeper than the bytes of stack that were copied",
-				  "record with --call-graph auto,65000, or build with frame "
-				  "pointers" ),
-	CUT(UNTOUCHED, "untouched_page",
-				  "the copy stopped at a stack page that was never touched",
-				  "build with -fno-omit-frame-pointer; a larger copy does not "
-				  "help" ),
+	CUT(COPY_FULL, "copy_full", "they are deeper than the bytes of stack that were copied",
+	    "record with --call-graph auto,65000, or build with frame "
+	    "pointers"),
+	CUT(UNTOUCHED, "untouched_page", "the copy stopped at a stack page that was never touched",
+	    "build with -fno-omit-frame-pointer; a larger copy does not "
+	    "help"),
 	CUT(DEPTH, "depth", "they have more frames than the limit",
-			      "record with a larger --max-stack; chains that the kernel walks also "
-			      "need a larger kernel.perf_event_max_stack" ),
-	CUT(NO_RULES, "no_rules",
-				 "some code has neither unwind tables nor a frame pointer",
-				 "build it with -fasynchronous-unwind-tables or "
-				 "-fno-omit-frame-pointer" ),
-	CUT(NO_BINARY, "no_binary",
-				  "a binary on the stack could not be read",
-				  "for a file from perf, point --symfs at the recorded binaries" ),
+	    "record with a larger --max-stack; chains that the kernel walks also "
+	    "need a larger kernel.perf_event_max_stack"),
+	CUT(NO_RULES, "no_rules", "some code has neither unwind tables nor a frame pointer",
+	    "build it with -fasynchronous-unwind-tables or "
+	    "-fno-omit-frame-pointer"),
+	CUT(NO_BINARY, "no_binary", "a binary on the stack could not be read",
+	    "for a file from perf, point --symfs at the recorded binaries"),
 	CUT(BAD_FRAME, "bad_frame",
-				  "unwinding led to an impossible frame, as after a switch of "
-				  "stacks",
-				  "try --call-graph fp if the code keeps frame pointers" ),
+	    "unwinding led to an impossible frame, as after a switch of "
+	    "stacks",
+	    "try --call-graph fp if the code keeps frame pointers"),
 	CUT(BYTES_DROPPED, "bytes_dropped",
-				      "the recorder fell behind, and gave up stack bytes to keep "
-				      "the samples",
-				      "record fewer events, or use --call-graph fp" ),
-	CUT(NO_USER_PART, "no_user_part",
-				     "the deferred user part of the chain never came",
-				     "record without deferred chains" ),
+	    "the recorder fell behind, and gave up stack bytes to keep "
+	    "the samples",
+	    "record fewer events, or use --call-graph fp"),
+	CUT(NO_USER_PART, "no_user_part", "the deferred user part of the chain never came",
+	    "record without deferred chains"),
 };
 
 #define COUNTER(member, ...)                                                                       \

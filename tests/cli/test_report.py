@@ -127,7 +127,7 @@ class Writes(TestCase):
                                (("-e", "sys_enter_write", "--weight", "time"), "--pair"),
                                (("--pair", "sys_enter_write"), "two events"),
                                (("--pair", "sys_enter_write,sys_exit_write,fd"), "no field 'fd'"),
-                               (("-g", "sideways"), "caller, callee or none"),
+                               (("--call-graph=sideways",), "caller, callee or none"),
                                (("--symfs", "nowhere"), "not a directory")):
             self.assertIn(words, tpprof("report", *self.file, *options, status=2).stderr)
 
@@ -195,7 +195,7 @@ class Time(TestCase):
 class FilesOfPerf(TestCase):
     def test_both_kinds_of_syscall_tracepoint_pair(self):
         for events in ("raw_syscalls:*", "syscalls:sys_*_write"):
-            run("perf", "record", "--no-bpf-event", "-N", "-e", events, "--",
+            run("perf", "record", "--no-bpf-event", "-N", "-o", "perf.data", "-e", events, "--",
                 workload("time_spent"), "writes")
             self.assertEqual(rows("-e", "syscalls:write", "--sort", "errno", of="count"),
                              {(None,): 100, ("EBADF",): 5})

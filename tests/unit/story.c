@@ -55,7 +55,9 @@ static void add_event(struct story *story, enum story_event which)
 				  cast[which].name, which + 1, cast[which].fields ?: "");
 	struct perf_event_attr attr = {
 		.type = system ? PERF_TYPE_TRACEPOINT : PERF_TYPE_SOFTWARE,
-		.config = system ? which + 1 : which == CLOCK ? 0 : PERF_COUNT_SW_CONTEXT_SWITCHES,
+		.config = system           ? which + 1
+			  : which == CLOCK ? 0
+					   : PERF_COUNT_SW_CONTEXT_SWITCHES,
 		.sample_period = 1,
 		.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
 			       PERF_SAMPLE_CPU | PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER,
@@ -176,8 +178,9 @@ void tell_exec(struct story *story, u64 time, s32 pid)
 
 static void hear(struct sink *sink, const struct item *item)
 {
-	static const char *const extents[] = { "",           " unfinished", " late",    " throughout",
-					       " no-return", " end-lost",   " end-only" };
+	static const char *const extents[] = {
+		"", " unfinished", " late", " throughout", " no-return", " end-lost", " end-only"
+	};
 	static const char *const states[] = { "running", "blocked", "preempted" };
 	struct outbuf *out = &container_of(sink, struct story, sink)->heard;
 	struct call_entry call = { .format = item->start.format, .raw = item->start.raw };

@@ -55,8 +55,9 @@ static void test_halves_that_are_alone_by_nature(UNUSED void **state)
 	tell_exit(&story, 30, 7, CLONE, 8);
 	tell_enter(&story, 40, 7, EXIT_GROUP, 0);
 	story_items(&story);
-	assert_string_equal(out_cstr(&story.heard), "7 execve = 0 0 end-only\n8 clone = 0 0 end-only\n"
-						    "7 clone = 8 10\n7 exit_group 0 no-return\n");
+	assert_string_equal(out_cstr(&story.heard),
+			    "7 execve = 0 0 end-only\n8 clone = 0 0 end-only\n"
+			    "7 clone = 8 10\n7 exit_group 0 no-return\n");
 	assert_int_equal(story.quality.unpaired, 3);
 	assert_int_equal(story.quality.unpaired_expected, 3);
 	story_close(&story);
@@ -105,7 +106,8 @@ static void test_no_duration_spans_a_loss(UNUSED void **state)
 	tell_enter(&story, 60, 7, READ, 0);
 	tell_exit(&story, 63, 7, READ, 3);
 	expect(&story,
-	       "7 read 0 end-lost\n7 read = 1 0 end-only\n8 read 0 end-lost\n8 read = 2 0 end-only\n"
+	       "7 read 0 end-lost\n7 read = 1 0 end-only\n8 read 0 end-lost\n8 read = 2 0 "
+	       "end-only\n"
 	       "7 read = 3 3\n",
 	       4);
 }
@@ -127,8 +129,8 @@ static void test_calls_across_the_edges(UNUSED void **state)
 	story_open(&story, WITH_CALLS);
 	moment_encode(&story.records, RECORD_STARTED, 100);
 	for (s32 tid = 7; tid <= 8; tid++)
-		blocked_encode(&story.records, &(struct blocked_record){
-						       .time = 110, .pid = tid, .tid = tid });
+		blocked_encode(&story.records,
+			       &(struct blocked_record){ .time = 110, .pid = tid, .tid = tid });
 	tell_exit(&story, 150, 8, READ, 1);
 	tell_enter(&story, 160, 8, WRITE, 0);
 	moment_encode(&story.records, RECORD_STOPPED, 200);
@@ -256,8 +258,9 @@ static void test_wall_time_counts_each_moment_once(UNUSED void **state)
 	tell_task(&story, PERF_RECORD_EXIT, 283, 7);
 	tell_switch(&story, 284, 7, OUT);
 	moment_encode(&story.records, RECORD_STOPPED, 1000);
-	assert_string_equal(story_items(&story), "7 preempted 10\n7 running 20\n7 blocked in read 100\n"
-						 "7 preempted 30\n7 running 20\n");
+	assert_string_equal(story_items(&story),
+			    "7 preempted 10\n7 running 20\n7 blocked in read 100\n"
+			    "7 preempted 30\n7 running 20\n");
 	assert_int_equal(story.threads.count, 1);
 	assert_int_equal(story.threads.items->elapsed, 183);
 	assert_int_equal(story.threads.items->running, 40);

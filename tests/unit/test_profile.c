@@ -93,8 +93,9 @@ static struct forest *plant(void)
 
 		for (u64 depth = 1 + roll_below(&dice, DEPTH_MAX); depth-- > 0;) {
 			forest->names[i][depth] = (char)('a' + roll_below(&dice, FUNCTIONS));
-			item.stack = stacks_add_label(dataset_stacks(forest->story.dataset), item.stack,
-						      (char[2]){ forest->names[i][depth] });
+			item.stack =
+				stacks_add_label(dataset_stacks(forest->story.dataset), item.stack,
+						 (char[2]){ forest->names[i][depth] });
 		}
 		sink->item(sink, &item);
 	}
@@ -154,7 +155,8 @@ static void test_rows_and_trees_count_recursion_once(UNUSED void **state)
 			struct tree *tree = rows_tree(rows, row, TOWARDS_CALLERS);
 			char path[DEPTH_MAX + 2];
 
-			assert_int_equal(row->self, weight_of_path(forest, row->values[1].text, false));
+			assert_int_equal(row->self,
+					 weight_of_path(forest, row->values[1].text, false));
 			assert_int_equal(row->total,
 					 weight_of_path(forest, row->values[1].text, children));
 			check_callers(forest, tree, tree_root(tree), path, children);
@@ -172,7 +174,8 @@ static void test_decay_bounds_the_entries_and_counts_the_rest(UNUSED void **stat
 	struct scan *scan;
 	u64 dropped;
 
-	assert_null(scan_new(dataset, &forest->story.selection, profile_sink(forest->profile), &scan));
+	assert_null(
+		scan_new(dataset, &forest->story.selection, profile_sink(forest->profile), &scan));
 	dropped = profile_decay(forest->profile, scan, 1, 10);
 	slice_free(forest->slice);
 	forest->slice = slice_new(forest->profile, 0, WEIGHT_COUNT, NULL, 0);

@@ -33,7 +33,8 @@ static void expect_threads(struct selection selection, const char *expected)
 	for (const char *line = story_items(&story); *line; line = strchr(line, '\n') + 1)
 		*end++ = *line;
 	if (strcmp(found, expected))
-		fail_msg("%s gives '%s', not '%s'", selection.where ?: selection.time, found, expected);
+		fail_msg("%s gives '%s', not '%s'", selection.where ?: selection.time, found,
+			 expected);
 	story_close(&story);
 }
 
