@@ -10,6 +10,9 @@
 static int open_most_precise(struct kernel *kernel, struct event_spec *spec,
 			     const struct event_place *place)
 {
+	/* Recent kernels want permission for kernel frames, even of an event that has none. */
+	if (spec->attr.exclude_kernel && spec->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
+		spec->attr.exclude_callchain_kernel = 1;
 	for (;;) {
 		int fd = kernel_open(kernel, &spec->attr, place->slot, place->group_fd);
 

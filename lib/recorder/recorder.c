@@ -2,6 +2,7 @@
 #include "tpprof/recorder/recorder.h"
 
 #include "rotation.h"
+#include "sleepers.h"
 #include "tpprof/base/units.h"
 #include "tpprof/datafile/writer.h"
 #include "tpprof/kernel/kernel.h"
@@ -25,6 +26,7 @@ struct recorder {
 	struct replay *replay;
 	struct writer *writer;
 	struct rotation rotation;
+	struct sleepers *sleepers; /* only when switching */
 
 	struct outbuf pending; /* records that wait for their names to be written */
 	struct outbuf names;
@@ -33,7 +35,8 @@ struct recorder {
 	struct noted_ip noted;
 
 	u64 next_flush, file_began;
-	bool switch_asked, stopped;
+	u64 switch_asked; /* when; or 0 */
+	bool stopped;
 	u64 completed_bytes, samples_before_file;
 	struct recorder_progress progress;
 };
@@ -94,6 +97,8 @@ struct error *recorder_new(const struct recorder_options *options, struct source
 	recorder->binaries = binaries_new(&(struct binaries_options){ .live = true });
 	recorder->replay = replay_new(
 		&(struct replay_setup){ .source = source, .binaries = recorder->binaries });
+	if (options->switching)
+		recorder->sleepers = sleepers_new(source->metadata, recorder->replay);
 	error = open_writer(recorder);
 	if (error)
 		recorder_free(recorder);
@@ -106,6 +111,7 @@ void recorder_free(struct recorder *recorder)
 	if (!recorder)
 		return;
 	writer_free(recorder->writer);
+	sleepers_free(recorder->sleepers);
 	replay_free(recorder->replay);
 	binaries_free(recorder->binaries);
 	metadata_free(recorder->stored);
@@ -198,15 +204,14 @@ static void store_sample(struct recorder *recorder, const struct step *step)
 
 static void store_blocked(struct recorder *recorder, const struct step *step)
 {
-	const u32 length_max = RECORD_SIZE_MAX / sizeof(u64) - sizeof(struct blocked_record);
 	struct callchain chain = replay_callchain(recorder->replay);
 	struct blocked_record blocked;
 
 	if (!blocked_decode(step->record, &blocked))
 		return;
 	replay_note_names(recorder->replay);
-	if (chain.length > length_max)
-		chain = shorten(recorder, chain, length_max);
+	if (chain.length > BLOCKED_CHAIN_MAX)
+		chain = shorten(recorder, chain, BLOCKED_CHAIN_MAX);
 	blocked.callchain = chain.entries;
 	blocked.callchain_length = chain.length;
 	blocked.stack_size = 0;
@@ -272,7 +277,7 @@ static struct error *switch_file(struct recorder *recorder, u64 time)
 	error = complete_file(recorder) ?: open_writer(recorder) ?: writer_start(recorder->writer);
 	if (error)
 		return error;
-	recorder->switch_asked = false;
+	recorder->switch_asked = 0;
 	recorder->file_began = time;
 	recorder->samples_before_file = recorder->progress.samples;
 	binaries_forget_names(recorder->binaries);
@@ -281,6 +286,8 @@ static struct error *switch_file(struct recorder *recorder, u64 time)
 	replay_write_state(recorder->replay, vec_last(&recorder->stored->events),
 			   &recorder->pending);
 	moment_encode(&recorder->pending, RECORD_STARTED, time);
+	if (recorder->sleepers)
+		sleepers_describe(recorder->sleepers, time, &recorder->pending);
 	return NULL;
 }
 
@@ -290,7 +297,7 @@ static bool switch_is_due(const struct recorder *recorder, u64 time)
 
 	if (!options->switching || time <= recorder->file_began || recorder->stopped)
 		return false;
-	return recorder->switch_asked ||
+	return (recorder->switch_asked && time >= recorder->switch_asked) ||
 	       (options->switch_time && time - recorder->file_began >= options->switch_time) ||
 	       (options->switch_size && writer_bytes(recorder->writer) >= options->switch_size &&
 		recorder->progress.samples > recorder->samples_before_file);
@@ -332,6 +339,8 @@ struct error *recorder_run(struct recorder *recorder, bool *done)
 			*done = true;
 			return complete_file(recorder);
 		}
+		if (unlikely(recorder->sleepers))
+			sleepers_follow(recorder->sleepers, step);
 		if (unlikely(recorder->pending.size >= PENDING_MAX))
 			return write_pending(recorder) ?: catch_up(recorder, step->sample.id.time);
 	}
@@ -339,7 +348,7 @@ struct error *recorder_run(struct recorder *recorder, bool *done)
 
 void recorder_ask_switch(struct recorder *recorder)
 {
-	recorder->switch_asked = true;
+	recorder->switch_asked = monotonic_now();
 }
 
 struct recorder_progress recorder_progress(const struct recorder *recorder)

@@ -160,3 +160,14 @@ void replay_note_names(struct replay *replay)
 
 	locate_all(replay, chain_or_ip(replay, alone), NULL);
 }
+
+void replay_note_blocked(struct replay *replay, const struct blocked_record *blocked)
+{
+	struct thread *current = replay->thread;
+
+	replay->thread = tasks_thread(&replay->tasks, blocked->pid, blocked->tid);
+	locate_all(replay,
+		   (struct callchain){ blocked->callchain, blocked->callchain_length, STACK_WHOLE },
+		   NULL);
+	replay->thread = current;
+}

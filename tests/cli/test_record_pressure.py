@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from capturing import ENTER, counted, folded, frames, report, samples, samples_in
-from capturing import weight_under
+from capturing import is_reading, weight_under
 from harness import SANITIZED, TPPROF, TestCase, finish, host_only, live, main
 from harness import needs_perf, run, start, tpprof, unsanitized, wait_until
 
@@ -154,10 +154,20 @@ class Switching(TestCase):
         self.assertEqual(self.assert_each_stands_alone(9), [2, 3, 4])
 
     @host_only
-    def test_call_that_spans_files_keeps_its_time(self):
-        tpprof("record", "--switch-output", "50ms", "--off-cpu", *counted("sleep=200"))
-        inputs = [word for name in self.files() for word in ("-i", name)]
-        self.assertGreater(weight_under(folded(*inputs), "step_sleep"), 180e6)
+    def test_wait_that_spans_files_is_in_each(self):
+        for options in (("--off-cpu",), ("-e", "syscalls:read")):
+            recording = start(TPPROF, "record", "--switch-output", "50ms", *options,
+                              *self.program("ready", "wait"), stdin=subprocess.PIPE)
+            command = child_of(recording)
+            wait_until(lambda: is_reading(command), "the command to block")
+            earlier = len(os.listdir())
+            wait_until(lambda: len(os.listdir()) > earlier + 3, "more files")
+            finish(recording, input="")
+            os.unlink("program")
+            names = self.files()
+            self.assertGreater(weight_under(folded("-i", names[earlier + 1]), "step_wait"), 45e6)
+            for name in names:
+                os.unlink(name)
 
 
 if __name__ == "__main__":

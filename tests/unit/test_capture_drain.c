@@ -96,7 +96,7 @@ static void read_to_end(struct source *source, struct tally *tally)
 		read_batch(source, tally);
 	assert_int_equal(tally->stops, 1);
 	assert_int_equal(live_progress(source).samples, tally->samples);
-	assert_int_equal(live_progress(source).lost, tally->lost);
+	assert_int_equal(live_progress(source).lost, tally->lost + tally->skipped);
 	assert_int_equal(live_progress(source).lost_sideband, tally->lost_sideband);
 }
 

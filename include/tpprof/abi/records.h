@@ -128,6 +128,8 @@ struct blocked_record {
 	u32 stack_size;
 };
 
+#define BLOCKED_CHAIN_MAX ((RECORD_SIZE_MAX - 2 * sizeof(struct blocked_record)) / sizeof(u64))
+
 /* A descriptor that was open before tpprof could see it opened. */
 struct open_file_record {
 	u64 time;

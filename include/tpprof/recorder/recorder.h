@@ -37,7 +37,7 @@ void recorder_free(struct recorder *recorder);
 MUST_CHECK struct error *recorder_start(struct recorder *recorder);
 /* Records for a moment. At the source's end it completes the file and sets @done. */
 MUST_CHECK struct error *recorder_run(struct recorder *recorder, bool *done);
-/* When switching: makes the next recorder_run() complete the present file. */
+/* When switching: completes the present file once it has all that has happened so far. */
 void recorder_ask_switch(struct recorder *recorder);
 
 struct recorder_progress recorder_progress(const struct recorder *recorder);

@@ -85,6 +85,8 @@ const struct resolved_stack *replay_stack(struct replay *replay);
 
 /* For a replay without a stack table: binary_note() for what replay_stack() would name. */
 void replay_note_names(struct replay *replay);
+/* The same for the stored callchain of any living thread. */
+void replay_note_blocked(struct replay *replay, const struct blocked_record *blocked);
 
 /* What @address means to the current step's process, or to the kernel. False if not mapped. */
 bool replay_locate(struct replay *replay, u64 address, bool kernel, struct location *location);
