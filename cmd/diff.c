@@ -4,6 +4,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "cmd/perf_habits.h"
 #include "cmd/survey.h"
 #include "tpprof/base/escape.h"
 #include "tpprof/export/wording.h"
@@ -30,6 +31,12 @@ struct settings {
 static const char *const sort_words[] = { "sym",     "stack", "syscall", "errno", "comm", "dso",
 					  "srcline", "state", "path",    "host",  NULL };
 
+/* perf's -c chooses a computation here, which must not be taken for --comms. */
+static struct error *refuse_compute(UNUSED void *settings, UNUSED const char *value)
+{
+	return explain_perf_option("diff", "--compute");
+}
+
 static const struct option options[] = {
 	{ 's', "sort", "KEYS", "compare by these keys of report, or by 'stack'",
 	  OPTION_STRING(struct settings, sort), .words = sort_words },
@@ -49,6 +56,7 @@ static const struct option options[] = {
 	  OPTION_NUMBER(struct settings, limit), .max = UINT32_MAX },
 	{ 'o', "output", "FILE", "write to FILE; .svg and .json choose the format",
 	  OPTION_STRING(struct settings, output), .complete = COMPLETE_FILE },
+	{ 'c', NULL, "HOW", NULL, OPTION_HANDLER(refuse_compute) },
 	{ .help = "Events", OPTION_GROUP(struct settings, select, event_options) },
 	{ .help = "Selection", OPTION_GROUP(struct settings, select, filter_options) },
 	{ .help = "Names", OPTION_GROUP(struct settings, select, naming_options) },
@@ -337,7 +345,7 @@ static void release(void *data)
 const struct command diff_command = {
 	.name = "diff",
 	.summary = "show what changed between two recordings",
-	.usage = "OLD NEW [--sort KEYS] [--weight WEIGHT] [--json | --svg] [OPTION]...",
+	.usage = "OLD NEW [--sort KEYS] [--weight W] [--json|--svg] [OPTION]...",
 	.details = "Examples:\n"
 		   "  tpprof diff perf.data.old perf.data\n"
 		   "  tpprof diff old.data new.data --sort stack --percent-limit 1\n"

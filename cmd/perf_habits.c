@@ -67,15 +67,12 @@ static const struct habit perf_options[] = {
 	  "--metric-no-merge --no-csv-summary --percore-show-thread --td-level", NULL },
 	{ "stat", "-j --json-output", "use --json" },
 	{ "report script diff export", "-f --force", "leave it out: tpprof reads a file whoever owns it" },
-	{ "report script top", "-k --vmlinux --kallsyms -m --modules --ignore-vmlinux",
+	{ "report script top diff", "-k --vmlinux --kallsyms -m --modules --ignore-vmlinux",
 	  "tpprof's recordings carry their kernel names; --symfs gives another root" },
-	{ "report script", "-D --dump-raw-trace", "use 'tpprof script --json', or 'perf report -D'" },
-	{ "report script", "-c", "use --comms" },
-	{ "report script diff", "-d", "use --dsos" },
-	{ "report script diff", "-S", "use --symbols" },
+	{ "report script diff", "-D --dump-raw-trace", "use 'tpprof script --json', or 'perf report -D'" },
 	{ "report", "-G --inverted", "use -g caller or -g callee" },
 	{ "report script", "--header --header-only -I --show-info", "use 'tpprof report --header'" },
-	{ "report", "-t --field-separator -F --fields -w --column-widths --show-total-period",
+	{ "report top diff", "-t --field-separator -F --fields -w --column-widths --show-total-period",
 	  "--sort chooses the columns, and --json suits programs" },
 	{ "report", "--gtk --stdio2", "use --tui, or 'tpprof export --format html'" },
 	{ "report", "-T --threads", "use --sort comm,tid" },
@@ -110,9 +107,14 @@ static const struct habit perf_options[] = {
 	  "--libtraceevent_print --map-dump --proc-map-timeout --show-on-off-events --switch-off "
 	  "--switch-on --syscalls", NULL },
 	{ "top", "-K --hide_kernel_symbols -U --hide_user_symbols", "add :u or :k to the event" },
-	{ "top", "-z --zero -E --entries -f --count-filter -d --delay --overwrite -r --realtime "
-	  "--sym-annotate -n --show-nr-samples", "press ? in 'tpprof top' for what it offers" },
-	{ "diff", "-c --compute -b --baseline-only -p --period -F --formula -o --order --percentage",
+	{ "top", "--comms --dsos --symbols", "use --where, as in --where 'comm == make'" },
+	{ "top", "-z --zero -f --count-filter --overwrite -r --realtime --sym-annotate -n "
+	  "--show-nr-samples --all-cgroups --asm-raw -M --disassembler-style -D --dump-symtab --force "
+	  "--group --group-sort-idx --ignore-callees --namespaces --no-bpf-event --objdump --tui "
+	  "--num-thread-synthesize --percent-limit --percentage --prefix --prefix-strip --raw-trace "
+	  "--proc-map-timeout --show-on-off-events --source --stitch-lbr --switch-off --switch-on -i",
+	  "press ? in 'tpprof top' for what it offers" },
+	{ "diff", "--compute --cycles-hist --stream -b --baseline-only -p --period -F --formula -o --order --percentage",
 	  "tpprof diff shows absolute and relative change together" },
 	{ "list", "-d --desc --no-desc --long-desc --details --deprecated --raw-dump --cputype --debug",
 	  "use -v or --json" },

@@ -14,11 +14,11 @@ const struct option event_options[] = {
 };
 
 const struct option filter_options[] = {
-	{ 0, "comms", "NAMES", "only threads with these names; globs work",
+	{ 'c', "comms", "NAMES", "only threads with these names; globs work",
 	  OPTION_LIST(struct select_settings, comms) },
-	{ 0, "dsos", "NAMES", "only where the innermost frame is in these binaries",
+	{ 'd', "dsos", "NAMES", "only where the innermost frame is in these binaries",
 	  OPTION_LIST(struct select_settings, dsos) },
-	{ 0, "symbols", "NAMES", "only where the innermost frame is one of these functions",
+	{ 'S', "symbols", "NAMES", "only where the innermost frame is one of these functions",
 	  OPTION_LIST(struct select_settings, symbols) },
 	{ 0, "pid", "PIDS", "only these processes", OPTION_LIST(struct select_settings, pids) },
 	{ 0, "tid", "TIDS", "only these threads", OPTION_LIST(struct select_settings, tids) },

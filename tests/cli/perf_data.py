@@ -82,7 +82,8 @@ class Recording:
         return self.events[-1]
 
     def tracepoint(self):
-        page = b"\tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;\n"
+        page = b"".join(b"\tfield: u64 %s;\toffset:0;\tsize:8;\tsigned:0;\n" % name
+                        for name in (b"timestamp", b"commit", b"overwrite", b"data"))
         self.features[1] = b"".join([
             b"\x17\x08\x44tracing0.6\0", self.pack("BBI", self.order == ">", 8, 4096),
             b"header_page\0", self.words(len(page)), page, b"header_event\0", self.words(0),

@@ -239,6 +239,14 @@ class Recorder(Checks):
                 self.assertEqual(perf_counts("-", stdin=file), {ENTER: CALLS})
 
     @host_only
+    @needs_perf
+    def test_perf_counts_the_same_in_every_kind_of_recording(self):
+        for options in (["-e", "syscalls:*"], ["--wall"], ["-e", "{cpu-clock,page-faults}"],
+                        ["-e", "page-faults", "--keep-stack-bytes"]):
+            tpprof("record", *options, *loop(2000))
+            self.assertEqual(perf_counts("perf.data"), counts(report()), options)
+
+    @host_only
     def test_earlier_recording_gives_way_only_to_one_that_starts(self):
         save(b"earlier")
         record("no-such-program", status=127)

@@ -92,6 +92,30 @@ class Installation(TestCase):
         self.check_main_job(self.dir / "prefix/bin/tpprof")
 
 
+@live
+@unsanitized
+class Demo(TestCase):
+    """What "make demo" runs once it has built tpprof, in a copy that any user can write to."""
+
+    def demo(self, **options):
+        for name in ("build/tpprof", "scripts/demo", "tests/data/version1.data"):
+            Path(name).parent.mkdir(parents=True)
+            shutil.copy(ROOT / name, name)
+        os.chmod("build", 0o777)
+        return run("scripts/demo", **options)
+
+    @host_only
+    def test_as_root(self):
+        self.assertRegex(self.demo().stdout, r"(?s)\n openat +\d+ .*\bPy_BytesMain\b")
+
+    def test_without_privileges(self):
+        result = self.demo(user=True)
+        self.assertIn("sudo make demo", result.stdout)
+        # Debian's kernel lets an ordinary user record nothing at all.
+        can_sample = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 2
+        self.assertRegex(result.stdout, "# cpu-clock:u: " if can_sample else r"\n getppid +3,?000 ")
+
+
 @unsanitized
 @needs("make", "pkg-config")
 class MissingPackages(TestCase):

@@ -2,7 +2,7 @@
 
 import re
 
-from harness import TestCase, main, needs_perf, run, skip_optional, tpprof
+from harness import TPPROF, TestCase, main, needs_perf, run, skip_optional, tpprof, unsanitized
 
 
 class Habits(TestCase):
@@ -10,9 +10,11 @@ class Habits(TestCase):
         for arguments, advice in ((["record", "-z", "true"], "a perf option.*\n.*--no-compress"),
                                   (["script", "--header"], "a perf option.*\n.*report --header"),
                                   (["trace", "-f", "true"], "an strace option.*\n.*always followed"),
+                                  (["diff", "-c", "ratio", "a", "b"], "--compute is a perf option"),
                                   (["annotate"], "a perf command.*\n.*'a'")):
             self.assertRegex(tpprof(*arguments, status=2).stderr, advice)
 
+    @unsanitized
     @needs_perf
     def test_every_option_of_perf_is_taken_or_explained(self):
         if not run("perf", "--version").stdout.startswith("perf version 6.1."):
@@ -21,13 +23,14 @@ class Habits(TestCase):
             usage = run("perf", command, "-h", status=None)
             rows = re.findall(r"^    (?:(-\w)(?:, )?|    )(--\w[\w-]*)?", usage.stderr + usage.stdout, re.M)
             options = {option for row in rows for option in row if option}
-            # The mistake after it ends tpprof before it does anything.
-            unexplained = [option for option in sorted(options) if re.search(
-                f"has no option {option}\n|{option} is ambiguous",
-                tpprof(command, option, "--mistake", "--mistake", status=(0, 2)).stderr)]
+            # The mistake after each ends tpprof before it does anything.
+            answers = run("sh", "-c", f'for each; do "$0" {command} "$each" --mistake --mistake; done',
+                          TPPROF, *options, status=None).stderr
+            unexplained = {*re.findall(r"has no option (\S+)", answers),
+                           *re.findall(r"(\S+) is ambiguous", answers)}
             with self.subTest(command):
                 self.assertTrue(options)
-                self.assertEqual(unexplained, [])
+                self.assertEqual(unexplained, {"--mistake"})
 
 
 if __name__ == "__main__":

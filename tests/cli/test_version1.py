@@ -1,0 +1,43 @@
+"""A recording of format version 1 must read the same for ever. Never make it again.
+
+It is "tpprof record -e 'syscalls:*' ./browsed", of tests/workloads/browsed.c.
+"""
+
+from harness import ROOT, TestCase, main, needs_perf, tpprof
+from perf_data import counts, perf_counts, report
+
+RECORDING = ROOT / "tests/data/version1.data"
+
+
+class Version1(TestCase):
+    def test_description_and_totals(self):
+        answer = report(RECORDING, "--header")
+        header, = answer["headers"]
+        self.assertEqual((header["format_version"], header["hostname"]), (1, "example"))
+        self.assertEqual(counts(answer)["raw_syscalls:sys_enter"], 3127)
+        self.assertTrue(answer["quality"]["complete"])
+
+    def test_names_come_from_the_recording_alone(self):
+        folded = tpprof("report", "--folded", "--weight", "count", "--symfs", self.dir, "-i", RECORDING)
+        for stack in ("main;often;ask_parent;getppid 2100", "main;seldom;ask_parent;getppid 900",
+                      "start_thread;worker;ask_user;getuid 50"):
+            self.assertIn(f";{stack}\n", folded.stdout)
+        sample = tpprof("script", "--json", "--symbols", "getuid", "-i", RECORDING).json_lines()[0]
+        self.assertEqual([sample["stack"][1][key] for key in ("sym", "file", "line")],
+                         ["ask_user", "/opt/example/browsed.c", 63])
+
+    def test_calls(self):
+        rows = report(RECORDING, "-e", "syscalls:clock_nanosleep", "--sort", "syscall")["rows"]
+        self.assertEqual([(row["count"], row["weight"]) for row in rows], [(21, 748682068)])
+        rows = report(RECORDING, "-e", "syscalls:openat", "--where", "errno == ENOENT",
+                      "--sort", "filename")["rows"]
+        self.assertCountEqual([row["keys"]["filename"] for row in rows],
+                              [f"/missing/config{number}" for number in range(7)])
+
+    @needs_perf
+    def test_perf_reads_it(self):
+        self.assertEqual(perf_counts(RECORDING, foreign=True), counts(report(RECORDING)))
+
+
+if __name__ == "__main__":
+    main()
