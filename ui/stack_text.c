@@ -3,6 +3,7 @@
 
 #include "tpprof/base/escape.h"
 #include "tpprof/base/intern.h"
+#include "tpprof/base/words.h"
 #include "tpprof/symbol/binary.h"
 
 /* Beyond this, what was kept is thrown away, so that memory stays flat. */
@@ -104,6 +105,11 @@ static void write_frame_json(const struct frame_view *frame, struct outbuf *out)
 	out_str(out, frame->inlined ? ", \"inlined\": true}, " : "}, ");
 }
 
+static const char *shown_path(const struct frame_style *style, const char *path)
+{
+	return style->brief ? path_basename(path) : path;
+}
+
 static void write_frame_text(const struct frame_style *style, const struct frame_view *frame,
 			     struct outbuf *out)
 {
@@ -119,12 +125,12 @@ static void write_frame_text(const struct frame_style *style, const struct frame
 	}
 	if (style->dso) {
 		out_str(out, " (");
-		out_text(out, frame->inlined ? "inlined" : frame->dso);
+		out_text(out, frame->inlined ? "inlined" : shown_path(style, frame->dso));
 		out_char(out, ')');
 	}
 	if (style->source_line && frame->file) {
 		out_str(out, " at ");
-		out_text(out, frame->file);
+		out_text(out, shown_path(style, frame->file));
 		out_char(out, ':');
 		out_u64(out, frame->line);
 	}

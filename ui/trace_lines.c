@@ -52,18 +52,21 @@ static struct call_entry entry_of(struct lines *lines, const struct item *call)
 
 static void explain_missing_path(struct lines *lines, const struct item *call)
 {
+	const char *name = call->syscall->name;
+
 	lines->told_of_paths = true;
-	if (call->compat)
-		notices_add(lines->notices, "paths are unavailable for 32-bit programs: the kernel "
-					    "gives only their addresses");
-	else if (lines->has_path_events)
-		notices_add(lines->notices,
-			    "paths are unavailable for less common calls such as %s while many "
-			    "are traced; to see them, trace 16 calls or fewer, as in -e %s",
-			    call->syscall->name, call->syscall->name);
+	if (lines->has_path_events && !call->compat)
+		notices_add(
+			lines->notices,
+			"paths are unavailable for some less common calls, such as %s; where the "
+			"kernel has them, -e %s or -e %%file shows them",
+			name, name);
 	else
-		notices_add(lines->notices, "paths are unavailable: this kernel's syscall events "
-					    "give only their addresses");
+		notices_add(
+			lines->notices,
+			"paths are unavailable where the kernel's event gives only a pointer, as "
+			"for %s%s",
+			name, call->compat ? " in a 32-bit program" : "");
 }
 
 static void start_call(struct sink *sink, const struct item *call)
@@ -137,7 +140,7 @@ struct trace_view *trace_lines_new(struct dataset *dataset, struct trace_options
 {
 	const struct metadata *metadata = dataset_metadata(dataset, 0);
 	struct frame_style frames = { options->json, .symbol = true, .dso = true,
-				      .source_line = true };
+				      .source_line = true, .brief = true };
 	struct lines *lines = mem_new(struct lines);
 	struct call_queue_options queue = {
 		/* So a call that is shown as waiting has already lasted --min-time. */

@@ -225,6 +225,22 @@ static void add_path_event(struct plan *plan, const char *name)
 	free(text);
 }
 
+/* Whoever lists the calls, or asks for a class such as %file, wants the paths of them all. */
+static void add_path_events(struct plan *plan, const struct stand_in *raw)
+{
+	const struct syscall_selection *selection = plan->options->syscalls;
+
+	if (selection && selection->chosen && !selection->inverted) {
+		vec_for_each(name, &raw->names)
+			if (syscall_named(*name) && syscall_named(*name)->classes & CLASS_FILE)
+				add_path_event(plan, *name);
+		return;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(path_syscalls); i++)
+		if (raw->all || words_contain(&raw->names, path_syscalls[i]))
+			add_path_event(plan, path_syscalls[i]);
+}
+
 static struct error *add_stand_in(struct plan *plan, const struct stand_in *raw)
 {
 	struct error *error = plan_add_raw_pair(plan, ROLE_PLAIN);
@@ -238,9 +254,8 @@ static struct error *add_stand_in(struct plan *plan, const struct stand_in *raw)
 		event->syscalls = raw->all ? NULL : words_join(&raw->names, ",");
 		event->number_filter = raw->all ? NULL : number_filter(&raw->names);
 	}
-	for (size_t i = 0; !plan->options->no_paths && i < ARRAY_SIZE(path_syscalls); i++)
-		if (raw->all || words_contain(&raw->names, path_syscalls[i]))
-			add_path_event(plan, path_syscalls[i]);
+	if (!plan->options->no_paths)
+		add_path_events(plan, raw);
 	return NULL;
 }
 

@@ -28,7 +28,7 @@ static const struct {
 };
 
 static const char *const closing_calls[] = { "close", "close_range", "dup2", "dup3" };
-static const char *const opening_calls[] = { "open", "openat" };
+static const char *const opening_calls[] = { "open", "openat", "fcntl" };
 
 struct table {
 	struct map names; /* by descriptor */

@@ -111,7 +111,8 @@ static struct error *add_list(struct syscall_selection *selection, const char *l
 	list += strspn(list, " \t");
 	list = skip_prefix(list, "trace=") ?: list;
 	inverted = list[0] == '!';
-	if (strchr(list + inverted, '!') || (selection->chosen && selection->inverted != inverted))
+	if (strchr(list + inverted, '!') ||
+	    (selection->names.count && selection->inverted != inverted))
 		return error_remedy(error_usage("syscalls cannot be both chosen and left out"),
 				    "put one '!' before the whole list, as in '!read,write'");
 	selection->chosen = true;
@@ -124,6 +125,9 @@ static struct error *add_list(struct syscall_selection *selection, const char *l
 	for (size_t i = 0; !error && i < words.count; i++)
 		error = add_word(selection, words.items[i]);
 	words_release(&words);
+	/* A list of every name would leave out the calls that have none. */
+	if (!error && !inverted && selection->names.count >= syscall_table_size)
+		selection->chosen = false;
 	return error;
 }
 

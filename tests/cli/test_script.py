@@ -105,13 +105,15 @@ class AgainstPerf(TestCase):
         ours, theirs = (run(program, "script", "-i", "perf.data", "--no-inline", *arguments).stdout
                         for program in (TPPROF, "perf"))
         self.assertGreater(ours.count("\n"), 20)
-        self.assertEqual(*([line.split() for line in text.split("\n")] for text in (ours, theirs)))
+        # For a frame in user space, perf gives the offset in the file and not the address.
+        self.assertEqual(*([line.split()[line.startswith("\t"):] for line in text.split("\n")]
+                           for text in (ours, theirs)))
 
     def test_tracepoints(self):
         run("perf", "record", "--no-bpf-event", "-o", "perf.data", "-e", "raw_syscalls:*,sched:sched_switch", "-g",
             workload("trace_scenes"), "naps", 1)
         self.check("-G")
-        self.check("-F", "comm,pid,tid,time,event,ip", "--ns")
+        self.check("-F", "comm,pid,tid,time,event,ip,dso", "--ns")
 
     def test_samples_of_the_clock(self):
         run("perf", "record", "--no-bpf-event", "-o", "perf.data", "-e", "cpu-clock", "-c", 100_000,

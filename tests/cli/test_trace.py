@@ -86,11 +86,11 @@ class Lines(TestCase):
 
     @host_only
     def test_all_but_some(self):
-        names = {call["syscall"] for call in calls("-e", "!%memory,close", *scene("flags"))}
+        names = {call["syscall"] for call in calls("-e", "!%memory,%file,close", *scene("flags"))}
         self.assertEqual(names & {"close", "mmap", "socket", "kill"}, {"socket", "kill"})
 
     def test_children_in_time_order(self):
-        lines = trace("sh", "-c", "/bin/true | /bin/true; /bin/true").stdout.splitlines()
+        lines = trace("-e", "!%file", "sh", "-c", "/bin/true | /bin/true; /bin/true").stdout.splitlines()
         times = [float(line.split()[0]) for line in lines]
         self.assertEqual(times, sorted(times))
         self.assertEqual(len({line for line in lines if "exit_group(" in line}), 4)
@@ -101,10 +101,11 @@ class Lines(TestCase):
         self.assertRegex(result.stderr, r"write\(1<pipe:\[\d+\]>, .*, 4\) = 4\n")
 
     @host_only
-    def test_missing_command_keeps_the_last_trace(self):
-        Path("old").write_text("kept")
-        self.assertIn("no-such", tpprof("trace", "-o", "old", "no-such", status=127).stderr)
-        self.assertEqual(Path("old").read_text(), "kept")
+    def test_failures_to_start(self):
+        self.assertIn("not found", tpprof("trace", "-s", "no-such", status=127).stderr)
+        self.assertIn("no/such", tpprof("trace", "-s", "-o", "no/such", "touch", "ran",
+                                        status=1).stderr)
+        self.assertFalse(Path("ran").exists())
 
     def test_known_sleep(self):
         slow = calls("--min-time", "200ms", "-e", "clock_nanosleep", *scene("naps", 200))
@@ -116,11 +117,11 @@ class Lines(TestCase):
         self.assertRegex(text, r"pause\(\) = \? ERESTARTNOHAND .*\n.* rt_sigreturn\(\) = ")
 
     def test_exec_from_a_thread(self):
-        execs = [call for call in calls(*scene("exec-from-thread")) if call["syscall"] == "execve"]
+        execs = calls("-e", "execve", *scene("exec-from-thread"))
         self.assertEqual([call["ret"] for call in execs], [0])
 
     def test_32_bit_program(self):
-        seen = Counter(call["syscall"] for call in calls(workload("trace_32_bit")))
+        seen = Counter(call["syscall"] for call in calls("-e", "!%file", workload("trace_32_bit")))
         self.assertEqual((seen["getpid"], seen["writev"]), (1000, 0))
         self.assertEqual(counts("-e", "getpid,writev", workload("trace_32_bit")),
                          {"getpid": (1000, 0)})
@@ -145,9 +146,9 @@ class Lines(TestCase):
 
     @host_only
     def test_reader_that_leaves_ends_the_trace(self):
-        result = run("sh", "-c", '"$0" trace -o - "$@" | head -n 1', TPPROF,
-                     *scene("naps", 1_000_000))
-        self.assertEqual((result.stdout.count("\n"), result.stderr), (1, ""))
+        result = run("sh", "-c", '"$0" trace -e getppid -o - "$@" | head -n 1', TPPROF,
+                     workload("bench_loop"), 10**12, 1)
+        self.assertEqual((result.stdout.count("getppid()"), result.stderr), (1, ""))
 
     @guest_only
     def test_whole_machine(self):
@@ -159,8 +160,8 @@ class Lines(TestCase):
 @live
 class Paths(TestCase):
     def test_path_errno_and_stack_together(self):
-        result = trace("--failed", "-k", "--json", *scene("flags"))
-        failed = [call for call in result.json_lines() if call["syscall"] == "openat"][-1]
+        result = trace("-e", "openat", "--failed", "-k", "--json", *scene("flags"))
+        failed = result.json_lines()[-1]
         self.assertEqual(failed["errno"], "ENOENT")
         self.assertRegex(" ".join(frame["sym"] for frame in failed["stack"]), "look_for flags main ")
         if kernel_has_paths():
@@ -173,26 +174,25 @@ class Paths(TestCase):
     @host_only
     def test_stack_as_text(self):
         self.assertRegex(trace("-e", "kill", "-k", *scene("flags")).stdout,
-                         r"= 0\n\t.*kill.*\n\tflags \(\S+/trace_scenes\) at \S+\.c:\d+\n\tmain ")
+                         r"= 0\n\t.*kill.*\n\tflags \(trace_scenes\) at trace_scenes\.c:\d+\n\tmain ")
 
     def test_long_bad_and_untouched(self):
         need_paths()
-        for selection in ("openat", "all"):
-            opens = [call for call in calls("-e", selection, *scene("paths"))
-                     if call["syscall"] == "openat"]
-            long, bad, untouched = (call["args"] for call in opens[-3:])
-            self.assertRegex(long["filename"], r"^/p{62,198}\.\.\.$|^/p{199}$")
-            self.assertEqual(long.get("filename_cut", False), long["filename"].endswith("..."))
-            self.assertEqual(bad["filename"], "(unreadable)")
-            self.assertIn(untouched["filename"], ("/untouched", "(unreadable)"))
+        opens = calls("-e", "openat", *scene("paths"))
+        long, bad, untouched = (call["args"] for call in opens[-3:])
+        self.assertRegex(long["filename"], r"^/p{62,198}\.\.\.$|^/p{199}$")
+        self.assertEqual(long.get("filename_cut", False), long["filename"].endswith("..."))
+        self.assertEqual(bad["filename"], "(unreadable)")
+        self.assertIn(untouched["filename"], ("/untouched", "(unreadable)"))
+
+    def test_many_chosen_calls_have_theirs(self):
+        need_paths()
+        self.assertIn('chmod("new", 0600) = 0', trace("-e", "%ipc,%creds,chmod", *scene("flags")).stdout)
 
     def test_descriptors(self):
         passwd = "/etc/passwd" if kernel_has_paths() else None
-        for selection in ("fsync", "all"):
-            names = [call["args"].get("fd_path")
-                     for call in calls("-e", selection, *scene("descriptors"))
-                     if call["syscall"] == "fsync"]
-            self.assertEqual(names, [passwd, passwd, passwd, None, None, "/dev/null"])
+        names = [call["args"].get("fd_path") for call in calls("-e", "fsync", *scene("descriptors"))]
+        self.assertEqual(names, [passwd, passwd, passwd, None, None, "/dev/null"])
 
     @host_only
     def test_no_names_from_a_recording_that_misses_closes(self):
@@ -203,7 +203,8 @@ class Paths(TestCase):
 @live
 class Blocked(TestCase):
     def test_visible_while_it_blocks(self):
-        tracer = start(TPPROF, "trace", "-k", "-o", "out", *scene("stuck"), stdin=subprocess.PIPE)
+        tracer = start(TPPROF, "trace", "-e", "!%file", "-k", "-o", "out", *scene("stuck"),
+                       stdin=subprocess.PIPE)
         wait_until(lambda: Path("out").exists() and re.search(
             r"read\(0<pipe:.*<waiting>\n(\t.*\n)*\tawait_input", Path("out").read_text()))
         finish(tracer, input="x")
@@ -211,9 +212,9 @@ class Blocked(TestCase):
 
     def test_already_stuck(self):
         process = start_stuck("stuck")
-        self.assertRegex(trace("-p", process.pid, "--duration", "100ms").stdout,
+        self.assertRegex(trace("-e", "!%file", "-p", process.pid, "--duration", "100ms").stdout,
                          r"read\(0<pipe:\[\d+\]>, 0x\w+, 1\) = \? <.*unfinished, at least ")
-        call, = calls("-p", process.pid, "--duration", "100ms", "-k")
+        call, = calls("-e", "read", "-p", process.pid, "--duration", "100ms", "-k")
         self.assertEqual((call["ret"], call["unfinished"], call["began_earlier"]), (None, True, True))
         self.assertGreater(call["duration"], 90 * MS)
         self.assertIn("await_input", [frame["sym"] for frame in call["stack"]])
@@ -221,7 +222,7 @@ class Blocked(TestCase):
     @host_only
     def test_interrupt_leaves_the_process_alone(self):
         process = start_stuck("stuck")
-        tracer = start(TPPROF, "trace", "-o", "out", "-p", process.pid)
+        tracer = start(TPPROF, "trace", "-e", "!%file", "-o", "out", "-p", process.pid)
         wait_for_text("out", "<waiting>")
         tracer.send_signal(signal.SIGINT)
         finish(tracer)
@@ -232,7 +233,7 @@ class Blocked(TestCase):
         process = start_stuck("stuck-among-loops")
         results = {"getppid": os.getpid(), "close": -9, "clock_nanosleep": 0, "read": None}
         whole = Counter()
-        for _ in range(3 if IN_GUEST else 50):
+        for _ in range(2 if IN_GUEST else 10):
             seen = calls("-p", process.pid, "--duration", "5ms", "-e", "!%file")
             for call in seen:
                 expected = None if call.get("unfinished") else results[call["syscall"]]

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -76,6 +77,7 @@ static void flags(const char *unused __attribute__((unused)))
 	int word = 0;
 
 	close(open("new", O_WRONLY | O_CREAT | O_EXCL, 0640));
+	chmod("new", 0600);
 	unlink("new");
 	close(socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0));
 	munmap(mmap(NULL, 12345, PROT_READ, MAP_SHARED | MAP_ANONYMOUS, -1, 0), 12345);
