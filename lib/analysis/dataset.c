@@ -11,7 +11,17 @@ static bool known_and_equal(const char *a, const char *b)
 	return a && b && !strcmp(a, b);
 }
 
-static struct binaries *binaries_for(const struct source *source, const struct metadata *here,
+static struct timespec time_written(const char *path)
+{
+	struct stat status;
+
+	if (!path || stat(path, &status) || !S_ISREG(status.st_mode))
+		return (struct timespec){ 0 };
+	return status.st_mtim;
+}
+
+static struct binaries *binaries_for(const struct source *source, const char *path,
+				     const struct metadata *here,
 				     const struct dataset_options *options, struct notices *notices)
 {
 	const struct metadata *there = source->metadata;
@@ -23,6 +33,7 @@ static struct binaries *binaries_for(const struct source *source, const struct m
 		.same_machine = known_and_equal(here->hostname, there->hostname) &&
 				known_and_equal(here->kernel_release, there->kernel_release),
 		.same_boot = known_and_equal(here->boot_id, there->boot_id),
+		.written = time_written(path),
 		.kernel_release = there->kernel_release,
 		.notices = notices,
 	});
@@ -48,7 +59,7 @@ static void add_input(struct dataset *dataset, const char *path, struct source *
 	};
 
 	machine_identify(here);
-	input.binaries = binaries_for(source, here, options, dataset->notices);
+	input.binaries = binaries_for(source, path, here, options, dataset->notices);
 	input.formats = formats_new(input.metadata, dataset->notices);
 	input.catalog = syscall_catalog_new(input.metadata->arch);
 	input_find_routes(&input);

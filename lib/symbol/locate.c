@@ -57,6 +57,15 @@ static bool is_recorded_inode(const struct binary *binary, int fd, const struct 
 	       (u32)generation == (u32)id->generation;
 }
 
+static bool is_newer_than_recording(const struct binaries_options *options,
+				    const struct stat *status)
+{
+	const struct timespec *file = &status->st_mtim, *recording = &options->written;
+
+	return recording->tv_sec && (COMPARE(file->tv_sec, recording->tv_sec)
+					     ?: COMPARE(file->tv_nsec, recording->tv_nsec)) > 0;
+}
+
 static struct error *check_identity(const struct binary *binary, int fd, const struct image *image)
 {
 	const struct binaries_options *options = &binary->owner->options;
@@ -70,9 +79,13 @@ static struct error *check_identity(const struct binary *binary, int fd, const s
 				 image->build_id.size ? build_id_format(&image->build_id).text
 						      : "none",
 				 build_id_format(&binary->build_id).text);
-	if (!options->symfs && binary->id.inode && !is_recorded_inode(binary, fd, &image->status))
-		return error_new("%s has been replaced since it was mapped", image->path);
-	return NULL;
+	if (options->symfs ||
+	    (!is_newer_than_recording(options, &image->status) &&
+	     (!binary->id.inode || is_recorded_inode(binary, fd, &image->status))))
+		return NULL;
+	return error_new("%s is not the file that was recorded (it has changed, and there is no "
+			 "recorded build id to match)",
+			 image->path);
 }
 
 static bool should_copy(struct binaries *binaries, int fd, const char *path)
@@ -173,16 +186,16 @@ static struct error *check_provable(const struct binary *binary)
 
 static struct error *open_vdso(struct binary *binary)
 {
-	struct image *image = binary->id.compat ? NULL : vdso_of_self();
+	struct image *image = binary->id.compat ? vdso_of_32_bit_child() : vdso_of_self();
 
 	if (image &&
 	    (!binary->build_id.size || build_id_matches(&binary->build_id, &image->build_id))) {
 		binary_adopt_image(binary, image);
 		return NULL;
 	}
+	if (!image)
+		return error_new("the recorded vDSO cannot be read here");
 	image_free(image);
-	if (binary->id.compat)
-		return error_new("the vDSO of a 32-bit process can be read only while it runs");
 	return error_new("the recorded vDSO is another kernel's (build-id mismatch)");
 }
 

@@ -135,8 +135,9 @@ void elf_files_release(struct elf_files *files);
 bool kernel_find_symbol(struct binary *binary, u64 offset, struct symbol *symbol);
 bool kernel_find_address(struct binary *binary, u64 offset, u64 *address);
 
-/* vdso.c: both return NULL if there is none. */
+/* vdso.c: each returns NULL if there is none. */
 struct image *vdso_of_self(void);
+struct image *vdso_of_32_bit_child(void);
 struct image *vdso_of_process(s32 pid, u64 start, u64 end);
 
 /* reach.c */

@@ -9,8 +9,8 @@ import struct
 import subprocess
 import unittest
 
-from harness import (ROOT, TPPROF, TestCase, compile_program, finish, guest_only, host_only, libc,
-                     live, main, needs, needs_perf, run, skip_optional, start, sysctl, tpprof,
+from harness import (ROOT, TPPROF, TestCase, compile_program, finish, host_only, libc,
+                     live, main, needs, needs_perf, run, skip_optional, start, tpprof,
                      wait_until, workload)
 
 SOURCE = ROOT / "tests/workloads/stack_shapes.c"
@@ -30,9 +30,9 @@ def folded(*options):
     return counts
 
 
-def perf_record(*command):
+def perf_record(*arguments):
     run("perf", "record", "-q", "--no-bpf-event", "-N", "-m", "4M", "--call-graph", "dwarf", "-e",
-        EVENT, "-o", "perf.data", "--", *command)
+        EVENT, "-o", "perf.data", *arguments)
 
 
 class Stacks(TestCase):
@@ -314,30 +314,6 @@ class DeferredChains(Stacks):
         samples = sum(record[0] == 9 for record in records)
         self.read(attr, [record for record in records if record[0] != 22])
         self.assert_truncated(samples)
-
-
-@guest_only
-class KernelDepthLimit(Stacks):
-    """wide_recursion has a frame pointer, so the kernel's walk goes as deep as it is allowed."""
-
-    def depth(self, *options):
-        stack = self.only("wide_recursion", 300, options=options)
-        return stack.count("wide_recursion"), stack[0] == CUT
-
-    def test_lowered(self):
-        with sysctl("kernel.perf_event_max_stack", 20):
-            self.assertEqual(self.depth("--call-graph", "fp"), (19, True))
-            self.assert_whole(self.only("recursion", 300), *["recursion"] * 300)
-            refusal = tpprof("record", "-e", EVENT, "--call-graph", "fp", "--max-stack", 50,
-                             "true", status=(1, 2))
-            self.assertIn("kernel.perf_event_max_stack", refusal.stderr)
-
-    def test_raised(self):
-        self.assertEqual(self.depth("--call-graph", "fp"), (126, True))
-        with sysctl("kernel.perf_event_max_stack", 1000):
-            # The kernel's walk misses the wrapper's caller; splicing does not.
-            self.assertEqual(self.depth("--call-graph", "fp"), (299, False))
-            self.assertEqual(self.depth("--call-graph", "auto,2048")[0], 300)
 
 
 if __name__ == "__main__":

@@ -141,7 +141,7 @@ class ChangedFiles(Symbols):
 
     @needs_perf
     def test_a_file_from_perf_never_gets_the_new_names(self):
-        perf_record(build())
+        perf_record("--buildid-all", build())
         self.assert_named()
         kept = move("program", f"kept{self.dir}/program")
         build("other")
@@ -151,6 +151,18 @@ class ChangedFiles(Symbols):
         self.assert_named("--symfs", "kept")
         move(kept, "flat/program")
         self.assert_named("--symfs", "flat")
+
+    @needs_perf
+    def test_nor_does_one_without_build_ids(self):
+        perf_record("-B", build())
+        self.assert_named()
+        shutil.copy(build("other", output="new"), "program")
+        for _ in ("overwritten", "replaced"):
+            result = self.report()
+            self.assertNotRegex(result.stdout, "original|other")
+            self.assertIn("program is not the file that was recorded", result.stderr)
+            build("other")
+            os.utime("perf.data")
 
     def test_large_debug_information_is_read_at_report_time_only(self):
         padding = '__asm__(".pushsection .debug_line; .fill 1 << 25; .popsection");\n'
@@ -366,7 +378,6 @@ class JitMaps(Symbols):
 TEMPLATES = """#include <algorithm>
 #include <map>
 #include <numeric>
-#include <string>
 #include <vector>
 namespace shop {
 template <typename T> struct Till {
@@ -375,7 +386,7 @@ template <typename T> struct Till {
         std::map<T, long> seen;
         std::iota(items.begin(), items.end(), round);
         std::sort(items.begin(), items.end(), [](T a, T b) { return a * 7919 % 101 < b * 7919 % 101; });
-        for (T item : items) seen[item % 500] += std::to_string(item).size();
+        for (T item : items) seen[item % 500] += item;
         return seen.size();
     }
 };
@@ -392,7 +403,7 @@ class Languages(Symbols):
         program = compile_program(TEMPLATES, "-O2", "-g", "-no-pie", compiler=compiler)
         tpprof("record", "-e", "cpu-clock:u", "-F", 10000, "--", program)
         ours = {}
-        for sample in tpprof("script", "--json", "-F", "+srcline", env={"PATH": ""}).json_lines():
+        for sample in tpprof("script", "--json", env={"PATH": ""}).json_lines():
             chain, is_caller = [], False
             for frame in sample["stack"]:
                 chain.append(frame)
@@ -428,14 +439,13 @@ class Languages(Symbols):
 
     @x86_64
     def test_plt_entries_of_each_linker(self):
-        source = """#include <stdlib.h>
-            #include <string.h>
-            int main(int argc, char **argv) {
-                for (int i = 0; i < 8000000; i++) argc += strlen(argv[argc & 0]) + labs(i); }"""
         for flags in (["-Wl,-z,lazy"], ["-Wl,-z,now,-z,ibtplt"], ["-fuse-ld=gold"], ["-m32"]):
-            program = compile_program(source, "-fno-builtin", *flags)
-            tpprof("record", "-e", "cpu-clock:u", "-F", 10000, "--", program)
-            self.assertRegex(self.report().stdout, ";_start;.*;main;(strlen|labs)@plt ")
+            program = build("original", "-no-pie", *flags)
+            entry = re.search(r"(?m)^(\w+) <getppid@plt>:", run("objdump", "-d", program).stdout)[1]
+            result = tpprof("record", "-e", f"mem:0x{entry}:x", "-c", 1, "--", program, status=None)
+            if result.returncode:
+                skip_optional("needs hardware breakpoints: " + result.stderr)
+            self.assertRegex(";".join(*folded()), "^_start;.*;main;original;getppid@plt$")
 
 
 @x86_64

@@ -15,6 +15,8 @@
  */
 #pragma once
 
+#include <time.h>
+
 #include "tpprof/abi/records.h"
 
 struct binaries;
@@ -26,6 +28,7 @@ struct binaries_options {
 	bool live;         /* the processes are running now; implies the next two */
 	bool same_machine; /* recorded on this host and kernel release: a build id is optional */
 	bool same_boot;
+	struct timespec written;    /* of the recording, or 0: a later file needs a build id */
 	const char *kernel_release; /* as recorded, to find its vmlinux by name; or NULL */
 	struct notices *notices;    /* gets a line for each binary that cannot be named; or NULL */
 };
