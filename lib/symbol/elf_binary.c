@@ -16,21 +16,17 @@ static void prefer_vdso_names(struct symbol_table *table)
 static void load_table(struct binary *binary, struct image *image)
 {
 	struct elf_files *files = &binary->elf;
-	bool own = image && image_section(image, ".symtab", NULL);
 	/* `strip -x` and `strip -K` leave a .symtab that lacks much of what the debug file has. */
 	struct image *debug = binary_debug_file(binary, -1);
+	bool is_whole = (debug && elf_symbols_add(&files->table, debug, SHT_SYMTAB)) ||
+			(image && elf_symbols_add(&files->table, image, SHT_SYMTAB));
 
-	if (debug)
-		files->has_symtab = elf_symbols_add(&files->table, debug, SHT_SYMTAB);
-	if (own && !files->has_symtab)
-		files->has_symtab = elf_symbols_add(&files->table, image, SHT_SYMTAB);
-	if (image && !files->has_symtab) {
+	if (image && !is_whole) {
 		elf_symbols_add(&files->table, image, SHT_DYNSYM);
 		go_symbols_add(&files->table, image);
 		files->embedded = elf_embedded_symbols(image);
 		if (files->embedded)
-			files->has_symtab =
-				elf_symbols_add(&files->table, files->embedded, SHT_SYMTAB);
+			elf_symbols_add(&files->table, files->embedded, SHT_SYMTAB);
 	}
 	if (binary->id.kind == BINARY_VDSO)
 		prefer_vdso_names(&files->table);
@@ -65,23 +61,6 @@ bool elf_find_address(struct binary *binary, struct place *place)
 	return place->has_address;
 }
 
-static const char *explain_missing_symbol(struct binary *binary)
-{
-	const struct elf_files *files = &binary->elf;
-
-	if (files->debug_problem || files->image_problem)
-		return files->debug_problem ?: files->image_problem;
-	if (files->has_symtab)
-		return NULL;
-	return binaries_describe(
-		binary->owner,
-		error_remedy(error_new("%s is stripped, so only its exported functions have names",
-				       binary->id.path),
-			     "install %s debug package%s",
-			     binary->id.kind == BINARY_VDSO ? "the kernel's" : "its",
-			     binary->owner->debuginfod ? "" : ", or report with --debuginfod"));
-}
-
 static const char *plt_name(struct intern_table *strings, const char *target)
 {
 	const char *name;
@@ -108,8 +87,8 @@ bool elf_find_symbol(struct binary *binary, u64 address, struct symbol *symbol)
 	} else if (image && elf_plt_entry(image, table, address, &found)) {
 		symbol->name = plt_name(strings, found.name);
 	} else {
-		if (!binary->problem)
-			binary_set_problem(binary, explain_missing_symbol(binary));
+		/* That a file is stripped is no news: most are. */
+		binary_set_problem(binary, binary->elf.debug_problem ?: binary->elf.image_problem);
 		return false;
 	}
 	symbol->start = found.start;

@@ -26,7 +26,6 @@ struct elf_files {
 	struct image *embedded, *shared_debug;
 	bool image_tried, debug_tried, table_tried, lines_tried;
 	bool debug_is_packaged; /* it can be had again by build id */
-	bool has_symtab;
 	const char *image_problem, *debug_problem;
 	struct symbol_table table;
 	struct image *lines_image; /* @image or @debug */

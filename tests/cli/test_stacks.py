@@ -174,7 +174,7 @@ class Builds(Stacks):
     def test_a_32_bit_task(self):
         program = compile_program(SOURCE, "-O2", "-m32", *PLAIN_CALLS)
         tpprof("record", "-e", "raw_syscalls:sys_enter", "--", program,
-               *"recursion 3 signalled threads context vforked".split())
+               *"recursion 3 signalled threads cloned vforked".split())
         self.assertRegex("\n".join(map(";".join, folded())),
                          "(?m)^_start;.*;main;recursion;recursion;recursion;getppid;")
         self.assert_truncated(0)

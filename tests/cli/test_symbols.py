@@ -63,7 +63,7 @@ class Symbols(Stacks):
         result = self.report(*options, **how)
         self.assertRegex(result.stdout, r";\[program\];\w*getppid ")
         self.assertNotRegex(result.stdout, "original|other")
-        self.assertRegex(result.stderr, reason)
+        self.assertRegex(result.stderr, reason or "^$")
 
 
 @live
@@ -222,7 +222,8 @@ class DebugFiles(Symbols):
         debug, id = split_debug(program := build()), build_id("program")
         move(debug, f"root/usr/lib/debug/.build-id/{id[:2]}/{id[2:]}.debug")
         self.record(program=program)
-        self.assert_unnamed("program is stripped.*debug package")
+        self.assert_unnamed("")
+        self.assertIn("install debug symbols", tpprof("report", "--stdio").stdout)
         program.unlink()
         self.assert_named("--symfs", "root")
 
@@ -289,7 +290,7 @@ class Debuginfod(Symbols):
         with socket.create_server(("127.0.0.1", 0)) as listener:
             env = self.environment(listener)
             tpprof("record", "-e", EVENT, "./program", env=env)
-            self.assert_unnamed("--debuginfod", env=env)
+            self.assert_unnamed("", env=env)
             self.assertFalse(select.select([listener], [], [], 0)[0])
             self.assert_unnamed("debuginfod sent nothing for 1", "--debuginfod", env=env)
             self.assertTrue(select.select([listener], [], [], 0)[0])
