@@ -64,6 +64,8 @@ static struct error *print_samples(struct script *script, struct scan *scan, str
 	bool done = false;
 
 	output_open_stream(output, OUTPUT_PAGED);
+	if (!output->terminal)
+		out_write_behind(&output->out);
 	while (!error && !done && !output->out.errnum)
 		error = scan_step(scan, &done) ?: script_take_error(script);
 	if (done && !error) {

@@ -4,17 +4,26 @@
 #include <stdio.h>
 
 #include "tpprof/base/file.h"
+#include "write_behind.h"
 
 #define FD_BUFFER_SIZE (64 * KIB)
+#define BEHIND_BUFFER_SIZE MIB
 
 void out_to_fd(struct outbuf *out, int fd)
 {
 	*out = (struct outbuf){ .has_fd = true, .fd = fd };
 }
 
+void out_write_behind(struct outbuf *out)
+{
+	out->behind = write_behind_new(out->fd);
+}
+
 static void drain(struct outbuf *out)
 {
-	if (!out->errnum)
+	if (out->behind)
+		write_behind_swap(out->behind, out);
+	else if (!out->errnum)
 		out->errnum = -write_all(out->fd, out->data, out->size);
 	out->size = 0;
 }
@@ -23,11 +32,14 @@ struct error *out_flush(struct outbuf *out)
 {
 	if (out->has_fd)
 		drain(out);
+	if (out->behind)
+		out->errnum = write_behind_wait(out->behind);
 	return out->errnum ? error_errno(out->errnum, "cannot write the output") : NULL;
 }
 
 void out_release(struct outbuf *out)
 {
+	write_behind_free(out->behind);
 	free(out->data);
 	*out = (struct outbuf){ 0 };
 }
@@ -36,7 +48,7 @@ void out_make_room(struct outbuf *out, size_t size)
 {
 	if (out->has_fd) {
 		drain(out);
-		size = MAX(size, FD_BUFFER_SIZE - 1);
+		size = MAX(size, (out->behind ? BEHIND_BUFFER_SIZE : FD_BUFFER_SIZE) - 1);
 	}
 	if (out->capacity - out->size <= size)
 		out->data = vec_grow(out->data, &out->capacity, MAX(out->size + size + 1, 64), 1);

@@ -66,6 +66,16 @@ class Samples(TestCase):
         self.addCleanup(os.close, writing)
         self.assertEqual(script(*self.FILE, stdout=writing).stderr, "")
 
+    def test_full_disk(self):
+        with open("/dev/full", "w") as full:
+            self.assertIn("No space left", script(*self.FILE, stdout=full, status=1).stderr)
+
+    @host_only
+    def test_many_megabytes_arrive_whole_and_in_order(self):
+        tpprof("record", "-e", "syscalls:sys_enter_getppid", workload("bench_loop"), 10_000, 64)
+        times = [sample["time"] for sample in script("--json").json_lines()]
+        self.assertEqual((len(set(times)), times), (10_000, sorted(times)))
+
 
 @live
 class Strings(TestCase):

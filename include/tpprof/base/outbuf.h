@@ -12,9 +12,12 @@ struct outbuf {
 	bool has_fd;
 	int fd;
 	int errnum;
+	struct write_behind *behind; /* or NULL */
 };
 
 void out_to_fd(struct outbuf *out, int fd);
+/* After that, for gigabytes: another thread does the writing, so a failure shows a little later. */
+void out_write_behind(struct outbuf *out);
 /* Writes what is buffered. Reports any failure so far; errnum is EPIPE if the reader has left. */
 MUST_CHECK struct error *out_flush(struct outbuf *out);
 /* Neither flushes nor closes. */
