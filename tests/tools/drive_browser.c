@@ -59,7 +59,7 @@ static void obey(struct browser *browser, const char *line)
 		browser_work(browser);
 }
 
-/* Each run of cells of @style, as a JSON array. */
+/* Each run of cells of @style, with any matches in it, as a JSON array. */
 static void print_runs(const struct grid *grid, enum style style, struct outbuf *out)
 {
 	struct outbuf run = { 0 };
@@ -68,7 +68,10 @@ static void print_runs(const struct grid *grid, enum style style, struct outbuf 
 	out_char(out, '[');
 	for (int y = 0; y < grid->height; y++) {
 		for (int x = 0; x <= grid->width; x++) {
-			if (x < grid->width && grid_cell(grid, x, y)->style == style) {
+			enum style own =
+				x < grid->width ? grid_cell(grid, x, y)->style : STYLE_PLAIN;
+
+			if (own == style || (run.size && own == STYLE_MATCH)) {
 				if (grid_cell(grid, x, y)->code)
 					out_utf8(&run, grid_cell(grid, x, y)->code);
 			} else if (run.size) {

@@ -60,9 +60,9 @@ enum action {
 };
 
 struct binding {
-	const char *keys_text; /* the first word is the key that hints name */
 	u32 keys[3];
-	const char *help;
+	const char *keys_text; /* the first word is the key that hints name */
+	const char *help;      /* both NULL where the action before it tells of this one too */
 	/* Runs unless the view takes the action itself; may be NULL. */
 	void (*run)(struct browser *browser, enum action action);
 	const char *section; /* starts one on the help page */

@@ -228,7 +228,6 @@ static void draw_list(struct events_view *self, struct grid *grid, struct box bo
 
 static void draw_frame(const struct browser *browser, struct pen pen, const struct frame *frame)
 {
-	const struct function *function = stacks_function(browser->stacks, frame->function);
 	struct pen place = pen_take_right(&pen, MIN(pen_room(&pen) / 2, 48));
 	struct pen binary = pen_take_right(&place, pen_room(&place) * 2 / 5);
 
@@ -240,7 +239,7 @@ static void draw_frame(const struct browser *browser, struct pen pen, const stru
 	pen_take_right(&place, 1);
 	if (frame->file)
 		pen_printf(&place, STYLE_ACCENT, "%s:%u", path_basename(frame->file), frame->line);
-	pen_text(&binary, STYLE_DIM, function->dso);
+	pen_text(&binary, STYLE_DIM, binary_label(browser, frame->function));
 }
 
 static void draw_stack(struct events_view *self, struct grid *grid, struct box box)
@@ -461,7 +460,7 @@ static bool find_nearby(struct events_view *self, enum find how)
 	out_release(&room);
 	if (index >= window_count(&self->window))
 		return false;
-	self->scroll.cursor = index;
+	scroll_jump(&self->scroll, index, self->view.box.height);
 	show_match(self);
 	return true;
 }

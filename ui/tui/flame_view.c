@@ -9,6 +9,8 @@
 #define NAMED_WIDTH_MIN 3
 /* Lines kept in sight beyond the cursor, where there are any. */
 #define LOOK_AHEAD 4
+/* Blocks this wide make a trunk, which says little. */
+#define TRUNK_SHARE 0.85
 
 struct block {
 	struct tree_node *node; /* NULL for all the children that are too narrow to draw */
@@ -24,7 +26,8 @@ struct flame_view {
 	struct bookmark zoom_mark, cursor_mark;
 	VEC(struct block) blocks; /* left to right within each depth */
 	u32 top;                  /* the depth of the first line */
-	char *weighed_search;     /* what @matched_weight is for; or NULL */
+	bool introduced;
+	char *weighed_search; /* what @matched_weight is for; or NULL */
 	u64 matched_weight;
 };
 
@@ -133,6 +136,23 @@ static void lay_out(struct flame_view *self)
 	self->top = MIN(self->top, MAX(deepest + 1, height) - height);
 }
 
+/* A trunk that would fill most of the screen starts out scrolled off it. */
+static void skip_trunk(struct flame_view *self)
+{
+	struct tree_node *node = self->cursor;
+
+	for (; node->has_children; node = node->children) {
+		tree_expand(self->tree, node);
+		if (fraction(node->children->weight, self->view.slice->weight) < TRUNK_SHARE)
+			break;
+	}
+	if (node->depth > (u32)self->view.box.height * 2 / 3) {
+		self->cursor = node;
+		self->top = node->depth;
+	}
+	self->introduced = true;
+}
+
 static const char *name_of(const struct flame_view *self, const struct tree_node *node)
 {
 	return node->parent ? stacks_function(self->view.browser->stacks, node->function)->name
@@ -214,8 +234,7 @@ static void draw_status(struct flame_view *self, struct pen pen)
 	shorten_name(name_of(self, node), pen_room(&pen), &text);
 	pen_text(&pen, STYLE_STRONG, out_cstr(&text));
 	if (node->parent)
-		pen_printf(&pen, STYLE_DIM, "  %s",
-			   stacks_function(browser->stacks, node->function)->dso);
+		pen_printf(&pen, STYLE_DIM, "  %s", binary_label(browser, node->function));
 	out_release(&text);
 }
 
@@ -229,6 +248,8 @@ static void draw(struct view *view, struct grid *grid, struct box box)
 		return;
 	status = pen_at(grid, box_take_bottom(&box, box.height > 1), 0);
 	view->box = box;
+	if (!self->introduced)
+		skip_trunk(self);
 	lay_out(self);
 	vec_for_each(block, &self->blocks) {
 		int row = (int)block->depth - (int)self->top;
@@ -239,7 +260,13 @@ static void draw(struct view *view, struct grid *grid, struct box box)
 		goes_on |= row >= box.height;
 	}
 	if (goes_on)
-		pen_text_right(&status, STYLE_ACCENT, " ▾ deeper ");
+		pen_text_right(&status, STYLE_ACCENT, " ▾ more below ");
+	if (self->top) {
+		char *text = mem_printf(" ▴ %u above ", self->top);
+
+		pen_text_right(&status, STYLE_ACCENT, text);
+		free(text);
+	}
 	draw_status(self, status);
 }
 
@@ -285,6 +312,7 @@ static void reverse(struct flame_view *self)
 {
 	self->direction = self->direction == TOWARDS_CALLEES ? TOWARDS_CALLERS : TOWARDS_CALLEES;
 	self->zoom = self->cursor = tree_root(self->tree);
+	self->introduced = false;
 	view_forget(&self->view);
 }
 

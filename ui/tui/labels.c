@@ -11,7 +11,7 @@
 
 #define HOT_SHARE 0.05
 #define WARM_SHARE 0.005
-#define ABSENCE_WIDTH 64
+#define ABSENCE_WIDTH 76
 
 struct short_text share_text(u64 part, u64 whole)
 {
@@ -118,6 +118,13 @@ const char *errno_label(int errnum, struct short_text *room)
 {
 	snprintf(room->text, sizeof(room->text), "errno %d", errnum);
 	return !errnum ? "no error" : errno_name(errnum) ?: room->text;
+}
+
+const char *binary_label(const struct browser *browser, u32 function)
+{
+	const char *dso = stacks_function(browser->stacks, function)->dso;
+
+	return strcmp(dso, "[kernel.kallsyms]") ? dso : "[kernel]";
 }
 
 static const char *thread_name(const struct slice *slice, s32 tid)

@@ -29,6 +29,8 @@ struct short_text weight_title(const struct browser *browser);
 /* Whether the weight says more than the count does. */
 bool weight_differs_from_count(const struct slice *slice);
 const char *errno_label(int errnum, struct short_text *room);
+/* "libc.so.6", "[kernel]" */
+const char *binary_label(const struct browser *browser, u32 function);
 /* For the caller to free. */
 char *focus_label(struct browser *browser, const struct focus *focus);
 

@@ -174,7 +174,7 @@ static void draw_line(const struct table *table, struct pen pen, struct line lin
 		return;
 	pen_function(&pen, table->browser, function);
 	pen_take(&binary, 1);
-	pen_text(&binary, STYLE_DIM, stacks_function(table->browser->stacks, function)->dso);
+	pen_text(&binary, STYLE_DIM, binary_label(table->browser, function));
 }
 
 static void draw_heading(const struct table *table, struct pen pen)

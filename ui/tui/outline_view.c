@@ -348,61 +348,45 @@ static bool find_in_tree(struct outline_view *self, struct line *line, bool back
 	return line->node;
 }
 
-/* Moves @line to the next or previous match, if there is one before either end. */
+/* The same among the rows, or else among the nodes of all trees. False at either end. */
 static bool find_onwards(struct outline_view *self, struct line *line, bool backwards,
-			 bool within_trees)
+			 bool in_trees)
 {
-	size_t rows = self->outline.trees.count;
-
-	if (!within_trees)
-		line->node = NULL;
-	for (;;) {
-		if (backwards && !line->node && !line->row--)
-			return false;
-		if (within_trees && find_in_tree(self, line, backwards))
+	while (line->row < self->outline.trees.count) {
+		if (in_trees ? find_in_tree(self, line, backwards) : line_matches(self, *line))
 			return true;
-		if (!backwards && ++line->row == rows)
-			return false;
-		if (line_matches(self, *line))
-			return true;
+		line->row += backwards ? SIZE_MAX : 1;
 	}
+	return false;
 }
 
-static bool find_round(struct outline_view *self, struct line *line, bool backwards,
-		       bool within_trees)
-{
-	if (find_onwards(self, line, backwards, within_trees))
-		return true;
-	*line = (struct line){ backwards ? self->outline.trees.count : 0, NULL };
-	return (!backwards && line_matches(self, *line)) ||
-	       find_onwards(self, line, backwards, within_trees);
-}
-
-/* Where every caller has a row of its own, that row is the better answer. */
-static bool has_row_for_each_function(const struct outline_view *self)
-{
-	const struct rows *rows = self->outline.rows;
-
-	return rows && rows->items[0].function != NO_FUNCTION &&
-	       self->view.browser->options.totals != TOTALS_HIDDEN;
-}
-
+/* Rows come first, then what lies inside their trees, then rows again. */
 static bool find(struct view *view, enum find how)
 {
 	struct outline_view *self = own(view);
+	bool backwards = how == FIND_PREVIOUS, in_trees;
 	struct line line = self->cursor;
-	bool within_trees;
 
 	if (is_empty(self))
 		return false;
 	if (how == FIND_FROM_HERE && line_matches(self, line))
 		return true;
-	within_trees = !has_row_for_each_function(self) || how != FIND_FROM_HERE;
-	if (!find_round(self, &line, how == FIND_PREVIOUS, within_trees))
-		return false;
-	outline_reveal(&self->outline, line);
-	jump(self, line);
-	return true;
+	if (how == FIND_FROM_HERE && self->outline.rows)
+		line = (struct line){ 0 };
+	else if (!line.node)
+		line.row += backwards ? SIZE_MAX : 1;
+	in_trees = line.node;
+	for (int pass = 0; pass < 3; pass++, in_trees = !in_trees) {
+		if ((!in_trees ||
+		     search_has_function(&view->browser->search, view->slice->stacks)) &&
+		    find_onwards(self, &line, backwards, in_trees)) {
+			outline_reveal(&self->outline, line);
+			jump(self, line);
+			return true;
+		}
+		line = (struct line){ backwards ? self->outline.trees.count - 1 : 0, NULL };
+	}
+	return false;
 }
 
 static const struct hint row_hints[] = {

@@ -6,7 +6,7 @@
 #include "ui/tui/live.h"
 
 #define HELP_COLUMN_WIDTH 40
-#define HELP_KEYS_WIDTH 11
+#define HELP_KEYS_WIDTH 13
 #define PARAGRAPH_WIDTH_MAX 100
 
 /* A page is written from top to bottom at each drawing, and what is off the screen has no room. */
@@ -60,6 +60,8 @@ static void write_help(struct sheet *sheet)
 		const struct binding *binding = &bindings[action];
 		struct pen pen, keys;
 
+		if (!binding->help)
+			continue;
 		if (action == ACTION_ZOOM && columns > 1) {
 			sheet->box.x += sheet->box.width;
 			sheet->row = first;

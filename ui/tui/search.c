@@ -44,6 +44,13 @@ const bool *search_marks(struct search *search, const struct stacks *stacks)
 	return search->marks.items;
 }
 
+bool search_has_function(struct search *search, const struct stacks *stacks)
+{
+	const bool *marks = search_marks(search, stacks);
+
+	return memchr(marks, true, search->marks.count);
+}
+
 /* Expands @node if a match lies under it. */
 static bool leads_on(const struct tree_search *search, struct tree_node *node)
 {

@@ -15,6 +15,7 @@ const char *search_locate(const struct search *search, const char *text, size_t 
 bool search_matches(const struct search *search, const char *text);
 /* By function: whether its name matches. */
 const bool *search_marks(struct search *search, const struct stacks *stacks);
+bool search_has_function(struct search *search, const struct stacks *stacks);
 
 /* A walk over the nodes under @top that are marked, depth first, as if all were expanded. */
 struct tree_search {

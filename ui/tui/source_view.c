@@ -18,6 +18,12 @@ struct source_view {
 	int left; /* columns scrolled off */
 };
 
+static const struct hint hints[] = {
+	{ ACTION_NEXT_TOPIC, "next weighted line" },
+	{ ACTION_SEARCH, "search" },
+	{ ACTION_NONE, NULL },
+};
+
 static struct source_view *own(struct view *view)
 {
 	return container_of(view, struct source_view, view);
@@ -48,6 +54,7 @@ static size_t row_of(const struct listing *listing, const struct line_weight *we
 static void build(struct view *view)
 {
 	listing_update(&own(view)->listing, view->slice, own(view)->function);
+	view->hints = own(view)->listing.file ? hints : NULL;
 }
 
 static void release(struct view *view)
@@ -153,7 +160,7 @@ static void write_problem(const struct listing *listing, struct outbuf *out)
 		out_printf(out, "%s has only %zu lines, so it is not the file that was compiled",
 			   listing->file, listing->lines.count);
 	else if (problem)
-		out_printf(out, "%s%s%s", problem->cause, problem->remedy ? "\n" : "",
+		out_printf(out, "%s%s%s", problem->cause, problem->remedy ? ";\n" : "",
 			   problem->remedy ?: "");
 	else if (!listing->file)
 		out_str(out, "this function has no weight here");
@@ -215,7 +222,7 @@ static bool find(struct view *view, enum find how)
 		size_t row = find_step(self->scroll.cursor, row_count(listing), how, step);
 
 		if (search_matches(search, listing->lines.items[row])) {
-			self->scroll.cursor = row;
+			scroll_jump(&self->scroll, row, self->view.box.height);
 			return true;
 		}
 	}
@@ -230,7 +237,7 @@ static void go_to_weight(struct source_view *self, enum find how)
 		size_t row = find_step(self->scroll.cursor, row_count(listing), how, step);
 
 		if (listing_weight(listing, line_at(listing, row))) {
-			self->scroll.cursor = row;
+			scroll_jump(&self->scroll, row, self->view.box.height);
 			return;
 		}
 	}
@@ -262,12 +269,6 @@ static void subject(struct view *view, struct subject *subject)
 	subject_add_function(subject, own(view)->function);
 }
 
-static const struct hint hints[] = {
-	{ ACTION_NEXT_TOPIC, "next weighted line" },
-	{ ACTION_SEARCH, "search" },
-	{ ACTION_NONE, NULL },
-};
-
 static const struct view_ops ops = {
 	.build = build,
 	.release = release,
@@ -283,7 +284,7 @@ struct view *source_view_new(u32 function, u32 line)
 {
 	struct source_view *self = mem_new(struct source_view);
 
-	self->view = (struct view){ .ops = &ops, .hints = hints };
+	self->view.ops = &ops;
 	self->function = function;
 	self->wanted_line = line;
 	return &self->view;

@@ -406,7 +406,7 @@ static bool find(struct view *view, enum find how)
 		size_t index = find_step(self->scroll.cursor, self->lines.count, how, step);
 
 		if (line_matches(search, &self->lines.items[index])) {
-			self->scroll.cursor = index;
+			scroll_jump(&self->scroll, index, view->box.height);
 			return true;
 		}
 	}

@@ -109,6 +109,13 @@ void scroll_fit(struct scroll *scroll, size_t count, int height)
 		scroll->top = scroll->cursor + 1 - lines;
 }
 
+void scroll_jump(struct scroll *scroll, size_t line, int height)
+{
+	scroll->cursor = line;
+	if (line < scroll->top || line >= scroll->top + (size_t)height)
+		scroll->top = line - MIN(line, (size_t)height / 2);
+}
+
 bool scroll_click(struct scroll *scroll, size_t count, struct box box, int x, int y)
 {
 	size_t line = scroll->top + (size_t)(y - box.y), before = scroll->cursor;

@@ -92,6 +92,8 @@ struct scroll {
 bool scroll_act(struct scroll *scroll, enum action action, size_t count, int height);
 /* Keeps the cursor within the list and on the screen. */
 void scroll_fit(struct scroll *scroll, size_t count, int height);
+/* A line that is off the screen comes to its middle. */
+void scroll_jump(struct scroll *scroll, size_t line, int height);
 /* Moves to the line at @y of @box. True if the cursor was there already. */
 bool scroll_click(struct scroll *scroll, size_t count, struct box box, int x, int y);
 /* The line that a search tries at its @step, counting from 0 up to @count. */
