@@ -29,7 +29,7 @@ struct live {
 
 	struct outbuf prologue; /* the made-up records that form the first batch */
 	bool prologue_taken;
-	u64 started, next_target_check;
+	u64 sideband_enabled, started, next_target_check;
 	bool command_released, ended;
 	atomic_int stop_signal; /* from live_stop() */
 };
@@ -61,7 +61,7 @@ static void check_target(struct live *live)
 static void report_hotplug(struct live *live, u64 stopped)
 {
 	struct cpu_list online = { 0 };
-	u64 elapsed = stopped - MIN(live->started, stopped);
+	u64 elapsed = stopped - MIN(live->sideband_enabled, stopped);
 
 	cpus_online(live->options.kernel, &online);
 	vec_for_each(cpu, &online)
@@ -311,6 +311,7 @@ static void start_on_running_tasks(struct live *live)
 	struct pid_list pids = { 0 };
 
 	channels_enable_sideband(&live->channels);
+	live->sideband_enabled = monotonic_now();
 	list_processes(live, &pids);
 	vec_for_each(pid, &pids)
 		snapshot_process(&snapshot, *pid);

@@ -1,4 +1,5 @@
 /* Learning about the kernel by trying it. */
+#include <errno.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -51,7 +52,8 @@ static bool probe(struct kernel *kernel, enum kernel_feature feature)
 	attr_defer_callchain(&attr, feature == FEATURE_DEFERRED_CHAINS);
 	fd = kernel_open(kernel, &attr, this_thread, -1);
 	kernel_close(kernel, fd);
-	return fd >= 0;
+	/* A user who may open nothing is better told so by the open of a real event. */
+	return fd >= 0 || (feature != FEATURE_CYCLES && fd != -EINVAL && fd != -E2BIG);
 }
 
 bool kernel_has(struct kernel *kernel, enum kernel_feature feature)

@@ -179,6 +179,17 @@ static void follow_blocked(struct sleepers *sleepers, const struct step *step)
 	keep_chain(sleepers, sleeper);
 }
 
+/* An execve from any thread returns in the leader's place, and no EXIT tells of the old thread. */
+static void follow_exec(struct sleepers *sleepers, s32 pid)
+{
+	map_for_each(slot, &sleepers->by_tid) {
+		struct sleeper *sleeper = slot->pointer;
+
+		if (sleeper->state.pid == pid)
+			sleeper->state.syscall = -1;
+	}
+}
+
 void sleepers_follow(struct sleepers *sleepers, const struct step *step)
 {
 	u32 type = step->record->type, tid = (u32)step->sample.id.tid;
@@ -198,6 +209,8 @@ void sleepers_follow(struct sleepers *sleepers, const struct step *step)
 		follow_switch(sleepers, step);
 	} else if (type == RECORD_BLOCKED) {
 		follow_blocked(sleepers, step);
+	} else if (type == PERF_RECORD_COMM && step->record->misc & PERF_RECORD_MISC_COMM_EXEC) {
+		follow_exec(sleepers, step->sample.id.pid);
 	}
 }
 

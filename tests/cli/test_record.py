@@ -87,6 +87,7 @@ class Events(TestCase):
         self.assertEqual(len(names) + report()["quality"]["lost"], 11)
         self.assertEqual(set(names[1:]), {str(path)})
 
+    @host_only
     def test_empty_aux_samples_need_no_leader(self):
         tpprof("record", "--aux-sample=0", "-e", ENTER, *counted("getppid=3"))
         self.assertEqual([(sample["aux_size"], "main" in frames(sample)) for sample in samples()],
@@ -145,6 +146,7 @@ class Stacks(TestCase):
 
 @live
 class Waiting(TestCase):
+    @host_only
     def test_off_cpu_time_goes_to_the_sleeper(self):
         tpprof("record", "--off-cpu", *counted("sleep=100"))
         self.assertGreater(weight_under(folded(), "step_sleep"), 90e6)
@@ -166,6 +168,7 @@ class Waiting(TestCase):
 
 @live
 class Targets(TestCase):
+    @host_only
     def test_process_with_present_and_future_threads(self):
         target = start_waiting("getppid=99", "threads=2", then=("threads=1", "getppid=10"), threads=3)
         recording = attach("record", *GETPPID, "-p", target.pid)

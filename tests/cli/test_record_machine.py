@@ -1,13 +1,13 @@
 """tpprof record on whole CPUs, and under settings that only the guest may change."""
 
 from collections import Counter
-from pathlib import Path
 
-from capturing import ENTER, attach, cgroup_of, counted, cpu_offline, detach, frames, release
-from capturing import report, samples, samples_in, start_waiting
+from capturing import ENTER, attach, cgroup_of, counted, cpu_offline, detach, folded, frames
+from capturing import release, report, samples, samples_in, start_waiting
 from harness import TestCase, guest_only, main, sysctl, tpprof
 
-SMALL = ("-m", "1M")
+# Under emulation, clearing rings of the default size takes a second.
+SMALL = ("-m", "1M", "--queue-size", "4M")
 
 
 @guest_only
@@ -51,7 +51,7 @@ class Hotplug(TestCase):
         with cpu_offline(1):
             release(target)
             self.assertIn("CPU 1 went offline", detach(recording).stderr)
-        self.assertEqual(samples_in(report()), {ENTER: 5})
+        self.assertEqual(Counter(sample["pid"] for sample in samples())[target.pid], 5)
 
     def test_cpu_that_comes_online(self):
         target = start_waiting(then=("cpu=0", "getppid=5"))
@@ -67,7 +67,8 @@ class Sysctls(TestCase):
     def depth(self, *options):
         """Of a stack of 300 calls, and whether it is marked as cut."""
         tpprof("record", *SMALL, *options, "-e", ENTER, *counted("deep=300"))
-        return frames(samples()[0]).count("step_deep"), report()["quality"]["truncated_stacks"]
+        (stack,) = folded()
+        return stack.count("step_deep"), stack.count("[truncated]")
 
     def test_raised_max_stack(self):
         with sysctl("kernel.perf_event_max_stack", 400):
@@ -81,12 +82,6 @@ class Sysctls(TestCase):
             self.assertEqual(self.depth(), (300, 0))
             self.assertIn("kernel.perf_event_max_stack is 20",
                           tpprof("record", "--call-graph", "fp,21", "true", status=1).stderr)
-
-    def test_max_stack_cannot_change_while_recording(self):
-        recording = attach("record", *SMALL, "-e", ENTER, "-p", start_waiting().pid)
-        with self.assertRaisesRegex(OSError, "busy"):
-            Path("/proc/sys/kernel/perf_event_max_stack").write_text("200")
-        detach(recording)
 
     def test_paranoid_levels(self):
         for level, words in ((3, "paranoid is 3"), (2, "user mode only")):

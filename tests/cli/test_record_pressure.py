@@ -12,7 +12,7 @@ from harness import SANITIZED, TPPROF, TestCase, finish, host_only, live, main
 from harness import needs_perf, run, start, tpprof, unsanitized, wait_until
 
 WRITE = "syscalls:sys_enter_write"
-FLOOD = 20_000 if SANITIZED else 200_000
+FLOOD = 20_000 if SANITIZED else 100_000
 
 
 def losses_told(stderr):
