@@ -175,7 +175,7 @@ static void compare_topic(struct comparison *comparison, const struct topic_matc
 	struct dataset *dataset = comparison->datasets[SIDE_NEW];
 	struct diff_view view = {
 		.topic = &dataset_topics(dataset).items[match->topics[SIDE_NEW]],
-		.weight_kind = weight_for_topic(dataset, weight, match->topics[SIDE_NEW]),
+		.weight_kind = weight_to_show(dataset, weight, match->topics[SIDE_NEW]),
 		.percent_limit = comparison->settings->percent_limit,
 	};
 	struct key_list keys = keys_for(comparison, view.topic);

@@ -9,7 +9,8 @@
 #include "tpprof/export/wording.h"
 #include "ui/quality.h"
 
-#define TRACE_EVENTS_DEFAULT 200000
+#define TRACE_EVENTS_DEFAULT                                                                       \
+	100000 /* speedscope takes seconds for these, and minutes for many more */
 #define LIMIT_UNSET UINT64_MAX
 #define PPROF_LABELS_DEFAULT "host,comm,syscall,errno,state"
 

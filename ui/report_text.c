@@ -1,6 +1,7 @@
 /* report --stdio */
 #include "tpprof/base/escape.h"
 #include "tpprof/base/units.h"
+#include "tpprof/export/wording.h"
 #include "ui/call_table.h"
 #include "ui/header.h"
 #include "ui/quality.h"
@@ -9,14 +10,12 @@
 #define HISTOGRAMS_SHOWN 3
 #define THREADS_SHOWN 20
 
-static const struct {
-	const char *items, *time;
-} wordings[] = {
-	[TOPIC_SAMPLES] = { "samples", "CPU time" },
-	[TOPIC_CALLS] = { "calls", "wall time in the calls" },
-	[TOPIC_SPANS] = { "pairs", "wall time from start to end" },
-	[TOPIC_OFF_CPU] = { "waits", "wall time off the CPU" },
-	[TOPIC_WALL] = { "samples and waits", "wall time on and off the CPU" },
+static const char *const time_meanings[] = {
+	[TOPIC_SAMPLES] = "CPU time",
+	[TOPIC_CALLS] = "wall time in the calls",
+	[TOPIC_SPANS] = "wall time from start to end",
+	[TOPIC_OFF_CPU] = "wall time off the CPU",
+	[TOPIC_WALL] = "wall time on and off the CPU",
 };
 
 static void print_heading(const struct report *report, const struct topic *topic,
@@ -26,9 +25,9 @@ static void print_heading(const struct report *report, const struct topic *topic
 
 	out_str(out, output->colour ? "\n\033[1m# " : "\n# ");
 	out_text(out, topic->name);
-	out_printf(out, ": %s %s", format_count(slice->count).text, wordings[topic->kind].items);
+	out_printf(out, ": %s %s", format_count(slice->count).text, topic_noun(topic));
 	if (slice->weight_kind == WEIGHT_TIME) {
-		out_printf(out, ", weighed by %s: %s", wordings[topic->kind].time,
+		out_printf(out, ", weighed by %s: %s", time_meanings[topic->kind],
 			   format_duration(slice->weight).text);
 	} else if (slice->weight_kind == WEIGHT_FIELD || slice->weight != slice->count) {
 		out_str(out, ", weighed by ");

@@ -11,7 +11,7 @@
 #define TITLE_HEIGHT 34
 #define TOOLBAR_HEIGHT 38
 #define MARGIN 12
-#define DRAWN_PERCENT_MIN 0.05 /* narrower boxes wait for a zoom */
+#define DRAWN_PERCENT_MIN 0.2 /* narrower boxes are left to the script */
 #define LABELLED_PERCENT_MIN 1.5
 #define SHADES 4
 

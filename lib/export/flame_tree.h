@@ -4,8 +4,9 @@
 #include "tpprof/analysis/named_stacks.h"
 
 #define BOX_ROOT UINT32_MAX
-#define BOX_LEFT_OUT (UINT32_MAX - 1) /* stands for a box's children that are too narrow to keep   \
-				       */
+#define BOX_LEFT_OUT                                                                               \
+	(UINT32_MAX - 1) /* stands for a box's children that are too narrow to keep                \
+			  */
 
 struct flame_box {
 	u32 name; /* in the named stacks, or one of those two */

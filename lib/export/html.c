@@ -75,9 +75,9 @@ static void write_recording(const struct export_job *job, struct outbuf *out)
 	out_str(out, "</dl></section>\n");
 }
 
-static void write_figure(struct outbuf *out, const char *name, u64 count)
+static void write_figure(struct outbuf *out, const char *name, u64 count, u64 expected)
 {
-	out_printf(out, "<div%s><b>%s</b>%s</div>\n", count ? " class=\"amiss\"" : "",
+	out_printf(out, "<div%s><b>%s</b>%s</div>\n", count > expected ? " class=\"amiss\"" : "",
 		   format_count(count).text, name);
 }
 
@@ -103,10 +103,10 @@ static void write_quality(const struct export_job *job, struct outbuf *out)
 	size_t count = quality_findings(quality, findings);
 
 	out_str(out, "<section id=\"quality\"><h2>Quality</h2>\n<div class=\"figures\">\n");
-	write_figure(out, "lost", quality->lost + quality->lost_sideband);
-	write_figure(out, "truncated stacks", quality->truncated_stacks);
-	write_figure(out, "unresolved frames", quality->unresolved_frames);
-	write_figure(out, "unpaired", quality->unpaired);
+	write_figure(out, "lost", quality->lost + quality->lost_sideband, 0);
+	write_figure(out, "truncated stacks", quality->truncated_stacks, 0);
+	write_figure(out, "unresolved frames", quality->unresolved_frames, 0);
+	write_figure(out, "unpaired", quality->unpaired, quality->unpaired_expected);
 	out_str(out, "</div>\n<ul>\n");
 	for (size_t i = 0; i < count; i++)
 		write_finding(out, &findings[i]);
@@ -135,7 +135,7 @@ static void write_topic(const struct export_job *job, const struct slice *slice,
 	out_markup(out, out_cstr(&total));
 	out_str(out, "</span></summary>\n<h3>Stacks by ");
 	out_markup(out, weight_name(&job->weight, slice->weight_kind));
-	out_str(out, "</h3>\n");
+	out_str(out, "</h3>\n<div class=\"window\">\n");
 
 	named_stacks_add(&stacks, slice, SIDE_NEW, &job->shape, NULL);
 	flame_write(&(struct flame){ .stacks = &stacks,
@@ -144,6 +144,7 @@ static void write_topic(const struct export_job *job, const struct slice *slice,
 				     .boxes_max = frames_max,
 				     .notices = job->notices },
 		    out);
+	out_str(out, "</div>\n");
 	html_write_calls(topic, slice, out);
 	if (topic->kind == TOPIC_WALL)
 		html_write_threads(job->summary, out);

@@ -171,7 +171,7 @@ void html_write_calls(const struct topic *topic, const struct slice *slice, stru
 
 		begin_table(out,
 			    of_calls                     ? "Syscalls"
-			    : topic->kind == TOPIC_SPANS ? "Spans"
+			    : topic->kind == TOPIC_SPANS ? "Pairs"
 							 : "Waits",
 			    of_calls ? "intervals calls" : "intervals", columns);
 		vec_for_each(row, table)

@@ -5,8 +5,7 @@
 
 struct slice *job_slice(const struct export_job *job, u32 topic)
 {
-	enum weight_kind kind =
-		weight_for_topic(profile_dataset(job->profile), &job->weight, topic);
+	enum weight_kind kind = weight_to_show(profile_dataset(job->profile), &job->weight, topic);
 
 	return slice_new(job->profile, topic, kind, NULL, 0);
 }

@@ -37,7 +37,7 @@ struct encoder {
 	struct pprof_tables tables;
 	struct column columns[COLUMNS_MAX];
 	size_t column_count;
-	u64 label_keys[KEYS_MAX]; /* 0 where a fixed label has taken the name */
+	u64 label_keys[KEYS_MAX]; /* 0 for a key that makes no label */
 	struct outbuf fixed_labels;
 	struct outbuf sample, part, text;
 };
@@ -86,7 +86,7 @@ static void put_types(struct encoder *encoder)
 	} names[] = {
 		[TOPIC_SAMPLES] = { "samples", "cpu", NULL },
 		[TOPIC_CALLS] = { "calls", "time", "syscalls" },
-		[TOPIC_SPANS] = { "spans", "time", "spans" },
+		[TOPIC_SPANS] = { "pairs", "time", "pairs" },
 		[TOPIC_OFF_CPU] = { "waits", "time", "off_cpu" },
 		[TOPIC_WALL] = { "samples", "wall", NULL },
 	};
@@ -158,10 +158,13 @@ static void put_label(struct encoder *encoder, struct outbuf *out, u64 key, u64 
 
 static void prepare_labels(struct encoder *encoder)
 {
+	enum topic_kind kind = encoder->topic->kind;
+	bool has_states = kind == TOPIC_OFF_CPU || kind == TOPIC_WALL;
 	const struct key_list *keys = &encoder->job->shape.keys;
 
 	for (u32 i = 0; i < keys->count; i++)
-		encoder->label_keys[i] = identifier(encoder, keys->items[i].name);
+		if (keys->items[i].kind != KEY_STATE || has_states)
+			encoder->label_keys[i] = identifier(encoder, keys->items[i].name);
 	vec_for_each(label, encoder->job->labels) {
 		size_t length = strcspn(*label, "=");
 		u64 key = pprof_string(&encoder->tables, *label, length);

@@ -63,10 +63,10 @@ static void write_callers(struct trace_writer *writer, u32 stack)
 	for (u32 i = first; i < MIN(frames.count, first + CALLERS_SHOWN); i++) {
 		u32 id = stacks_frame(writer->stacks, frames.ids[i])->function;
 
-		out_str(&writer->text, i > first ? " <- " : "");
+		out_str(&writer->text, i > first ? " ← " : "");
 		out_str(&writer->text, stacks_function(writer->stacks, id)->name);
 	}
-	out_str(&writer->text, frames.count > first + CALLERS_SHOWN ? " <- ..." : "");
+	out_str(&writer->text, frames.count > first + CALLERS_SHOWN ? " ← ..." : "");
 	write_text_member(writer, "stack");
 }
 
@@ -188,7 +188,7 @@ static bool chart_sample(struct trace_writer *writer, struct track *track, const
 	/* The idle task has one tid on every CPU. */
 	if (item->tid <= 0 || start >= item->time)
 		return false;
-	track->patience = length;
+	track->patience = 2 * length;
 	track_draw_stack(&writer->tracks, track, writer->stacks,
 			 stack_frames(writer->stacks, item->stack), start, item->time);
 	return true;

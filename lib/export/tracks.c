@@ -99,7 +99,7 @@ static void write_edge(struct tracks *tracks, const struct track *track,
 {
 	event_begin(tracks, track, phase, stacks_function(stacks, vec_last(&track->open))->name,
 		    time);
-	out_str(tracks->out, ",\"cat\":\"stack\"}");
+	out_char(tracks->out, '}');
 }
 
 static void close_frames(struct tracks *tracks, struct track *track, const struct stacks *stacks,

@@ -10,12 +10,19 @@ const char *topic_noun(const struct topic *topic)
 	static const char *const nouns[] = {
 		[TOPIC_SAMPLES] = "samples",
 		[TOPIC_CALLS] = "calls",
-		[TOPIC_SPANS] = "spans",
+		[TOPIC_SPANS] = "pairs",
 		[TOPIC_OFF_CPU] = "waits",
 		[TOPIC_WALL] = "samples and waits",
 	};
 
 	return nouns[topic->kind];
+}
+
+enum weight_kind weight_to_show(struct dataset *dataset, const struct weight *weight, u32 topic)
+{
+	if (weight->is_default && dataset_topics(dataset).items[topic].has_time)
+		return WEIGHT_TIME;
+	return weight_for_topic(dataset, weight, topic);
 }
 
 struct short_text format_weight(enum weight_kind kind, u64 weight)
@@ -64,9 +71,16 @@ void describe_quality(const struct quality *quality, struct words *lines)
 	struct finding findings[FINDINGS_MAX];
 	size_t count = quality_findings(quality, findings);
 
-	for (const struct finding *finding = findings; finding < findings + count; finding++)
-		vec_push(lines, finding->count
-					? mem_printf("%s %s", format_count(finding->count).text,
-						     finding->what)
-					: mem_strdup(finding->what));
+	for (size_t i = 0; i < count; i++) {
+		struct finding sum = findings[i];
+
+		/* Without their reasons, findings of one kind are one. */
+		while (i + 1 < count && !strcmp(findings[i + 1].what, sum.what))
+			sum.count += findings[++i].count;
+		if (sum.count)
+			vec_push(lines,
+				 mem_printf("%s %s", format_count(sum.count).text, sum.what));
+		else
+			words_add(lines, sum.what);
+	}
 }

@@ -1,6 +1,5 @@
 """Headless Chromium, driven with a real mouse and keyboard over its debugging pipe."""
 
-import base64
 import json
 import os
 import select
@@ -88,7 +87,7 @@ class Browser:
         x, y = self.evaluate(f"""{{
             const e = [...document.querySelectorAll({json.dumps(selector)})]
                 .find(e => e.textContent.startsWith({json.dumps(text)}));
-            e.scrollIntoView({{ block: "nearest" }});
+            e.scrollIntoView({{ block: "center" }});
             const box = e.getBoundingClientRect();
             [box.left + Math.min(box.width / 2, 10), box.top + box.height / 2];
         }}""")
@@ -107,5 +106,5 @@ class Browser:
                       text=key if len(key) == 1 else "")
             self.call("Input.dispatchKeyEvent", type="keyUp", key=key)
 
-    def screenshot(self, path):
-        Path(path).write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
+    def type(self, text):
+        self.call("Input.insertText", text=text)

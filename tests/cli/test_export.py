@@ -120,7 +120,7 @@ class FlameGraph(TestCase):
     @host_only
     def test_limit_keeps_the_widest_and_says_so(self):
         source = recording("branches", 9, options=("-e", "syscalls:getppid"))
-        self.assertGreater(len(self.frames("--weight", "count", source=source)), 2000)
+        self.assertGreater(len(self.frames("--weight", "count", source=source)), 1000)
         self.assertEqual(self.stderr, "")
         frames = self.frames("--weight", "count", "--limit", "100", source=source)
         self.assertIn(len(frames), range(25, 101))
@@ -139,6 +139,17 @@ class FlameGraph(TestCase):
         frames = self.frames("--weight", "count", "--title", "<&>\n", source=hostile())
         names = {title.rsplit(" (", 1)[0] for title, *_ in frames}
         self.assertLessEqual({*HOSTILE.values(), HOSTILE_FUNCTION}, names)
+
+
+@live
+@host_only
+class Page(TestCase):
+    def test_wall_time_has_waits_and_threads(self):
+        tpprof("export", "-i", recording("busy", options=("--wall",)), "-o", "a.html")
+        page = Path("a.html").read_text()
+        self.assertEqual(re.findall("<h3>(.*)</h3>", page),
+                         ["Stacks by time", "Waits", "Threads", "Functions"])
+        self.assertRegex(page, r'>clock_nanosleep</td><td data-value="3">')
 
 
 Slice = collections.namedtuple("Slice", "name start end parents event")
@@ -186,7 +197,7 @@ class Timeline(TestCase):
         *_, failed, nap = tracks["export_scenes"]
         self.assertGreaterEqual(nap.end - nap.start, 20000)
         self.assertIn("ENOENT", failed.event["args"]["result"])
-        self.assertIn("fail_to_enter <- main", failed.event["args"]["stack"])
+        self.assertIn("fail_to_enter ← main", failed.event["args"]["stack"])
         self.assertEqual(self.file["otherData"]["quality"]["lost"], 0)
 
     def test_waits_lie_inside_their_calls(self):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from browser import Browser
-from harness import TestCase, host_only, live, main, needs, tpprof
+from harness import TestCase, host_only, live, main, needs, tpprof, unsanitized
 from scenes import HOSTILE, HOSTILE_FUNCTION, calls, hostile, recording
 
 BOXES = ".graph svg"
@@ -11,6 +11,7 @@ BOXES = ".graph svg"
 
 @live
 @host_only
+@unsanitized
 @needs("chromium")
 class InBrowser(TestCase):
     @classmethod
@@ -34,6 +35,10 @@ class InBrowser(TestCase):
     def text(self, selector):
         return "\n".join(self.browser.each(selector, "e.checkVisibility() ? e.innerText : ''"))
 
+    def search(self, query):
+        self.browser.press("/")
+        self.browser.type(query)
+
     def test_zoom(self):
         for name in ("a.svg", "a.html"):
             self.show(name, calls(), "-e", "syscalls:getppid")
@@ -53,28 +58,31 @@ class InBrowser(TestCase):
     def test_search(self):
         for name in ("a.svg", "a.html"):
             self.show(name, calls(), "-e", "syscalls:getppid")
-            self.browser.press("/", *"FIRST_c")
+            self.search("FIRST_c")
             self.assertEqual(self.browser.each(".match"), ["first_caller"])
             self.assertEqual(self.text(".found"), "Matched 30, 30.00%")
             for query, found in [("/^(second|inlined)/", "Matched 70, 70.00%"),
                                  ("[getppid", "Matched 100, 100.00%"),
                                  ("zebra", "No match"), ("/(/", "Not a valid pattern"), ("", "")]:
-                self.browser.press("Escape", *query)
+                self.browser.press("Escape")
+                self.browser.type(query)
                 self.assertEqual(self.text(".found"), found)
 
     def test_tooltip(self):
         self.show("a.svg", calls(), "-e", "syscalls:getppid")
         self.browser.point_at(BOXES, "second_caller")
         self.assertEqual(self.text(".tip").split("\n"),
-                         ["second_caller", "export_scenes", "70, 70.00% of all; self 0", "calls: 70"])
+                         ["second_caller", "export_scenes", "70, 70.00% of all; self 0", "70 calls"])
 
     def test_zoom_and_search_reach_frames_too_narrow_to_draw(self):
         self.show("a.svg", recording("branches", 12, options=("-e", "syscalls:getppid")))
-        self.assertEqual(self.browser.each(BOXES + ".call"), [""])
-        self.browser.press("/", *"[getppid]")
+        self.assertEqual(len(self.browser.each(BOXES + ".call")), 1)
+        self.search("[getppid]")
         self.assertEqual(self.text(".found"), "Matched 4,196, 100.00%")
         self.browser.click(BOXES + "[y='247']")
-        self.assertGreater(len(self.browser.each(".match")), 100)
+        self.assertEqual(self.text(".found"), "Matched 256, 100.00% of this zoom")
+        self.browser.click(BOXES + "[y='323']")
+        self.assertEqual(len(self.browser.each(BOXES + ".match")), 64)
 
     def test_readable_without_scripts(self):
         self.show("a.html", calls(), "-e", "syscalls:getppid", scripts=False)
@@ -139,7 +147,7 @@ class InBrowser(TestCase):
         self.assertLess(warmth["second_caller"], -50)
         self.browser.point_at(BOXES, "first_caller")
         self.assertIn("30 → 90 (+60, +200.00%)", self.text(".tip"))
-        self.browser.press("/", *"second")
+        self.search("second")
         self.assertEqual(self.text(".found"), "Matched 70 → 10 (-60, -85.71%)")
 
 

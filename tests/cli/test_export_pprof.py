@@ -107,10 +107,10 @@ class Pprof(TestCase):
                          rf"Mappings\n1: \S+ {re.escape(str(program))} {build_id} \[FN\]")
 
     def test_field_as_a_further_value(self):
-        source = calls(options=("-e", "syscalls:sys_exit_getppid,syscalls:sys_exit_getuid"))
-        found = totals(export(source, "-e", "syscalls:sys_exit_getppid", "--weight", "__syscall_nr"))
-        self.assertEqual(found["first_caller"] * 7, found["second_caller"] * 3)
-        self.assertGreater(found["first_caller"], 30)
+        source = calls(options=("-e", "syscalls:getppid"))
+        parent = tpprof("report", "-i", source, "--sort", "ret", "--json").json()["rows"][0]["keys"]["ret"]
+        found = totals(export(source, "--weight", "ret"))
+        self.assertEqual((found["first_caller"], found["second_caller"]), (30 * parent, 70 * parent))
 
     def test_truncated_stacks_are_marked_and_counted(self):
         name = export(recording("branches", 4, options=("-e", "syscalls:getppid", "--max-stack", "8")))

@@ -5,9 +5,9 @@
  *	calls A B	getppid A times from first_caller, and B times through an inlined function
  *			from second_caller; getuid 5 times in the thread "helper"; chdir failing 3
  *			times; and one sleep of 20 ms
- *	branches N	getppid once from each of 2^N distinct stacks, then 100 times from first_caller
- *	busy		40 ms of CPU time and a sleep of 20 ms, three times over
- *	hostile NAME...	getppid and a failing chdir in a thread, and with a path, of each name
+ *	branches N	getppid once from each of 2^N distinct stacks, then 100 times from
+ *first_caller busy		40 ms of CPU time and a sleep of 20 ms, three times over hostile
+ *NAME...	getppid and a failing chdir in a thread, and with a path, of each name
  */
 #include <pthread.h>
 #include <stdlib.h>

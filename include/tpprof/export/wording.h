@@ -8,6 +8,8 @@
 
 /* "samples", "calls", "waits" */
 const char *topic_noun(const struct topic *topic);
+/* As weight_for_topic(), but by default a clock's period is shown as the time that it is. */
+enum weight_kind weight_to_show(struct dataset *dataset, const struct weight *weight, u32 topic);
 /* "1.23 ms" or "1,234" */
 struct short_text format_weight(enum weight_kind kind, u64 weight);
 /* "+1.23 ms", "-1,234" or "0" */

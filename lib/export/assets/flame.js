@@ -4,9 +4,10 @@
 
 const SVG = "http://www.w3.org/2000/svg";
 const HTML = "http://www.w3.org/1999/xhtml";
-const ROW_HEIGHT = 19, TOOLBAR_RISE = 33, MARGIN = 12;
-const DRAWN_PIXELS_MIN = 0.5, OUTLINED_PIXELS_MIN = 3, LABELLED_PIXELS_MIN = 26;
+const ROW_HEIGHT = 19, TOOLBAR_HEIGHT = 38, MARGIN = 12;
+const DRAWN_PIXELS_MIN = 0.3, OUTLINED_PIXELS_MIN = 4, LABELLED_PIXELS_MIN = 26;
 const TEXT_PADDING = 9;
+const INSET = 0.01; // of the width, on either side of the graph
 
 function create(namespace, tag, attributes = {}, text = "") {
 	const element = document.createElementNS(namespace, tag);
@@ -77,25 +78,55 @@ class FlameGraph {
 
 	addControls() {
 		const overlay = create(SVG, "foreignObject", { width: "100%", height: "100%" });
-		const toolbar = create(HTML, "div", { class: "toolbar" });
+		this.toolbar = create(HTML, "div", { class: "toolbar" });
 		this.input = create(HTML, "input", { type: "search", spellcheck: "false",
 			placeholder: "Search: text or /regex/", "aria-label": "Search functions" });
 		this.found = create(HTML, "span", { class: "found", role: "status" });
 		this.zoomed = create(HTML, "span", { class: "zoom" });
 		this.reset = create(HTML, "button", {}, "Reset zoom");
 		this.tip = create(HTML, "div", { class: "tip", hidden: "" });
-		toolbar.style.top = `${this.top - TOOLBAR_RISE}px`;
-		toolbar.append(this.input, this.found, this.zoomed, this.reset);
-		overlay.append(toolbar, this.tip);
+		this.toolbar.append(this.input, this.found, this.zoomed, this.reset);
+		overlay.append(this.toolbar, this.tip);
 		this.svg.append(overlay);
 
-		const boxAt = event => this.boxes[event.target.closest("[data-box]")?.dataset.box];
 		this.input.addEventListener("input", () => this.search(this.input.value));
 		this.reset.addEventListener("click", () => this.zoom(this.root));
-		this.graph.addEventListener("click", event => this.zoom(boxAt(event) ?? this.focus));
-		this.graph.addEventListener("mousemove", event => this.showTip(boxAt(event), event));
+		this.graph.addEventListener("click", event => this.zoom(this.boxAt(event) ?? this.focus));
+		this.graph.addEventListener("mousemove", event => this.showTip(this.boxAt(event), event));
 		this.graph.addEventListener("mouseleave", () => this.showTip());
 		window.addEventListener("resize", () => this.draw());
+		this.svg.closest("details")?.addEventListener("toggle", () => this.draw());
+		window.addEventListener("scroll", () => this.placeToolbar(), { capture: true });
+	}
+
+	// The part that can be seen, in the graph's own coordinates. In a page, its parent scrolls.
+	visiblePart() {
+		const { top, bottom } = this.svg.getBoundingClientRect();
+		const pane = this.svg.parentElement?.getBoundingClientRect() ?? { top, bottom };
+		return { top: Math.max(pane.top, 0) - top,
+			bottom: Math.min(pane.bottom, innerHeight) - top };
+	}
+
+	placeToolbar() {
+		const { top, bottom } = this.visiblePart();
+		const following = Math.min(top, bottom - TOOLBAR_HEIGHT);
+		this.toolbar.style.top = `${Math.max(this.top - TOOLBAR_HEIGHT, following)}px`;
+	}
+
+	boxAt(event) {
+		const frame = this.svg.getBoundingClientRect(), { boxes, focus } = this;
+		const depth = Math.floor((event.clientY - frame.top - this.top) / ROW_HEIGHT);
+		const across = ((event.clientX - frame.left) / frame.width - INSET) / (1 - 2 * INSET);
+		const position = focus.start + Math.min(Math.max(across, 0), 0.9999) * focus.width;
+		let box = this.root;
+
+		while (box && box.depth < depth) {
+			let child = box.index + 1;
+			while (child < box.end && boxes[child].start + boxes[child].width <= position)
+				child = boxes[child].end;
+			box = child < box.end ? boxes[child] : undefined;
+		}
+		return box;
 	}
 
 	zoom(box) {
@@ -158,7 +189,7 @@ class FlameGraph {
 			return [this.describeChange(box),
 				`${formatCount(box.oldCount)} \u2192 ${formatCount(box.count)} ${noun}`];
 		return [`${this.formatWeight(box.weight)}, ${formatShare(box.weight, this.root.weight)}` +
-			` of all; self ${this.formatWeight(own)}`, `${noun}: ${formatCount(box.count)}`];
+			` of all; self ${this.formatWeight(own)}`, `${formatCount(box.count)} ${noun}`];
 	}
 
 	showTip(box, event) {
@@ -170,7 +201,7 @@ class FlameGraph {
 		const frame = this.svg.getBoundingClientRect();
 		const { offsetWidth, offsetHeight } = this.tip;
 		const x = event.clientX - frame.left, y = event.clientY - frame.top;
-		const fitsBelow = event.clientY + 18 + offsetHeight < Math.min(frame.bottom, innerHeight);
+		const fitsBelow = y + 18 + offsetHeight < this.visiblePart().bottom;
 		this.tip.style.left = `${Math.max(0, Math.min(x + 12, frame.width - offsetWidth - 4))}px`;
 		this.tip.style.top = `${Math.max(0, fitsBelow ? y + 18 : y - offsetHeight - 10)}px`;
 	}
@@ -181,45 +212,56 @@ class FlameGraph {
 			return name.text;
 		const letters = [...name.text];
 		const kept = Math.floor(letters.length * pixels / name.pixels) - 2;
-		return kept > 0 ? `${letters.slice(0, kept).join("")}\u2026` : "";
+		return kept > 1 ? `${letters.slice(0, kept).join("")}\u2026` : "";
 	}
 
-	drawBox(box, start, share, pixels, ...styles) {
-		const element = create(SVG, "svg", { x: `${100 * start}%`, y: box.depth * ROW_HEIGHT,
-			width: `${100 * share}%`, height: ROW_HEIGHT, class: box.style,
-			"data-box": box.index });
-		element.classList.add(...styles);
-		element.classList.toggle("match", Boolean(box.name.matches));
-		element.classList.toggle("thin", pixels < OUTLINED_PIXELS_MIN);
-		element.append(create(SVG, "rect", { width: "100%", height: "100%", rx: 3 }));
-		if (pixels >= LABELLED_PIXELS_MIN)
+	styleOf(box) {
+		return box.style + (box.name.matches ? " match" : "") +
+			(box.depth < this.focus.depth ? " above" : "");
+	}
+
+	drawBox(box, x, width) {
+		const element = create(SVG, "svg", { x, y: box.depth * ROW_HEIGHT, width,
+			height: ROW_HEIGHT, class: this.styleOf(box) });
+		element.append(create(SVG, "rect", { width, height: ROW_HEIGHT, rx: 3 }));
+		if (width >= LABELLED_PIXELS_MIN)
 			element.append(create(SVG, "text", { x: 5, y: 13.5 },
-				this.shorten(box.name, pixels - TEXT_PADDING)));
+				this.shorten(box.name, width - TEXT_PADDING)));
 		return element;
 	}
 
+	// Most boxes are slivers. Those of one style share a path, which keeps the document small.
 	draw() {
 		const { focus, root } = this, drawn = document.createDocumentFragment();
-		const pixels = 0.98 * this.svg.getBoundingClientRect().width || innerWidth;
+		const pixels = (1 - 2 * INSET) * this.svg.getBoundingClientRect().width;
+		const scale = pixels / focus.width, slivers = new Map();
 		let deepest = focus.depth;
 
 		for (let box = focus.parent; box; box = box.parent)
-			drawn.append(this.drawBox(box, 0, 1, pixels, "above"));
-		for (let i = focus.index; i < focus.end;) {
-			const box = this.boxes[i], share = box.width / focus.width;
-			const visible = share * pixels >= DRAWN_PIXELS_MIN;
-			if (visible) {
-				drawn.append(this.drawBox(box, (box.start - focus.start) / focus.width,
-					share, share * pixels));
-				deepest = Math.max(deepest, box.depth);
+			drawn.prepend(this.drawBox(box, 0, pixels));
+		for (let i = focus.index; i < focus.end; i++) {
+			const box = this.boxes[i], style = this.styleOf(box);
+			const x = (box.start - focus.start) * scale, width = box.width * scale;
+			if (width < DRAWN_PIXELS_MIN) {
+				i = box.end - 1;
+				continue;
 			}
-			i = visible ? i + 1 : box.end;
+			if (width >= OUTLINED_PIXELS_MIN)
+				drawn.append(this.drawBox(box, x, width));
+			else
+				slivers.set(style, `${slivers.get(style) ?? ""}M${x.toFixed(2)} ` +
+					`${box.depth * ROW_HEIGHT + 0.5}h${(0.85 * width).toFixed(2)}` +
+					`v${ROW_HEIGHT - 1}H${x.toFixed(2)}z`);
+			deepest = Math.max(deepest, box.depth);
 		}
+		for (const [style, d] of slivers)
+			drawn.append(create(SVG, "path", { class: style, d }));
 		this.graph.replaceChildren(drawn);
 
 		const height = this.top + (deepest + 1) * ROW_HEIGHT + MARGIN;
 		const standsAlone = this.svg === document.documentElement;
 		this.svg.setAttribute("height", standsAlone ? Math.max(height, innerHeight) : height);
+		this.placeToolbar();
 		this.found.textContent = this.describeMatches();
 		this.reset.hidden = focus === root;
 		this.zoomed.textContent = focus === root ? "Click a frame to zoom" :
@@ -231,8 +273,8 @@ const flameGraphs = [...document.querySelectorAll("svg.flame")].map(svg => new F
 
 // "/" searches and Escape undoes the search, then the zoom, of the first graph in view.
 document.addEventListener("keydown", event => {
-	const inView = ({ svg }) => svg.getBoundingClientRect().bottom > 0 &&
-		!svg.closest("details:not([open])");
+	const inView = flame => flame.visiblePart().bottom > flame.visiblePart().top &&
+		!flame.svg.closest("details:not([open])");
 	const usable = flameGraphs.filter(flame => flame.input);
 	const flame = usable.find(({ input }) => input === event.target) ?? usable.find(inView);
 	if (flame && event.key === "/" && event.target !== flame.input) {

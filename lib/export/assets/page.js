@@ -17,10 +17,10 @@ function sortBy(heading) {
 }
 
 function highlight(row, pattern) {
-	const flame = flameGraphs.find(({ svg }) => svg.parentNode === row.closest(".event"));
+	const flame = flameGraphs.find(({ svg }) => row.closest(".event").contains(svg));
 	if (flame.input)
 		flame.search(pattern);
-	return flame.svg;
+	return flame.svg.parentNode;
 }
 
 function activate(row) {
