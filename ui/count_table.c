@@ -319,8 +319,9 @@ static void print_rows(struct printer *printer)
 	vec_for_each(place, &tally->places) {
 		const struct metric_bases bases = metric_bases_of(tally, place);
 
-		for (size_t i = 0; i < tally->events->count; i++) {
-			const struct row row = { &tally->events->items[i], place, &place->cells[i],
+		vec_for_each(spec, tally->events) {
+			size_t i = (size_t)(spec - tally->events->items);
+			const struct row row = { spec, place, &place->cells[i],
 						 metric_of(&bases, i) };
 
 			if (row.cell->status != TALLY_ABSENT)

@@ -12,8 +12,8 @@ struct opening {
 	struct channels *channels;
 	struct pid_list hidden;
 	struct map channel_by_key; /* to an index in channels->all, plus 1 */
-	VEC(int) fds;              /* of the present slot, by event */
-	VEC(bool) opened;          /* anywhere, by event */
+	int *fds;                  /* of the present slot, by event */
+	bool *opened;              /* anywhere, by event */
 };
 
 static struct kernel *kernel_of(const struct channels *channels)
@@ -54,7 +54,7 @@ static bool may_leave_out(const struct opening *opening, u32 index, const struct
 {
 	const struct event_spec *spec = &opening->channels->plan->events.items[index].spec;
 
-	return spec->from_pattern && !spec->half && !opening->opened.items[index] &&
+	return spec->from_pattern && !spec->half && !opening->opened[index] &&
 	       error->errnum != EACCES && error->errnum != EMFILE && error->errnum != ENFILE;
 }
 
@@ -65,13 +65,13 @@ static struct error *open_event(struct opening *opening, u32 index, struct slot 
 	bool leads = event->spec.leader == index;
 	struct event_place place = {
 		.slot = slot,
-		.group_fd = leads ? -1 : opening->fds.items[event->spec.leader],
+		.group_fd = leads ? -1 : opening->fds[event->spec.leader],
 		.hidden = opening->hidden.count ? &opening->hidden : NULL,
 	};
 	struct descriptor descriptor = { .event = index, .tid = slot.flags ? -1 : slot.pid };
 	struct error *error;
 
-	opening->fds.items[index] = -1;
+	opening->fds[index] = -1;
 	if (event->refused || (!leads && place.group_fd < 0))
 		return NULL;
 	error = open_filtered(plan, event, &place, &descriptor.fd);
@@ -82,8 +82,8 @@ static struct error *open_event(struct opening *opening, u32 index, struct slot 
 	}
 	if (error || descriptor.fd < 0)
 		return error;
-	opening->fds.items[index] = descriptor.fd;
-	opening->opened.items[index] = true;
+	opening->fds[index] = descriptor.fd;
+	opening->opened[index] = true;
 	vec_push(&channel_for(opening, slot.cpu, event->role == ROLE_SIDEBAND)->descriptors,
 		 descriptor);
 	return NULL;
@@ -277,8 +277,8 @@ struct error *channels_open(struct channels *channels, pid_t command)
 	struct error *error;
 
 	cpus_online(kernel_of(channels), &channels->online);
-	vec_resize(&opening.fds, plan->events.count);
-	vec_resize(&opening.opened, plan->events.count);
+	opening.fds = mem_array(plan->events.count, sizeof(*opening.fds));
+	opening.opened = mem_array(plan->events.count, sizeof(*opening.opened));
 	if (target_kind(plan->options->target) == TARGET_SYSTEM) {
 		pid_t self = kernel_traced_tid(kernel_of(channels));
 
@@ -289,8 +289,8 @@ struct error *channels_open(struct channels *channels, pid_t command)
 	for (size_t i = 0; !error && i < channels->all.count; i++)
 		error = connect_to_ring(channels, &channels->all.items[i]);
 	vec_release(&opening.hidden);
-	vec_release(&opening.fds);
-	vec_release(&opening.opened);
+	free(opening.fds);
+	free(opening.opened);
 	map_release(&opening.channel_by_key);
 	return error;
 }

@@ -25,7 +25,7 @@ struct compat_watch {
 	bool warned;
 };
 
-static void warn(struct notices *notices, const char *subject)
+static void notice_compat(struct notices *notices, const char *subject)
 {
 	notices_add(notices,
 		    "%s is a 32-bit program, whose calls the kernel hides from syscalls:* events: "
@@ -38,7 +38,7 @@ static void warn_of_process(struct notices *notices, pid_t pid)
 	char subject[32];
 
 	snprintf(subject, sizeof(subject), "process %d", pid);
-	warn(notices, subject);
+	notice_compat(notices, subject);
 }
 
 static bool check_running(const struct pid_list *tasks, struct notices *notices)
@@ -63,7 +63,7 @@ static bool check_present(const struct target *target, const struct workload *wo
 	bool found;
 
 	if (path && program_is_compat(path)) {
-		warn(notices, path);
+		notice_compat(notices, path);
 		return true;
 	}
 	if (target_kind(target) == TARGET_SYSTEM && !target->cgroup)

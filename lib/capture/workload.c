@@ -36,7 +36,7 @@ static char *find_program(const char *name)
 
 	if (strchr(name, '/'))
 		return mem_strdup(name);
-	for (const char *end = directories; *name; directories = end + 1) {
+	for (const char *end; *name; directories = end + 1) {
 		struct stat status;
 		char *path;
 

@@ -47,7 +47,8 @@ void catalog_visit_pmus(struct kernel *kernel, catalog_visitor *visit, void *con
 static bool can_be_opened(struct kernel *kernel, const char *system, const char *event)
 {
 	u64 id;
-	struct error *error = strcmp(system, "ftrace") ? NULL : tracefs_id(kernel, system, event, &id);
+	struct error *error =
+		strcmp(system, "ftrace") ? NULL : tracefs_id(kernel, system, event, &id);
 	bool has_id = !error;
 
 	error_free(error);

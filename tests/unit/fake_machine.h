@@ -1,7 +1,6 @@
 /*
- * A machine for the live source to record on: a sysfs of any number of CPUs, with three PMUs and the
- * syscall tracepoints, and a kernel that keeps what it is asked and fills rings as the real one
- * does.
+ * A machine to record on: a sysfs of any number of CPUs, with three PMUs and some tracepoints, and
+ * a kernel that keeps what it is asked and fills rings as the real one does.
  */
 #pragma once
 

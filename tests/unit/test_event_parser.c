@@ -75,7 +75,8 @@ static void names_give_the_abi_s_numbers(void **state)
 		const struct event_spec *spec = parse(state, cases[i].text, 1);
 
 		if (spec->attr.type != cases[i].type || spec->attr.config != cases[i].config)
-			fail_msg("%s is %u, %#llx", cases[i].text, spec->attr.type, spec->attr.config);
+			fail_msg("%s is %u, %#llx", cases[i].text, spec->attr.type,
+				 spec->attr.config);
 	}
 }
 
@@ -90,8 +91,8 @@ static void an_alias_brings_its_unit_and_other_words(void **state)
 
 static void modifiers_and_terms(void **state)
 {
-	const struct event_spec *specs =
-		parse(state, "cycles:u, cycles:ukpp, cs/period=10, max-stack=32/k, cs/name='a,b'/", 4);
+	const struct event_spec *specs = parse(
+		state, "cycles:u, cycles:ukpp, cs/period=10, max-stack=32/k, cs/name='a,b'/", 4);
 
 	assert_string_equal(specs[0].name, "cycles:u");
 	assert_true(specs[0].attr.exclude_kernel && !specs[0].attr.exclude_user);

@@ -165,14 +165,15 @@ STEP(exit)
 	exit((int)n);
 }
 
-#define ENTRY(name) { #name, step_##name }
+#define ENTRY(step) .name = #step, .run = step_##step
 static const struct {
 	const char *name;
 	void (*run)(long n);
 } steps[] = {
-	ENTRY(getppid), ENTRY(open), ENTRY(sys_open), ENTRY(write), ENTRY(store), ENTRY(address),
-	ENTRY(fault),   ENTRY(deep), ENTRY(spin),     ENTRY(sleep), ENTRY(storm), ENTRY(cpu),
-	ENTRY(ready),   ENTRY(wait), ENTRY(exit),
+	{ ENTRY(getppid) }, { ENTRY(open) },    { ENTRY(sys_open) }, { ENTRY(write) },
+	{ ENTRY(store) },   { ENTRY(address) }, { ENTRY(fault) },    { ENTRY(deep) },
+	{ ENTRY(spin) },    { ENTRY(sleep) },   { ENTRY(storm) },    { ENTRY(cpu) },
+	{ ENTRY(ready) },   { ENTRY(wait) },    { ENTRY(exit) },
 };
 
 static void run_step(const char *name, long n)
