@@ -174,7 +174,7 @@ void key_list_default(const struct topic *topic, struct key_list *keys)
 		set_key(&keys->items[keys->count++], KEY_SYSCALL, NULL);
 		return;
 	}
-	if (topic->kind != TOPIC_OFF_CPU)
+	if (topic->kind != TOPIC_OFF_CPU && topic->kind != TOPIC_WALL)
 		set_key(&keys->items[keys->count++], KEY_DSO, NULL);
 	set_key(&keys->items[keys->count++], KEY_SYM, NULL);
 }
