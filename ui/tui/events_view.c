@@ -29,6 +29,7 @@ struct events_view {
 	struct box frames_box;
 };
 
+/* The first is only for events with durations. */
 static const struct hint list_hints[] = {
 	{ ACTION_ORDER, "slowest/in order" }, { ACTION_ZOOM, "stack" },
 	{ ACTION_SOURCE, "source" },          { ACTION_SEARCH, "search" },
@@ -57,10 +58,15 @@ static struct id_list current_frames(const struct events_view *self)
 	return stack_frames(self->view.browser->stacks, current(self)->item.stack);
 }
 
+static bool has_durations(const struct events_view *self)
+{
+	return browser_topic(self->view.browser)->kind != TOPIC_SAMPLES;
+}
+
 static void enter_stack(struct events_view *self, bool in_stack)
 {
 	self->in_stack = in_stack;
-	self->view.hints = in_stack ? stack_hints : list_hints;
+	self->view.hints = in_stack ? stack_hints : list_hints + !has_durations(self);
 }
 
 /* Scrolls the stack to a frame that matches, if one does. */
@@ -104,16 +110,12 @@ static void go_to(struct events_view *self, struct rank place, enum action pendi
 		pending);
 }
 
-static bool has_durations(const struct events_view *self)
-{
-	return browser_topic(self->view.browser)->kind != TOPIC_SAMPLES;
-}
-
 static void build(struct view *view)
 {
 	struct events_view *self = own(view);
 
 	self->window.slowest_first &= has_durations(self);
+	enter_stack(self, self->in_stack);
 	if (!self->loaded)
 		self->place = live_is_running(view->browser) ? RANK_LAST : RANK_FIRST;
 	self->loaded = false;
@@ -494,6 +496,6 @@ struct view *events_view_new(void)
 {
 	struct events_view *self = mem_new(struct events_view);
 
-	self->view = (struct view){ .ops = &ops, .hints = list_hints };
+	self->view.ops = &ops;
 	return &self->view;
 }

@@ -24,6 +24,9 @@
 /* A signal that comes just before the wait is seen after this long at most. */
 #define WAIT_MS 250
 #define USUAL (-1)
+/* Mouse reports in decimal. Some terminfo entries lack them, and the old kind ends at column 223. */
+#define WIDE_MOUSE_ON "\033[?1006h"
+#define WIDE_MOUSE_OFF "\033[?1006l"
 
 static const int ending_signals[] = { SIGINT, SIGTERM, SIGHUP };
 static const int fatal_signals[] = { SIGQUIT, SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGXCPU };
@@ -41,7 +44,8 @@ struct terminal {
 static struct {
 	char sequence[256];
 	struct termios modes;
-	bool graceful;
+	bool graceful, has_mouse;
+	void (*suspend)(int); /* that of ncurses */
 	volatile sig_atomic_t signal;
 } rescue;
 
@@ -108,7 +112,7 @@ static const struct {
 	{ KEY_F(1), INPUT_F1 },       { KEY_RESIZE, INPUT_REDRAW },
 };
 
-/* What terminals send whatever $TERM claims. Undefined, each would be an Esc and some letters. */
+/* What terminals send whatever $TERM claims. */
 static const struct {
 	const char *sequence;
 	int key;
@@ -168,6 +172,19 @@ static void end_by(int number)
 	if (!rescue.graceful || (rescue.signal && number != SIGHUP))
 		die_of(number);
 	rescue.signal = number;
+}
+
+static void tell_mouse(const char *sequence)
+{
+	if (rescue.has_mouse)
+		write_all(STDOUT_FILENO, sequence, strlen(sequence));
+}
+
+static void suspend(int number)
+{
+	tell_mouse(WIDE_MOUSE_OFF);
+	rescue.suspend(number);
+	tell_mouse(WIDE_MOUSE_ON);
 }
 
 static void prepare_rescue(bool graceful)
@@ -235,8 +252,21 @@ static void set_up_input(void)
 	for (size_t i = 0; i < ARRAY_SIZE(common_sequences); i++)
 		if (!key_defined(common_sequences[i].sequence))
 			define_key(common_sequences[i].sequence, common_sequences[i].key);
+}
+
+static void set_up_mouse(void)
+{
+	struct sigaction action;
+
 	mouseinterval(0);
-	mousemask(BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL);
+	rescue.has_mouse = mousemask(BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL);
+	tell_mouse(WIDE_MOUSE_ON);
+	sigaction(SIGTSTP, NULL, &action);
+	if (action.sa_handler == SIG_IGN || action.sa_handler == SIG_DFL)
+		return;
+	rescue.suspend = action.sa_handler;
+	action.sa_handler = suspend;
+	sigaction(SIGTSTP, &action, NULL);
 }
 
 struct error *terminal_open(bool graceful, struct terminal **result)
@@ -264,6 +294,7 @@ struct error *terminal_open(bool graceful, struct terminal **result)
 	prepare_rescue(graceful);
 	choose_looks(terminal);
 	set_up_input();
+	set_up_mouse();
 	*result = terminal;
 	return NULL;
 }
@@ -271,6 +302,7 @@ struct error *terminal_open(bool graceful, struct terminal **result)
 int terminal_close(struct terminal *terminal)
 {
 	if (terminal->screen) {
+		tell_mouse(WIDE_MOUSE_OFF);
 		endwin();
 		delscreen(terminal->screen);
 		/* ncurses leaves its handler, which would bring the screen back. */
@@ -326,6 +358,36 @@ static struct input read_mouse(void)
 			       event.x, event.y };
 }
 
+/* After an Esc. The rest of a sequence that ncurses does not know must not be taken for keys. */
+static struct input read_sequence(void)
+{
+	struct input input = { .code = INPUT_REDRAW };
+	int next = getch(), button;
+	char text[32] = "";
+
+	if (next != '[') {
+		if (next != ERR)
+			ungetch(next);
+		return (struct input){ .code = INPUT_ESCAPE };
+	}
+	timeout(ESCAPE_DELAY_MS);
+	for (size_t i = 0; i + 1 < sizeof(text) && (next = getch()) != ERR; i++) {
+		text[i] = (char)next;
+		if (next >= '@')
+			break;
+	}
+	timeout(0);
+	if (next == 'M' && sscanf(text, "<%4d;%4d;%4d", &button, &input.x, &input.y) == 3) {
+		input.code = button == 0    ? INPUT_CLICK
+			     : button == 64 ? INPUT_WHEEL_UP
+			     : button == 65 ? INPUT_WHEEL_DOWN
+					    : INPUT_REDRAW;
+		input.x--;
+		input.y--;
+	}
+	return input;
+}
+
 static struct input read_typed(void)
 {
 	wint_t key;
@@ -333,6 +395,8 @@ static struct input read_typed(void)
 
 	if (kind == ERR)
 		return (struct input){ .code = INPUT_NONE };
+	if (kind == OK && key == INPUT_ESCAPE)
+		return read_sequence();
 	if (kind == OK && key == INPUT_CONTROL('L'))
 		clearok(curscr, TRUE);
 	if (kind == OK)
