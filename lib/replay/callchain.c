@@ -91,7 +91,8 @@ static enum stack_cut append_unwound(struct replay *replay, struct unwind_input 
 
 	if (!chains->unwinder)
 		chains->unwinder = unwinder_new();
-	input->arch = chains->arch;
+	input->arch =
+		replay->metadata->arch ? chains->arch : unwind_arch_of_perf_mask(input->regs.mask);
 	input->max_frames = chains->max_frames - MIN(kernel_frames, chains->max_frames - 1);
 	input->find_mapping = find_mapping;
 	input->context = replay;

@@ -8,6 +8,8 @@
 #include "tpprof/symbol/elf.h"
 
 #define DESCRIPTORS_MAX 128
+/* A recording from elsewhere has a problem with every binary, and they would bury the report. */
+#define PROBLEMS_TOLD_MAX 5
 
 static const char *keep_string(struct binaries *binaries, const char *text)
 {
@@ -50,6 +52,7 @@ void binaries_free(struct binaries *binaries)
 		binary_free(*binary);
 	vec_release(&binaries->all);
 	vec_release(&binaries->jits);
+	map_release(&binaries->told);
 	vec_release(&binaries->unwritten);
 	roots_release(binaries);
 	kallsyms_free(binaries->running_kallsyms);
@@ -114,12 +117,16 @@ void binary_set_problem(struct binary *binary, const char *problem)
 		binary->problem = problem;
 }
 
-void binary_tell_problem(struct binary *binary)
+void binaries_tell(struct binaries *binaries, const char *problem)
 {
-	if (!binary->problem || binary->problem_told)
+	if (!problem || map_insert(&binaries->told, (uintptr_t)problem)->number++)
 		return;
-	binary->problem_told = true;
-	notices_add(binary->owner->options.notices, "%s", binary->problem);
+	if (binaries->told.count <= PROBLEMS_TOLD_MAX)
+		notices_add(binaries->options.notices, "%s", problem);
+	else if (binaries->told.count == PROBLEMS_TOLD_MAX + 1)
+		notices_add(binaries->options.notices,
+			    "more binaries are missing or not the recorded ones; their frames show "
+			    "as [FILE]");
 }
 
 struct place *binary_place(struct binary *binary, u64 offset)
@@ -192,7 +199,7 @@ bool binary_symbol_quietly(struct binary *binary, u64 offset, struct symbol *sym
 bool binary_symbol(struct binary *binary, u64 offset, struct symbol *symbol)
 {
 	if (!binary_symbol_quietly(binary, offset, symbol))
-		binary_tell_problem(binary);
+		binaries_tell(binary->owner, binary->problem);
 	return symbol->name;
 }
 
@@ -208,9 +215,8 @@ static void tell_of_missing_lines(struct binary *binary)
 			binary->owner->options.notices, "%s has no inlined calls or lines here: %s",
 			binary->short_name,
 			problem ?: "its debug file is missing; install it, or use --debuginfod");
-	} else if (!binary->carried && files->debug_problem) {
-		binary_set_problem(binary, files->debug_problem);
-		binary_tell_problem(binary);
+	} else if (!binary->carried) {
+		binaries_tell(binary->owner, files->debug_problem);
 	}
 }
 

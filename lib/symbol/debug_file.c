@@ -197,7 +197,7 @@ struct image *binary_debug_file(struct binary *binary, int root)
 }
 
 /* .gnu_debugaltlink holds a path, relative to the real place of its own file, and a build id. */
-void binary_attach_shared_debug(struct binary *binary, struct image *image, Dwarf *dwarf)
+struct error *binary_attach_shared_debug(struct binary *binary, struct image *image, Dwarf *dwarf)
 {
 	struct search search = { binary->owner, "", .root = -1, .prefix = "" };
 	struct cursor bytes = cursor_over(image->shared_debug_link, image->shared_debug_link_size);
@@ -205,7 +205,7 @@ void binary_attach_shared_debug(struct binary *binary, struct image *image, Dwar
 	char *real;
 
 	if (!bytes.left)
-		return;
+		return NULL;
 	search.build_id = build_id_from(bytes.at, bytes.left);
 	real = realpath(image->path, NULL);
 	if (*name == '/' && symfs)
@@ -218,12 +218,12 @@ void binary_attach_shared_debug(struct binary *binary, struct image *image, Dwar
 	free(real);
 	try_everywhere(&search, -1);
 	error_free(search.refusal);
+	image_free(binary->elf.shared_debug);
 	binary->elf.shared_debug = search.found;
-	if (search.found && image_dwarf(search.found))
-		dwarf_setalt(dwarf, search.found->dwarf);
-	else
-		notices_add(binary->owner->options.notices,
-			    "%s needs %s for the names of inlined functions; install the whole "
-			    "debug package",
-			    image->path, name);
+	if (!search.found || !image_dwarf(search.found))
+		return error_remedy(
+			error_new("the debug information in %s goes on in %s", image->path, name),
+			"install the whole debug package");
+	dwarf_setalt(dwarf, search.found->dwarf);
+	return NULL;
 }

@@ -114,6 +114,23 @@ struct image *elf_dwarf_image(struct binary *binary)
 	return image_with_debug(binary, "info");
 }
 
+static void load_lines(struct binary *binary, struct image *image)
+{
+	struct error *error;
+
+	if (image_dwarf(image))
+		error = binary_attach_shared_debug(binary, image, image->dwarf);
+	else
+		error = error_remedy(
+			error_new("the debug information in %s is damaged or too large",
+				  image->path),
+			"install or build it again");
+	if (error)
+		binary->elf.debug_problem = binaries_describe(binary->owner, error);
+	else
+		binary->elf.lines = lines_new(image->dwarf, &binary->owner->strings);
+}
+
 struct lines *elf_lines(struct binary *binary)
 {
 	struct elf_files *files = &binary->elf;
@@ -121,19 +138,8 @@ struct lines *elf_lines(struct binary *binary)
 	if (!files->lines_tried) {
 		files->lines_tried = true;
 		files->lines_image = elf_dwarf_image(binary);
-		if (files->lines_image && image_dwarf(files->lines_image)) {
-			binary_attach_shared_debug(binary, files->lines_image,
-						   files->lines_image->dwarf);
-			files->lines =
-				lines_new(files->lines_image->dwarf, &binary->owner->strings);
-		} else if (files->lines_image) {
-			files->debug_problem = binaries_describe(
-				binary->owner,
-				error_remedy(error_new("the debug information in %s is damaged or "
-						       "too large",
-						       files->lines_image->path),
-					     "install or build it again"));
-		}
+		if (files->lines_image)
+			load_lines(binary, files->lines_image);
 	}
 	return image_usable(files->lines_image) ? files->lines : NULL;
 }
@@ -155,8 +161,7 @@ Elf *binary_elf(struct binary *binary)
 	if (image)
 		return image->elf;
 	/* Unlike names, unwind tables are not carried, so this is told whatever else has been. */
-	if (binary->elf.image_problem)
-		notices_add(binary->owner->options.notices, "%s", binary->elf.image_problem);
+	binaries_tell(binary->owner, binary->elf.image_problem);
 	return NULL;
 }
 

@@ -123,7 +123,8 @@ static bool carries_lines(struct binary *binary)
 	binary->has_lines = image;
 	if (!image || (image == binary->elf.debug && binary->elf.debug_is_packaged))
 		return false;
-	return binary->elf.lines || image_dwarf_size(image) <= CARRIED_DWARF_MAX;
+	return (binary->elf.lines || image_dwarf_size(image) <= CARRIED_DWARF_MAX) &&
+	       elf_lines(binary);
 }
 
 static void write_binary(struct binary *binary, struct outbuf *out)

@@ -51,7 +51,6 @@ struct binary {
 
 	struct map places;
 	const char *problem; /* why names are missing, and the remedy */
-	bool problem_told;
 
 	struct elf_files elf;
 	struct kernel_link kernel;
@@ -74,6 +73,7 @@ struct binaries {
 	struct intern_table identities, strings;
 	VEC(struct binary *) all;
 	struct arena arena;
+	struct map told; /* by the address of a problem's text */
 
 	struct descriptor_budget descriptors;
 	struct root own_root;
@@ -94,7 +94,8 @@ void place_find_frames(struct binary *binary, struct place *place);
 const char *binaries_describe(struct binaries *binaries, struct error *error);
 /* Keeps the first problem, to be told when a name is found missing. */
 void binary_set_problem(struct binary *binary, const char *problem);
-void binary_tell_problem(struct binary *binary);
+/* A notice, once for each @problem. That is one of the strings of @binaries, or NULL. */
+void binaries_tell(struct binaries *binaries, const char *problem);
 
 /* identity.c */
 /* Fills in the path, the anchor and the short name, with strings that last. */
@@ -117,8 +118,9 @@ char *perf_cache_directory(void);
 /* debug_file.c */
 /* @root is a container's root directory to look in first, or -1. */
 struct image *binary_debug_file(struct binary *binary, int root);
-/* Gives @dwarf the part that dwz moved out of @image, if it can be found. */
-void binary_attach_shared_debug(struct binary *binary, struct image *image, Dwarf *dwarf);
+/* Gives @dwarf the part that dwz moved out of @image, if there is one. */
+MUST_CHECK struct error *binary_attach_shared_debug(struct binary *binary, struct image *image,
+						    Dwarf *dwarf);
 
 /* elf_binary.c */
 bool elf_find_address(struct binary *binary, struct place *place);

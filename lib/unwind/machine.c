@@ -133,6 +133,13 @@ enum unwind_arch unwind_arch_named(const char *machine)
 	return UNWIND_ARCH_UNKNOWN;
 }
 
+enum unwind_arch unwind_arch_of_perf_mask(u64 mask)
+{
+	if (mask == 0xff0fff)
+		return UNWIND_X86_64;
+	return mask == BIT(arm64.perf_count) - 1 ? UNWIND_ARM64 : UNWIND_ARCH_UNKNOWN;
+}
+
 enum unwind_arch unwind_arch_native(void)
 {
 #if defined(__x86_64__)

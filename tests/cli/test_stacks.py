@@ -62,25 +62,30 @@ class Shapes(Stacks):
             self.assert_whole(stack, "callers", stack[-2])
         self.assert_truncated(0)
 
+    @host_only
     def test_a_thousand_frames_and_16_kb(self):
         self.assert_whole(self.only("recursion", 1024), *["recursion"] * 1024)
         self.assert_whole(self.only("resident", 16000), "resident", "leaf")
 
+    @host_only
     def test_a_frame_larger_than_the_copy(self):
         stack = self.only("resident", 120000)
         self.assertEqual((stack[0], stack[-4:]), (CUT, ("main", "resident", "leaf", "getppid")))
         self.assert_truncated(1)
 
+    @host_only
     def test_a_larger_copy_helps(self):
         self.assertEqual(self.only("resident", 50000)[0], CUT)
         self.assertIn("--call-graph", tpprof("report", "--stdio").stdout)
         self.assert_whole(self.only("resident", 50000, options=["--call-graph", "auto,60000"]),
                           "resident", "leaf")
 
+    @host_only
     def test_a_frame_that_was_never_touched(self):
         stack = self.only("sparse", 1000000, options=["--call-graph", "auto,60000"])
         self.assertEqual((stack[0], stack[-3:]), (CUT, ("sparse", "leaf", "getppid")))
 
+    @host_only
     def test_max_stack(self):
         stack = self.only("recursion", 500, options=["--max-stack", 40])
         self.assertEqual(stack, (CUT, *["recursion"] * 39, "getppid"))
@@ -92,16 +97,19 @@ class Shapes(Stacks):
             self.assertRegex(";".join(stack), "^_start;.*;main;signalled;raise_with;[^;]*kill;"
                                               "[^;]+;handler;leaf;getppid$")
 
+    @host_only
     def test_a_handler_on_its_own_stack(self):
         self.assertRegex(";".join(self.only("alternate")),
                          r"^\[truncated\];[^;]*kill;[^;]+;handler;leaf;getppid$")
 
+    @host_only
     def test_threads_clones_and_contexts_have_roots_of_their_own(self):
         stacks = self.record("threads", 3, "cloned", 2, "context")
         self.assertEqual({stack[-3]: count for stack, count in stacks.items()},
                          {"in_thread": 3, "in_clone": 2, "in_context": 1})
         self.assert_truncated(0)
 
+    @host_only
     def test_processes_that_live_a_millisecond(self):
         stacks = self.record("forked", 5, "vforked", 10)
         self.assertEqual({stack[stack.index("main") + 1]: count for stack, count in stacks.items()},
@@ -113,12 +121,14 @@ class Shapes(Stacks):
                workload("stack_shapes"), *"threads 2 cloned forked vforked signalled".split())
         self.assert_truncated(0)
 
+    @host_only
     def test_scheduler_events_inside_exec_and_exit(self):
         tpprof("record", "-e", "task:task_rename,sched:sched_process_exec,sched:sched_process_exit",
                "--", workload("stack_shapes"), "vforked", 3)
         self.assert_truncated(0)
 
     @x86_64
+    @host_only
     def test_assembly_and_generated_code(self):
         self.assert_whole(self.only("assembly"), "assembly", "without_cfi", "leaf")
         self.assert_whole(self.only("expression"), "expression", "with_hard_cfi", "leaf")
@@ -127,6 +137,7 @@ class Shapes(Stacks):
         self.assertRegex(";".join(self.only("generated", 0)),
                          r"^\[truncated\];\[JIT\] tid \d+;leaf;getppid$")
 
+    @host_only
     def test_a_thread_that_was_blocked_before_attaching(self):
         process = start(workload("stack_shapes"), "blocked", stdin=subprocess.PIPE)
         process.stdout.readline()
@@ -151,6 +162,15 @@ class Builds(Stacks):
         stack = self.only("wide_recursion", 100, program=program,
                           options=["--call-graph", "auto,2048"])
         self.assertEqual(stack[-102:], ("main", *["wide_recursion"] * 100, "getppid"))
+
+    @needs_perf
+    def test_a_file_that_does_not_name_its_architecture(self):
+        perf_record("--buildid-mmap", workload("stack_shapes"), "recursion")
+        with open("perf.data", "r+b") as file:
+            file.seek(72)
+            file.write(bytes(32))  # no feature sections
+        (stack,) = folded()
+        self.assert_whole(stack, "recursion")
 
     def test_libraries_that_take_turns_at_one_address(self):
         for name, size in (("first", 24), ("second", 3000)):

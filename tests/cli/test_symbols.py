@@ -11,7 +11,7 @@ import subprocess
 import threading
 from pathlib import Path
 
-from harness import (IN_GUEST, NOBODY, TPPROF, TestCase, compile_program, finish, guest_only,
+from harness import (NOBODY, TPPROF, TestCase, compile_program, finish, guest_only,
                      host_only, live, main, needs, needs_perf, run, skip_optional, start, tool,
                      tpprof, wait_until, workload)
 from test_stacks import EVENT, Stacks, folded, perf_record, x86_64
@@ -78,15 +78,16 @@ class Carried(Symbols):
         self.assertEqual((result.stdout, result.stderr), (as_root, ""))
         self.assertRegex(as_root, ";_start;.*;main;forked;.*;do_syscall_64;.*;kernel_clone 1\n")
 
+    @host_only
     def test_a_tracepoint_starts_in_the_function_that_fired_it(self):
-        for options in ([], ["--call-graph", "fp"], ["--call-graph", "none"]):
-            tpprof("record", "-e", "sched:sched_process_fork", *options, "--",
+        for mode in ("auto", "fp", "none"):
+            tpprof("record", "-e", "sched:sched_process_fork", "--call-graph", mode, "--",
                    workload("stack_shapes"), "forked")
             self.assertRegex(self.report().stdout, ";kernel_clone 1\n$")
 
+    @host_only
     def test_the_vdso(self):
-        tpprof("record", "-e", "cpu-clock:u", "-F", 2000, "--", workload("stack_shapes"), "vdso",
-               20000 if IN_GUEST else 1000000)
+        tpprof("record", "-e", "cpu-clock:u", "--", workload("stack_shapes"), "vdso", 1000000)
         self.assertRegex(self.report("--no-inline").stdout,
                          r";_start;.*;main;vdso;\w*clock_gettime;(__vdso_clock_gettime|\[vdso\]) ")
         self.assert_truncated(0)
@@ -163,6 +164,15 @@ class ChangedFiles(Symbols):
             self.assertIn("program is not the file that was recorded", result.stderr)
             build("other")
             os.utime("perf.data")
+
+    @needs_perf
+    def test_many_missing_files_do_not_bury_the_report(self):
+        copies = [shutil.copy(workload("stack_shapes"), f"copy{i}") for i in range(9)]
+        perf_record("sh", "-c", "for copy in ./copy*; do $copy recursion; done")
+        for copy in copies:
+            os.unlink(copy)
+        notices = self.report().stderr
+        self.assertEqual((notices.count("cannot open"), notices.count("more binaries")), (5, 1))
 
     def test_large_debug_information_is_read_at_report_time_only(self):
         padding = '__asm__(".pushsection .debug_line; .fill 1 << 25; .popsection");\n'
@@ -246,6 +256,13 @@ class DebugFiles(Symbols):
         for flags in (["-gsplit-dwarf"], ["-gdwarf-4", "-gsplit-dwarf"], ["-gdwarf-2"], ["-flto"]):
             self.record(program=build("original", *flags))
             self.assert_named()
+
+    def test_a_missing_part_gives_no_inlined_calls_rather_than_nameless_ones(self):
+        Path("link").write_bytes(b"/nowhere/common.debug\0" + bytes(range(20)))
+        run("objcopy", "--add-section", ".gnu_debugaltlink=link", program := build())
+        self.record(program=program)
+        self.assert_named(inlines=False)
+        self.assertIn("goes on in /nowhere/common.debug", self.report().stderr)
 
     @needs("xz")
     def test_mini_debug_info(self):
@@ -337,14 +354,17 @@ class JitMaps(Symbols):
         ).unlink()
         self.assertIn(";listed;JS:*later one;leaf;", self.report("--no-inline").stdout)
 
+    @host_only
     def test_an_entry_is_not_stretched(self):
         self.record_with_map(lambda path, address: path.write_text(f"{address} 2 short\n"))
         self.assertRegex(self.report("--no-inline").stdout, r";listed;\[JIT\] tid \d+;leaf;")
 
+    @host_only
     def test_a_missing_map_is_explained(self):
         self.record_with_map(lambda path, address: None)
         self.assertIn("--perf-basic-prof", self.report().stderr)
 
+    @host_only
     def test_a_link_is_followed_only_if_it_is_ours(self):
         for owner in (0, NOBODY):
             def link(path, address):
@@ -358,6 +378,7 @@ class JitMaps(Symbols):
             self.assertEqual(";secret;" in result.stdout, owner == 0)
             self.assertEqual("symbolic link" in result.stderr, owner != 0)
 
+    @host_only
     def test_a_fifo_does_not_block(self):
         self.record_with_map(lambda path, address: os.mkfifo(path))
         self.assertIn("not a regular file", self.report().stderr)

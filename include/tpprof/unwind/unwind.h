@@ -17,6 +17,8 @@ enum unwind_arch {
 
 /* @machine is as uname -m gives it, or NULL. */
 enum unwind_arch unwind_arch_named(const char *machine);
+/* For a file that does not say: by the registers that perf asks for, where no other has them. */
+enum unwind_arch unwind_arch_of_perf_mask(u64 mask);
 /* What this program was built for. */
 enum unwind_arch unwind_arch_native(void);
 /* For sample_regs_user: the registers that unwinding can use. 0 for an unknown architecture. */
