@@ -135,6 +135,7 @@ def needs(*programs):
 
 
 needs_root = live
+needs_tracefs = unittest.skipUnless(CAN_TRACE, "needs root and tracefs")  # never in the guest
 needs_perf = needs("perf")
 needs_corpus = unittest.skipUnless(CORPUS, OPTIONAL + "needs CORPUS=DIR")
 unsanitized = unittest.skipIf(SANITIZED, OPTIONAL + "is for the build without sanitizers")

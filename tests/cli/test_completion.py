@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from harness import (ROOT, TPPROF, Terminal, TestCase, host_only, live, main, needs, start, tpprof)
+from harness import (ROOT, TPPROF, Terminal, TestCase, main, needs, needs_tracefs, start, tpprof)
 
 
 def offered(*words):
@@ -65,8 +65,7 @@ class InShell:
                    ("record -- tppro", "tpprof"),
                    ("record cat reco", "recording one.data"))
 
-    @live
-    @host_only
+    @needs_tracefs
     def test_tracepoints(self):
         self.check(("record -e raw_sysc\tsys_ent", "raw_syscalls:sys_enter"),
                    ("record --event=sched:sched_swit", "--event=sched:sched_switch"),

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import perf_data as perf
 from harness import (NOBODY, SHARED, TPPROF, TestCase, finish, host_only, live, main, needs,
-                     needs_perf, run, start, tpprof, unsanitized, wait_until, workload)
+                     needs_perf, needs_tracefs, run, start, tpprof, unsanitized, wait_until,
+                     workload)
 from perf_data import Recording, blocks_of, counts, perf_counts, report, save
 
 ENTER = "syscalls:sys_enter_getppid"
@@ -59,8 +60,7 @@ class Checks(TestCase):
         self.assertEqual((answer["samples"], answer["quality"]["complete"]), (samples, True))
 
 
-@live
-@host_only
+@needs_tracefs
 @needs("zstd")
 class CutOrDamaged(Checks):
     def test_cut_keeps_every_whole_block(self):

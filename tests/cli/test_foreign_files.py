@@ -5,8 +5,7 @@ import re
 from pathlib import Path
 
 import perf_data as perf
-from harness import (TestCase, host_only, live, main, needs, needs_perf, run, start, tpprof,
-                     workload)
+from harness import (TestCase, main, needs, needs_perf, needs_tracefs, run, start, tpprof, workload)
 from perf_data import Recording, counts, perf_counts, report, save
 
 EVERY_PART = perf.USUAL_PARTS | perf.READ | perf.BRANCHES | perf.REGS | perf.STACK
@@ -203,7 +202,7 @@ class OtherMachine(TestCase):
             recording.sample(recording.events[0], 10, (0x400001 + address,))
             self.assertEqual(self.names(recording) == ["main"], named, recorded)
 
-    @live
+    @needs_tracefs
     def test_kernel_of_this_machine_is_not_consulted(self):
         kallsyms = Path("/proc/kallsyms").read_text()
         text, schedule = (int(re.search(rf"\n(\w+) T {name}\n", "\n" + kallsyms)[1], 16)
@@ -236,8 +235,7 @@ class OtherMachine(TestCase):
         self.assertEqual(report("perf.data", "--header")["headers"][0]["hostname"], "evil\x1b[2J\n")
 
 
-@live
-@host_only
+@needs_tracefs
 @needs_perf
 class FromPerf(TestCase):
     def record(self, *options, output="perf.data"):

@@ -6,8 +6,8 @@ import shutil
 import tarfile
 from pathlib import Path
 
-from harness import (ROOT, Terminal, TestCase, host_only, live, main, needs, run,
-                     skip_optional, tpprof, unsanitized)
+from harness import (ROOT, Terminal, TestCase, main, needs, needs_tracefs, run, skip_optional,
+                     tpprof, unsanitized)
 
 PACKAGES = ROOT / "scripts/packages"
 
@@ -51,8 +51,7 @@ class Installation(TestCase):
         make("uninstall", f"DESTDIR={stage}", "PREFIX=/opt/x")
         self.assertEqual(files_under(stage), ["opt/x/bin/other"])
 
-    @live
-    @host_only
+    @needs_tracefs
     @needs("dpkg-deb", "dpkg-shlibdeps")
     def test_deb(self):
         make("deb", f"DISTDIR={self.dir}")
@@ -75,8 +74,7 @@ class Installation(TestCase):
                 [f"{name}/{path}" for path in run("git", "-C", ROOT, "ls-tree", "-r", "-z",
                                                   "--name-only", "HEAD").stdout.split("\0") if path])
 
-    @live
-    @host_only
+    @needs_tracefs
     @needs("git", "clang")
     def test_clone_built_with_other_flags(self):
         require_checkout()
@@ -92,19 +90,18 @@ class Installation(TestCase):
         self.check_main_job(self.dir / "prefix/bin/tpprof")
 
 
-@live
+@needs_tracefs
 @unsanitized
 class Demo(TestCase):
     """What "make demo" runs once it has built tpprof, in a copy that any user can write to."""
 
-    def demo(self, **options):
+    def demo(self, build_mode=0o777, **options):
         for name in ("build/tpprof", "scripts/demo", "tests/data/version1.data"):
             Path(name).parent.mkdir(parents=True)
             shutil.copy(ROOT / name, name)
-        os.chmod("build", 0o777)
+        os.chmod("build", build_mode)
         return run("scripts/demo", **options)
 
-    @host_only
     def test_as_root(self):
         self.assertRegex(self.demo().stdout, r"(?s)\n openat +\d+ .*\bPy_BytesMain\b")
 
@@ -113,7 +110,10 @@ class Demo(TestCase):
         self.assertIn("sudo make demo", result.stdout)
         # Debian's kernel lets an ordinary user record nothing at all.
         can_sample = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 2
-        self.assertRegex(result.stdout, "# cpu-clock:u: " if can_sample else r"\n getppid +3,?000 ")
+        self.assertRegex(result.stdout, "# cpu-clock:u: " if can_sample else "getppid")
+
+    def test_when_nothing_can_be_recorded(self):
+        self.assertRegex(self.demo(0o755, user=True).stdout, r"(?s)comes with tpprof.*\n getppid +3,?000 ")
 
 
 @unsanitized
