@@ -101,6 +101,15 @@ static void read_modifiers(struct compiler *compiler, struct step *step)
 	}
 }
 
+static const char *byte_separator(const char *kind)
+{
+	if (!strcmp(kind, "hC"))
+		return ":";
+	if (!strcmp(kind, "hD"))
+		return "-";
+	return strcmp(kind, "hN") != 0 ? " " : "";
+}
+
 /* The kernel's printf takes every letter and digit after %p as part of the conversion. */
 static void read_pointer_kind(struct compiler *compiler, struct step *step)
 {
@@ -110,6 +119,7 @@ static void read_pointer_kind(struct compiler *compiler, struct step *step)
 
 	if (isalpha((unsigned char)*compiler->at))
 		scan_word(&compiler->at, &word);
+	step->separator = byte_separator(kind);
 	step->conversion = library_conversion(kind);
 	if (has_bytes && step->conversion)
 		step->kind = STEP_LIBRARY;

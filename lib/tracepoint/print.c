@@ -236,7 +236,7 @@ static void print_pointed_bytes(const struct run *run, const struct step *step, 
 	else if (step->kind == STEP_BIT_LIST)
 		print_bit_list(out, bitmap_of(run, field, count));
 	else if (step->kind == STEP_HEX_BYTES)
-		print_hex_bytes(out, field_bytes(field, run->raw), count, " ");
+		print_hex_bytes(out, field_bytes(field, run->raw), count, step->separator);
 	else if (!library_print(&run->format->library, step->conversion, field, run->raw, out))
 		print_hex_bytes(out, field_bytes(field, run->raw), UINT64_MAX, "");
 }

@@ -31,6 +31,7 @@ struct step {
 	u8 base;
 	char sign; /* before a number that is not negative, or 0 */
 	bool left_aligned, zero_padded, alternate, upper_case;
+	const char *separator; /* of STEP_HEX_BYTES */
 	const struct library_conversion *conversion;
 };
 

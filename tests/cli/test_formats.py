@@ -11,6 +11,7 @@ STRING = r'"(?:[^"\\]|\\.)*"'
 LIBRARY_FAULTS = {
     "it takes a name that only the kernel knows for a number":
         r"\b(?!REC\b|NULL\b)[A-Z][A-Z0-9]*_\w+|\bjiffies|\bvmemmap_base\b|\bmc_event_error_type\b",
+    "it prints arrays in decimal": r"__print_array",
     "it always shows a flag in the top bit": r"<< 63\)",
     "it works out a mask in brackets wrongly": r"__print_flags\(REC->\w+ & \(",
 }

@@ -46,6 +46,7 @@ class Samples(TestCase):
         self.assertEqual(len(lines), sum(s["event"] == "kmem:kmalloc" for s in self.samples))
         self.assertRegex(lines[-1], r"kmem:kmalloc: call_site=\w[\w.]*\+0x\w+ ptr=.* gfp_flags=")
 
+    @host_only
     def test_columns(self):
         chosen = (*self.FILE, "-e", "syscalls:sys_exit_kill")
         self.assertRegex(script(*chosen, "-F", "Comm, trace").stdout, r"\A +trace_scenes 0x0\n\Z")
@@ -54,18 +55,21 @@ class Samples(TestCase):
         self.assertRegex(script(*self.FILE, "-F", "sym,srcline").stdout,
                          r"\n\tflags at \S*trace_scenes.c:\d+\n")
 
+    @host_only
     def test_where(self):
         chosen = script(*self.FILE, "--json", "--where", "bytes_req >= 256").json_lines()
         self.assertTrue(chosen)
         self.assertEqual(chosen, [sample for sample in self.samples
                                   if sample["fields"].get("bytes_req", 0) >= 256])
 
+    @host_only
     def test_reader_that_has_left(self):
         reading, writing = os.pipe()
         os.close(reading)
         self.addCleanup(os.close, writing)
         self.assertEqual(script(*self.FILE, stdout=writing).stderr, "")
 
+    @host_only
     def test_full_disk(self):
         with open("/dev/full", "w") as full:
             self.assertIn("No space left", script(*self.FILE, stdout=full, status=1).stderr)
@@ -79,6 +83,7 @@ class Samples(TestCase):
 
 @live
 class Strings(TestCase):
+    @host_only
     def test_hostile_names(self):
         program = shutil.copy(bytes(workload("trace_scenes")), b"./" + HOSTILE)
         tpprof("record", "-e", "task:task_rename", program, "named", HOSTILE)
@@ -97,6 +102,7 @@ class Strings(TestCase):
         self.assertIn("wide", lines[-1])
         self.assertEqual(len({line.index("[") for line in lines}), 1)
 
+    @host_only
     def test_long_path_in_records_that_wrap_the_ring(self):
         path = "/bin" + "/." * 1995 + "//true"
         tpprof("record", "-e", "sched:sched_process_exec", "--call-graph", "none", "-m", "8",

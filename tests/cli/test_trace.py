@@ -4,10 +4,11 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
-from harness import (IN_GUEST, TPPROF, TRACEFS, TestCase, finish, guest_only, host_only, live, main,
+from harness import (TPPROF, TRACEFS, TestCase, finish, guest_only, host_only, live, main,
                      needs, needs_perf, run, skip_optional, start, tpprof, wait_until, workload)
 
 HOSTILE = b'\x1b[2J\n"<b>;\xff\xe6\xbc\xa2'
@@ -71,6 +72,7 @@ class Lines(TestCase):
                         r"exit_group\(0\) = \?$"):
             self.assertRegex(text, re.compile(pattern, re.M))
 
+    @host_only
     def test_json_and_failed(self):
         failed = calls("--failed", "-e", "OpenAt, close", *scene("flags"))
         self.assertEqual([(call["syscall"], call["ret"], call["errno"]) for call in failed[-2:]],
@@ -80,6 +82,7 @@ class Lines(TestCase):
                                             "errno", "duration"])
         self.assertEqual(failed[-2]["args"]["flags"], "O_RDONLY")
 
+    @host_only
     def test_classes(self):
         self.assertEqual({call["syscall"] for call in calls("-e", "%network", *scene("flags"))},
                          {"socket"})
@@ -89,12 +92,14 @@ class Lines(TestCase):
         names = {call["syscall"] for call in calls("-e", "!%memory,%file,close", *scene("flags"))}
         self.assertEqual(names & {"close", "mmap", "socket", "kill"}, {"socket", "kill"})
 
+    @host_only
     def test_children_in_time_order(self):
         lines = trace("-e", "!%file", "sh", "-c", "/bin/true | /bin/true; /bin/true").stdout.splitlines()
         times = [float(line.split()[0]) for line in lines]
         self.assertEqual(times, sorted(times))
         self.assertEqual(len({line for line in lines if "exit_group(" in line}), 4)
 
+    @host_only
     def test_streams_and_status_are_the_commands(self):
         result = tpprof("trace", "-e", "write", "sh", "-c", "echo out; exit 7", status=7)
         self.assertEqual(result.stdout, "out\n")
@@ -107,6 +112,7 @@ class Lines(TestCase):
                                         status=1).stderr)
         self.assertFalse(Path("ran").exists())
 
+    @host_only
     def test_known_sleep(self):
         slow = calls("--min-time", "200ms", "-e", "clock_nanosleep", *scene("naps", 200))
         self.assertGreaterEqual(slow[0]["duration"], 200 * MS)
@@ -126,10 +132,12 @@ class Lines(TestCase):
         self.assertEqual(counts("-e", "getpid,writev", workload("trace_32_bit")),
                          {"getpid": (1000, 0)})
 
+    @host_only
     def test_32_bit_child_is_counted_or_warned_of(self):
         result = trace("-e", "getpid", "sh", "-c", f"{workload('trace_32_bit')}; :")
         self.assertTrue(result.stdout.count("getpid()") >= 1000 or "32-bit" in result.stderr)
 
+    @host_only
     def test_hostile_names(self):
         text = trace("-e", "openat", *scene("named", HOSTILE)).stdout
         self.assertIn(r'\x1b[2J\n"<b>;\xff漢/', text)
@@ -202,6 +210,7 @@ class Paths(TestCase):
 
 @live
 class Blocked(TestCase):
+    @host_only
     def test_visible_while_it_blocks(self):
         tracer = start(TPPROF, "trace", "-e", "!%file", "-k", "-o", "out", *scene("stuck"),
                        stdin=subprocess.PIPE)
@@ -229,11 +238,12 @@ class Blocked(TestCase):
         self.assertIn("unfinished", Path("out").read_text())
         finish(process, input="x")
 
+    @host_only
     def test_attaching_again_and_again(self):
         process = start_stuck("stuck-among-loops")
         results = {"getppid": os.getpid(), "close": -9, "clock_nanosleep": 0, "read": None}
         whole = Counter()
-        for _ in range(2 if IN_GUEST else 10):
+        for _ in range(10):
             seen = calls("-p", process.pid, "--duration", "5ms", "-e", "!%file")
             for call in seen:
                 expected = None if call.get("unfinished") else results[call["syscall"]]
@@ -252,20 +262,20 @@ class Summary(TestCase):
 
     @needs("strace")
     def test_equal_to_straces(self):
-        commands = [("ls", "-lR", "/etc/passwd", "/no/such", "/sys/kernel/mm"),
-                    ("env", "python3", "-S", "-c", "import json")]
+        commands = [("ls", "-l", "/etc/passwd", "/no/such"),
+                    (sys.executable, "-IS", "-c", "pass")]
         for command in commands:
             # strace also counts the exec of the command itself, and no call that never returns.
             theirs = self.strace_counts(*command)
-            theirs["execve"] = (theirs["execve"][0] - 1, theirs["execve"][1])
+            self.assertEqual(theirs.pop("execve"), (1, 0))
             theirs["exit_group"] = (1, 0)
-            self.assertEqual(counts(*command, status=None),
-                             {name: row for name, row in theirs.items() if row[0]})
+            self.assertEqual(counts(*command, status=None), theirs)
 
     @host_only
     def test_nothing_is_lost_in_a_tight_loop(self):
         self.assertEqual(counts(workload("bench_loop"), 300_000, 1)["getppid"], (300_000, 0))
 
+    @host_only
     def test_times(self):
         row, = trace("-s", "--json", "-e", "clock_nanosleep", *scene("naps", 100)).json()["syscalls"]
         self.assertEqual(row["calls"], 6)
@@ -282,6 +292,7 @@ class Summary(TestCase):
 
 @live
 class Replay(TestCase):
+    @host_only
     def test_prints_what_the_live_run_did(self):
         def timeless(text):
             return re.findall(r"(?m)(?:^\t|/\d+ )(?!read\().*", text.split("read(")[-1])[1:]

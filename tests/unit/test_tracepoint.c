@@ -117,6 +117,7 @@ static void test_helpers(void **state UNUSED)
 	check("\"%s\", __print_symbolic(REC->address[0], { 10, \"ten\" })", "ten");
 	check("\"%s\", __print_symbolic(REC->address[1], { SOME_ENUM, \"guess\" })", "0x0");
 	check("\"%s\", __print_hex(REC->address, 1000)", "0a 00 00 01");
+	check("\"%*phC\", 2, REC->address", "0a:00");
 	check("\"%pI4 %*pbl\", REC->address, 32, REC->address", "10.0.0.1 1,3,24");
 }
 
