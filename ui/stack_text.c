@@ -40,6 +40,7 @@ struct frame_view {
 	u32 line;
 	bool has_address, has_offset, inlined;
 	u64 offset;
+	u64 nameless_offset; /* in @dso, of code without a symbol; else 0 */
 };
 
 struct stack_text *stack_text_new(struct stacks *stacks, const struct frame_style *style)
@@ -126,6 +127,10 @@ static void write_frame_text(const struct frame_style *style, const struct frame
 	if (style->dso) {
 		out_str(out, " (");
 		out_text(out, frame->inlined ? "inlined" : shown_path(style, frame->dso));
+		if (style->brief && frame->nameless_offset) {
+			out_str(out, "+0x");
+			out_hex(out, frame->nameless_offset);
+		}
 		out_char(out, ')');
 	}
 	if (style->source_line && frame->file) {
@@ -179,6 +184,7 @@ static void write_place(struct stack_text *text, struct replay *replay, const st
 		const struct function *function = stacks_function(text->stacks, frame->function);
 
 		view.symbol = function->unnamed ? UNKNOWN : function->name;
+		view.nameless_offset = function->unnamed && location->binary ? location->offset : 0;
 		view.file = frame->file;
 		view.line = frame->line;
 		view.inlined = frame->inlined;

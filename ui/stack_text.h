@@ -9,7 +9,7 @@ struct stack_text;
 struct frame_style {
 	bool json;
 	bool address, symbol, offset, dso, source_line;
-	bool brief; /* files without their directories */
+	bool brief; /* files without their directories, and where in them nameless code is */
 };
 
 struct stack_text *stack_text_new(struct stacks *stacks, const struct frame_style *style);

@@ -159,12 +159,15 @@ struct trace_view *trace_lines_new(struct dataset *dataset, struct trace_options
 	lines->style.json = options->json;
 	if (options->stacks)
 		lines->style.stacks = stack_text_new(dataset_stacks(dataset), &frames);
+	vec_for_each(event, &metadata->events) {
+		lines->has_path_events |= (*event)->role == ROLE_SYSCALL_PATH;
+		/* Under a kernel filter, a call with no end may well have ended. */
+		queue.shows_waiting &= !(*event)->filter;
+	}
 	queue.style = lines->style;
 	lines->queue = call_queue_new(&queue, out);
 	lines->descriptors = descriptors_new(metadata);
 	for (int compat = 0; compat <= 1; compat++)
 		lines->abis[compat] = syscall_abi_of(metadata->arch, compat);
-	vec_for_each(event, &metadata->events)
-		lines->has_path_events |= (*event)->role == ROLE_SYSCALL_PATH;
 	return &lines->view;
 }

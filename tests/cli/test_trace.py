@@ -320,6 +320,13 @@ class Replay(TestCase):
         with open("perf.data") as file:
             self.assertEqual(calls("-i", "-", "-e", "fsync", stdin=file), syncs)
 
+    @host_only
+    def test_calls_that_a_kernel_filter_dropped_are_not_waiting(self):
+        tpprof("record", "-e", "syscalls:close", "--filter", "ret < 0", *scene("named", "x"))
+        self.assertRegex(trace("-i", "perf.data").stdout, r"\A.* close\(-1\) = -1 EBADF .*\n\Z")
+        tpprof("record", "-e", "syscalls:close", "--filter", "ret < 0", *scene("naps", 1))
+        self.assertEqual(trace("-i", "perf.data").stdout, "")
+
     @needs_perf
     def test_files_of_perf(self):
         for events in ("raw_syscalls:*", "syscalls:sys_*_kill"):
