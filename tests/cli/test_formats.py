@@ -30,7 +30,10 @@ class EveryFormat(TestCase):
     def setUpClass(cls):
         paths = run("sh", "-c", "echo */*/format", cwd=EVENTS).stdout.split()
         cls.names = {path.removesuffix("/format").replace("/", ":") for path in paths}
-        cls.rows = run(tool("print_formats"), 1 if IN_GUEST else 4, *paths, cwd=EVENTS).json_lines()
+        # libtraceevent leaks when it parses the print formats that tpprof never shows it.
+        sanitizer = {"ASAN_OPTIONS": "detect_leaks=0:malloc_context_size=0"}
+        cls.rows = run(tool("print_formats"), 1 if IN_GUEST else 4, *paths, cwd=EVENTS,
+                       env=sanitizer).json_lines()
         cls.plausible = [row for row in cls.rows if "spoilt" not in row]
 
     def test_each_is_parsed(self):

@@ -244,7 +244,7 @@ class Blocked(TestCase):
         results = {"getppid": os.getpid(), "close": -9, "clock_nanosleep": 0, "read": None}
         whole = Counter()
         for _ in range(10):
-            seen = calls("-p", process.pid, "--duration", "5ms", "-e", "!%file")
+            seen = calls("-p", process.pid, "--duration", "10ms", "-e", "!%file")
             for call in seen:
                 expected = None if call.get("unfinished") else results[call["syscall"]]
                 self.assertEqual(call["ret"], expected, call)
