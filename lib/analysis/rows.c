@@ -12,13 +12,20 @@ struct site_key {
 	u32 function, line;
 };
 
+/* Where a frame last counted, which saves most look-ups. */
+struct recent_row {
+	u32 group; /* plus 1 */
+	u32 row;
+};
+
 struct rows_index {
 	const struct slice *slice;
 	bool children, names_alone, by_sym, by_dso, by_line;
 	struct intern_table groups, sites;
-	VEC(u32) site_of_frame; /* plus 1 */
-	struct map row_ids;     /* by group and site */
-	VEC(u32) last_member;   /* by row id: the latest to be counted, plus 1 */
+	VEC(u32) site_of_frame;             /* plus 1 */
+	struct map row_ids;                 /* by group and site, plus 1 */
+	VEC(u32) last_member;               /* by row id: the latest to be counted, plus 1 */
+	VEC(struct recent_row) recent_rows; /* by frame */
 	struct arena values;
 	struct outbuf text;
 
@@ -98,12 +105,28 @@ static bool has_frame_keys(const struct rows_index *index)
 	return index->by_sym || index->by_dso || index->by_line;
 }
 
+static u32 find_row(struct rows *rows, const struct entry *entry, u32 group, u32 frame)
+{
+	struct rows_index *index = rows->index;
+	u64 key = (u64)group << 32 | (has_frame_keys(index) ? site_of(index, frame) : 0);
+	struct map_slot *slot = map_insert(&index->row_ids, key);
+
+	if (!slot->number) {
+		slot->number = rows->count + 1;
+		add_row(rows, entry, frame);
+	}
+	if (frame >= index->recent_rows.count)
+		vec_resize(&index->recent_rows, (size_t)frame + 1);
+	index->recent_rows.items[frame] = (struct recent_row){ group + 1, (u32)slot->number - 1 };
+	return (u32)slot->number - 1;
+}
+
 /* Calls @visit once for each row that a member counts in, making the row if it is new. */
-static void visit_member(struct rows *rows, u32 member, visit_fn *visit)
+static inline void visit_member(struct rows *rows, u32 member, visit_fn *visit)
 {
 	struct rows_index *index = rows->index;
 	const struct entry *entry = index->slice->members.items[member].entry;
-	u64 group = (u64)group_of(rows, entry) << 32;
+	u32 group = group_of(rows, entry);
 	bool by_frame = has_frame_keys(index);
 	u32 leaf = 0;
 	struct id_list frames = { &leaf, 1 };
@@ -113,21 +136,19 @@ static void visit_member(struct rows *rows, u32 member, visit_fn *visit)
 	else if (by_frame)
 		leaf = stack_leaf(index->slice->stacks, entry->key.stack);
 	for (u32 i = 0; i < frames.count; i++) {
-		u64 key = group | (by_frame ? site_of(index, frames.ids[i]) : 0);
-		struct map_slot *slot = map_find(&index->row_ids, key);
-		u32 row = slot ? (u32)slot->number : (u32)rows->count;
+		u32 frame = frames.ids[i];
+		bool known = frame < index->recent_rows.count &&
+			     index->recent_rows.items[frame].group == group + 1;
+		u32 row = known ? index->recent_rows.items[frame].row
+				: find_row(rows, entry, group, frame);
 
-		if (unlikely(!slot)) {
-			map_insert(&index->row_ids, key)->number = row;
-			add_row(rows, entry, frames.ids[i]);
-		}
 		if (index->last_member.items[row] != member + 1)
 			visit(rows, row, member, i == 0);
 		index->last_member.items[row] = member + 1;
 	}
 }
 
-static void visit_all(struct rows *rows, visit_fn *visit)
+static inline void visit_all(struct rows *rows, visit_fn *visit)
 {
 	vec_for_each(last, &rows->index->last_member)
 		*last = 0;
@@ -200,6 +221,7 @@ void rows_free(struct rows *rows)
 	vec_release(&index->site_of_frame);
 	map_release(&index->row_ids);
 	vec_release(&index->last_member);
+	vec_release(&index->recent_rows);
 	arena_release(&index->values);
 	out_release(&index->text);
 	free(index->starts);
@@ -228,14 +250,25 @@ static void list_members(struct rows *rows)
 	visit_all(rows, list_member);
 }
 
+/* The stacks of such a row are found sooner by looking at all than by listing every row's. */
+static bool is_common_function(const struct rows *rows, const struct row *row)
+{
+	const struct rows_index *index = rows->index;
+
+	return index->by_sym && index->children && !index->by_line &&
+	       !intern_count(&index->groups) && row->member_count > index->slice->members.count / 2;
+}
+
 struct tree *rows_tree(const struct rows *rows, const struct row *row,
 		       enum tree_direction direction)
 {
 	struct rows_index *index = rows->index;
 	bool rooted = index->by_sym && (index->children || direction == TOWARDS_CALLERS);
-	struct tree *tree =
-		tree_new(index->slice->stacks, rooted ? row->function : NO_FUNCTION, direction);
+	struct tree *tree;
 
+	if (is_common_function(rows, row))
+		return tree_of_function(index->slice, row->function, direction);
+	tree = tree_new(index->slice->stacks, rooted ? row->function : NO_FUNCTION, direction);
 	if (!index->starts)
 		list_members((struct rows *)rows);
 	for (size_t i = index->starts[row->id]; i < index->starts[row->id + 1]; i++)

@@ -6,6 +6,9 @@
 
 #include "tpprof/base/arena.h"
 
+/* Walks to look ahead: their frames are all over memory. */
+#define PREFETCH_DISTANCE 16
+
 struct walk {
 	const u32 *frame; /* the one that a child of the root takes */
 	u32 length;       /* the frames from there to the end that the tree faces */
@@ -121,6 +124,16 @@ static u32 function_at(const struct tree *tree, const struct walk *walk, u32 dep
 	return stacks_frame(tree->stacks, walk->frame[tree->step * depth])->function;
 }
 
+/* What a later walk will read at @depth, or NULL. */
+static const u32 *frame_ahead(const struct tree *tree, const struct walk *walk, u32 depth)
+{
+	size_t ahead = (size_t)(walk - tree->walks.items) + PREFETCH_DISTANCE;
+
+	if (ahead >= tree->walks.count || tree->walks.items[ahead].length <= depth)
+		return NULL;
+	return tree->walks.items[ahead].frame + tree->step * depth;
+}
+
 /* Fills tree.children, and tells each walk its child, plus 1; or 0 if it ends at @node. */
 static void gather_children(struct tree *tree, struct tree_node *node)
 {
@@ -131,6 +144,7 @@ static void gather_children(struct tree *tree, struct tree_node *node)
 	for (struct walk *walk = walks; walk < walks + node->walk_count; walk++) {
 		u32 function, *child;
 
+		__builtin_prefetch(frame_ahead(tree, walk, node->depth));
 		walk->child = 0;
 		if (walk->length <= node->depth)
 			continue;
@@ -197,6 +211,7 @@ u64 tree_weight_towards(const struct tree *tree, const struct tree_node *node, c
 		const struct walk *walk = &tree->walks.items[node->first_walk + i];
 		u32 depth = node->depth;
 
+		__builtin_prefetch(frame_ahead(tree, walk, node->depth));
 		while (depth < walk->length && !marked[function_at(tree, walk, depth)])
 			depth++;
 		weight += depth < walk->length ? walk->weight : 0;

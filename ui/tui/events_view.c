@@ -3,14 +3,13 @@
 #include <unistd.h>
 
 #include "tpprof/base/escape.h"
+#include "ui/tui/event_lines.h"
 #include "ui/tui/event_text.h"
 #include "ui/tui/event_window.h"
 #include "ui/tui/feed.h"
 #include "ui/tui/labels.h"
 #include "ui/tui/live.h"
 
-#define TIME_WIDTH 11
-#define DURATION_WIDTH 10
 #define THREAD_WIDTH_MAX 23
 #define WIDTH_FOR_SIDE_BY_SIDE 180
 #define HEIGHT_FOR_DETAILS 8
@@ -60,7 +59,7 @@ static struct id_list current_frames(const struct events_view *self)
 
 static bool has_durations(const struct events_view *self)
 {
-	return browser_topic(self->view.browser)->kind != TOPIC_SAMPLES;
+	return topic_has_durations(browser_topic(self->view.browser));
 }
 
 static void enter_stack(struct events_view *self, bool in_stack)
@@ -146,16 +145,6 @@ static void forget(struct view *view)
 	window_release(&own(view)->window);
 }
 
-static struct short_text offset_text(const struct browser *browser, u64 time)
-{
-	u64 offset = time - MIN(time, browser->origin);
-	struct short_text result;
-
-	snprintf(result.text, sizeof(result.text), "%llu.%06llu", offset / NSEC_PER_SEC,
-		 offset % NSEC_PER_SEC / NSEC_PER_USEC);
-	return result;
-}
-
 static int thread_width(const struct events_view *self, size_t end)
 {
 	int width = (int)strlen("Thread");
@@ -167,26 +156,6 @@ static int thread_width(const struct events_view *self, size_t end)
 			    (int)text_width(item->comm) + snprintf(NULL, 0, "/%d", item->tid));
 	}
 	return MIN(width, MIN(THREAD_WIDTH_MAX, self->view.box.width / 5)) + 2;
-}
-
-static void draw_event(const struct events_view *self, struct pen pen, const struct item *item,
-		       int threads)
-{
-	const struct browser *browser = self->view.browser;
-	struct outbuf text = { 0 };
-	struct pen thread;
-
-	pen_number(&pen, TIME_WIDTH, STYLE_DIM, offset_text(browser, item->time).text);
-	if (has_durations(self))
-		pen_number(&pen, DURATION_WIDTH, STYLE_PLAIN, duration_text(item).text);
-	pen_take(&pen, 2);
-	thread = pen_take(&pen, threads - 2);
-	pen_take(&pen, 2);
-	pen_searched(&thread, browser, STYLE_PLAIN, item->comm);
-	pen_printf(&thread, STYLE_DIM, "/%d", item->tid);
-	describe_item(browser, item, &text);
-	pen_searched(&pen, browser, item->errnum ? STYLE_ERROR : STYLE_PLAIN, out_cstr(&text));
-	out_release(&text);
 }
 
 static void draw_heading(const struct events_view *self, struct pen pen, int threads)
@@ -222,26 +191,10 @@ static void draw_list(struct events_view *self, struct grid *grid, struct box bo
 	for (size_t i = self->scroll.top; i < end; i++) {
 		struct pen pen = pen_at(grid, box, (int)(i - self->scroll.top));
 
-		draw_event(self, pen, &window_item(&self->window, i)->item, threads);
+		draw_event(self->view.browser, pen, &window_item(&self->window, i)->item, threads);
 		if (i == self->scroll.cursor)
 			pen_restyle(pen, self->in_stack ? STYLE_HEADING : STYLE_CURSOR);
 	}
-}
-
-static void draw_frame(const struct browser *browser, struct pen pen, const struct frame *frame)
-{
-	struct pen place = pen_take_right(&pen, MIN(pen_room(&pen) / 2, 48));
-	struct pen binary = pen_take_right(&place, pen_room(&place) * 2 / 5);
-
-	pen_take(&pen, 3);
-	pen_take_right(&pen, 1);
-	pen_function(&pen, browser, frame->function);
-	if (frame->inlined && pen_room(&pen) > (int)strlen(" inlined"))
-		pen_text(&pen, STYLE_DIM, " inlined");
-	pen_take_right(&place, 1);
-	if (frame->file)
-		pen_printf(&place, STYLE_ACCENT, "%s:%u", path_basename(frame->file), frame->line);
-	pen_text(&binary, STYLE_DIM, binary_label(browser, frame->function));
 }
 
 static void draw_stack(struct events_view *self, struct grid *grid, struct box box)
@@ -262,28 +215,6 @@ static void draw_stack(struct events_view *self, struct grid *grid, struct box b
 		if (self->in_stack && index == self->frames.cursor)
 			pen_restyle(pen, STYLE_CURSOR);
 	}
-}
-
-/* In as many lines as it needs, up to half of @box, which gives them up. */
-static void draw_description(const struct events_view *self, struct grid *grid, struct box *box)
-{
-	const struct browser *browser = self->view.browser;
-	struct outbuf text = { 0 };
-	const char *rest;
-
-	describe_item(browser, &current(self)->item, &text);
-	rest = out_cstr(&text);
-	for (int left = MAX(box->height / 2, 1); *rest && left; left--) {
-		struct pen pen = pen_at(grid, box_take_top(box, 1), 0);
-		char *line = mem_strndup(rest, left > 1 ? wrap_length(rest, box->width - 1)
-							: strlen(rest));
-
-		pen_take(&pen, 1);
-		pen_searched(&pen, browser, STYLE_STRONG, line);
-		rest += strlen(line);
-		free(line);
-	}
-	out_release(&text);
 }
 
 static void draw_details(struct events_view *self, struct grid *grid, struct box box)
@@ -307,7 +238,7 @@ static void draw_details(struct events_view *self, struct grid *grid, struct box
 	pen_take(&pen, 1);
 	pen_repeat(&pen, STYLE_DIM, "─", pen_room(&pen));
 	if (item->kind != ITEM_SAMPLE || item->start.format)
-		draw_description(self, grid, &box);
+		draw_description(browser, item, grid, &box);
 	draw_stack(self, grid, box);
 }
 

@@ -234,7 +234,9 @@ static void draw_hints(struct browser *browser, const struct view *view, struct 
 	if (browser->search.text)
 		draw_hint(browser, &pen, (struct hint){ ACTION_NEXT_MATCH, "next match" });
 	if (live_is_running(browser))
-		draw_hint(browser, &pen, (struct hint){ ACTION_PAUSE, "pause" });
+		draw_hint(browser, &pen,
+			  (struct hint){ ACTION_PAUSE,
+					 browser->options.live->paused ? "resume" : "pause" });
 	if (!browser->panel && dataset_topics(browser->options.dataset).count > 1)
 		draw_hint(browser, &pen, (struct hint){ ACTION_NEXT_TOPIC, "event" });
 	for (const struct hint *hint = view->hints; hint && hint->action; hint++)

@@ -67,7 +67,7 @@ void strip_draw(struct browser *browser, struct pen pen)
 			pen_text(&pen, STYLE_ACCENT,
 				 column_glyph(1 + (int)(6 * weight / most + 0.5)));
 		else
-			pen_text(&pen, STYLE_DIM, "·");
+			pen_text(&pen, STYLE_DIM, pen.grid->ascii ? " " : "·");
 	}
 }
 

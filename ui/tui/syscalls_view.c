@@ -162,7 +162,8 @@ static struct pen take_column(struct pen *pen, int width)
 
 static void draw_heading(const struct syscalls_view *self, struct pen pen)
 {
-	bool spans = browser_topic(self->view.browser)->kind == TOPIC_SPANS;
+	enum topic_kind kind = browser_topic(self->view.browser)->kind;
+	bool spans = kind == TOPIC_SPANS, waits = kind == TOPIC_OFF_CPU || kind == TOPIC_WALL;
 	struct pen column;
 
 	pen_restyle(pen, STYLE_HEADING);
@@ -170,7 +171,9 @@ static void draw_heading(const struct syscalls_view *self, struct pen pen)
 	pen_text(&column, STYLE_HEADING, spans ? "   Span" : "   Syscall");
 	for (enum column id = 0; id < COLUMN_COUNT; id++) {
 		column = take_column(&pen, NUMBER_WIDTH);
-		pen_heading(&column, NUMBER_WIDTH, column_titles[id], id == self->order);
+		pen_heading(&column, NUMBER_WIDTH,
+			    id == COLUMN_CALLS && waits ? "Waits" : column_titles[id],
+			    id == self->order);
 	}
 	column = take_column(&pen, SHARE_WIDTH);
 	pen_heading(&column, SHARE_WIDTH, "Time", false);
