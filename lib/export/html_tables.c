@@ -80,7 +80,7 @@ static struct octaves octaves_of(const struct histogram *histogram)
 
 static struct short_text octave_start(unsigned octave)
 {
-	return format_duration(octave == OCTAVES ? UINT64_MAX : octave ? 1ULL << (octave - 1) : 0);
+	return format_duration(octave >= OCTAVES ? UINT64_MAX : octave ? 1ULL << (octave - 1) : 0);
 }
 
 /* All rows share the axis of @range, so that their shapes compare. */

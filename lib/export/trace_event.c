@@ -59,7 +59,8 @@ static void write_callers(struct trace_writer *writer, u32 stack)
 		if (!function->kernel && !function->label)
 			break;
 	}
-	first %= frames.count;
+	if (first == frames.count)
+		first = 0;
 	for (u32 i = first; i < MIN(frames.count, first + CALLERS_SHOWN); i++) {
 		u32 id = stacks_frame(writer->stacks, frames.ids[i])->function;
 

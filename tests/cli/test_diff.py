@@ -102,7 +102,7 @@ class Diff(TestCase):
 
     @host_only
     def test_rebuilt_under_another_name_at_other_addresses(self):
-        rebuilt = compile_program(ROOT / "tests/workloads/export_scenes.c", "-O1", "-g", "-no-pie",
+        rebuilt = compile_program(ROOT / "tests/workloads/export_scenes.c", "-O0", "-g", "-no-pie",
                                   "-pthread", output=SHARED / "rebuilt")
         found = changes(self.old, calls(program=rebuilt), *GETPPID, "--sort", "stack")
         self.assertEqual(list(found.values()), [(70, 70), (30, 30)])

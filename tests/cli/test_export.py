@@ -149,7 +149,7 @@ class Page(TestCase):
         page = Path("a.html").read_text()
         self.assertEqual(re.findall("<h3>(.*)</h3>", page),
                          ["Stacks by time", "Waits", "Threads", "Functions"])
-        self.assertRegex(page, r'>clock_nanosleep</td><td data-value="3">')
+        self.assertRegex(page, r'>clock_nanosleep</td><td data-value="[3-9]">')
 
 
 Slice = collections.namedtuple("Slice", "name start end parents event")

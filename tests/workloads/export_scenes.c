@@ -1,4 +1,4 @@
-/* build: -O2 -g -fno-optimize-sibling-calls */
+/* build: -O1 -g */
 /*
  * Known calls from known places, for export and diff.
  *
@@ -16,7 +16,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define FRAME __attribute__((noipa)) static
+#define FRAME __attribute__((noinline)) static
 #define MILLISECOND 1000000L
 
 FRAME void first_caller(int calls)
