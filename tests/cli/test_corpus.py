@@ -7,7 +7,7 @@ records of each attr, which also covers the files that perf cannot read.
 import csv
 from collections import Counter
 
-from harness import CORPUS, TestCase, main, needs_corpus, needs_perf, tpprof
+from harness import CORPUS, TestCase, main, needs_corpus, needs_perf, tpprof, unsanitized
 from perf_data import perf_counts, report
 
 
@@ -68,6 +68,7 @@ class Corpus(TestCase):
         self.assertCountEqual(perf_counts("copy", foreign=True).values(),
                               [count for count, _ in expected.values()])
 
+    @unsanitized
     @needs_perf
     def test_perf_reads_a_copy(self):
         self.each_file(self.check_copy)
