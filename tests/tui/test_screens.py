@@ -271,6 +271,9 @@ class Flame(Screens):
         self.assertIn("› seldom", browser.crumbs)
         self.assertIn("often", browser.press("Esc").body)
 
+    def test_reversed(self):
+        self.assertRegex(self.only_getppid().press("4 r Down").lines[-2], r"100\.0%.* getppid")
+
     def test_matches_are_marked_with_their_share(self):
         browser = self.only_getppid().press("4").enter("/", "often").press("Home")
         self.assertEqual([match.strip("▏─ ") for match in browser.matches],
@@ -320,6 +323,12 @@ class Events(Screens):
     def test_search_finds_values(self):
         browser = self.browse().press("6").enter("/", "getuid() =")
         self.assertIn("ask_user", browser.body)
+
+    def test_a_value_is_found_from_any_view(self):
+        browser = self.browse().press("2").enter("/", "nowhere")
+        self.assertIn("[Top-down]", browser.text)
+        self.assertIn("O_RDONLY", browser.enter("/", "O_RDONLY").cursor)
+        self.assertIn("[Events]", browser.text)
 
 
 class Source(Screens):

@@ -1,7 +1,6 @@
 /* The browser's levels, and the way from input to the view or command that takes it. */
 #include "ui/tui/browser.h"
 
-#include "ui/tui/commands.h"
 #include "ui/tui/feed.h"
 #include "ui/tui/live.h"
 
@@ -107,16 +106,24 @@ static struct view *view_new(enum view_id id)
 	}
 }
 
+struct view *browser_view_named(struct browser *browser, enum view_id id)
+{
+	struct view **view = &browser_level(browser)->views[id];
+
+	if (!*view) {
+		*view = view_new(id);
+		(*view)->browser = browser;
+	}
+	return *view;
+}
+
 struct view *browser_view(struct browser *browser)
 {
-	struct level *level = browser_level(browser);
-	struct view **view = browser->panel ? &browser->panel : &level->views[level->view];
+	struct view *view =
+		browser->panel ?: browser_view_named(browser, browser_level(browser)->view);
 
-	if (!*view)
-		*view = view_new(level->view);
-	(*view)->browser = browser;
-	view_build(*view, browser_slice(browser));
-	return *view;
+	view_build(view, browser_slice(browser));
+	return view;
 }
 
 void browser_subject(struct browser *browser, struct subject *subject)
@@ -147,6 +154,8 @@ void browser_set_panel(struct browser *browser, struct view *panel)
 {
 	view_free(browser->panel);
 	browser->panel = panel;
+	if (panel)
+		panel->browser = browser;
 }
 
 void browser_set_dialog(struct browser *browser, struct dialog *dialog)
@@ -208,62 +217,6 @@ void browser_complain(struct browser *browser, struct error *error)
 	error_free(error);
 }
 
-void show_view(struct browser *browser, enum action action)
-{
-	browser_set_panel(browser, NULL);
-	browser_level(browser)->view = (enum view_id)(action - ACTION_FUNCTIONS);
-}
-
-void show_source(struct browser *browser, enum action action UNUSED)
-{
-	struct subject subject;
-
-	browser_subject(browser, &subject);
-	out_release(&subject.condition);
-	if (subject.function == NO_FUNCTION)
-		subject.function = browser_zoomed_function(browser);
-	if (subject.function == NO_FUNCTION)
-		browser_say(browser,
-			    "There is no function on this line: move to one, then press a");
-	else
-		browser_set_panel(browser, source_view_new(subject.function, subject.line));
-}
-
-void switch_topic(struct browser *browser, enum action action)
-{
-	u32 count = dataset_topics(browser->options.dataset).count;
-	u32 step = action == ACTION_NEXT_TOPIC ? 1 : count - 1;
-	u32 topic = load_busy_topic(browser_load(browser), browser->settings.topic + step, step);
-
-	if (count == 1) {
-		browser_say(browser, "There is only this one event");
-		return;
-	}
-	browser->topic_chosen = true;
-	browser->settings.topic = topic == browser->settings.topic ? (topic + step) % count : topic;
-	browser_forget(browser);
-	browser_sync(browser);
-}
-
-void go_back(struct browser *browser, enum action action UNUSED)
-{
-	if (browser->panel) {
-		browser_set_panel(browser, NULL);
-	} else if (browser->levels.count > 1) {
-		browser_pop(browser);
-		browser_sync(browser);
-	} else if (browser->search.text) {
-		search_release(&browser->search);
-	} else {
-		browser_say(browser, "Nothing is zoomed; q quits");
-	}
-}
-
-void quit(struct browser *browser, enum action action UNUSED)
-{
-	browser->quitting = true;
-}
-
 /* False if the view has had to start a job. */
 static bool view_is_ready(struct browser *browser)
 {
@@ -279,8 +232,12 @@ void browser_act(struct browser *browser, enum action action)
 	if (!view_is_ready(browser))
 		return;
 	view = browser_view(browser);
-	if (!view->ops->act(view, action) && bindings[action].run)
+	if (view->ops->act(view, action))
+		return;
+	if (bindings[action].run)
 		bindings[action].run(browser, action);
+	else if (action == ACTION_ORDER || action == ACTION_REVERSE)
+		browser_say(browser, "That key does nothing in this view");
 }
 
 static void click(struct browser *browser, struct input input)

@@ -98,6 +98,8 @@ struct load *browser_load(const struct browser *browser);
 /* These two build what is missing. There must be a load that fits. */
 const struct slice *browser_slice(struct browser *browser);
 struct view *browser_view(struct browser *browser);
+/* Of this level, and perhaps not built. */
+struct view *browser_view_named(struct browser *browser, enum view_id id);
 /* Release subject->condition. */
 void browser_subject(struct browser *browser, struct subject *subject);
 /* The sort keys in force. */

@@ -1,11 +1,11 @@
-/* The actions that mean the same in every view. Only the table in actions.c calls them. */
+/* The actions that mean the same in every view. The table in actions.c binds them to keys. */
 #pragma once
 
 #include "ui/tui/actions.h"
 
 typedef void command_fn(struct browser *browser, enum action action);
 
-command_fn show_view, show_source, switch_topic, go_back, quit; /* browser.c */
+command_fn show_view, show_source, switch_topic, go_back, quit; /* commands.c */
 command_fn zoom_in, choose_zoom, choose_thread, zoom_to_binary; /* zoom.c */
 command_fn choose_keys, choose_weight, choose_filter;           /* settings.c */
 command_fn show_keys, show_quality, show_output;                /* pages.c */

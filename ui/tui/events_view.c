@@ -84,14 +84,20 @@ static void show_match(struct events_view *self)
 static void arrived(void *context)
 {
 	struct events_view *self = context;
+	struct browser *browser = self->view.browser;
 	size_t y = self->scroll.cursor - self->scroll.top, count = window_count(&self->window);
 
 	self->loaded = true;
 	self->scroll.cursor = self->window.before.count;
 	self->scroll.top = self->scroll.cursor - MIN(y, self->scroll.cursor);
 	scroll_act(&self->scroll, self->pending, count, self->view.box.height);
-	if (self->finding && count)
-		show_match(self);
+	if (!self->finding || !count)
+		return;
+	/* The search may have come from another view. */
+	browser_level(browser)->view = VIEW_EVENTS;
+	self->view.slice = browser_slice(browser);
+	enter_stack(self, self->in_stack);
+	show_match(self);
 }
 
 static void request(struct events_view *self, struct window_request wanted, enum action pending)
@@ -411,6 +417,12 @@ static bool find(struct view *view, enum find how)
 						 .backwards = how == FIND_PREVIOUS },
 			ACTION_NONE);
 	return true;
+}
+
+void events_view_search(struct view *view)
+{
+	request(own(view), (struct window_request){ .place = RANK_FIRST, .searching = true },
+		ACTION_NONE);
 }
 
 static const struct view_ops ops = {

@@ -53,6 +53,7 @@ struct feed *feed_new(struct stacks *stacks)
 				    .carry_stacks = carry_stacks,
 				    .wants_stacks = true };
 	feed->stacks = stacks;
+	feed->first_serial = feed->next_serial = RANK_FIRST.serial + 1;
 	feed->slowest.limit = FEED_SLOWEST;
 	return feed;
 }

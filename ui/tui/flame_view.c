@@ -321,6 +321,10 @@ static bool act(struct view *view, enum action action)
 	struct flame_view *self = own(view);
 	int distance = action_distance(action, view->box.height);
 
+	if (action == ACTION_REVERSE) {
+		reverse(self);
+		return true;
+	}
 	if (distance)
 		move_vertically(self, distance);
 	else if (action == ACTION_LEFT || action == ACTION_RIGHT)
@@ -329,8 +333,6 @@ static bool act(struct view *view, enum action action)
 		self->zoom = self->cursor;
 	else if ((action == ACTION_BACK || action == ACTION_TOGGLE) && self->zoom->parent)
 		self->zoom = tree_root(self->tree);
-	else if (action == ACTION_REVERSE)
-		reverse(self);
 	else
 		return false;
 	/* A cursor too narrow to see would zoom straight back in. */

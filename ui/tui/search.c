@@ -128,12 +128,16 @@ struct tree_node *tree_search_previous(const struct tree_search *search, struct 
 
 static void find(struct browser *browser, enum find how)
 {
+	const struct topic *topic = browser_topic(browser);
 	struct view *view = browser_view(browser);
-	bool in_events = browser->panel || browser_level(browser)->view == VIEW_EVENTS;
 
-	if (!view->ops->find || !view->ops->find(view, how))
-		browser_say(browser, "No match for '%s'%s", browser->search.text,
-			    in_events ? "" : "; view 6 also searches fields and arguments");
+	if (view->ops->find && view->ops->find(view, how))
+		return;
+	/* Fields and arguments are only in single events. */
+	if (!browser->panel && (topic->is_tracepoint || topic->kind == TOPIC_CALLS))
+		events_view_search(browser_view_named(browser, VIEW_EVENTS));
+	else
+		browser_say(browser, "No match for '%s'", browser->search.text);
 }
 
 static struct error *accept_search(struct browser *browser, const char *text)

@@ -107,7 +107,8 @@ static struct error *accept_filter(struct browser *browser, const char *text)
 	if (!strcmp(text, selection.where ?: ""))
 		return NULL;
 	selection.where = *text ? text : NULL;
-	error = selection_check(browser->options.dataset, &selection);
+	error = load_check_again(browser, "a filter")
+			?: selection_check(browser->options.dataset, &selection);
 	if (error)
 		return error;
 	if (level->kind == LEVEL_FILTER && !strcmp(text, level[-1].where ?: "")) {

@@ -73,6 +73,9 @@ struct view *syscalls_view_new(void);
 struct view *events_view_new(void);
 struct view *source_view_new(u32 function, u32 line);
 
+/* From another view, built or not: if an event matches the search, the browser shows that. */
+void events_view_search(struct view *view);
+
 void view_build(struct view *view, const struct slice *slice);
 /* These two accept NULL. */
 void view_forget(struct view *view);
