@@ -11,7 +11,7 @@
 #define SHORT_PAYLOAD 128
 
 /* Those that fire at every hit get less: 16 KiB of the program's own, and its start-up frames. */
-#define STACK_SIZE_SAMPLED (32 * KIB)
+#define STACK_SIZE_SAMPLED (40 * KIB)
 #define STACK_SIZE_TRACED (20 * KIB)
 #define STACK_SIZE_MAX (RECORD_SIZE_MAX)
 

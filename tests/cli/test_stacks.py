@@ -48,8 +48,12 @@ class Stacks(TestCase):
         self.assertEqual((stack[0], stack[-len(inner) - 2:]),
                          ("_start", ("main", *inner, "getppid")))
 
-    def assert_truncated(self, count):
-        self.assertEqual(tpprof("report", "--json").json()["quality"]["truncated_stacks"], count)
+    def assert_truncated(self, **counts):
+        """By reason. Now and then a large frame of the loader spans a page that it never touches."""
+        found = tpprof("report", "--json").json()["quality"]["truncated_by"]
+        if "untouched_page" not in counts:
+            self.assertLess(found.pop("untouched_page", 0), 10)
+        self.assertEqual(found, counts)
 
 
 @live
@@ -60,7 +64,7 @@ class Shapes(Stacks):
                          {"thirty": 30, "seventy": 70})
         for stack in stacks:
             self.assert_whole(stack, "callers", stack[-2])
-        self.assert_truncated(0)
+        self.assert_truncated()
 
     @host_only
     def test_a_thousand_frames_and_16_kb(self):
@@ -71,7 +75,7 @@ class Shapes(Stacks):
     def test_a_frame_larger_than_the_copy(self):
         stack = self.only("resident", 120000)
         self.assertEqual((stack[0], stack[-4:]), (CUT, ("main", "resident", "leaf", "getppid")))
-        self.assert_truncated(1)
+        self.assert_truncated(copy_full=1)
 
     @host_only
     def test_a_larger_copy_helps(self):
@@ -84,11 +88,13 @@ class Shapes(Stacks):
     def test_a_frame_that_was_never_touched(self):
         stack = self.only("sparse", 1000000, options=["--call-graph", "auto,60000"])
         self.assertEqual((stack[0], stack[-3:]), (CUT, ("sparse", "leaf", "getppid")))
+        self.assert_truncated(untouched_page=1)
 
     @host_only
     def test_max_stack(self):
         stack = self.only("recursion", 500, options=["--max-stack", 40])
         self.assertEqual(stack, (CUT, *["recursion"] * 39, "getppid"))
+        self.assert_truncated(depth=1)
 
     def test_signal_frames(self):
         stacks = self.record("signalled")
@@ -107,25 +113,25 @@ class Shapes(Stacks):
         stacks = self.record("threads", 3, "cloned", 2, "context")
         self.assertEqual({stack[-3]: count for stack, count in stacks.items()},
                          {"in_thread": 3, "in_clone": 2, "in_context": 1})
-        self.assert_truncated(0)
+        self.assert_truncated()
 
     @host_only
     def test_processes_that_live_a_millisecond(self):
         stacks = self.record("forked", 5, "vforked", 10)
         self.assertEqual({stack[stack.index("main") + 1]: count for stack, count in stacks.items()},
                          {"forked": 5, "vforked": 10, "recursion": 10})
-        self.assert_truncated(0)
+        self.assert_truncated()
 
     def test_every_system_call_from_exec_to_exit(self):
         tpprof("record", "-e", "raw_syscalls:sys_enter,raw_syscalls:sys_exit", "--",
                workload("stack_shapes"), *"threads 2 cloned forked vforked signalled".split())
-        self.assert_truncated(0)
+        self.assert_truncated()
 
     @host_only
     def test_scheduler_events_inside_exec_and_exit(self):
         tpprof("record", "-e", "task:task_rename,sched:sched_process_exec,sched:sched_process_exit",
                "--", workload("stack_shapes"), "vforked", 3)
-        self.assert_truncated(0)
+        self.assert_truncated()
 
     @x86_64
     @host_only
@@ -197,7 +203,7 @@ class Builds(Stacks):
                *"recursion 3 signalled threads cloned vforked".split())
         self.assertRegex("\n".join(map(";".join, folded())),
                          "(?m)^_start;.*;main;recursion;recursion;recursion;getppid;")
-        self.assert_truncated(0)
+        self.assert_truncated()
 
     def test_go(self):
         go = shutil.which("go") or shutil.which("/usr/lib/go/bin/go")
@@ -294,7 +300,7 @@ while gdb.selected_inferior().pid:
 @host_only
 @x86_64
 class DeferredChains(Stacks):
-    """perf 6.1 cannot ask for these, so the test opens the event and writes what a later would."""
+    """perf 6.1 cannot ask for these, so the test opens the event and writes the file itself."""
 
     SOURCE = """static char page[1 << 20];
         void deep(int depth) { if (depth) deep(depth - 1); else page[1 << 19] = 1; }
@@ -333,7 +339,7 @@ class DeferredChains(Stacks):
         self.assertIn(("main", *["deep"] * 301), [stack[-302:] for stack in self.read(attr, records)])
         samples = sum(record[0] == 9 for record in records)
         self.read(attr, [record for record in records if record[0] != 22])
-        self.assert_truncated(samples)
+        self.assert_truncated(no_user_part=samples)
 
 
 if __name__ == "__main__":

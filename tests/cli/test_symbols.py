@@ -90,7 +90,7 @@ class Carried(Symbols):
         tpprof("record", "-e", "cpu-clock:u", "--", workload("stack_shapes"), "vdso", 1000000)
         self.assertRegex(self.report("--no-inline").stdout,
                          r";_start;.*;main;vdso;\w*clock_gettime;(__vdso_clock_gettime|\[vdso\]) ")
-        self.assert_truncated(0)
+        self.assert_truncated()
 
 
 @live

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include <cmocka.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 
 #include "lib/symbol/demangle.h"
@@ -156,15 +157,20 @@ static void test_hostile_names_stay_small(UNUSED void **state)
 
 #define OWN_FILE "/proc/self/exe"
 #define PLACES 4000
-#define PLACE_STEP 37
+#define PLACE_STEP 17
 
-/* For a stretch of this very program. */
+/* In the code of this very program, whose entry point comes early. */
+static u64 own_offset(u64 place)
+{
+	return getauxval(AT_ENTRY) - getauxval(AT_PHDR) + place * PLACE_STEP;
+}
+
 static struct binary *write_own_names(struct binaries *binaries, struct outbuf *out)
 {
 	struct binary *binary = binaries_get(binaries, &(struct binary_id){ .path = OWN_FILE });
 
 	for (u64 i = 0; i < PLACES; i++)
-		binary_note(binary, i * PLACE_STEP);
+		binary_note(binary, own_offset(i));
 	binaries_write_names(binaries, out);
 	return binary;
 }
@@ -194,7 +200,8 @@ static void test_carried_names_are_the_files(UNUSED void **state)
 
 	for (size_t at = 0; at < size; at += ((struct record *)(out.data + at))->size, records++)
 		assert_true(binaries_read_names(elsewhere, (struct record *)(out.data + at)));
-	for (u64 offset = 0; offset < PLACES * PLACE_STEP; offset += PLACE_STEP) {
+	for (u64 i = 0; i < PLACES; i++) {
+		u64 offset = own_offset(i);
 		struct symbol a, b;
 
 		assert_int_equal(binary_symbol(real, offset, &a),
