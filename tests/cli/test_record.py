@@ -98,11 +98,9 @@ class Events(TestCase):
 class Stacks(TestCase):
     @host_only
     def test_stack_bytes_are_stored_only_on_request(self):
-        secret = "a secret on the stack"
         for options, expected in (((), False), (("--keep-stack-bytes",), True)):
-            tpprof("record", "--no-compress", *options, "-e", ENTER, *counted("getppid=1"),
-                   env={"SECRET": secret, **dict.fromkeys(os.environ.keys() - {"PATH"})})
-            self.assertEqual(secret.encode() in Path("perf.data").read_bytes(), expected)
+            tpprof("record", "--no-compress", *options, "-e", ENTER, *counted("secret"))
+            self.assertEqual(b"a secret" in Path("perf.data").read_bytes(), expected)
 
     @host_only
     def test_stacks_stay_whole_across_an_exec_at_the_same_addresses(self):

@@ -9,6 +9,7 @@
  *	store=N		stores to one variable N times; "address" prints where that is
  *	fault=N		touches N new pages
  *	deep=N		calls getppid() once, under N frames
+ *	secret		calls getppid() once, with "a secret" on the stack
  *	spin=MS		uses that much CPU time
  *	sleep=MS
  *	storm		starts and joins threads in the background, for ever
@@ -97,6 +98,13 @@ STEP(deep)
 		getppid();
 }
 
+STEP(secret)
+{
+	char text[] = "a secret";
+
+	syscall(SYS_getppid, text);
+}
+
 static long cpu_milliseconds(void)
 {
 	struct timespec now;
@@ -173,7 +181,7 @@ static const struct {
 	{ ENTRY(getppid) }, { ENTRY(open) },    { ENTRY(sys_open) }, { ENTRY(write) },
 	{ ENTRY(store) },   { ENTRY(address) }, { ENTRY(fault) },    { ENTRY(deep) },
 	{ ENTRY(spin) },    { ENTRY(sleep) },   { ENTRY(storm) },    { ENTRY(cpu) },
-	{ ENTRY(ready) },   { ENTRY(wait) },    { ENTRY(exit) },
+	{ ENTRY(ready) },   { ENTRY(wait) },    { ENTRY(exit) },     { ENTRY(secret) },
 };
 
 static void run_step(const char *name, long n)
