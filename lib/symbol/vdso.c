@@ -55,7 +55,7 @@ static int vdso_printer(void)
 		"\x58\x83\xf8\x21\x75\xfa"     /* pop until AT_SYSINFO_EHDR */
 		"\x59\x6a\x04\x58\x6a\x01\x5b" /* write(1, its value, */
 		"\xba\x00\x80\x00\x00\xcd\x80" /* as much of 32 KiB as is there) */
-		"\x6a\x01\x58\xcd\x80";        /* exit() */
+		"\x6a\x01\x58\xcd\x80";        /* and end */
 	const u32 base = 0x8048000, start = sizeof(Elf32_Ehdr) + sizeof(Elf32_Phdr);
 	const struct {
 		Elf32_Ehdr file;

@@ -136,9 +136,11 @@ static void stack_copies_are_trimmed(void **state)
 {
 	static const u32 sizes[] = { 0, 1, 8, 1001, 4096, 32 * KIB - 8, 32 * KIB };
 	struct fake_machine *machine = *state;
-	struct fake_event *event = start(machine, EVENT);
 	struct tally tally = { .check = check_trimmed };
+	struct fake_event *event;
 
+	machine->options.stack_size = 32 * KIB;
+	event = start(machine, EVENT);
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
 		write_when_there_is_room(machine, event, sample_with_stack(event, sizes[i]));
 	read_to_end(machine->source, &tally);
