@@ -206,6 +206,13 @@ static enum outcome prepare_record(struct replay *replay, const struct ordered *
 	return apply(replay, next->record) ? STEP_READY : STEP_MALFORMED;
 }
 
+/* Each file of --switch-output repeats these as they were, with the time of the first. */
+static bool maps_kernel(const struct record *record)
+{
+	return (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2) &&
+	       (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+}
+
 static void advance_clock(struct replay *replay, const struct ordered *next)
 {
 	struct replay_totals *totals = &replay->totals;
@@ -214,7 +221,7 @@ static void advance_clock(struct replay *replay, const struct ordered *next)
 		totals->last_time = next->time;
 	else if (next->record->type == PERF_RECORD_SAMPLE)
 		totals->late_records++;
-	if (unlikely(!totals->first_time))
+	if (unlikely(!totals->first_time) && !maps_kernel(next->record))
 		totals->first_time = next->time;
 }
 

@@ -53,6 +53,7 @@ class Diff(TestCase):
         self.assertIn(";inlined_step;second_caller;main;", second)
         self.assertEqual((grown, gone), ((30, 110), (70, 0)))
 
+    @host_only
     def test_json(self):
         tpprof("diff", self.new, self.old, *GETPPID, "--children", "--percent-limit", "50",
                "-o", "a.json")
@@ -69,6 +70,7 @@ class Diff(TestCase):
                           "inlined_step": (70, None)})
         self.assertEqual((found["failed"], found["old"]["quality"]["lost"]), (False, 0))
 
+    @host_only
     def test_text(self):
         text = tpprof("diff", self.old, self.new, *GETPPID, "--children").stdout
         self.assertIn("# syscalls:getppid by count: 100 -> 110 (+10, +10.0%)\n", text)
@@ -76,10 +78,12 @@ class Diff(TestCase):
         self.assertIn("+80 +266.7% 30 110 30.00% 100.00% first_caller".split(), rows)
         self.assertIn("-70 gone 70 - 70.00% - second_caller".split(), rows)
 
+    @host_only
     def test_time_is_the_default_weight(self):
         old, new = changes(self.old, self.new)["clock_nanosleep"]
         self.assertGreaterEqual(min(old, new), 20_000_000)
 
+    @host_only
     def test_fail_above(self):
         result = tpprof("diff", self.old, self.new, *GETPPID, "--fail-above", "9.9%", "--json",
                         status=1)
@@ -88,6 +92,7 @@ class Diff(TestCase):
         tpprof("diff", self.old, self.new, *GETPPID, "--fail-above", "10")
         tpprof("diff", self.new, self.old, *GETPPID, "--fail-above", "0")
 
+    @host_only
     def test_flame_graph_shows_what_has_gone(self):
         tpprof("diff", self.old, self.new, *GETPPID, "-o", "a.svg")
         frames = {title: (round(width * 2.1), style) for title, _, _, width, style
@@ -136,6 +141,7 @@ class Diff(TestCase):
         self.assertEqual([result.json()[side]["quality"]["complete"] for side in ("old", "new")],
                          [True, False])
 
+    @host_only
     def test_hostile_names_line_up(self):
         text = tpprof("diff", self.old, hostile(), *GETPPID, "--sort", "comm,stack").stdout
         for name in (*HOSTILE.values(), HOSTILE_FUNCTION):

@@ -42,6 +42,7 @@ class Usage(TestCase):
 
 @live
 class Files(TestCase):
+    @host_only
     def test_extension_chooses_the_format(self):
         for name, start in [("a.SVG", b"<?xml"), ("a.html", b"<!DOCTYPE html>"),
                             ("a.pb.gz", b"\x1f\x8b"), ("a.json", b'{"traceEvents"'),
@@ -51,11 +52,13 @@ class Files(TestCase):
         tpprof("export", "-i", calls(), "-o", "b.svg", "--format", "html")
         self.assertEqual(Path("b.svg").read_bytes(), Path("a.html").read_bytes())
 
+    @host_only
     def test_from_a_pipe_to_a_pipe(self):
         piped = tpprof("export", "-i", "-", "--format", "trace-event", input=calls().read_bytes())
         tpprof("export", "-i", calls(), "-o", "a.json")
         self.assertEqual(piped.stdout, Path("a.json").read_bytes())
 
+    @host_only
     def test_a_mistake_leaves_the_earlier_output(self):
         for name in ("kept.svg", "kept.json"):
             Path(name).write_text("earlier")
@@ -104,6 +107,7 @@ class FlameGraph(TestCase):
         self.assertEqual(places["inlined_step (70, 70.00%)"], (30, 70))
         self.assertEqual(places["[getppid] (70, 70.00%)"], (30, 70))
 
+    @host_only
     def test_reversed_and_by_other_keys(self):
         frames = self.frames("--weight", "count", "--reverse", "--by", "none")
         self.assertEqual([title.split(",")[0] for title, _, row, _, _ in frames if row == 1],
@@ -227,6 +231,7 @@ class Timeline(TestCase):
         self.assertEqual(begin["id"], end["id"])
         self.assertGreaterEqual(end["ts"] - begin["ts"], 20000)
 
+    @host_only
     def test_limit_is_said_and_leaves_a_whole_file(self):
         tracks = self.timeline(calls(), "--limit", "40")
         self.assertEqual(len(tracks["export_scenes"]), 40)

@@ -3,14 +3,13 @@
 from pathlib import Path
 
 from browser import Browser
-from harness import TestCase, host_only, live, main, needs, tpprof, unsanitized
+from harness import TestCase, main, needs, needs_tracefs, tpprof, unsanitized
 from scenes import HOSTILE, HOSTILE_FUNCTION, calls, hostile, recording
 
 BOXES = ".graph svg"
 
 
-@live
-@host_only
+@needs_tracefs
 @unsanitized
 @needs("chromium")
 class InBrowser(TestCase):

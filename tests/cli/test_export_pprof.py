@@ -4,8 +4,9 @@ import functools
 import re
 import time
 from datetime import datetime
+from glob import glob
 
-from harness import ROOT, SHARED, TestCase, host_only, live, main, needs, run, tpprof, workload
+from harness import ROOT, SHARED, TestCase, main, needs, needs_tracefs, run, tpprof, workload
 from scenes import HOSTILE, HOSTILE_FUNCTION, calls, hostile, recording
 
 
@@ -40,13 +41,14 @@ def tags(name):
 
 
 def time_range(name):
-    text = pprof("-raw", name)
-    start = re.search(r"^Time: (.{19})(\.\d+)?", text, re.M)
-    return datetime.fromisoformat(start[1] + "+00:00").timestamp() + float(start[2] or 0)
+    """From and to, in seconds since the epoch."""
+    date, fraction = re.search(r"^Time: (.{19})(\.\d+)?", pprof("-raw", name), re.M).groups()
+    start = datetime.fromisoformat(date + "+00:00").timestamp() + float(fraction or 0)
+    length, unit = re.search(r"Duration: ([\d.]+)(\w+)", pprof("-top", name)).groups()
+    return start, start + float(length) / {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[unit]
 
 
-@live
-@host_only
+@needs_tracefs
 @needs("go")
 class Pprof(TestCase):
     def test_counts_and_inline_frames(self):
@@ -92,13 +94,17 @@ class Pprof(TestCase):
         raw = pprof("-raw", export(source))
         self.assertIn("PeriodType: cpu nanoseconds\nPeriod: 1000000\n", raw)
         self.assertIn("samples/count cpu/nanoseconds", raw)
-        start = time_range("a.pb.gz")
-        value, unit = re.search(r"Duration: ([\d.]+)(m?s)", pprof("-top", "a.pb.gz")).groups()
-        length = float(value) / (1000 if unit == "ms" else 1)
-        self.assertGreaterEqual(length, 0.15)
-        self.assertTrue(before <= start <= start + length <= after + 0.01)
-        later = time_range(export(source, "--time", "+100ms,"))
-        self.assertTrue(start + 0.09 <= later <= start + length)
+        start, end = time_range("a.pb.gz")
+        self.assertTrue(before <= start <= start + 0.15 <= end <= after + 0.01)
+        later, _ = time_range(export(source, "--time", "+100ms,"))
+        self.assertTrue(start + 0.09 <= later <= end)
+
+    def test_rotated_files_follow_one_another_in_time(self):
+        tpprof("record", "-e", "cpu-clock", "--switch-output", "100ms", "--",
+               "sh", "-c", 'until [ $(ls | wc -l) -gt 2 ]; do "$0" busy; done',
+               workload("export_scenes"))
+        first, second = (time_range(export(name)) for name in sorted(glob("perf.data.*"))[:2])
+        self.assertAlmostEqual(first[1], second[0], delta=0.02)
 
     def test_mappings_name_the_program_first_with_its_build_id(self):
         program = workload("export_scenes")
