@@ -100,7 +100,9 @@ def draw_run(text: str, look: Look, x: int, y: int) -> Iterator[str]:
 def main() -> None:
     rows: list[list[tuple[Look, str]]] = []
     for name in sys.argv[1:]:
-        rows += [[]] * bool(rows) + parse(Path(name).read_text(encoding="utf-8"))
+        if rows:
+            rows.append([])
+        rows += parse(Path(name).read_text(encoding="utf-8"))
     width = max(columns("".join(glyph for _, glyph in row)) for row in rows) * CELL_WIDTH
     width, height = width + 2 * MARGIN, len(rows) * CELL_HEIGHT + 2 * MARGIN
     print(f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '

@@ -88,7 +88,7 @@ static int spin(void)
 	while (clock() < CLOCKS_PER_SEC / 10)
 		for (int i = 0; i < 1000000; i++)
 			sum += i;
-	return 0;
+	return !sum;
 }
 
 static int serve(const char *path)

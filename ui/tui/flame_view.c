@@ -128,8 +128,8 @@ static void lay_out(struct flame_view *self)
 	self->top = MIN(self->top, depth - MIN(depth, margin));
 	self->top = MAX(self->top + height, depth + margin + 1) - height;
 	self->blocks.count = 0;
-	for (struct tree_node *node = self->zoom; node; node = node->parent)
-		add_block(self, node, node->depth, 0, self->view.box.width);
+	for (u32 above = 0; above <= self->zoom->depth; above++)
+		add_block(self, ancestor_at(self->zoom, above), above, 0, self->view.box.width);
 	place_children(self, self->zoom, 0, self->top + height);
 	vec_for_each(block, &self->blocks)
 		deepest = MAX(deepest, block->depth);

@@ -36,7 +36,7 @@ char *focus_label(struct browser *browser, const struct focus *focus);
 
 /* In SHARE_WIDTH columns, coloured by its size. */
 void pen_share(struct pen *pen, u64 part, u64 whole);
-void pen_function(struct pen *pen, const struct browser *browser, u32 function);
+void pen_function(struct pen *pen, const struct browser *browser, u32 id);
 /* With whatever matches the search marked. */
 void pen_searched(struct pen *pen, const struct browser *browser, enum style style,
 		  const char *text);

@@ -182,10 +182,8 @@ static void list_threads(struct browser *browser, const struct slice *slice, s32
 	vec_for_each(member, &slice->members) {
 		struct map_slot *slot = map_insert(&by_tid, (u32)member->entry->key.tid);
 
-		if (!slot->number) {
-			slot->number = threads.count + 1;
-			vec_resize(&threads, slot->number);
-		}
+		slot->number = slot->number ?: threads.count + 1;
+		vec_resize(&threads, MAX(threads.count, slot->number));
 		threads.items[slot->number - 1].key = &member->entry->key;
 		threads.items[slot->number - 1].weight += member->weight;
 	}
