@@ -90,6 +90,9 @@ void print_record_totals(const struct recorder_progress *written, const char *pa
 
 	tell_user("wrote %s sample%s to %s (%s)", format_count(written->samples).text,
 		  written->samples == 1 ? "" : "s", where, format_size(written->bytes).text);
+	if (written->blocked)
+		tell_user("it also has %s thread%s that had been waiting since before the start",
+			  format_count(written->blocked).text, written->blocked == 1 ? "" : "s");
 	if (written->cut_stacks)
 		tell_user("%s of %s stacks are truncated; 'tpprof report' says why",
 			  format_count(written->cut_stacks).text,

@@ -12,10 +12,14 @@
 #define FLUSH_INTERVAL (250 * NSEC_PER_MSEC) /* about what a kill can cost */
 #define PENDING_MAX (128 * KIB)              /* so that records are compressed while in the cache */
 
-/* The last address that was named for a sample without a stack. Most such samples repeat it. */
-struct noted_ip {
-	u64 ip;
-	s32 pid;
+#define NOTED_EVENTS 4
+
+/* For events without stacks, the address that each last had named: most samples repeat it. */
+struct noted {
+	struct noted_ip {
+		u64 ip;
+		s32 pid;
+	} by_event[NOTED_EVENTS];
 };
 
 struct recorder {
@@ -32,7 +36,7 @@ struct recorder {
 	struct outbuf names;
 	struct outbuf aux_description; /* which every file needs */
 	VEC(u64) shortened;
-	struct noted_ip noted;
+	struct noted noted;
 
 	u64 next_flush, file_began;
 	u64 switch_asked; /* when; or 0 */
@@ -167,9 +171,10 @@ static struct callchain encode_smaller(struct recorder *recorder,
 static void store_stackless(struct recorder *recorder, const struct step *step)
 {
 	const struct sample_record *sample = &step->sample;
+	struct noted_ip *noted = &recorder->noted.by_event[step->event->index % NOTED_EVENTS];
 
-	if (sample->ip != recorder->noted.ip || sample->id.pid != recorder->noted.pid) {
-		recorder->noted = (struct noted_ip){ sample->ip, sample->id.pid };
+	if (sample->ip != noted->ip || sample->id.pid != noted->pid) {
+		*noted = (struct noted_ip){ sample->ip, sample->id.pid };
 		replay_note_names(recorder->replay);
 	}
 	out_bytes(&recorder->pending, step->record, step->record->size);
@@ -215,6 +220,7 @@ static void store_blocked(struct recorder *recorder, const struct step *step)
 	blocked.callchain = chain.entries;
 	blocked.callchain_length = chain.length;
 	blocked.stack_size = 0;
+	recorder->progress.blocked++;
 	blocked_encode(&recorder->pending, &blocked);
 }
 
@@ -222,7 +228,7 @@ static void store_record(struct recorder *recorder, const struct step *step)
 {
 	const struct record *record = step->record;
 
-	recorder->noted = (struct noted_ip){ 0 }; /* the address may mean something else now */
+	recorder->noted = (struct noted){ 0 }; /* the address may mean something else now */
 	if (record->type == RECORD_BLOCKED) {
 		store_blocked(recorder, step);
 		return;
@@ -281,7 +287,7 @@ static struct error *switch_file(struct recorder *recorder, u64 time)
 	recorder->file_began = time;
 	recorder->samples_before_file = recorder->progress.samples;
 	binaries_forget_names(recorder->binaries);
-	recorder->noted = (struct noted_ip){ 0 };
+	recorder->noted = (struct noted){ 0 };
 	out_bytes(&recorder->pending, aux->data, aux->size);
 	replay_write_state(recorder->replay, vec_last(&recorder->stored->events),
 			   &recorder->pending);

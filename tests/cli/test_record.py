@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import stat
 from collections import Counter
@@ -114,6 +115,14 @@ class Stacks(TestCase):
         self.assertEqual(weight_under(folded(), "step_open"), 1500)
 
     @host_only
+    def test_samples_without_stacks_carry_their_names(self):
+        program = Path("program").resolve()
+        shutil.copy(workload("counted"), program)
+        tpprof("record", "--call-graph", "none", "-e", "page-faults:u", "-c", 1, program, "fault=50")
+        program.unlink()
+        self.assertAlmostEqual(weight_under(folded(), "step_fault"), 50, delta=2)
+
+    @host_only
     def test_depth_options(self):
         for options, depth in ((("-e", ENTER, "--max-stack", 5), 5),
                                (("-e", ENTER + "/max-stack=6,call-graph=fp/"), 6),
@@ -160,7 +169,8 @@ class Waiting(TestCase):
         target = start_waiting("threads=1", threads=2)
         for options in (("--off-cpu",), ("-e", "syscalls:read")):
             with self.subTest(options):
-                tpprof("record", *options, "--duration", "100ms", "-p", target.pid)
+                result = tpprof("record", *options, "--duration", "100ms", "-p", target.pid)
+                self.assertIn("2 threads that had been waiting", result.stderr)
                 self.assertGreater(weight_under(folded(), "step_wait"), 2 * 90e6)
 
 

@@ -21,6 +21,7 @@ struct recorder_options {
 struct recorder_progress {
 	u64 samples, bytes; /* over all files */
 	u64 stacks, cut_stacks;
+	u64 blocked;   /* threads that were already waiting at the start */
 	u64 too_large; /* samples whose stack bytes or outer frames did not fit in a record */
 	u64 files;     /* completed */
 	const char *last_file; /* the latest of those, or NULL; lasts until the next */
