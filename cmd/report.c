@@ -205,8 +205,9 @@ static struct error *add_up(const struct settings *settings, struct dataset *dat
 					 "--weight");
 	if (error)
 		return error;
-	report.profile = profile_new(
-		dataset, &(struct profile_options){ .keys = report.keys, .weight = report.weight });
+	report.profile = profile_new(dataset, &(struct profile_options){ .without_timeline = true,
+									 .keys = report.keys,
+									 .weight = report.weight });
 	error = scan_new(dataset, &settings->select.selection, profile_sink(report.profile), &scan)
 			?: scan_run(scan);
 	if (!error) {

@@ -73,7 +73,8 @@ struct trace_view *trace_summary_new(struct dataset *dataset, struct trace_optio
 	summary->options = options;
 	summary->out = out;
 	summary->profile =
-		profile_new(dataset, &(struct profile_options){ .without_stacks = true });
+		profile_new(dataset, &(struct profile_options){ .without_stacks = true,
+								.without_timeline = true });
 	summary->adder = profile_sink(summary->profile);
 	return &summary->view;
 }

@@ -3,19 +3,24 @@
 #include "lib/analysis/timeline.h"
 #include "lib/analysis/value.h"
 
+struct chain {
+	struct entry *first, *last;
+};
+
 /* What profile_decay() builds afresh. */
 struct entries {
 	struct intern_table keys;
 	struct intern_table requested; /* arrays of struct datum, with their text in @texts */
 	struct intern_table texts;
 	VEC(struct entry *) all;
+	VEC(struct chain) topics;
 	struct arena arena;
 };
 
 struct profile {
 	struct sink sink;
 	struct dataset *dataset;
-	bool by_thread, weighs_field;
+	bool by_thread, weighs_field, without_timeline;
 	struct value_reader requests[KEYS_MAX], weight;
 	u32 request_count;
 
@@ -25,14 +30,26 @@ struct profile {
 	u64 dither;
 };
 
+static void add_entry(struct entries *entries, const struct entry_key *key)
+{
+	struct entry *entry = arena_new(&entries->arena, struct entry);
+	struct chain *chain;
+
+	entry->key = *key;
+	vec_push(&entries->all, entry);
+	if (key->topic >= entries->topics.count)
+		vec_resize(&entries->topics, (size_t)key->topic + 1);
+	chain = &entries->topics.items[key->topic];
+	*(chain->last ? &chain->last->next : &chain->first) = entry;
+	chain->last = entry;
+}
+
 static struct entry *find_entry(struct entries *entries, const struct entry_key *key)
 {
 	u32 id = intern(&entries->keys, key, sizeof(*key));
 
-	if (unlikely(id == entries->all.count)) {
-		vec_push(&entries->all, arena_new(&entries->arena, struct entry));
-		vec_last(&entries->all)->key = *key;
-	}
+	if (unlikely(id == entries->all.count))
+		add_entry(entries, key);
 	return entries->all.items[id];
 }
 
@@ -100,6 +117,8 @@ static void add_item(struct sink *sink, const struct item *item)
 		histogram_add(&entry->intervals->durations, item->duration);
 		entry->intervals->unfinished += item_is_unfinished(item);
 	}
+	if (profile->without_timeline)
+		return;
 	if (unlikely(!*timeline))
 		*timeline = mem_new(struct timeline);
 	timeline_add(*timeline, item->time, weights);
@@ -112,6 +131,7 @@ struct profile *profile_new(struct dataset *dataset, const struct profile_option
 	profile->sink = (struct sink){ .item = add_item, .wants_stacks = !options->without_stacks };
 	profile->dataset = dataset;
 	profile->by_thread = options->by_thread;
+	profile->without_timeline = options->without_timeline;
 	profile->weighs_field = !options->weight.is_default && options->weight.kind == WEIGHT_FIELD;
 	profile->weight.key = options->weight.field;
 	profile->timelines = mem_array(dataset->topics.count, sizeof(*profile->timelines));
@@ -135,6 +155,7 @@ static void entries_release(struct entries *entries)
 	intern_release(&entries->requested);
 	intern_release(&entries->texts);
 	vec_release(&entries->all);
+	vec_release(&entries->topics);
 	arena_release(&entries->arena);
 }
 
@@ -168,9 +189,11 @@ u32 profile_entry_count(const struct profile *profile)
 	return (u32)profile->entries.all.count;
 }
 
-const struct entry *profile_entry(const struct profile *profile, u32 index)
+const struct entry *profile_entries(const struct profile *profile, u32 topic)
 {
-	return profile->entries.all.items[index];
+	const struct entries *entries = &profile->entries;
+
+	return topic < entries->topics.count ? entries->topics.items[topic].first : NULL;
 }
 
 const struct timeline *profile_timeline(const struct profile *profile, u32 topic)

@@ -51,11 +51,11 @@ struct slice *slice_new(struct profile *profile, u32 topic, enum weight_kind wei
 	slice->stacks = dataset_stacks(profile_dataset(profile));
 	slice->topic = topic;
 	slice->weight_kind = weight_kind;
-	for (u32 i = 0, count = profile_entry_count(profile); i < count; i++) {
-		const struct entry *entry = profile_entry(profile, i);
+	for (const struct entry *entry = profile_entries(profile, topic); entry;
+	     entry = entry->next) {
 		struct member member = { entry, entry->weights[weight_kind],
 					 entry->weights[WEIGHT_COUNT] };
-		bool passes = entry->key.topic == topic;
+		bool passes = true;
 
 		for (size_t j = 0; passes && j < focus_count; j++)
 			passes = focus_has(&focuses[j], slice->stacks, &entry->key);

@@ -1,6 +1,8 @@
 /* Address spaces, as sorted arrays that are copied on write. */
 #include "lib/replay/space.h"
 
+#define PIECES_MAX 3 /* a new mapping, and what it leaves of others on either side */
+
 struct space *space_share(struct space *space)
 {
 	if (space)
@@ -12,8 +14,23 @@ void space_drop(struct space *space)
 {
 	if (!space || --space->users)
 		return;
-	vec_release(&space->mappings);
+	free(space->storage);
 	free(space);
+}
+
+/* Moves the mappings of @from to the middle of new storage for @space. */
+static void rehouse(struct space *space, const struct space *from)
+{
+	size_t count = from ? from->mappings.count : 0, margin = count / 2 + PIECES_MAX;
+	struct mapping *storage = mem_array(count + 2 * margin, sizeof(*storage));
+
+	if (count)
+		memcpy(storage + margin, from->mappings.items, count * sizeof(*storage));
+	free(space->storage);
+	space->storage = storage;
+	space->storage_end = storage + count + 2 * margin;
+	space->mappings.items = storage + margin;
+	space->mappings.count = count;
 }
 
 static struct space *own(struct space *shared)
@@ -24,8 +41,7 @@ static struct space *own(struct space *shared)
 		return shared;
 	copy = mem_new(struct space);
 	copy->users = 1;
-	for (size_t i = 0; shared && i < shared->mappings.count; i++)
-		vec_push(&copy->mappings, shared->mappings.items[i]);
+	rehouse(copy, shared);
 	space_drop(shared);
 	return copy;
 }
@@ -46,14 +62,34 @@ static size_t first_ending_after(const struct space *space, u64 address)
 	return low;
 }
 
+/* Puts @count @pieces in the place of the mappings from @first up to @last. */
+static void splice(struct space *space, size_t first, size_t last, const struct mapping *pieces,
+		   size_t count)
+{
+	size_t after = space->mappings.count - last;
+	ptrdiff_t growth = (ptrdiff_t)count - (ptrdiff_t)(last - first);
+	struct mapping *items = space->mappings.items;
+
+	if (items - space->storage < growth ||
+	    space->storage_end - (items + space->mappings.count) < growth) {
+		rehouse(space, space);
+		items = space->mappings.items;
+	}
+	if (first < after)
+		space->mappings.items = memmove(items - growth, items, first * sizeof(*items));
+	else
+		memmove(items + first + count, items + last, after * sizeof(*items));
+	memcpy(space->mappings.items + first, pieces, count * sizeof(*items));
+	space->mappings.count = first + count + after;
+}
+
 void space_map(struct space **space_pointer, struct mapping mapping, u64 version)
 {
 	struct space *space = *space_pointer = own(*space_pointer);
 	size_t first = first_ending_after(space, mapping.start), last = first, count = 0;
-	struct mapping pieces[3], *items;
+	const struct mapping *items = space->mappings.items;
+	struct mapping pieces[PIECES_MAX];
 
-	vec_reserve(&space->mappings, space->mappings.count + 2);
-	items = space->mappings.items;
 	while (last < space->mappings.count && items[last].start < mapping.end)
 		last++;
 
@@ -66,11 +102,7 @@ void space_map(struct space **space_pointer, struct mapping mapping, u64 version
 		pieces[count] = items[last - 1];
 		pieces[count++].start = mapping.end;
 	}
-
-	memmove(items + first + count, items + last,
-		(space->mappings.count - last) * sizeof(*items));
-	memcpy(items + first, pieces, count * sizeof(*items));
-	space->mappings.count += count - (last - first);
+	splice(space, first, last, pieces, count);
 	space->version = version;
 }
 

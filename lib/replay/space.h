@@ -13,7 +13,12 @@ struct mapping {
 struct space {
 	u32 users;
 	u64 version; /* unique to this set of mappings, for caches */
-	VEC(struct mapping) mappings;
+	struct {
+		struct mapping *items;
+		size_t count;
+	} mappings;
+	/* With room at both ends, since mmap() counts downwards and /proc upwards. */
+	struct mapping *storage, *storage_end;
 };
 
 struct space *space_share(struct space *space);

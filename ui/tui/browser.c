@@ -64,11 +64,9 @@ static u64 whole_weight(const struct slice *slice)
 {
 	u64 weight = 0;
 
-	for (u32 i = 0; i < profile_entry_count(slice->profile); i++) {
-		const struct entry *entry = profile_entry(slice->profile, i);
-
-		weight += entry->key.topic == slice->topic ? entry->weights[slice->weight_kind] : 0;
-	}
+	for (const struct entry *entry = profile_entries(slice->profile, slice->topic); entry;
+	     entry = entry->next)
+		weight = add_saturating(weight, entry->weights[slice->weight_kind]);
 	return weight;
 }
 

@@ -8,7 +8,7 @@
 struct profile;
 
 struct profile_options {
-	bool without_stacks;
+	bool without_stacks, without_timeline;
 	bool by_thread;
 	struct key_list keys; /* what rows will be sorted by */
 	struct weight weight; /* matters only if it is a field: the other weights are always kept */
@@ -28,6 +28,7 @@ struct entry {
 	struct entry_key key;
 	u64 weights[WEIGHT_KINDS];
 	struct intervals *intervals; /* NULL for samples */
+	struct entry *next;          /* of its topic */
 };
 
 struct intervals {
@@ -49,9 +50,9 @@ void profile_free(struct profile *profile);
 struct sink *profile_sink(struct profile *profile);
 struct dataset *profile_dataset(const struct profile *profile);
 
-/* Entries never move, until profile_decay(). */
 u32 profile_entry_count(const struct profile *profile);
-const struct entry *profile_entry(const struct profile *profile, u32 index);
+/* The first of a topic, or NULL. Entries never move, until profile_decay(). */
+const struct entry *profile_entries(const struct profile *profile, u32 topic);
 /* NULL if the topic has no items. */
 const struct timeline *profile_timeline(const struct profile *profile, u32 topic);
 
