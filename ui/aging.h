@@ -14,7 +14,7 @@ struct aging {
 	u64 dropped; /* items */
 };
 
-/* Call it before each refresh. Every slice is void afterwards. */
+/* Call it at each refresh. Every slice is void afterwards. */
 void aging_step(struct aging *aging, struct profile *profile, struct scan *scan, bool time_passed);
 /* The profile has grown too large to wait for the next refresh. */
 bool aging_is_urgent(const struct profile *profile);

@@ -44,12 +44,12 @@ static struct error *print_until_end(const struct tui_options *options, struct r
 
 		error = scan_step(live->scan, &live->ended);
 		due = live->ended || monotonic_now() >= next;
-		if (due || aging_is_urgent(report->profile))
+		if (due && !error) {
+			error = print_once(options, report, monotonic_now() - start, &output);
+			next = MAX(next + live->interval, monotonic_now());
+		}
+		if (!live->ended && (due || aging_is_urgent(report->profile)))
 			aging_step(&live->aging, report->profile, live->scan, true);
-		if (error || !due)
-			continue;
-		error = print_once(options, report, monotonic_now() - start, &output);
-		next = MAX(next + live->interval, monotonic_now());
 	}
 	return output_close(&output, error);
 }

@@ -24,7 +24,8 @@ KEYS = (("functions: down", DOWN), ("functions: expand", "+"),
         ("top-down: end", END), ("top-down: collapse all", "C"), ("search", "/step_3\r"),
         ("open bottom-up", "3"), ("bottom-up: expand all", "E"), ("open flame graph", "4"),
         ("open syscalls", "5"), ("open events", "6"), ("events: page", PAGE_DOWN),
-        ("back to functions", "1"))
+        ("back to functions", "1"), ("functions: next match", "n"), ("zoom to a function", "\r"),
+        ("source", "a"))
 
 
 def settle(terminal: int, what: str, until: bytes = b"") -> float:

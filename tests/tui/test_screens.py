@@ -153,12 +153,12 @@ class Outlines(Screens):
         self.assertIn("_start", browser.press("o").cursor)
 
     def test_top_down_starts_on_the_hot_path(self):
-        browser = self.browse().press("2")
-        self.assertIn("long_nap", browser.body)
-        self.assertNotIn("ask_parent", browser.body)
-        self.assertIn("ask_parent", browser.press("E").body)
+        browser = self.by_count().press("2")
+        self.assertIn("getppid", browser.body)
+        self.assertNotIn("try_path", browser.body)
+        self.assertIn("try_path", browser.press("E").body)
         self.assertNotIn("main", browser.press("C").body)
-        self.assertIn("ask_parent", browser.press("e").body)
+        self.assertIn("try_path", browser.press("e").body)
         self.assertNotIn("main", browser.press("c").body)
 
     def test_search_opens_the_way(self):
@@ -243,7 +243,7 @@ class Zooming(Screens):
         self.assertNotIn("getuid", browser.press("Esc Esc").crumbs)
 
     def test_a_range_of_time(self):
-        browser = self.by_count().press("5 T End Enter PgUp Enter")
+        browser = self.by_count().press("5 T End Enter PgUp PgUp PgUp PgUp Enter")
         self.assertRegex(browser.crumbs, r"› [\d.]+ m?s to ")
         self.assertRegex(browser.body, "getuid +50 ")
         self.assertNotIn("openat", browser.body)
