@@ -69,6 +69,7 @@ static struct error *open_event(struct opening *opening, u32 index, struct slot 
 		.hidden = opening->hidden.count ? &opening->hidden : NULL,
 	};
 	struct descriptor descriptor = { .event = index, .tid = slot.flags ? -1 : slot.pid };
+	struct channel *channel;
 	struct error *error;
 
 	opening->fds[index] = -1;
@@ -84,8 +85,8 @@ static struct error *open_event(struct opening *opening, u32 index, struct slot 
 		return error;
 	opening->fds[index] = descriptor.fd;
 	opening->opened[index] = true;
-	vec_push(&channel_for(opening, slot.cpu, event->role == ROLE_SIDEBAND)->descriptors,
-		 descriptor);
+	channel = channel_for(opening, slot.cpu, event->role == ROLE_SIDEBAND);
+	vec_push(&channel->descriptors, descriptor);
 	return NULL;
 }
 
