@@ -9,8 +9,7 @@
 #include "tpprof/export/wording.h"
 #include "ui/quality.h"
 
-#define TRACE_EVENTS_DEFAULT                                                                       \
-	100000 /* speedscope takes seconds for these, and minutes for many more */
+#define TRACE_EVENTS_DEFAULT 100000 /* speedscope's time to load grows with the square */
 #define LIMIT_UNSET UINT64_MAX
 #define PPROF_LABELS_DEFAULT "host,comm,syscall,errno,state"
 

@@ -1,4 +1,4 @@
-"""Recordings of tests/workloads/export_scenes.c, each made once, for the tests of export and diff."""
+"""Recordings of tests/workloads/export_scenes.c, each made once, for export and diff."""
 
 import functools
 import sys
@@ -19,7 +19,8 @@ HOSTILE = {
 }
 HOSTILE_FUNCTION = "</script><b>]]>&amp;'x'"
 
-ON_HOST = "import os, socket, sys; socket.sethostname(sys.argv[1]); os.execv(sys.argv[2], sys.argv[2:])"
+ON_HOST = ("import os, socket, sys; socket.sethostname(sys.argv[1]); "
+           "os.execv(sys.argv[2], sys.argv[2:])")
 
 
 @functools.cache

@@ -64,7 +64,8 @@ class Diff(TestCase):
         self.assertEqual(total, {"name": "syscalls:getppid", "weighted_by": "count", "change": -10,
                                  "old": {"count": 110, "weight": 110},
                                  "new": {"count": 100, "weight": 100}})
-        self.assertEqual({row["keys"]["sym"]: (row["change"], row["percent"] and round(row["percent"]))
+        self.assertEqual({row["keys"]["sym"]:
+                          (row["change"], row["percent"] and round(row["percent"]))
                           for row in found["rows"]},
                          {"first_caller": (-80, -73), "second_caller": (70, None),
                           "inlined_step": (70, None)})
@@ -102,7 +103,7 @@ class Diff(TestCase):
 
     @host_only
     def test_growth_from_nothing_exceeds_any_threshold(self):
-        result = tpprof("diff", calls(0, 0), self.new, *GETPPID, "--fail-above", "1000000", status=1)
+        result = tpprof("diff", calls(0, 0), self.new, *GETPPID, "--fail-above", "99999", status=1)
         self.assertIn("0 -> 110 (+110, new)", result.stderr)
 
     @host_only

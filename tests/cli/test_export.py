@@ -136,7 +136,8 @@ class FlameGraph(TestCase):
 
     @host_only
     def test_one_event_of_several_is_said(self):
-        self.frames(source=calls(options=("-e", "syscalls:sys_enter_getuid,sched:sched_process_exit")))
+        events = "syscalls:sys_enter_getuid,sched:sched_process_exit"
+        self.frames(source=calls(options=("-e", events)))
         self.assertIn("here syscalls:sys_enter_getuid of 2", self.stderr)
 
     def test_hostile_names(self):

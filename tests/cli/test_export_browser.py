@@ -71,7 +71,8 @@ class InBrowser(TestCase):
         self.show("a.svg", calls(), "-e", "syscalls:getppid")
         self.browser.point_at(BOXES, "second_caller")
         self.assertEqual(self.text(".tip").split("\n"),
-                         ["second_caller", "export_scenes", "70, 70.00% of all; self 0", "70 calls"])
+                         ["second_caller", "export_scenes", "70, 70.00% of all; self 0",
+                          "70 calls"])
 
     def test_zoom_and_search_reach_frames_too_narrow_to_draw(self):
         self.show("a.svg", recording("branches", 12, options=("-e", "syscalls:getppid")))
@@ -117,7 +118,8 @@ class InBrowser(TestCase):
     def test_every_event_has_its_graph(self):
         self.show("a.html", calls(options=("-e", "syscalls:getuid,sched:sched_process_exit")))
         self.assertEqual(self.browser.each("summary", "[...e.children].map(c => c.textContent)"),
-                         [["syscalls:getuid", "5 calls"], ["sched:sched_process_exit", "2 samples"]])
+                         [["syscalls:getuid", "5 calls"],
+                          ["sched:sched_process_exit", "2 samples"]])
         self.browser.click("summary h2", "sched:")
         self.browser.click(".event:nth-of-type(2) " + BOXES, "helper")
         self.assertEqual(self.text(".zoom"), "Click a frame to zoom\n50.00% of all: helper")

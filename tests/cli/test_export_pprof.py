@@ -36,7 +36,8 @@ def totals(*arguments):
 
 def tags(name):
     parts = re.split(r"^ *(\w+): Total .*\n", pprof("-tags", "-sample_index=0", name), flags=re.M)
-    return {key: {value: float(count) for count, value in re.findall(r"([\d.]+) *\(.*?%\): (.*)", text)}
+    return {key: {value: float(count)
+                  for count, value in re.findall(r"([\d.]+) *\(.*?%\): (.*)", text)}
             for key, text in zip(parts[1::2], parts[2::2])}
 
 
@@ -65,7 +66,8 @@ class Pprof(TestCase):
     def test_lines(self):
         source = (ROOT / "tests/workloads/export_scenes.c").read_text().split("\n")
         found = totals("-lines", "-sample_index=calls", export(calls()))
-        for function, mark in (("inlined_step", "the inlined call"), ("second_caller", "call of it")):
+        for function, mark in (("inlined_step", "the inlined call"),
+                               ("second_caller", "call of it")):
             line, = (number for number, text in enumerate(source, 1) if mark in text)
             self.assertEqual([count for name, count in found.items()
                               if re.match(rf"{function} \S*export_scenes.c:{line}\b", name)], [70])
@@ -114,12 +116,15 @@ class Pprof(TestCase):
 
     def test_field_as_a_further_value(self):
         source = calls(options=("-e", "syscalls:getppid"))
-        parent = tpprof("report", "-i", source, "--sort", "ret", "--json").json()["rows"][0]["keys"]["ret"]
+        row, = tpprof("report", "-i", source, "--sort", "ret", "--json").json()["rows"]
+        parent = row["keys"]["ret"]
         found = totals(export(source, "--weight", "ret"))
-        self.assertEqual((found["first_caller"], found["second_caller"]), (30 * parent, 70 * parent))
+        self.assertEqual((found["first_caller"], found["second_caller"]),
+                         (30 * parent, 70 * parent))
 
     def test_truncated_stacks_are_marked_and_counted(self):
-        name = export(recording("branches", 4, options=("-e", "syscalls:getppid", "--max-stack", "8")))
+        shallow = ("-e", "syscalls:getppid", "--max-stack", "8")
+        name = export(recording("branches", 4, options=shallow))
         self.assertEqual(totals("-sample_index=calls", name)["[truncated]"], 16)
         self.assertRegex(pprof("-comments", name), r"16 .*truncated")
 
