@@ -101,7 +101,7 @@ class Text(TestCase):
         start("sh", "-c", "while :; do :; done")
         report = last_report(tpprof("top", "--duration", "500ms", "-F", 200, "--sort", "comm",
                                     "--call-graph", "none").stdout)
-        self.assertRegex(report, r"(?s)all CPUs.*%.* sh\b")
+        self.assertRegex(report, r"(?s)whole machine.*%.* sh\b")
 
 
 if __name__ == "__main__":

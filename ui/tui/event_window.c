@@ -112,26 +112,29 @@ static void deliver(struct reading *reading)
 	}
 }
 
-static void finish(struct job *job, bool complete)
+static void reading_free(struct reading *reading)
 {
-	struct reading *reading = container_of(job, struct reading, job);
-
 	scan_free(reading->scan);
-	if (complete)
-		deliver(reading);
-	else
-		browser_say(reading->browser, "Cancelled");
 	window_release(&reading->window);
 	out_release(&reading->text);
 	free(reading);
 }
 
-void window_fill(struct event_window *window, struct browser *browser,
-		 const struct window_request *request)
+static void finish(struct job *job, bool complete)
 {
-	struct selection selection = browser_selection(browser);
+	struct reading *reading = container_of(job, struct reading, job);
+
+	if (complete)
+		deliver(reading);
+	else
+		browser_say(reading->browser, "Cancelled");
+	reading_free(reading);
+}
+
+static struct reading *reading_new(struct event_window *window, struct browser *browser,
+				   const struct window_request *request)
+{
 	struct reading *reading = mem_new(struct reading);
-	struct error *error;
 
 	*reading = (struct reading){
 		.job = { request->searching ? "Searching the events" : "Reading the events", step,
@@ -144,14 +147,40 @@ void window_fill(struct event_window *window, struct browser *browser,
 			    .after = { .limit = WINDOW_REACH },
 			    .slowest_first = request->slowest_first },
 	};
+	return reading;
+}
+
+/* False if the items in memory are too few to tell. */
+static bool read_from_memory(struct reading *reading)
+{
+	const struct browser *browser = reading->browser;
+	const struct shortlist *opening = &browser_load(browser)->opening;
+
 	if (browser->feed) {
-		feed_visit(browser->feed, request->slowest_first, visit, reading);
+		feed_visit(browser->feed, reading->request.slowest_first, visit, reading);
+		return true;
+	}
+	for (size_t i = 0; i < opening->count; i++)
+		take_item(&reading->sink, &opening->slots.items[i].item);
+	return opening->count == opening->offered || has_enough(reading);
+}
+
+void window_fill(struct event_window *window, struct browser *browser,
+		 const struct window_request *request)
+{
+	struct selection selection = browser_selection(browser);
+	struct reading *reading = reading_new(window, browser, request);
+	struct error *error;
+
+	if (read_from_memory(reading)) {
 		finish(&reading->job, true);
 		return;
 	}
+	reading_free(reading);
+	reading = reading_new(window, browser, request);
 	error = scan_new(browser->options.dataset, &selection, &reading->sink, &reading->scan);
 	if (error) {
-		free(reading);
+		reading_free(reading);
 		browser_complain(browser, error);
 	} else {
 		browser->job = &reading->job;

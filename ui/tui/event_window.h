@@ -23,7 +23,7 @@ struct window_request {
 	void *context;
 };
 
-/* At once from the browser's feed, or else by a job. Until then @window stays as it is. */
+/* At once from the items in memory, or else by a job. Until then @window stays as it is. */
 void window_fill(struct event_window *window, struct browser *browser,
 		 const struct window_request *request);
 void window_release(struct event_window *window);

@@ -4,10 +4,12 @@
 #include "ui/tui/feed.h"
 #include "ui/tui/live.h"
 
+#define OPENING_ITEMS 2000
 #define NAMING_SLICE (10 * NSEC_PER_MSEC)
 
 struct load_job {
 	struct job job;
+	struct sink sink;
 	struct browser *browser;
 	struct load *load;
 	struct scan *scan;
@@ -25,6 +27,7 @@ struct load *load_new(const struct browser *browser)
 	struct load *load = mem_new(struct load);
 
 	load->profile = profile_new(browser->options.dataset, &options);
+	load->opening.limit = OPENING_ITEMS;
 	load->weight = options.weight;
 	load->where = mem_strdup(browser_selection(browser).where ?: "");
 	return load;
@@ -35,6 +38,7 @@ void load_free(struct load *load)
 	if (!load)
 		return;
 	profile_free(load->profile);
+	shortlist_release(&load->opening);
 	free(load->where);
 	free(load);
 }
@@ -74,6 +78,15 @@ struct error *load_check_again(const struct browser *browser, const char *what)
 		error_new("%s takes another reading of the events, which are gone", what),
 		browser->options.live ? "use 'tpprof record' and 'tpprof report' to keep them"
 				      : "save the stream to a file, and open that with -i");
+}
+
+static void take_item(struct sink *sink, const struct item *item)
+{
+	struct load *load = container_of(sink, struct load_job, sink)->load;
+	struct sink *profile = profile_sink(load->profile);
+
+	profile->item(profile, item);
+	shortlist_offer(&load->opening, item, rank_of(item, load->opening.offered, false));
 }
 
 /* Naming can take longer than reading, so it too is done a little at a time. */
@@ -131,6 +144,7 @@ static void take_load(struct load_job *loading)
 	struct load *load = loading->load;
 
 	scan_quality(loading->scan, &load->quality);
+	shortlist_settle(&load->opening);
 	load->partial = !loading->scanned;
 	if (!browser_load(browser)) {
 		browser->settings.topic = load_busy_topic(load, 0, 1);
@@ -164,26 +178,24 @@ static void load_finish(struct job *job, bool complete)
 static struct error *start_job(struct browser *browser)
 {
 	struct selection selection = browser_selection(browser);
-	struct load *load = load_new(browser);
-	struct sink *sink = profile_sink(load->profile);
-	struct load_job *loading;
+	struct load_job *loading = mem_new(struct load_job);
+	struct sink *sink = &loading->sink;
 	struct error *error;
-	struct scan *scan;
 
-	if (browser->feed)
-		sink = feed_sink(browser->feed, load->profile);
-	error = scan_new(browser->options.dataset, &selection, sink, &scan);
-	if (error) {
-		load_free(load);
-		return error;
-	}
-	loading = mem_new(struct load_job);
 	*loading = (struct load_job){
 		.job = { "Reading the recording", load_step, load_progress, load_finish },
+		.sink = { .item = take_item, .wants_stacks = true },
 		.browser = browser,
-		.load = load,
-		.scan = scan,
+		.load = load_new(browser),
 	};
+	if (browser->feed)
+		sink = feed_sink(browser->feed, loading->load->profile);
+	error = scan_new(browser->options.dataset, &selection, sink, &loading->scan);
+	if (error) {
+		load_free(loading->load);
+		free(loading);
+		return error;
+	}
 	browser->job = &loading->job;
 	return NULL;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tpprof/analysis/profile.h"
+#include "ui/tui/shortlist.h"
 
 struct browser;
 
@@ -9,6 +10,7 @@ struct browser;
 struct load {
 	struct profile *profile;
 	struct quality quality;
+	struct shortlist opening; /* a file's first items, so that listing them takes no scan */
 	struct weight weight;
 	char *where;
 	bool partial; /* the user stopped its scan */
