@@ -2,8 +2,8 @@
 #pragma once
 
 #include "tpprof/analysis/rows.h"
-#include "ui/output.h"
 #include "tpprof/base/units.h"
+#include "ui/output.h"
 
 enum call_graph_order {
 	GRAPH_DEFAULT, /* as perf: callers first with children, else callees first */

@@ -161,7 +161,7 @@ class Time(TestCase):
         threads = {thread["tid"]: thread for thread in report()["threads"]}
         for tid, elapsed in zip(measured[::2], measured[1::2]):
             stacks, thread = folded("--tid", tid), threads[tid]
-            self.assertAlmostEqual(through(stacks, "worker"), elapsed, delta=0.03 * elapsed)
+            self.assertAlmostEqual(through(stacks, "timed_work"), elapsed, delta=0.03 * elapsed)
             self.assertEqual(sum(stacks.values()) + thread["remainder"], thread["elapsed"])
             self.assertGreaterEqual(through(stacks, "[blocked in clock_nanosleep]"), 140 * MS)
             self.assertGreaterEqual(thread["running"], 140 * MS)

@@ -57,8 +57,7 @@ static void compute(long milliseconds)
 			continue;
 }
 
-/* Prints its tid and its elapsed time. */
-static void *worker(void *unused)
+static long long timed_work(void)
 {
 	long long started = now(CLOCK_MONOTONIC);
 
@@ -66,7 +65,12 @@ static void *worker(void *unused)
 		compute(30);
 		timed_sleep(30);
 	}
-	printf("%d %lld\n", gettid(), now(CLOCK_MONOTONIC) - started);
+	return now(CLOCK_MONOTONIC) - started;
+}
+
+static void *worker(void *unused)
+{
+	printf("%d %lld\n", gettid(), timed_work());
 	return unused;
 }
 

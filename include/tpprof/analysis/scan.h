@@ -31,7 +31,8 @@ struct sink {
 MUST_CHECK struct error *scan_new(struct dataset *dataset, const struct selection *selection,
 				  struct sink *sink, struct scan **scan);
 /* The same error, without a scan. */
-MUST_CHECK struct error *selection_check(struct dataset *dataset, const struct selection *selection);
+MUST_CHECK struct error *selection_check(struct dataset *dataset,
+					 const struct selection *selection);
 /* From here on, for a sink that wants stacks. After an error the old selection stands. */
 MUST_CHECK struct error *scan_select(struct scan *scan, const struct selection *selection);
 /* May be called at any point, to give up. */

@@ -14,7 +14,7 @@ struct writer_options {
 	 * the writer adds those.
 	 */
 	bool unordered;
-	bool bare;    /* only what perf itself would write: no preamble and no blocks */
+	bool bare; /* only what perf itself would write: no preamble and no blocks */
 };
 
 struct writer;
