@@ -11,29 +11,26 @@ struct explanation {
 
 static const struct explanation cuts[STACK_CUT_COUNT] = {
 	CUT(COPY_FULL, "copy_full", "they are deeper than the bytes of stack that were copied",
-	    "record with --call-graph auto,65000, or build with frame "
-	    "pointers"),
+	    "record with --call-graph auto,65528, or build with -fno-omit-frame-pointer"),
 	CUT(UNTOUCHED, "untouched_page", "the copy stopped at a stack page that was never touched",
-	    "build with -fno-omit-frame-pointer; a larger copy does not "
-	    "help"),
+	    "build with -fno-omit-frame-pointer; a larger copy does not help"),
 	CUT(DEPTH, "depth", "they have more frames than the limit",
 	    "record with a larger --max-stack; chains that the kernel walks also "
 	    "need a larger kernel.perf_event_max_stack"),
 	CUT(NO_RULES, "no_rules", "some code has neither unwind tables nor a frame pointer",
-	    "build it with -fasynchronous-unwind-tables or "
-	    "-fno-omit-frame-pointer"),
+	    "build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer"),
 	CUT(NO_BINARY, "no_binary", "a binary on the stack could not be read",
 	    "for a file from perf, point --symfs at the recorded binaries"),
 	CUT(BAD_FRAME, "bad_frame",
-	    "unwinding led to an impossible frame, as after a switch of "
-	    "stacks",
+	    "unwinding led to an impossible frame, as after a switch of stacks",
 	    "try --call-graph fp if the code keeps frame pointers"),
 	CUT(BYTES_DROPPED, "bytes_dropped",
-	    "the recorder fell behind, and gave up stack bytes to keep "
-	    "the samples",
+	    "the recorder fell behind, and gave up stack bytes to keep the samples",
 	    "record fewer events, or use --call-graph fp"),
 	CUT(NO_USER_PART, "no_user_part", "the deferred user part of the chain never came",
-	    "record without deferred chains"),
+	    "record with --call-graph fp, without defer"),
+	CUT(OTHER_STACK, "other_stack", "a signal handler ran on a stack of its own",
+	    "build with -fno-omit-frame-pointer"),
 };
 
 #define COUNTER(member, ...)                                                                       \

@@ -168,7 +168,7 @@ void place_find_symbol(struct binary *binary, struct place *place)
 
 void place_find_frames(struct binary *binary, struct place *place)
 {
-	struct source_frame frames[SCOPE_DEPTH_MAX];
+	struct source_frame *frames;
 	struct lines *lines;
 	size_t count;
 
@@ -178,7 +178,7 @@ void place_find_frames(struct binary *binary, struct place *place)
 	lines = elf_lines(binary);
 	if (!lines || !elf_find_address(binary, place))
 		return;
-	count = lines_find(lines, place->address, frames);
+	count = lines_find(lines, place->address, &frames);
 	if (!count)
 		return;
 	place_find_symbol(binary, place);

@@ -48,20 +48,20 @@ bool is_mangled(const char *name)
 
 const char *intern_name(struct intern_table *strings, const char *name, size_t length)
 {
-	char cut[NAME_LENGTH_MAX];
+	char *cut;
 
 	if (length <= NAME_LENGTH_MAX)
 		return intern_data(strings, intern(strings, name, length));
-	memcpy(cut, name, sizeof(cut) - 3);
-	memset(cut + sizeof(cut) - 3, '.', 3);
-	return intern_data(strings, intern(strings, cut, sizeof(cut)));
+	cut = mem_printf("%.*s...", NAME_LENGTH_MAX - 3, name);
+	name = intern_string(strings, cut);
+	free(cut);
+	return name;
 }
 
 const char *demangle(struct intern_table *strings, const char *name)
 {
 	const char *suffix = strstr(name, ".llvm.");
 	size_t length = strcspn(name, "@");
-	char bare[MANGLED_LENGTH_MAX + 1];
 	struct demangled out;
 
 	/* Link-time optimization appends a hash that changes with each build. */
@@ -70,9 +70,11 @@ const char *demangle(struct intern_table *strings, const char *name)
 	if (!length)
 		length = strlen(name);
 	if (is_mangled(name) && length <= MANGLED_LENGTH_MAX) {
-		memcpy(bare, name, length);
-		bare[length] = '\0';
-		if (run_demanglers(bare, &out) && out.length)
+		char *bare = mem_strndup(name, length);
+		bool understood = run_demanglers(bare, &out);
+
+		free(bare);
+		if (understood && out.length)
 			return intern_name(strings, out.text, out.length);
 	}
 	return intern_name(strings, name, length);

@@ -38,6 +38,7 @@ struct lines {
 	struct map units;     /* by Dwarf_CU */
 	struct map functions; /* names, by where the declaring DIE lies */
 	struct map files;     /* paths, by libdw's string */
+	struct source_frame found[SCOPE_DEPTH_MAX];
 };
 
 static u32 number_attribute(Dwarf_Die *die, unsigned name)
@@ -297,10 +298,10 @@ static struct source_frame call_site_of(struct lines *lines, struct unit *unit, 
 	return frame;
 }
 
-size_t lines_find(struct lines *lines, u64 address, struct source_frame frames[SCOPE_DEPTH_MAX])
+size_t lines_find(struct lines *lines, u64 address, struct source_frame **frames)
 {
 	const struct range *range = ranges_next(&lines->unit_code, address, NULL);
-	struct source_frame *frame = frames;
+	struct source_frame *frame = *frames = lines->found;
 	Dwarf_Die *unit_die;
 	struct unit *unit;
 
@@ -319,7 +320,7 @@ size_t lines_find(struct lines *lines, u64 address, struct source_frame frames[S
 		frame->function = name_of(lines, &scope->die, 0);
 		*++frame = call_site_of(lines, unit, &scope->die);
 	}
-	return frame > frames || frame->file ? (size_t)(frame - frames) + 1 : 0;
+	return frame > *frames || frame->file ? (size_t)(frame - *frames) + 1 : 0;
 }
 
 struct lines *lines_new(Dwarf *dwarf, struct intern_table *strings)

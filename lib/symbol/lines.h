@@ -17,6 +17,6 @@ void lines_free(struct lines *lines);
 
 /*
  * As binary_source(), but the last frame's function is left NULL: the symbol table has a better
- * name for it.
+ * name for it. @frames lasts until the next call.
  */
-size_t lines_find(struct lines *lines, u64 address, struct source_frame frames[SCOPE_DEPTH_MAX]);
+size_t lines_find(struct lines *lines, u64 address, struct source_frame **frames);

@@ -73,20 +73,19 @@ static struct binary *take_head(struct names_reader *reader)
 
 static void take_frames(struct names_reader *reader, struct place *place)
 {
-	struct source_frame frames[SCOPE_DEPTH_MAX];
 	struct cursor *cursor = &reader->cursor;
 	size_t count = take_bounded(cursor, SCOPE_DEPTH_MAX);
+	struct source_frame *frames =
+		count ? arena_alloc(&reader->binaries->arena, count * sizeof(*frames)) : NULL;
 
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < count && !cursor->overrun; i++) {
 		frames[i].function = take_name(reader);
 		frames[i].file = take_name(reader);
 		frames[i].line = (u32)cursor_leb128(cursor);
 		frames[i].first_line = (u32)cursor_leb128(cursor);
 		cursor->overrun |= !frames[i].function && i + 1 < count;
 	}
-	if (count && !cursor->overrun)
-		place->frames =
-			arena_copy(&reader->binaries->arena, frames, count * sizeof(*frames));
+	place->frames = frames;
 	place->frame_count = (u32)count;
 }
 

@@ -107,6 +107,7 @@ class Shapes(Stacks):
     def test_a_handler_on_its_own_stack(self):
         self.assertRegex(";".join(self.only("alternate")),
                          r"^\[truncated\];[^;]*kill;[^;]+;handler;leaf;getppid$")
+        self.assert_truncated(other_stack=1)
 
     @host_only
     def test_threads_clones_and_contexts_have_roots_of_their_own(self):
