@@ -91,6 +91,8 @@ $(BUILD)/sources: FORCE
 $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 	$(call say,CC) $(CC) $(ALL_CFLAGS) $(if $(WERROR),-Werror) -MMD -MP -c -o $@ $<
 
+# Link-time optimization cannot see the symbols that its assembly defines.
+$(BUILD)/obj/lib/export/assets.o: private ALL_CFLAGS += -fno-lto
 $(BUILD)/obj/lib/export/assets.o: $(wildcard lib/export/assets/*)
 
 # ui/fatal.c is named because nothing refers to it strongly: it replaces a weak default.

@@ -4,6 +4,9 @@
 /* Without promises from the source, the older half goes out once this much is held. */
 #define HELD_BYTES_MAX (256 * MIB)
 #define CPUS_MAX 65536
+#define PREFETCH_RECORDS 6
+#define PREFETCH_LINES 5
+#define CACHE_LINE 64
 
 struct held {
 	struct batch batch;
@@ -281,6 +284,13 @@ struct error *order_fill(struct order *order)
 	return NULL;
 }
 
+/* By its turn, a record that waited for a round of perf's has long left the cache. */
+static void prefetch_record(const struct record *record)
+{
+	for (size_t line = 0; line < PREFETCH_LINES; line++)
+		__builtin_prefetch((const u8 *)record + line * CACHE_LINE);
+}
+
 const struct ordered *order_pop(struct order *order)
 {
 	struct run *top = order->heap.items;
@@ -292,6 +302,8 @@ const struct ordered *order_pop(struct order *order)
 	oldest = top->next++;
 	if (likely(top->next < top->end)) {
 		top->time = top->next->time;
+		if (top->end - top->next > PREFETCH_RECORDS)
+			prefetch_record(top->next[PREFETCH_RECORDS].record);
 	} else {
 		if (!--top->held->runs_left)
 			order->spent = top->held;
