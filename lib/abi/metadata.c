@@ -138,6 +138,14 @@ static long id_offset(const struct perf_event_attr *attr, const struct record *r
 	return attr->sample_id_all ? record->size - (long)sizeof(u64) * (1 + after) : 0;
 }
 
+size_t metadata_sample_id_offset(const struct metadata *metadata)
+{
+	const struct record sample = { .type = PERF_RECORD_SAMPLE };
+
+	return metadata->events.count ? (size_t)id_offset(&metadata->events.items[0]->attr, &sample)
+				      : 0;
+}
+
 const struct event_desc *metadata_event_of(const struct metadata *metadata,
 					   const struct record *record)
 {

@@ -125,9 +125,13 @@ static void take_head(struct cursor *cursor, const struct perf_event_attr *attr,
 		sample->period = attr->freq ? 1 : attr->sample_period;
 }
 
-/* Each member is assigned once: clearing the whole structure first would cost as much again. */
-bool sample_decode(const struct perf_event_attr *attr, const struct record *record,
-		   struct sample_record *sample)
+/*
+ * Each member is assigned once: clearing the whole structure first would cost as much again.
+ * Flattening keeps the cursor in registers.
+ */
+__attribute__((flatten)) bool sample_decode(const struct perf_event_attr *attr,
+					    const struct record *record,
+					    struct sample_record *sample)
 {
 	struct cursor cursor = cursor_over(record + 1, record->size - sizeof(*record));
 	const struct byte_span none = { 0 };

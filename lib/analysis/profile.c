@@ -14,6 +14,7 @@ struct entries {
 	struct intern_table texts;
 	VEC(struct entry *) all;
 	VEC(struct chain) topics;
+	VEC(struct entry *) recent; /* by stack: most items repeat the last one with theirs */
 	struct arena arena;
 };
 
@@ -46,11 +47,18 @@ static void add_entry(struct entries *entries, const struct entry_key *key)
 
 static struct entry *find_entry(struct entries *entries, const struct entry_key *key)
 {
-	u32 id = intern(&entries->keys, key, sizeof(*key));
+	struct entry **recent;
+	u32 id;
 
-	if (unlikely(id == entries->all.count))
+	if (unlikely(key->stack >= entries->recent.count))
+		vec_resize(&entries->recent, (size_t)key->stack + 1);
+	recent = &entries->recent.items[key->stack];
+	if (likely(*recent && !memcmp(&(*recent)->key, key, sizeof(*key))))
+		return *recent;
+	id = intern(&entries->keys, key, sizeof(*key));
+	if (id == entries->all.count)
 		add_entry(entries, key);
-	return entries->all.items[id];
+	return *recent = entries->all.items[id];
 }
 
 /* Replaces each text of @values with the table's own copy. */
@@ -156,6 +164,7 @@ static void entries_release(struct entries *entries)
 	intern_release(&entries->texts);
 	vec_release(&entries->all);
 	vec_release(&entries->topics);
+	vec_release(&entries->recent);
 	arena_release(&entries->arena);
 }
 

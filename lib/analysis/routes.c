@@ -193,9 +193,11 @@ void route_read_syscall(const struct input *input, const struct route *route, st
 		item->has_ret = true;
 		return;
 	}
-	for (u32 i = 0; i < SYSCALL_ARGS_MAX; i++)
-		item->args[i] = !route->syscall        ? field_item(route->args, raw, i)
-				: i < route->arg_count ? field_integer(route->args + i, raw)
-						       : 0;
 	item->has_args = true;
+	if (!route->syscall) {
+		field_items(route->args, raw, item->args, SYSCALL_ARGS_MAX);
+		return;
+	}
+	for (u32 i = 0; i < SYSCALL_ARGS_MAX; i++)
+		item->args[i] = i < route->arg_count ? field_integer(route->args + i, raw) : 0;
 }

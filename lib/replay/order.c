@@ -4,6 +4,7 @@
 /* Without promises from the source, the older half goes out once this much is held. */
 #define HELD_BYTES_MAX (256 * MIB)
 #define CPUS_MAX 65536
+#define KNOWN_IDS 256
 #define PREFETCH_RECORDS 6
 #define PREFETCH_LINES 5
 #define CACHE_LINE 64
@@ -32,6 +33,11 @@ struct order {
 	preview_fn *preview;
 	void *context;
 	struct sample_offsets *offsets;
+	size_t id_offset; /* in a sample; 0 if they have none */
+	struct known_id {
+		u64 id;
+		const struct event_desc *event;
+	} known_ids[KNOWN_IDS];
 
 	VEC(struct run) heap;
 	struct held *spent; /* of the record last given out */
@@ -68,6 +74,7 @@ struct order *order_new(struct source *source, preview_fn *preview, void *contex
 	order->offsets = mem_array(source->metadata->events.count, sizeof(*order->offsets));
 	vec_for_each(event, &source->metadata->events)
 		order->offsets[(*event)->index] = offsets_of((*event)->attr.sample_type);
+	order->id_offset = metadata_sample_id_offset(source->metadata);
 	return order;
 }
 
@@ -224,12 +231,28 @@ static void finish_round(struct order *order)
 	order->newest_at_round = order->newest;
 }
 
+static const struct event_desc *event_of(struct order *order, const struct record *record)
+{
+	struct known_id *known;
+	u64 id;
+
+	if (unlikely(record->type != PERF_RECORD_SAMPLE || !order->id_offset ||
+		     order->id_offset + sizeof(id) > record->size))
+		return metadata_event_of(order->source->metadata, record);
+	id = load_u64((const u8 *)record + order->id_offset);
+	known = &order->known_ids[id % KNOWN_IDS];
+	if (unlikely(known->id != id || !known->event))
+		*known =
+			(struct known_id){ id, metadata_event_of(order->source->metadata, record) };
+	return known->event;
+}
+
 static void index_record(struct order *order, struct held *held, const struct record *record)
 {
 	struct ordered entry = { .record = record };
 
 	if (record->type < RECORD_USER_FIRST)
-		entry.event = metadata_event_of(order->source->metadata, record);
+		entry.event = event_of(order, record);
 	if (likely(record->type == PERF_RECORD_SAMPLE && entry.event)) {
 		entry.time = time_of_sample(order, &entry);
 	} else if (record->type == RECORD_FINISHED_ROUND) {

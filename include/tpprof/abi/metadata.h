@@ -86,3 +86,5 @@ void metadata_add_format(struct metadata *metadata, const char *system, const ch
  */
 const struct event_desc *metadata_event_of(const struct metadata *metadata,
 					   const struct record *record);
+/* Where in a sample that finds the id, or 0 if they have none. */
+size_t metadata_sample_id_offset(const struct metadata *metadata);

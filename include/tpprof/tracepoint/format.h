@@ -126,6 +126,20 @@ static inline u64 field_item(const struct field *field, struct byte_span raw, u6
 	return field_load(field, bytes.data + index * field->item_size);
 }
 
+/* The first @count of those. */
+static inline void field_items(const struct field *field, struct byte_span raw, u64 *items,
+			       size_t count)
+{
+	if (likely(field->place == FIELD_INLINE && field->item_size == sizeof(u64) &&
+		   !field->swap && field->size >= count * sizeof(u64) &&
+		   field_present(field, raw))) {
+		memcpy(items, raw.data + field->offset, count * sizeof(u64));
+		return;
+	}
+	for (size_t i = 0; i < count; i++)
+		items[i] = field_item(field, raw, i);
+}
+
 /* Borrows from the payload. @text is never NULL and has no NUL at its end. */
 struct field_text {
 	const char *text;
