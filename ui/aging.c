@@ -23,6 +23,7 @@ void aging_step(struct aging *aging, struct profile *profile, struct scan *scan,
 	if (aging->decays && aging->last_time && time_passed)
 		keep = exp2(-(double)(now - aging->last_time) / (double)aging->half_life);
 	aging->last_time = now;
+	profile_set_half_life(profile, aging->decays ? aging->half_life : 0);
 	if (keep < 1 || aging_is_urgent(profile))
 		aging->dropped += profile_decay(profile, scan, keep, AGING_ENTRIES_MAX);
 }

@@ -25,7 +25,9 @@ static struct error *print_once(const struct tui_options *options, struct report
 	if (dropped.count)
 		out_printf(out, "# %s %s: %s\n", format_count(dropped.count).text, dropped.what,
 			   dropped.reason);
+	scan_show_ongoing(live->scan);
 	report_print_text(report, output);
+	profile_drop_ongoing(report->profile);
 	out_str(out, live->ended ? "" : "\n");
 	print_notices(options->notices);
 	return out_flush(out);

@@ -348,6 +348,16 @@ const struct item *calls_current(struct calls *calls, s32 tid)
 	return &caller->call;
 }
 
+void calls_show_ongoing(struct calls *calls)
+{
+	map_for_each(slot, &calls->threads) {
+		const struct caller *caller = slot->pointer;
+
+		if (caller->route && caller->wanted && !caller->route->other_half->event->filter)
+			pass_emit_ongoing(calls->pass, caller->call);
+	}
+}
+
 void calls_carry_stacks(struct calls *calls)
 {
 	map_for_each(slot, &calls->threads) {

@@ -22,4 +22,5 @@ void calls_stop(struct calls *calls, u64 time);
 
 /* The call that thread @tid is in, or NULL. */
 const struct item *calls_current(struct calls *calls, s32 tid);
+void calls_show_ongoing(struct calls *calls);
 void calls_carry_stacks(struct calls *calls);

@@ -19,6 +19,8 @@ struct pass {
 
 /* Hands @item to the sink, if it is selected. */
 void pass_emit(struct pass *pass, const struct item *item);
+/* The same for an interval that is still open, with its time so far. */
+void pass_emit_ongoing(struct pass *pass, struct item item);
 
 /* Whether samples may be missing between @time and the step being replayed. */
 static inline bool pass_lost_since(const struct pass *pass, u64 time)

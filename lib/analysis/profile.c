@@ -1,4 +1,6 @@
 /* Adds items up by stack and keys. */
+#include <math.h>
+
 #include "lib/analysis/input.h"
 #include "lib/analysis/timeline.h"
 #include "lib/analysis/value.h"
@@ -26,6 +28,8 @@ struct profile {
 	u32 request_count;
 
 	struct entries entries;
+	struct entries ongoing;      /* their requested values are in @entries */
+	double mean_life;            /* of time under decay, or 0 */
 	struct timeline **timelines; /* by topic */
 	struct outbuf frame_text;
 	u64 dither;
@@ -94,14 +98,21 @@ static u64 read_weight(struct profile *profile, const struct item *item)
 	return 0;
 }
 
-static void add_item(struct sink *sink, const struct item *item)
+/* Or else a thread asleep for an hour would outweigh one that has run for all of it. */
+static u64 decayed_time(const struct profile *profile, u64 duration)
 {
-	struct profile *profile = container_of(sink, struct profile, sink);
+	return (u64)(-profile->mean_life * expm1(-(double)duration / profile->mean_life));
+}
+
+static inline void add_to(struct profile *profile, struct entries *entries, const struct item *item)
+{
 	struct timeline **timeline = &profile->timelines[item->topic];
 	const u64 weights[WEIGHT_KINDS] = {
 		[WEIGHT_COUNT] = 1,
 		[WEIGHT_PERIOD] = item->period,
-		[WEIGHT_TIME] = item->duration,
+		[WEIGHT_TIME] = unlikely(profile->mean_life > 0)
+					? decayed_time(profile, item->duration)
+					: item->duration,
 		[WEIGHT_FIELD] = profile->weighs_field ? read_weight(profile, item) : 0,
 	};
 	const struct entry_key key = {
@@ -110,33 +121,49 @@ static void add_item(struct sink *sink, const struct item *item)
 		.pid = profile->by_thread ? item->pid : -1,
 		.tid = profile->by_thread ? item->tid : -1,
 		.topic = item->topic,
-		.stack = sink->wants_stacks ? item->stack : STACK_EMPTY,
+		.stack = profile->sink.wants_stacks ? item->stack : STACK_EMPTY,
 		.requested = profile->request_count ? read_requested(profile, item) : 0,
 		.errnum = (u16)item->errnum,
 		.state = (u16)item->state,
 	};
-	struct entry *entry = find_entry(&profile->entries, &key);
+	struct entry *entry = find_entry(entries, &key);
 
 	for (int kind = 0; kind < WEIGHT_KINDS; kind++)
 		entry->weights[kind] = add_saturating(entry->weights[kind], weights[kind]);
 	if (item->kind != ITEM_SAMPLE && unlikely(!entry->intervals))
-		entry->intervals = arena_new(&profile->entries.arena, struct intervals);
+		entry->intervals = arena_new(&entries->arena, struct intervals);
 	if (item_is_timed(item)) {
 		histogram_add(&entry->intervals->durations, item->duration);
 		entry->intervals->unfinished += item_is_unfinished(item);
 	}
-	if (profile->without_timeline)
+	if (profile->without_timeline || entries == &profile->ongoing)
 		return;
 	if (unlikely(!*timeline))
 		*timeline = mem_new(struct timeline);
 	timeline_add(*timeline, item->time, weights);
 }
 
+static void add_item(struct sink *sink, const struct item *item)
+{
+	struct profile *profile = container_of(sink, struct profile, sink);
+
+	add_to(profile, &profile->entries, item);
+}
+
+static void add_ongoing(struct sink *sink, const struct item *item)
+{
+	struct profile *profile = container_of(sink, struct profile, sink);
+
+	add_to(profile, &profile->ongoing, item);
+}
+
 struct profile *profile_new(struct dataset *dataset, const struct profile_options *options)
 {
 	struct profile *profile = mem_new(struct profile);
 
-	profile->sink = (struct sink){ .item = add_item, .wants_stacks = !options->without_stacks };
+	profile->sink = (struct sink){ .item = add_item,
+				       .ongoing = add_ongoing,
+				       .wants_stacks = !options->without_stacks };
 	profile->dataset = dataset;
 	profile->by_thread = options->by_thread;
 	profile->without_timeline = options->without_timeline;
@@ -173,6 +200,7 @@ void profile_free(struct profile *profile)
 	if (!profile)
 		return;
 	entries_release(&profile->entries);
+	entries_release(&profile->ongoing);
 	for (u32 i = 0; i < profile->request_count; i++)
 		value_reader_release(&profile->requests[i]);
 	for (size_t topic = 0; topic < profile->dataset->topics.count; topic++)
@@ -198,11 +226,19 @@ u32 profile_entry_count(const struct profile *profile)
 	return (u32)profile->entries.all.count;
 }
 
+static struct chain chain_of(const struct entries *entries, u32 topic)
+{
+	return topic < entries->topics.count ? entries->topics.items[topic] : (struct chain){ 0 };
+}
+
 const struct entry *profile_entries(const struct profile *profile, u32 topic)
 {
-	const struct entries *entries = &profile->entries;
+	struct chain ongoing = chain_of(&profile->ongoing, topic);
+	struct entry *first = chain_of(&profile->entries, topic).first;
 
-	return topic < entries->topics.count ? entries->topics.items[topic].first : NULL;
+	if (ongoing.last)
+		ongoing.last->next = first;
+	return ongoing.first ?: first;
 }
 
 const struct timeline *profile_timeline(const struct profile *profile, u32 topic)
@@ -261,6 +297,17 @@ struct datum profile_value(struct profile *profile, const struct entry *entry,
 	}
 }
 
+void profile_drop_ongoing(struct profile *profile)
+{
+	entries_release(&profile->ongoing);
+	profile->ongoing = (struct entries){ 0 };
+}
+
+void profile_set_half_life(struct profile *profile, u64 half_life)
+{
+	profile->mean_life = (double)half_life / M_LN2;
+}
+
 /* Rounds up or down in turn, so that many small counts fade as fast as one large one. */
 static void fade(struct profile *profile, u64 weights[WEIGHT_KINDS], double keep)
 {
@@ -308,6 +355,7 @@ u64 profile_decay(struct profile *profile, struct scan *scan, double keep, u32 e
 	struct entries old = profile->entries;
 	u64 dropped = 0;
 
+	profile_drop_ongoing(profile);
 	profile->entries = (struct entries){ 0 };
 	vec_for_each(entry, &old.all)
 		fade(profile, (*entry)->weights, keep);

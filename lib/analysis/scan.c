@@ -27,16 +27,30 @@ struct scan {
 	struct scan_summary summary;
 };
 
+static bool is_selected(struct scan *scan, const struct item *item)
+{
+	return scan->selector.selects_all ||
+	       selector_takes(&scan->selector, item, replay_totals(scan->pass.replay)->first_time);
+}
+
 void pass_emit(struct pass *pass, const struct item *item)
 {
 	struct scan *scan = pass->scan;
 
-	if (!scan->selector.selects_all &&
-	    !selector_takes(&scan->selector, item, replay_totals(pass->replay)->first_time))
+	if (!is_selected(scan, item))
 		return;
 	if (pass->sink->wants_stacks && pass->dataset->topics.items[item->topic].has_stacks)
 		stack_audit_add(&scan->audit, item->stack);
 	pass->sink->item(pass->sink, item);
+}
+
+void pass_emit_ongoing(struct pass *pass, struct item item)
+{
+	item.extent = item.extent == EXTENT_LATE_START ? EXTENT_THROUGHOUT : EXTENT_UNFINISHED;
+	item.duration = pass->scan->time - MIN(item.time, pass->scan->time);
+	if (item.topic != NO_TOPIC && !pass_lost_since(pass, item.time) &&
+	    is_selected(pass->scan, &item))
+		pass->sink->ongoing(pass->sink, &item);
 }
 
 static void emit_sample(struct pass *pass, const struct route *route, const struct step *step,
@@ -363,6 +377,12 @@ struct error *scan_run(struct scan *scan)
 	for (bool done = false; !error && !done;)
 		error = scan_step(scan, &done);
 	return error;
+}
+
+void scan_show_ongoing(struct scan *scan)
+{
+	calls_show_ongoing(&scan->reading.calls);
+	waits_show_ongoing(&scan->reading.waits);
 }
 
 double scan_progress(const struct scan *scan)

@@ -61,6 +61,13 @@ static const char *label_of(struct waits *waits, const struct item *wait)
 	return slot->pointer;
 }
 
+static void add_label(struct waits *waits, struct item *wait)
+{
+	if (waits->pass->wants_stacks)
+		wait->stack = stacks_add_label(waits->pass->dataset->stacks, wait->stack,
+					       label_of(waits, wait));
+}
+
 static void emit_as(struct pass *pass, struct item *item, u32 topic)
 {
 	item->topic = topic;
@@ -86,9 +93,7 @@ static void end_wait(struct waits *waits, struct waiter *waiter, u64 time, bool 
 	wait->duration = time - MIN(wait->time, time);
 	*(wait->state == STATE_BLOCKED ? &waiter->times.blocked : &waiter->times.preempted) +=
 		wait->duration;
-	if (pass->wants_stacks)
-		wait->stack =
-			stacks_add_label(pass->dataset->stacks, wait->stack, label_of(waits, wait));
+	add_label(waits, wait);
 	emit_as(pass, wait, pass->input->off_cpu_topic);
 	emit_as(pass, wait, pass->input->wall_topic);
 }
@@ -259,6 +264,22 @@ void waits_stop(struct waits *waits, u64 time)
 	vec_for_each(waiter, &alive)
 		end_thread(waits, (*waiter)->times.tid, time);
 	vec_release(&alive);
+}
+
+void waits_show_ongoing(struct waits *waits)
+{
+	map_for_each(slot, &waits->threads) {
+		const struct waiter *waiter = slot->pointer;
+		struct item wait = waiter->wait;
+
+		if (waiter->whereabouts != THREAD_OFF_CPU)
+			continue;
+		add_label(waits, &wait);
+		wait.topic = waits->pass->input->off_cpu_topic;
+		pass_emit_ongoing(waits->pass, wait);
+		wait.topic = waits->pass->input->wall_topic;
+		pass_emit_ongoing(waits->pass, wait);
+	}
 }
 
 void waits_carry_stacks(struct waits *waits)

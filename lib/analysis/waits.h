@@ -19,4 +19,5 @@ void waits_sample(struct waits *waits, const struct route *route, const struct s
 void waits_record(struct waits *waits, const struct step *step);
 /* The recording ends at @time. */
 void waits_stop(struct waits *waits, u64 time);
+void waits_show_ongoing(struct waits *waits);
 void waits_carry_stacks(struct waits *waits);

@@ -49,6 +49,18 @@ class Text(TestCase):
         self.assertIn("served g5", finish(top, status=3).stderr)
 
     @host_only
+    def test_what_is_still_blocked_shows_and_counts_once(self):
+        for events, row in ((("-e", "syscalls:openat", "--where", "path ~ '*orders'"), "1 call"),
+                            (("--off-cpu", "--where", "state == blocked"), r"\[blocked")):
+            with self.subTest(events):
+                os.mkfifo("orders")
+                top = start(TPPROF, "top", "-d", "20ms", *events, "cat", "orders")
+                read_until(top, row)
+                open("orders", "w").close()
+                self.assertRegex(last_report(finish(top).stdout), row)
+                os.unlink("orders")
+
+    @host_only
     def test_decay_ends_at_zero_and_counts_on(self):
         orders = self.orders()
         top = start(TPPROF, "top", "-d", "20ms", "--decay", "--half-life", "40ms", "-e",

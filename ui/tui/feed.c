@@ -1,6 +1,9 @@
 /* The sink for pipes and live sources. */
 #include "ui/tui/feed.h"
 
+/* Above those of items, and by thread, so that the cursor stays with a call while it waits. */
+#define ONGOING_SERIALS (1ULL << 63)
+
 struct feed {
 	struct sink sink;
 	struct sink *next;
@@ -8,6 +11,7 @@ struct feed {
 	u64 first_serial, next_serial;
 	struct kept_item latest[FEED_LATEST]; /* a ring, by serial */
 	struct shortlist slowest;
+	VEC(struct kept_item) ongoing;
 };
 
 static u64 oldest_serial(const struct feed *feed)
@@ -29,6 +33,16 @@ static void take_item(struct sink *sink, const struct item *item)
 		shortlist_offer(&feed->slowest, item, rank_of(item, serial, true));
 }
 
+static void take_ongoing(struct sink *sink, const struct item *item)
+{
+	struct feed *feed = container_of(sink, struct feed, sink);
+	struct kept_item kept = { 0 };
+
+	feed->next->ongoing(feed->next, item);
+	kept_item_set(&kept, item, rank_of(item, ONGOING_SERIALS + (u64)item->tid, false));
+	vec_push(&feed->ongoing, kept);
+}
+
 static void carry_stacks(struct sink *sink)
 {
 	struct feed *feed = container_of(sink, struct feed, sink);
@@ -43,6 +57,7 @@ static void carry_stacks(struct sink *sink)
 
 		item->stack = stacks_carry(feed->stacks, item->stack);
 	}
+	feed_drop_ongoing(feed);
 }
 
 struct feed *feed_new(struct stacks *stacks)
@@ -50,6 +65,7 @@ struct feed *feed_new(struct stacks *stacks)
 	struct feed *feed = mem_new(struct feed);
 
 	feed->sink = (struct sink){ .item = take_item,
+				    .ongoing = take_ongoing,
 				    .carry_stacks = carry_stacks,
 				    .wants_stacks = true };
 	feed->stacks = stacks;
@@ -64,7 +80,7 @@ void feed_free(struct feed *feed)
 		return;
 	for (size_t i = 0; i < FEED_LATEST; i++)
 		vec_release(&feed->latest[i].payloads);
-	shortlist_release(&feed->slowest);
+	feed_clear(feed);
 	free(feed);
 }
 
@@ -78,6 +94,14 @@ void feed_clear(struct feed *feed)
 {
 	feed->first_serial = feed->next_serial;
 	shortlist_release(&feed->slowest);
+	feed_drop_ongoing(feed);
+}
+
+void feed_drop_ongoing(struct feed *feed)
+{
+	vec_for_each(kept, &feed->ongoing)
+		vec_release(&kept->payloads);
+	vec_release(&feed->ongoing);
 }
 
 bool feed_has_all(const struct feed *feed)
@@ -95,4 +119,6 @@ void feed_visit(const struct feed *feed, bool with_slowest, item_visitor *visit,
 	}
 	for (u64 serial = oldest_serial(feed); serial < feed->next_serial; serial++)
 		visit(context, &feed->latest[serial % FEED_LATEST].item, serial);
+	vec_for_each(kept, &feed->ongoing)
+		visit(context, &kept->item, kept->rank.serial);
 }

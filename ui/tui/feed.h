@@ -18,10 +18,12 @@ void feed_free(struct feed *feed);
 /* Always the same sink. Its items go to @profile from now on; with NULL they go nowhere. */
 struct sink *feed_sink(struct feed *feed, struct profile *profile);
 void feed_clear(struct feed *feed);
+/* Forgets what scan_show_ongoing() has shown. */
+void feed_drop_ongoing(struct feed *feed);
 /* Whether it still has every item since it was cleared. */
 bool feed_has_all(const struct feed *feed);
 
 typedef void item_visitor(void *context, const struct item *item, u64 serial);
 
-/* The latest items, oldest first; before them, @with_slowest, any earlier ones of the slowest. */
+/* Any earlier ones of the slowest if @with_slowest, the latest items, and then the ongoing ones. */
 void feed_visit(const struct feed *feed, bool with_slowest, item_visitor *visit, void *context);

@@ -67,8 +67,13 @@ static void refresh(struct browser *browser)
 
 	browser_forget(browser);
 	aging_step(&live->aging, load->profile, live->scan, !live->paused);
+	if (!live->paused) {
+		feed_drop_ongoing(browser->feed);
+		profile_drop_ongoing(load->profile);
+		scan_show_ongoing(live->scan);
+	}
 	scan_quality(live->scan, &load->quality);
-	if (!browser->topic_chosen && !profile_timeline(load->profile, browser->settings.topic))
+	if (!browser->topic_chosen)
 		browser->settings.topic = load_busy_topic(load, browser->settings.topic, 1);
 	live->next_refresh = monotonic_now() + live->interval;
 }

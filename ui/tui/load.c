@@ -47,7 +47,9 @@ u32 load_busy_topic(const struct load *load, u32 start, u32 step)
 {
 	u32 count = dataset_topics(profile_dataset(load->profile)).count, topic = start % count;
 
-	for (u32 i = 0; i < count && !profile_timeline(load->profile, topic); i++)
+	for (u32 i = 0; i < count && !profile_entries(load->profile, topic) &&
+			!profile_timeline(load->profile, topic);
+	     i++)
 		topic = (topic + step) % count;
 	return topic;
 }

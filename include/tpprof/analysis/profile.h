@@ -51,7 +51,7 @@ struct sink *profile_sink(struct profile *profile);
 struct dataset *profile_dataset(const struct profile *profile);
 
 u32 profile_entry_count(const struct profile *profile);
-/* The first of a topic, or NULL. Entries never move, until profile_decay(). */
+/* The first of a topic, or NULL. Entries last until profile_decay() or profile_drop_ongoing(). */
 const struct entry *profile_entries(const struct profile *profile, u32 topic);
 /* NULL if the topic has no items. */
 const struct timeline *profile_timeline(const struct profile *profile, u32 topic);
@@ -62,6 +62,11 @@ bool profile_has_key(const struct profile *profile, const struct key *key);
 struct datum profile_value(struct profile *profile, const struct entry *entry,
 			   const struct key *key);
 
+/* Takes out what scan_show_ongoing() has put in. Every slice is void. */
+void profile_drop_ongoing(struct profile *profile);
+/* From now on, a long interval's time comes in as if it had been decaying all along. 0 ends that.
+ */
+void profile_set_half_life(struct profile *profile, u64 half_life);
 /*
  * For live views. Scales every weight by @keep, from 0 (a reset) to 1, drops the entries that reach
  * zero and the lightest beyond @entries_max, and frees the stacks that nothing uses any more.

@@ -23,6 +23,8 @@ struct sink {
 	void (*record)(struct sink *sink, struct replay *replay, const struct step *step);
 	/* Optional, for a sink that keeps items: their stacks now need stacks_carry(). */
 	void (*carry_stacks)(struct sink *sink);
+	/* For scan_show_ongoing(): a selected call or wait, as if the recording ended now. */
+	void (*ongoing)(struct sink *sink, const struct item *item);
 	bool wants_stacks;
 	bool wants_lone_ends; /* items of EXTENT_END_ONLY */
 };
@@ -42,6 +44,9 @@ void scan_free(struct scan *scan);
 MUST_CHECK struct error *scan_step(struct scan *scan, bool *done);
 /* Steps to the end. */
 MUST_CHECK struct error *scan_run(struct scan *scan);
+
+/* Hands each open call and wait to the sink's ongoing(). They still come as items when they end. */
+void scan_show_ongoing(struct scan *scan);
 
 /* All of these describe the scan so far. */
 
