@@ -92,10 +92,7 @@ static struct error *check_settings(struct settings *settings, const struct invo
 	if (settings->format == FORMAT_SVG && !settings->output && isatty(STDOUT_FILENO))
 		return error_remedy(error_usage("a flame graph is not for a terminal"),
 				    "give -o FILE.svg");
-	if (settings->limit == 1)
-		return error_remedy(error_usage("--limit 1 leaves no room for a flame graph"),
-				    "give 2 or more, or 0 for no limit");
-	return check_not_input(settings->output, paths[SIDE_OLD])
+	return check_frame_limit(settings->limit) ?: check_not_input(settings->output, paths[SIDE_OLD])
 		       ?: check_not_input(settings->output, paths[SIDE_NEW]);
 }
 
@@ -331,8 +328,7 @@ static struct error *run(void *data, struct invocation *invocation)
 	vec_release(&comparison.matches);
 	for (enum side side = 0; side < SIDES; side++) {
 		survey_release(&comparison.surveys[side]);
-		if (comparison.datasets[side])
-			dataset_free(comparison.datasets[side]);
+		dataset_free(comparison.datasets[side]);
 	}
 	return error;
 }

@@ -9,7 +9,6 @@
 #include "tpprof/export/wording.h"
 #include "ui/quality.h"
 
-#define TRACE_EVENTS_DEFAULT 100000 /* speedscope's time to load grows with the square */
 #define LIMIT_UNSET UINT64_MAX
 #define PPROF_LABELS_DEFAULT "host,comm,syscall,errno,state"
 
@@ -157,10 +156,7 @@ static struct error *check_options(const struct settings *settings)
 	    (settings->select.inputs.count > 1 || selects_or_names(&settings->select)))
 		return error_remedy(error_usage("the perf format is a copy of one whole recording"),
 				    "give only -i FILE and -o FILE");
-	if (draws && settings->limit == 1)
-		return error_remedy(error_usage("--limit 1 leaves no room for a flame graph"),
-				    "give 2 or more, or 0 for no limit");
-	return NULL;
+	return draws ? check_frame_limit(settings->limit) : NULL;
 }
 
 static struct error *check_output(const struct settings *settings)
@@ -191,7 +187,7 @@ static struct error *export_perf(const struct settings *settings, struct notices
 static struct error *export_timeline(const struct settings *settings, struct dataset *dataset,
 				     struct notices *notices)
 {
-	u64 limit = settings->limit == LIMIT_UNSET ? TRACE_EVENTS_DEFAULT : settings->limit;
+	u64 limit = settings->limit == LIMIT_UNSET ? 0 : settings->limit;
 	struct output output = { 0 };
 	struct trace_writer *writer = trace_writer_new(dataset, limit, &output.out);
 	struct quality quality;

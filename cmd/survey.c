@@ -55,11 +55,17 @@ struct error *survey_run(struct survey *survey)
 
 void survey_release(struct survey *survey)
 {
-	if (survey->scan)
-		scan_free(survey->scan);
-	if (survey->job.profile)
-		profile_free(survey->job.profile);
+	scan_free(survey->scan);
+	profile_free(survey->job.profile);
 	free(survey->selection);
+}
+
+struct error *check_frame_limit(u64 limit)
+{
+	if (limit != 1)
+		return NULL;
+	return error_remedy(error_usage("--limit 1 leaves no room for a flame graph"),
+			    "give 2 or more, or 0 for no limit");
 }
 
 struct error *check_not_input(const char *output, const char *input)

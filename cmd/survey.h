@@ -1,5 +1,4 @@
-/* What export and diff share: a dataset scanned to its end, and care for the files that they read.
- */
+/* What export and diff share: a dataset scanned to its end, and checks of their options. */
 #pragma once
 
 #include "cmd/select.h"
@@ -23,6 +22,8 @@ MUST_CHECK struct error *survey_prepare(struct survey *survey, struct dataset *d
 MUST_CHECK struct error *survey_run(struct survey *survey);
 void survey_release(struct survey *survey);
 
+/* Of --limit, for a flame graph. */
+MUST_CHECK struct error *check_frame_limit(u64 limit);
 /* Refuses an @output, which may be NULL, that is the file @input under any name. */
 MUST_CHECK struct error *check_not_input(const char *output, const char *input);
 /* In any letter case. @path may be NULL. */

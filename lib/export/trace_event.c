@@ -14,6 +14,7 @@
 
 #define NO_CHART UINT32_MAX
 #define CALLERS_SHOWN 6
+#define EVENTS_MANY 100000 /* speedscope's time to load grows with the square */
 /* Viewers guess at the order of an end and a beginning that fall on one instant. */
 #define SLICE_GAP 20
 
@@ -287,6 +288,11 @@ void trace_writer_finish(struct trace_writer *writer, const struct quality *qual
 
 	if (writer->left_out)
 		mark_cut(writer, notices);
+	else if (writer->tracks.events > EVENTS_MANY)
+		notices_add(notices,
+			    "the timeline has %s events; if a viewer is slow to load that many, "
+			    "choose a part with --time or --where",
+			    format_count(writer->tracks.events).text);
 	if (!writer->tracks.events)
 		notices_add(notices, EXPORT_IS_EMPTY);
 	tracks_finish(&writer->tracks, writer->stacks);
