@@ -43,12 +43,17 @@ static u32 function_of(struct outline *outline, struct line line)
 	return outline_node(outline, line)->function;
 }
 
-/* An only child stays under its parent, so that a long chain does not run off to the right. */
+/*
+ * An only child stays under its parent, so that a long chain does not run off to the right; but not
+ * under an outermost line, where it would look like another of those.
+ */
 static bool has_guide(const struct table *table, const struct tree_node *node)
 {
-	if (node->parent->parent)
-		return node->parent->child_count > 1;
-	return table->outline->rows || node->parent->function != NO_FUNCTION;
+	bool hidden_root = !table->outline->rows &&
+			   tree_root(table->outline->trees.items[0])->function == NO_FUNCTION;
+	u32 depth = node->depth - hidden_root;
+
+	return depth == 1 || (depth > 1 && node->parent->child_count > 1);
 }
 
 static int guide_count(const struct table *table, const struct tree_node *node)
