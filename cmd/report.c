@@ -118,6 +118,7 @@ static struct error *browse(const struct settings *settings, struct dataset *dat
 		.selection = settings->select.selection,
 		.sort = sort,
 		.weight = settings->weight,
+		.symfs = settings->select.dataset.symfs,
 		.totals = totals[settings->children],
 		.callees = settings->graph == GRAPH_CALLER,
 	});

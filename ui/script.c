@@ -2,7 +2,6 @@
 #include "ui/script.h"
 
 #include "tpprof/base/escape.h"
-#include "tpprof/symbol/binary.h"
 #include "tpprof/tracepoint/print.h"
 #include "tpprof/tracepoint/syscalls.h"
 #include "ui/stack_text.h"
@@ -186,24 +185,12 @@ static void print_time(const struct script *script, u64 time)
 	out_str(script->out, ": ");
 }
 
-static const char *name_kernel_address(void *replay, u64 address, u64 *offset)
+static void print_details(const struct script *script, const struct item *item, u32 columns)
 {
-	struct location location;
-	struct symbol symbol;
-
-	if (!replay_locate(replay, address, true, &location) || !location.binary ||
-	    !binary_symbol(location.binary, location.offset, &symbol))
-		return NULL;
-	*offset = location.offset - symbol.start;
-	return symbol.name;
-}
-
-static void print_details(const struct item *item, u32 columns, struct outbuf *out)
-{
-	struct kernel_namer namer = { name_kernel_address, item->replay };
+	struct outbuf *out = script->out;
 
 	if ((columns & SCRIPT_TRACE) && item->start.format)
-		format_print(item->start.format, item->start.raw, out, &namer);
+		dataset_print_payload(script->dataset, item->start, out);
 	if ((columns & SCRIPT_SYSCALL) && item->syscall) {
 		out_str(out, " [");
 		out_text(out, item->syscall->name);
@@ -228,7 +215,7 @@ static void print_text(struct sink *sink, const struct item *item)
 	}
 	if (layout->columns & SCRIPT_EVENT)
 		out_str(out, layout->label);
-	print_details(item, layout->columns, out);
+	print_details(script, item, layout->columns);
 	if (!layout->has_stacks && (layout->columns & PLACE_COLUMNS))
 		print_step_place(script->stack_text, item->replay, item->step, out);
 	out_char(out, '\n');

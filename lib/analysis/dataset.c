@@ -5,6 +5,7 @@
 #include "tpprof/datafile/reader.h"
 #include "tpprof/kernel/machine.h"
 #include "tpprof/symbol/binary.h"
+#include "tpprof/tracepoint/print.h"
 
 static bool known_and_equal(const char *a, const char *b)
 {
@@ -54,6 +55,7 @@ static void add_input(struct dataset *dataset, const char *path, struct source *
 	struct input input = {
 		.path = mem_strdup(path),
 		.source = source,
+		.kernel = kernel_map_new(),
 		.can_reopen = can_reopen(path),
 		.metadata = metadata_copy(source->metadata),
 	};
@@ -142,6 +144,7 @@ void dataset_free(struct dataset *dataset)
 	stacks_free(dataset->stacks);
 	vec_for_each(input, &dataset->inputs) {
 		input_return_source(dataset, input->source);
+		kernel_map_free(input->kernel);
 		binaries_free(input->binaries);
 		formats_free(input->formats);
 		syscall_catalog_free(input->catalog);
@@ -235,4 +238,30 @@ bool dataset_can_rescan(const struct dataset *dataset)
 struct notices *dataset_notices(const struct dataset *dataset)
 {
 	return dataset->notices;
+}
+
+struct printing {
+	const struct dataset *dataset;
+	const struct format *format;
+};
+
+/* Each input has formats of its own, so the format tells whose kernel it is. */
+static const char *name_kernel_address(void *context, u64 address, u64 *offset)
+{
+	const struct printing *printing = context;
+
+	vec_for_each(input, &printing->dataset->inputs)
+		for (size_t i = 0; i < input->metadata->events.count; i++)
+			if (input->routes[i].format == printing->format)
+				return kernel_map_name(input->kernel, address, offset);
+	return NULL;
+}
+
+void dataset_print_payload(const struct dataset *dataset, struct payload payload,
+			   struct outbuf *out)
+{
+	struct printing printing = { dataset, payload.format };
+
+	format_print(payload.format, payload.raw, out,
+		     &(struct kernel_namer){ name_kernel_address, &printing });
 }

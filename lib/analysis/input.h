@@ -47,6 +47,7 @@ struct input {
 	bool can_reopen;
 	struct metadata *metadata;
 	struct binaries *binaries;
+	struct kernel_map *kernel;
 	struct formats *formats;
 	struct syscall_catalog *catalog;
 

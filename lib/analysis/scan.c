@@ -189,6 +189,7 @@ static struct error *open_input(struct scan *scan)
 	pass->replay = replay_new(&(struct replay_setup){
 		.source = scan->reading.source,
 		.binaries = input->binaries,
+		.kernel = input->kernel,
 		.stacks = dataset->stacks,
 		.names = &dataset->names,
 		.max_stack = dataset->max_stack,

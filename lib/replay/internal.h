@@ -11,8 +11,7 @@ struct mappings {
 	struct intern_table listed_paths; /* of metadata.build_ids */
 	VEC(struct build_id) listed_ids;
 	size_t listed_count;
-	struct space *modules;
-	struct mapping kernel; /* takes any kernel address outside the modules */
+	struct kernel_map *kernel;
 	struct outbuf kernel_records;
 	u64 version;
 };

@@ -4,6 +4,38 @@
 
 #define KERNEL_PATH "[kernel.kallsyms]"
 
+struct kernel_map {
+	struct space *modules;
+	struct mapping image; /* takes any address outside the modules */
+};
+
+struct kernel_map *kernel_map_new(void)
+{
+	return mem_new(struct kernel_map);
+}
+
+void kernel_map_free(struct kernel_map *map)
+{
+	space_drop(map->modules);
+	free(map);
+}
+
+static const struct mapping *kernel_map_find(const struct kernel_map *map, u64 address)
+{
+	return space_find(map->modules, address) ?: map->image.binary ? &map->image : NULL;
+}
+
+const char *kernel_map_name(const struct kernel_map *map, u64 address, u64 *offset)
+{
+	const struct mapping *mapping = kernel_map_find(map, address);
+	struct symbol symbol;
+
+	if (!mapping || !binary_symbol(mapping->binary, address - mapping->bias, &symbol))
+		return NULL;
+	*offset = address - mapping->bias - symbol.start;
+	return symbol.name;
+}
+
 static void index_listed_ids(struct mappings *mappings, const struct metadata *metadata)
 {
 	/* A pipe adds to the list as it goes. */
@@ -62,9 +94,9 @@ static void map_into_kernel(struct replay *replay, struct mapping mapping)
 	struct mappings *mappings = &replay->mappings;
 
 	if (binary_identity(mapping.binary)->kind == BINARY_KERNEL)
-		mappings->kernel = mapping;
+		mappings->kernel->image = mapping;
 	else if (mapping.start < mapping.end)
-		space_map(&mappings->modules, mapping, ++mappings->version);
+		space_map(&mappings->kernel->modules, mapping, ++mappings->version);
 	replay_forget_stacks(replay);
 }
 
@@ -93,12 +125,9 @@ void mappings_apply(struct replay *replay, const struct record *record,
 
 const struct mapping *mappings_find(struct replay *replay, u64 address, bool kernel)
 {
-	const struct mapping *module;
-
-	if (!kernel)
-		return replay->thread ? space_find(replay->thread->process->space, address) : NULL;
-	module = space_find(replay->mappings.modules, address);
-	return module ? module : replay->mappings.kernel.binary ? &replay->mappings.kernel : NULL;
+	if (kernel)
+		return kernel_map_find(replay->mappings.kernel, address);
+	return replay->thread ? space_find(replay->thread->process->space, address) : NULL;
 }
 
 bool replay_locate(struct replay *replay, u64 address, bool kernel, struct location *location)
@@ -115,6 +144,5 @@ void mappings_release(struct mappings *mappings)
 {
 	intern_release(&mappings->listed_paths);
 	vec_release(&mappings->listed_ids);
-	space_drop(mappings->modules);
 	out_release(&mappings->kernel_records);
 }

@@ -32,6 +32,7 @@ struct replay *replay_new(const struct replay_setup *setup)
 	replay->metadata = setup->source->metadata;
 	replay->order = order_new(setup->source, preview, replay);
 	replay->tasks.names = setup->names ? setup->names : &replay->own_names;
+	replay->mappings.kernel = setup->kernel ?: kernel_map_new();
 	replay->totals.events =
 		mem_array(replay->metadata->events.count, sizeof(struct event_total));
 	replay->must_fill = true;
@@ -47,6 +48,8 @@ void replay_free(struct replay *replay)
 	deferred_release(&replay->deferred);
 	tasks_release(&replay->tasks);
 	intern_release(&replay->own_names);
+	if (!replay->setup.kernel)
+		kernel_map_free(replay->mappings.kernel);
 	mappings_release(&replay->mappings);
 	chains_release(&replay->chains);
 	resolver_release(&replay->resolver);

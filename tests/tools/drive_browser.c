@@ -1,6 +1,6 @@
 /*
- * drive_browser FILE: the browser without a terminal. It answers each line of standard input with
- * the screen as a JSON object. A line is one of:
+ * drive_browser FILE [SYMFS]: the browser without a terminal. It answers each line of standard
+ *input with the screen as a JSON object. A line is one of:
  *
  *	key NAME|CHARACTER	such as "key Enter" or "key e"; jobs that it starts are finished
  *	start NAME|CHARACTER	the same, but any job is left unfinished
@@ -131,8 +131,9 @@ int main(int argc, char **argv)
 	struct tui_options options = { .notices = &notices };
 	struct error *error;
 
-	if (argc != 2)
+	if (argc < 2)
 		return 2;
+	options.symfs = argv[2];
 	error = dataset_open(&(struct words){ argv + 1, 1, 1 }, &(struct dataset_options){ 0 },
 			     &notices, &options.dataset);
 	if (!error) {

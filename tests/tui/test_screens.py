@@ -1,6 +1,7 @@
 """The browser's states and screens, through scripted keys and without a terminal."""
 
 import json
+import os
 import random
 import re
 import subprocess
@@ -19,8 +20,8 @@ def columns(text):
 
 
 class Browser:
-    def __init__(self, path, size="120 40"):
-        self.process = start(tool("drive_browser"), path, stdin=subprocess.PIPE)
+    def __init__(self, path, size="120 40", *symfs):
+        self.process = start(tool("drive_browser"), path, *symfs, stdin=subprocess.PIPE)
         self.send(f"size {size}")
         self.press("None")
 
@@ -68,8 +69,8 @@ class Screens(TestCase):
         if not cls.calls.exists():
             tpprof("record", "-e", CALLS, "-o", cls.calls, workload("browsed"))
 
-    def browse(self, path=None, size="120 40"):
-        browser = Browser(path or self.calls, size)
+    def browse(self, path=None, size="120 40", *symfs):
+        browser = Browser(path or self.calls, size, *symfs)
         self.addCleanup(finish, browser.process)
         return browser
 
@@ -320,6 +321,10 @@ class Events(Screens):
         self.assertIn("seldom", browser.matches)
         self.assertIn("No match", browser.enter("/", "nowhere").lines[-1])
 
+    def test_kernel_addresses_have_names(self):
+        tpprof("record", "-e", "kmem:kmalloc", "true")
+        self.assertRegex(self.browse("perf.data").press("6").cursor, r"call_site=\w+\S*\+0x")
+
     def test_search_finds_values(self):
         browser = self.browse().press("6").enter("/", "getuid() =")
         self.assertIn("ask_user", browser.body)
@@ -350,6 +355,11 @@ class Source(Screens):
         browser = self.source_of("-g", after=Path("program.c").unlink)
         self.assertRegex(browser.body, "cannot read .*program.c")
         self.assertRegex(browser.cursor, r"100\.0%.* 4 │")
+
+    def test_under_symfs(self):
+        self.source_of("-g", after=lambda: os.renames("program.c", f"root{Path.cwd()}/program.c"))
+        browser = self.browse("perf.data", "120 40", "root").press("6 a")
+        self.assertRegex(browser.cursor, r"100\.0%.*getppid\(\);")
 
     def test_with_another_file(self):
         browser = self.source_of("-g", after=lambda: Path("program.c").write_text("other\n"))

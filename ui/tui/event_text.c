@@ -5,7 +5,6 @@
 
 #include "tpprof/base/units.h"
 #include "tpprof/tracepoint/decode.h"
-#include "tpprof/tracepoint/print.h"
 
 static const char *const extent_remarks[] = {
 	[EXTENT_UNFINISHED] = " (unfinished)",
@@ -59,10 +58,10 @@ void describe_item(const struct browser *browser, const struct item *item, struc
 	} else if (item->kind == ITEM_WAIT) {
 		describe_wait(item, out);
 	} else if (item->start.format) {
-		format_print(item->start.format, item->start.raw, out, NULL);
+		dataset_print_payload(browser->options.dataset, item->start, out);
 		if (item->end.format) {
 			out_str(out, " -> ");
-			format_print(item->end.format, item->end.raw, out, NULL);
+			dataset_print_payload(browser->options.dataset, item->end, out);
 		}
 	} else {
 		u32 function = stacks_frame(stacks, stack_leaf(stacks, item->stack))->function;

@@ -8,6 +8,7 @@
 #include "ui/tui/event_window.h"
 #include "ui/tui/feed.h"
 #include "ui/tui/labels.h"
+#include "ui/tui/listing.h"
 #include "ui/tui/live.h"
 
 #define THREAD_WIDTH_MAX 23
@@ -350,13 +351,18 @@ static void click(struct view *view, int x, int y)
 }
 
 /* The innermost frame whose source is at hand, which is seldom libc's; else the innermost. */
-static size_t likeliest_frame(struct stacks *stacks, struct id_list frames)
+static size_t likeliest_frame(const struct browser *browser, struct id_list frames)
 {
 	for (size_t i = 0; i < frames.count; i++) {
-		const char *file = stacks_frame(stacks, frames.ids[i])->file;
+		const char *file = stacks_frame(browser->stacks, frames.ids[i])->file;
+		int fd = file && !starts_with(file, "/usr/include/")
+				 ? open_source(browser->options.symfs, file)
+				 : -1;
 
-		if (file && !starts_with(file, "/usr/include/") && !access(file, R_OK))
+		if (fd >= 0) {
+			close(fd);
 			return i;
+		}
 	}
 	return 0;
 }
@@ -375,7 +381,7 @@ static void subject(struct view *view, struct subject *subject)
 	frames = current_frames(self);
 	frame = stacks_frame(stacks,
 			     frames.ids[self->in_stack ? MIN(self->frames.cursor, frames.count - 1)
-						       : likeliest_frame(stacks, frames)]);
+						       : likeliest_frame(view->browser, frames)]);
 	subject_add_function(subject, frame->function);
 	subject->line = frame->line;
 	subject_add(subject, (struct focus){ FOCUS_THREAD, .tid = item->tid });

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "tpprof/base/escape.h"
+#include "tpprof/export/wording.h"
 #include "tpprof/tracepoint/syscalls.h"
 #include "ui/tui/live.h"
 #include "ui/tui/shorten.h"
@@ -70,12 +71,9 @@ struct short_text moment_text(const struct browser *browser, u64 time)
 
 const char *items_noun(const struct topic *topic)
 {
-	static const char *const nouns[] = {
-		[TOPIC_SAMPLES] = "samples", [TOPIC_CALLS] = "calls", [TOPIC_SPANS] = "spans",
-		[TOPIC_OFF_CPU] = "waits",   [TOPIC_WALL] = "events",
-	};
-
-	return topic->kind == TOPIC_SAMPLES && topic->is_tracepoint ? "events" : nouns[topic->kind];
+	if (topic->kind == TOPIC_WALL || (topic->kind == TOPIC_SAMPLES && topic->is_tracepoint))
+		return "events";
+	return topic_noun(topic);
 }
 
 void write_amount(const struct browser *browser, u64 count, u64 weight, struct outbuf *out)

@@ -125,21 +125,32 @@ static void split_lines(struct listing *listing, size_t size)
 	}
 }
 
+int open_source(const char *symfs, const char *file)
+{
+	char *path = symfs ? mem_printf("%s/%s", symfs, file) : NULL;
+	int fd = path ? open_regular(AT_FDCWD, path) : -1;
+
+	free(path);
+	return fd >= 0 ? fd : open_regular(AT_FDCWD, file);
+}
+
 static struct error *read_source(struct listing *listing, const struct binary *binary)
 {
-	int fd = open_regular(AT_FDCWD, listing->file);
+	int fd = open_source(listing->symfs, listing->file);
 	struct stat source, built;
 	struct error *error;
 	size_t size;
 	bool newer;
 
 	if (fd < 0)
-		return error_remedy(error_errno(-fd, "cannot read %s", listing->file),
-				    *listing->file == '/'
-					    ? "put the source at that path to see its text"
-					    : "start tpprof where that path leads to the source");
-	newer = !fstat(fd, &source) && !stat(binary_identity(binary)->path, &built) &&
-		source.st_mtime > built.st_mtime;
+		return error_remedy(
+			error_errno(-fd, "cannot read %s", listing->file),
+			*listing->file == '/'
+				? "put the source at that path, or at that path under --symfs"
+				: "start tpprof where that path leads to the source");
+	/* Copies have times of their own. */
+	newer = !listing->symfs && !fstat(fd, &source) &&
+		!stat(binary_identity(binary)->path, &built) && source.st_mtime > built.st_mtime;
 	error = read_fd(fd, SOURCE_SIZE_MAX, &listing->text, &size);
 	close(fd);
 	if (error)

@@ -8,10 +8,11 @@ struct line_weight {
 	u64 self, total;
 };
 
-/* Ready when zeroed. */
+/* Ready when zeroed but for the first. */
 struct listing {
-	const char *file; /* the one that most of the weight is in; NULL if no line is known */
-	u32 first_line;   /* of the function, or 0 */
+	const char *symfs; /* or NULL */
+	const char *file;  /* the one that most of the weight is in; NULL if no line is known */
+	u32 first_line;    /* of the function, or 0 */
 	VEC(struct line_weight) weights; /* by line */
 	u64 total;
 	u64 elsewhere; /* the part of @total that is in another file, or on no known line */
@@ -20,6 +21,9 @@ struct listing {
 	VEC(const char *) lines; /* line 1 first; none if the file could not be read */
 	struct error *problem;   /* what is missing or doubtful; or NULL */
 };
+
+/* @file under @symfs, which may be NULL, or else as it is. A descriptor, or minus an errno. */
+int open_source(const char *symfs, const char *file);
 
 /* The file is read only the first time, so this is cheap to repeat on a live profile. */
 void listing_update(struct listing *listing, const struct slice *slice, u32 function);

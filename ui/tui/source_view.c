@@ -53,6 +53,7 @@ static size_t row_of(const struct listing *listing, const struct line_weight *we
 
 static void build(struct view *view)
 {
+	own(view)->listing.symfs = view->browser->options.symfs;
 	listing_update(&own(view)->listing, view->slice, own(view)->function);
 	view->hints = own(view)->listing.file ? hints : NULL;
 }

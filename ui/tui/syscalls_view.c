@@ -168,7 +168,7 @@ static void draw_heading(const struct syscalls_view *self, struct pen pen)
 
 	pen_restyle(pen, STYLE_HEADING);
 	column = take_name(&pen);
-	pen_text(&column, STYLE_HEADING, spans ? "   Span" : "   Syscall");
+	pen_text(&column, STYLE_HEADING, spans ? "   Pair" : "   Syscall");
 	for (enum column id = 0; id < COLUMN_COUNT; id++) {
 		column = take_column(&pen, NUMBER_WIDTH);
 		pen_heading(&column, NUMBER_WIDTH,

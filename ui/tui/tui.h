@@ -18,6 +18,7 @@ struct tui_options {
 	struct selection selection;
 	const char *sort;   /* as typed; NULL for each event's default */
 	const char *weight; /* likewise */
+	const char *symfs;  /* sources are sought under it first; or NULL */
 	enum tui_totals totals;
 	bool callees;          /* a function opens to its callees, not its callers */
 	struct tui_live *live; /* for top; else NULL */

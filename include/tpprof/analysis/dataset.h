@@ -45,3 +45,6 @@ const struct metadata *dataset_metadata(const struct dataset *dataset, size_t in
 const char *dataset_path(const struct dataset *dataset, size_t input);
 /* False for pipes and live sources. */
 bool dataset_can_rescan(const struct dataset *dataset);
+/* As format_print(), with kernel addresses named; also for an item kept beyond its scan. */
+void dataset_print_payload(const struct dataset *dataset, struct payload payload,
+			   struct outbuf *out);

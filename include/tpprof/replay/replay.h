@@ -8,6 +8,7 @@
 #include "tpprof/replay/stacks.h"
 
 struct binaries;
+struct kernel_map;
 struct replay;
 
 enum step_kind {
@@ -51,8 +52,15 @@ struct replay_setup {
 	struct binaries *binaries;
 	struct stacks *stacks;      /* for replay_stack(); or NULL */
 	struct intern_table *names; /* holds thread names; NULL for a table of the replay's own */
+	struct kernel_map *kernel;  /* gets the kernel's mappings; NULL for a map of its own */
 	u32 max_stack;              /* frames to unwind; 0 for the recording's limit */
 };
+
+/* Where the kernel and its modules lie. Unlike a process's mappings, it may outlast a replay. */
+struct kernel_map *kernel_map_new(void);
+void kernel_map_free(struct kernel_map *map);
+/* The function at @address and the distance from its start, or NULL. */
+const char *kernel_map_name(const struct kernel_map *map, u64 address, u64 *offset);
 
 struct replay *replay_new(const struct replay_setup *setup);
 void replay_free(struct replay *replay);
