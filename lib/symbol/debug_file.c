@@ -8,8 +8,6 @@
 #include "tpprof/base/file.h"
 #include "tpprof/base/words.h"
 
-#define DEBUG_DIRECTORY "/usr/lib/debug"
-
 struct search {
 	struct binaries *binaries;
 	const char *owner; /* the path of the file that it belongs to */
@@ -26,6 +24,8 @@ struct search {
 
 static struct error *check_match(const struct search *search, const struct image *image)
 {
+	if (!search->build_id.size && !search->link)
+		return NULL; /* it lies under --symfs, so the user vouches for it */
 	if (search->build_id.size && (image->build_id.size || !search->link)) {
 		if (build_id_matches(&search->build_id, &image->build_id))
 			return NULL;
@@ -90,7 +90,6 @@ static void try_link(struct search *search)
 	try_path(search, mem_printf(DEBUG_DIRECTORY "%.*s%s", length, directory, link));
 }
 
-/* Only the right one is of interest: a machine has other kernels' files under these names. */
 static void try_vmlinux(struct search *search)
 {
 	static const char *const places[][2] = {
@@ -100,12 +99,15 @@ static void try_vmlinux(struct search *search)
 		{ "/boot/vmlinux-", "" },
 	};
 	const char *release = search->binaries->options.kernel_release;
+	struct error *earlier = search->refusal;
 
 	for (size_t i = 0; release && i < ARRAY_SIZE(places); i++)
 		try_path(search, mem_printf("%s%s%s", places[i][0], release, places[i][1]));
+	/* A mismatch there is no news: a machine has other kernels' files under those names. */
+	if (!earlier)
+		error_free(search->refusal);
+	search->refusal = earlier;
 	try_path(search, mem_strdup("/vmlinux"));
-	error_free(search->refusal);
-	search->refusal = NULL;
 }
 
 static void try_tree(struct search *search, int root, const char *prefix)
@@ -114,6 +116,8 @@ static void try_tree(struct search *search, int root, const char *prefix)
 	search->prefix = prefix;
 	if (search->link && search->owner[0] == '/')
 		try_link(search);
+	if (starts_with(search->owner, "[kernel.") && (search->build_id.size || *prefix))
+		try_vmlinux(search);
 	if (!search->build_id.size)
 		return;
 	try_path(search, build_id_path(DEBUG_DIRECTORY, &search->build_id, ".debug"));
@@ -121,8 +125,6 @@ static void try_tree(struct search *search, int root, const char *prefix)
 		try_path(search, build_id_path("", &search->build_id, ".debug"));
 	if (search->owner[0] == '/')
 		try_path(search, mem_printf(DEBUG_DIRECTORY "%s.debug", search->owner));
-	if (starts_with(search->owner, "[kernel."))
-		try_vmlinux(search);
 }
 
 static void try_caches(struct search *search)

@@ -13,7 +13,9 @@
 #define MODULE_LIST_MAX (4 * MIB)
 
 #define PRIVILEGE_REMEDY "run as root or with CAP_SYSLOG"
-#define FILE_REMEDY "install that kernel's debug package, or give its files to --symfs"
+#define FILE_REMEDY                                                                                \
+	"install that kernel's debug package, or give --symfs a directory with its vmlinux and "   \
+	"modules"
 
 struct build_id build_id_of_kernel(const char *module)
 {
@@ -188,7 +190,7 @@ static bool find_in_elf(struct binary *binary, u64 offset, struct symbol *symbol
 	u64 address;
 
 	if (!elf_table(binary)->symbols.count || !kernel_find_address(binary, offset, &address)) {
-		binary_set_problem(binary, binary->kernel.problem);
+		binary_set_problem(binary, binary->elf.debug_problem ?: binary->kernel.problem);
 		return false;
 	}
 	if (!elf_find_symbol(binary, address, symbol))

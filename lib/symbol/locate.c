@@ -16,7 +16,7 @@
 #define COPY_SIZE_MAX (2 * MIB)
 #define COPIES_TOTAL_MAX (32 * MIB)
 
-#define REMEDY "put the recorded version under a directory and give that to --symfs"
+#define REMEDY "copy the recorded version to the same path under a DIR, and use --symfs DIR"
 
 char *build_id_path(const char *directory, const struct build_id *id, const char *suffix)
 {
@@ -170,6 +170,17 @@ static void find_copy(struct binary *binary, const char *path)
 		error_free(binary_adopt_file(binary, fd, path));
 }
 
+/* A kernel has one module of each name, so under --symfs the name will do. */
+static void find_module(struct binary *binary, const char *symfs, const char *path)
+{
+	const char *file = path_basename(path) + (*path == '[');
+	int length = (int)strcspn(file, ".]");
+
+	try_path(binary, mem_printf("%s" DEBUG_DIRECTORY "%.*s.ko", symfs,
+				    (int)(file - path) + length, path));
+	try_path(binary, mem_printf("%s/%.*s.ko", symfs, length, file));
+}
+
 /* Why nothing on this machine can be shown to be the recorded binary, or NULL. */
 static struct error *check_provable(const struct binary *binary)
 {
@@ -218,8 +229,11 @@ static struct error *open_recorded(struct binary *binary, const char *path)
 static void find_image(struct binary *binary)
 {
 	char *path = path_before_deletion(binary->id.path);
+	const char *symfs = binary->owner->options.symfs;
 	struct error *error = open_recorded(binary, path);
 
+	if (error && symfs && binary->id.kind == BINARY_MODULE)
+		find_module(binary, symfs, path);
 	if (error && binary->build_id.size)
 		find_copy(binary, path);
 	if (error && !binary->elf.image) {
@@ -234,17 +248,20 @@ static void find_image(struct binary *binary)
 	free(path);
 }
 
-static bool has_file(const struct binary_id *id)
+static bool has_file(const struct binary *binary)
 {
-	return id->kind == BINARY_VDSO ||
-	       ((id->kind == BINARY_FILE || id->kind == BINARY_MODULE) && id->path[0] == '/');
+	const struct binary_id *id = &binary->id;
+
+	if (id->kind == BINARY_MODULE)
+		return id->path[0] == '/' || binary->owner->options.symfs;
+	return id->kind == BINARY_VDSO || (id->kind == BINARY_FILE && id->path[0] == '/');
 }
 
 struct image *binary_image(struct binary *binary)
 {
 	struct elf_files *files = &binary->elf;
 
-	if (!files->image && !files->image_tried && has_file(&binary->id))
+	if (!files->image && !files->image_tried && has_file(binary))
 		find_image(binary);
 	files->image_tried = true;
 	if (image_usable(files->image))

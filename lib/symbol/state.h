@@ -7,6 +7,8 @@
 #include "tpprof/base/map.h"
 #include "tpprof/symbol/binary.h"
 
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+
 /* What is known about one offset. */
 struct place {
 	u64 offset;

@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 
 import perf_data as perf
-from harness import (TestCase, main, needs, needs_perf, needs_tracefs, run, start, tpprof, workload)
+from harness import (TestCase, compile_program, main, needs, needs_perf, needs_tracefs, run, start,
+                     tpprof, workload)
 from perf_data import Recording, counts, perf_counts, report, save
 
 EVERY_PART = perf.USUAL_PARTS | perf.READ | perf.BRANCHES | perf.REGS | perf.STACK
@@ -214,6 +215,27 @@ class OtherMachine(TestCase):
             recording.sample(recording.events[0], 10, (schedule + 1,), misc=perf.KERNEL)
             self.assertNotEqual(self.names(recording), ["schedule"])
             self.assertEqual(report()["quality"]["unresolved_frames"], 1)
+
+    @needs("nm")
+    def test_vmlinux_and_modules_under_symfs(self):
+        os.makedirs("root/usr/lib/debug/lib/modules")
+        code = "void _text(void) {} void NAME(void) {}"
+        compile_program(code, "-DNAME=in_kernel", "-nostdlib", "-Wl,-e_text,--build-id=0x31323334",
+                        output="root/vmlinux")
+        compile_program(code, "-DNAME=in_first", "-c", output="root/usr/lib/debug/lib/modules/first.ko")
+        compile_program(code, "-DNAME=in_second", "-c", output="root/second.ko")
+        distance = int(re.search(r"(\w+) T in_second", run("nm", "root/second.ko").stdout)[1], 16)
+        paths = b"[kernel.kallsyms]_text", b"/lib/modules/first.ko.xz", b"[second]"
+        for build_id, first in ((b"", "in_kernel"), (b"1234", "in_kernel"), (b"other", "[kernel")):
+            recording = plain(0)
+            for index, path in enumerate(paths, 1):
+                base = 2**64 - (index << 24)
+                recording.mmap(path, base, 4096, build_id * (index == 1), pid=-1, misc=perf.KERNEL)
+                recording.sample(recording.events[0], 10, (base + distance,), misc=perf.KERNEL)
+            result = tpprof("report", "--folded", "--symfs", "root", "-i", save(recording.file()))
+            for name in (first, "in_first", "in_second"):
+                self.assertIn(";" + name, result.stdout)
+            self.assertEqual("vmlinux is from another build" in result.stderr, build_id == b"other")
 
     def test_paths_that_lead_to_a_fifo_or_a_device(self):
         os.mkfifo("fifo")
