@@ -99,7 +99,9 @@ $(BUILD)/obj/lib/export/assets.o: $(wildcard lib/export/assets/*)
 $(BUILD)/tpprof: $(BUILD)/obj/cmd/main.o $(BUILD)/obj/ui/fatal.o $(ARCHIVE)
 	$(call say,LINK) $(CC) $(ALL_LDFLAGS) -o $@ $^ $(ALL_LIBS)
 
-$(ARCHIVE): $(filter-out %/cmd/main.o,$(OBJECTS))
+# The fuzzers need neither the commands nor the browser.
+$(ARCHIVE): $(filter-out %/cmd/main.o $(if $(filter fuzz,$(SANITIZE)),$(BUILD)/obj/cmd/% \
+	$(BUILD)/obj/ui/tui/%),$(OBJECTS))
 $(HELPER_ARCHIVE): $(HELPER_SOURCES:%.c=$(BUILD)/obj/%.o)
 $(ARCHIVE) $(HELPER_ARCHIVE): $(BUILD)/sources
 	$(call say,AR) rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)

@@ -10,8 +10,7 @@ from measure import ROOT, TPPROF, Bench, Command, run
 LOOP = ROOT / "build/workloads/bench_loop"
 LOOP_STACKS = 4096
 SYSCALL_PAIR = ("-e", "raw_syscalls:sys_enter", "-e", "raw_syscalls:sys_exit")
-HEADERS = """assert ctype dirent errno fcntl inttypes locale math netdb pthread regex signal stdio
-             stdlib string sys/mman sys/socket sys/stat sys/wait time unistd wchar""".split()
+HEADERS = ("stdio", "stdlib", "string", "unistd")  # about a million events from 300 files
 
 PYTHON_WORK = """
 import json, re, sys, time, zlib

@@ -13,6 +13,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 TPPROF = ROOT / "build/tpprof"
+ENOUGH_SECONDS = 20  # a command that has taken this long in all is not run again
 
 Command = Sequence[str | int | Path]
 
@@ -33,10 +34,10 @@ class Run:
         return json.loads(self.stdout.read_bytes())
 
 
-def run(command: Command, name: str = "scratch") -> Run:
+def run(command: Command, name: str = "scratch", discard: bool = False) -> Run:
     argv = [str(word) for word in command]
     stem = "".join(letter if letter.isalnum() else "-" for letter in name)
-    stdout, stderr = Path(f"{stem}.out"), Path(f"{stem}.err")
+    stdout, stderr = Path(os.devnull if discard else f"{stem}.out"), Path(f"{stem}.err")
     with stdout.open("wb") as out, stderr.open("wb") as err:
         started = time.perf_counter()
         process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=out, stderr=err)
@@ -91,14 +92,15 @@ class Bench:
     def scaled(self, count: int) -> int:
         return max(round(count * self.scale), 1)
 
-    def in_turn(self, commands: Mapping[str, Command], runs: int = 0,
-                pause: float = 0) -> dict[str, list[Run]]:
+    def in_turn(self, commands: Mapping[str, Command], runs: int = 0, pause: float = 0,
+                discard: bool = False) -> dict[str, list[Run]]:
         """A, B, A, B: whatever drifts on this machine then drifts for all."""
         results: dict[str, list[Run]] = {name: [] for name in commands}
         for _ in range(runs or self.runs):
             for name, command in commands.items():
-                time.sleep(pause)
-                results[name].append(run(command, name))
+                if sum(earlier.wall for earlier in results[name]) < ENOUGH_SECONDS:
+                    time.sleep(pause)
+                    results[name].append(run(command, name, discard))
         return results
 
     def add(self, job: str, ours: str, peer: str = "", theirs: str = "", ratio: str = "",

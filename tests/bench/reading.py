@@ -7,14 +7,17 @@ from pathlib import Path
 import inputs
 from measure import MEMORY, TPPROF, WALL, Bench, Command, Failure, Run, require_equal, run
 
+GRAPHS = ("--children",)  # perf's default, and more work than tpprof's
 FLAT = ("--no-children", "-g", "none")
 
 
 def lines_of(path: Path, pattern: str) -> Counter[str]:
     """How often each text of the pattern's first group occurs, without holding the file."""
-    search = re.compile(pattern).search
-    with path.open(errors="replace") as lines:
-        return Counter(match[1] for match in map(search, lines) if match)
+    found: Counter[str] = Counter()
+    with path.open(errors="replace") as file:
+        while text := file.read(1 << 20) + file.readline():
+            found.update(re.findall(pattern, text, re.M))
+    return found
 
 
 def check_totals(path: Path, perf: Run) -> None:
@@ -39,12 +42,13 @@ def check_rows(path: Path) -> None:
 
 
 def report(bench: Bench, job: str, path: Path, options: tuple[str, ...], function: str,
-           goal: float, runs: int = 0) -> None:
+           goal: float) -> None:
     arguments: Command = ("report", "--stdio", "-i", path, *options)
     commands: dict[str, Command] = {"tpprof": [TPPROF, *arguments], "perf": ["perf", *arguments]}
-    if "--no-inline" not in options:
-        commands["perf --no-inline"] = ["perf", *arguments, "--no-inline"]
-    results = bench.in_turn(commands, runs)
+    if "--children" in options:
+        commands["perf --no-children --no-inline"] = ["perf", *arguments, "--no-children",
+                                                      "--no-inline"]
+    results = bench.in_turn(commands)
     check_totals(path, results["perf"][-1])
     check_rows(path)
     if not lines_of(results["tpprof"][-1].stdout, f"({function})"):
@@ -54,21 +58,20 @@ def report(bench: Bench, job: str, path: Path, options: tuple[str, ...], functio
 
 
 def report_loop(bench: Bench) -> None:
-    report(bench, "report, loop", inputs.loop_file(bench), (), "step_3", 20)
+    report(bench, "report, loop", inputs.loop_file(bench), GRAPHS, "step_3", 20)
 
 
 def report_build(bench: Bench) -> None:
-    report(bench, "report, build", inputs.build_file(bench), (), "cc1", 8)
+    report(bench, "report, build", inputs.build_file(bench), GRAPHS, "cc1", 8)
 
 
 def report_python(bench: Bench) -> None:
-    report(bench, "report, python, no inlines", inputs.python_file(bench), ("--no-inline",),
-           "Py_BytesMain", 12)
+    report(bench, "report, python, no inlines", inputs.python_file(bench),
+           (*GRAPHS, "--no-inline"), "Py_BytesMain", 12)
 
 
 def report_python_inline(bench: Bench) -> None:
-    report(bench, "report, python, inlines", inputs.python_file(bench), (),
-           "Py_BytesMain", 15)
+    report(bench, "report, python, inlines", inputs.python_file(bench), GRAPHS, "Py_BytesMain", 15)
 
 
 def report_flat(bench: Bench) -> None:
@@ -77,17 +80,21 @@ def report_flat(bench: Bench) -> None:
 
 def report_million_stacks(bench: Bench) -> None:
     report(bench, "report, a million distinct stacks", inputs.distinct_stacks_file(bench, 1_000_000),
-           ("--no-inline",), "step_3", 0, runs=1)
+           ("--no-children", "--no-inline"), "step_3", 0)
 
 
 def script_loop(bench: Bench) -> None:
     arguments = ("script", "-i", inputs.loop_file(bench))
-    results = bench.in_turn({"tpprof": [TPPROF, *arguments], "perf": ["perf", *arguments],
-                             "perf --no-inline": ["perf", *arguments, "--no-inline"]})
-    ours, theirs = (lines_of(results[name][-1].stdout, r"(raw_syscalls:\w+|\bstep_\d)")
+    commands: dict[str, Command] = {"tpprof": [TPPROF, *arguments], "perf": ["perf", *arguments]}
+    bench.compare("script, loop", bench.in_turn(
+        {**commands, "perf --no-inline": ["perf", *arguments, "--no-inline"]}, discard=True), WALL, 12)
+    results = bench.in_turn(commands, runs=1)
+    ours, theirs = (lines_of(results[name][-1].stdout, r" (raw_syscalls:\w+|step_\d)")
                     for name in ("tpprof", "perf"))
     require_equal("samples and frames", ours, theirs)
-    bench.compare("script, loop", results, WALL, 12)
+    bench.compare("script, loop, to a file", results, WALL)
+    for runs in results.values():
+        runs[-1].stdout.unlink()
 
 
 def report_tenfold(bench: Bench) -> None:
