@@ -10,14 +10,6 @@
 #define MAX_STACK_LIMIT 8000 /* about what a record holds */
 #define STACK_SIZE_LIMIT RECORD_SIZE_MAX
 
-static const char *const call_graph_words[] = {
-	[EVENT_CALL_GRAPH_AUTO] = "auto",
-	[EVENT_CALL_GRAPH_FP] = "fp",
-	[EVENT_CALL_GRAPH_DWARF] = "dwarf",
-	[EVENT_CALL_GRAPH_NONE] = "none",
-	NULL,
-};
-
 static struct kernel *kernel_of(struct capture_settings *settings)
 {
 	if (!settings->events.kernel)
@@ -81,21 +73,15 @@ static struct error *set_call_graph(void *field, const char *value)
 	struct capture_options *options = field;
 	struct words parts = { 0 };
 	struct error *error = NULL;
-	size_t mode = 0;
+	bool known;
 
 	words_split(&parts, value, ",");
-	if (parts.count && !strcasecmp(parts.items[0], "no"))
-		mode = EVENT_CALL_GRAPH_NONE;
-	else
-		while (call_graph_words[mode] &&
-		       (!parts.count || strcasecmp(parts.items[0], call_graph_words[mode])))
-			mode++;
-	options->call_graph = (enum event_call_graph)mode;
-	options->defer_chains =
-		mode == EVENT_CALL_GRAPH_FP && !strcasecmp(vec_last(&parts), "defer");
+	known = parts.count && event_call_graph_find(parts.items[0], &options->call_graph);
+	options->defer_chains = known && options->call_graph == EVENT_CALL_GRAPH_FP &&
+				!strcasecmp(vec_last(&parts), "defer");
 	if (options->defer_chains)
 		free(parts.items[--parts.count]);
-	if (!call_graph_words[mode] || parts.count > (mode == EVENT_CALL_GRAPH_NONE ? 1 : 2))
+	if (!known || parts.count > (options->call_graph == EVENT_CALL_GRAPH_NONE ? 1 : 2))
 		error = error_remedy(
 			error_usage("'%s' is not a way to get stacks", value),
 			"give auto[,BYTES], fp[,FRAMES][,defer], dwarf[,BYTES] or none");
@@ -162,7 +148,7 @@ const struct option capture_option_group[] = {
 	  OPTION_CALLBACK(struct capture_settings, options.call_graph, use_auto_stacks) },
 	{ 0, "call-graph", "MODE", "auto[,BYTES], fp[,defer], dwarf[,BYTES] or none",
 	  OPTION_CALLBACK(struct capture_settings, options, set_call_graph),
-	  .words = call_graph_words },
+	  .words = event_call_graph_names },
 	{ 0, "max-stack", "N", "keep at most N frames of a stack",
 	  OPTION_NUMBER(struct capture_settings, options.max_stack), .min = 1,
 	  .max = MAX_STACK_LIMIT },
@@ -187,8 +173,7 @@ void capture_settings_release(struct capture_settings *settings)
 
 	event_list_release(&settings->events);
 	target_release(&settings->target);
-	if (kernel)
-		kernel_free(kernel);
+	kernel_free(kernel);
 }
 
 static _Atomic(struct source *) signalled_source;

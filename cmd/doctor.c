@@ -30,8 +30,7 @@ static void print_json(struct outbuf *out, const struct checkup *checkup)
 			   finding == checkup->items ? "[" : ",\n ", finding->topic,
 			   verdicts[finding->verdict].name);
 		out_json(out, finding->text);
-		out_str(out, ", \"fix\": ");
-		out_json(out, finding->fix);
+		out_json_member(out, "fix", finding->fix);
 		out_char(out, '}');
 	}
 	out_str(out, "]\n");

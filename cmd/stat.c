@@ -17,7 +17,7 @@ struct settings {
 	struct target target;
 	u64 interval, interval_count, repeat;
 	enum tally_split split;
-	bool detailed, unscaled, json;
+	bool detailed, unscaled, json, append;
 	const char *separator, *output;
 };
 
@@ -57,8 +57,12 @@ static const struct option options[] = {
 	{ 'x', "field-separator", "SEP", "print perf's CSV columns, with SEP between them",
 	  OPTION_STRING(struct settings, separator) },
 	{ 'j', "json", NULL, "print a JSON object a line", OPTION_FLAG(struct settings, json) },
+	{ 0, "json-output", NULL, NULL, OPTION_FLAG(struct settings, json) },
 	{ 'o', "output", "FILE", "write to FILE, not to standard error",
 	  OPTION_STRING(struct settings, output), .complete = COMPLETE_FILE },
+	{ 0, "append", NULL, "add to that file's end", OPTION_FLAG(struct settings, append) },
+	{ 0, "timeout", "MS", NULL, OPTION_DURATION(struct settings, target.duration),
+	  .unit = NSEC_PER_MSEC, .min = NSEC_PER_MSEC },
 	{ .help = "Target", OPTION_GROUP(struct settings, target, target_options) },
 	{ 0 },
 };
@@ -71,6 +75,8 @@ static struct error *check_settings(const struct settings *settings)
 		return error_usage("-x and --json are two formats: choose one");
 	if (settings->separator && !*settings->separator)
 		return error_remedy(error_usage("the separator of -x is empty"), "write -x,");
+	if (settings->append && !settings->output)
+		return error_remedy(error_usage("--append needs a file"), "add -o FILE");
 	if (settings->interval_count && !settings->interval)
 		return error_remedy(error_usage("--interval-count needs intervals"), "add -I 1000");
 	if (settings->repeat > 1 && settings->interval)
@@ -157,7 +163,7 @@ static struct error *run_stat(void *context, struct invocation *invocation)
 	error = add_default_events(settings);
 	error = error ?: target_check(&settings->target, settings->events.kernel);
 	error = error ?: check_settings(settings);
-	error = error ?: output_open(&session.output, settings->output, OUTPUT_STDERR);
+	error = error ?: output_reserve(&session.output, settings->output, settings->append, OUTPUT_STDERR);
 	if (error)
 		return error;
 	subject = target_describe(&settings->target);

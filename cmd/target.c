@@ -43,7 +43,7 @@ const struct option target_options[] = {
 	{ 'C', "cpu", "CPUS", "whatever runs on these CPUs, such as 0,4-7",
 	  OPTION_CALLBACK(struct target, cpus, add_cpus) },
 	{ 'G', "cgroup", "CGROUP", "the tasks of a cgroup", OPTION_STRING(struct target, cgroup) },
-	{ 0, "no-inherit", NULL, "leave out threads and children that start later",
+	{ 'i', "no-inherit", NULL, "leave out threads and children that start later",
 	  OPTION_FLAG(struct target, no_inherit) },
 	{ 0, "duration", "TIME", "stop after TIME, such as 10s or 500ms",
 	  OPTION_DURATION(struct target, duration), .unit = NSEC_PER_SEC, .min = NSEC_PER_MSEC },

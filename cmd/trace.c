@@ -50,6 +50,7 @@ static struct error *print_steps(struct trace_view *view, struct output *output,
 	struct error *error = NULL;
 	bool done = false;
 
+	output_begin(output);
 	while (!error && !done) {
 		error = scan_step(view->scan, &done);
 		if (view->step_done)
@@ -78,7 +79,7 @@ static struct error *trace(struct settings *settings, struct dataset *dataset, s
 {
 	struct trace_view *view;
 	struct output output;
-	struct error *error = output_open(&output, settings->output, OUTPUT_STDERR);
+	struct error *error = output_reserve(&output, settings->output, false, OUTPUT_STDERR);
 
 	if (error)
 		return error;

@@ -112,12 +112,6 @@ static void print_csv_row(struct printer *printer, const struct row *row)
 	free(label);
 }
 
-static void print_json_text(struct outbuf *out, const char *key, const char *text)
-{
-	out_printf(out, ", \"%s\": ", key);
-	out_json(out, text);
-}
-
 static void print_json_place(struct printer *printer, const struct tally_place *place)
 {
 	if (printer->timed)
@@ -126,7 +120,7 @@ static void print_json_place(struct printer *printer, const struct tally_place *
 		out_printf(printer->out, ", \"cpu\": %d", place->id);
 	if (printer->tally->split == SPLIT_BY_THREAD) {
 		out_printf(printer->out, ", \"tid\": %d", place->id);
-		print_json_text(printer->out, "comm", place->comm);
+		out_json_member(printer->out, "comm", place->comm);
 	}
 }
 
@@ -155,12 +149,12 @@ static void print_json_row(struct printer *printer, const struct row *row)
 		out_printf(out, ", \"count\": %llu", series_mean(&cell->value));
 	else
 		out_str(out, ", \"count\": null");
-	print_json_text(out, "status", statuses[cell->status].json);
+	out_json_member(out, "status", statuses[cell->status].json);
 	if (row->spec->syscall)
-		print_json_text(out, "syscall", row->spec->syscall);
+		out_json_member(out, "syscall", row->spec->syscall);
 	print_json_place(printer, row->place);
-	print_json_text(out, "counter-value", format_value(row->spec, cell, false).text);
-	print_json_text(out, "unit", unit_of(row->spec));
+	out_json_member(out, "counter-value", format_value(row->spec, cell, false).text);
+	out_json_member(out, "unit", unit_of(row->spec));
 	out_printf(out, ", \"event-runtime\": %llu, \"pcnt-running\": %.2f, \"elapsed\": %llu",
 		   series_mean(&cell->running), running_percent(cell),
 		   series_mean(&printer->tally->elapsed));
@@ -169,7 +163,7 @@ static void print_json_row(struct printer *printer, const struct row *row)
 			   series_spread(&cell->value));
 	if (row->metric.unit) {
 		out_printf(out, ", \"metric-value\": %.3f", row->metric.value);
-		print_json_text(out, "metric-unit", row->metric.unit);
+		out_json_member(out, "metric-unit", row->metric.unit);
 	}
 	print_json_notices(out, printer->table->notices);
 	out_str(out, "}\n");
@@ -335,6 +329,7 @@ static void print_table(struct count_table *table, bool timed, u64 time)
 	struct printer printer = { table, &table->output->out, table->tally, timed, .time = time };
 	const char *notice;
 
+	output_begin(table->output);
 	if (table->format == COUNTS_TEXT) {
 		measure_columns(&printer);
 		if (!table->has_heading)

@@ -20,12 +20,10 @@ const char *event_kind_name(enum event_kind kind)
 	return names[kind];
 }
 
-static void print_json_text(struct outbuf *out, const char *key, const char *text)
+static void print_json_if_set(struct outbuf *out, const char *key, const char *text)
 {
-	if (!text)
-		return;
-	out_printf(out, ", \"%s\": ", key);
-	out_json(out, text);
+	if (text)
+		out_json_member(out, key, text);
 }
 
 /* @half is NULL outside a pair. */
@@ -37,10 +35,10 @@ static void print_field(struct entry_printer *printer, const struct field *field
 	if (printer->format == ENTRIES_JSON) {
 		out_str(out, first ? "{\"name\": " : ", {\"name\": ");
 		out_json(out, field->name);
-		print_json_text(out, "type", field->type);
+		print_json_if_set(out, "type", field->type);
 		out_printf(out, ", \"size\": %u, \"signed\": %s", field->size,
 			   field->is_signed ? "true" : "false");
-		print_json_text(out, "half", half);
+		print_json_if_set(out, "half", half);
 		out_char(out, '}');
 		return;
 	}
@@ -83,10 +81,10 @@ static void print_json_pmu(struct outbuf *out, const struct catalog_entry *entry
 {
 	const struct pmu_alias *alias = entry->pmu_alias;
 
-	print_json_text(out, "pmu", entry->pmu->name);
+	print_json_if_set(out, "pmu", entry->pmu->name);
 	if (alias) {
-		print_json_text(out, "definition", alias->terms);
-		print_json_text(out, "unit", alias->unit);
+		print_json_if_set(out, "definition", alias->terms);
+		print_json_if_set(out, "unit", alias->unit);
 		out_printf(out, ", \"scale\": %.17g", alias->scale);
 	}
 	out_str(out, ", \"terms\": [");
@@ -104,10 +102,10 @@ static void print_json(struct entry_printer *printer, const struct catalog_entry
 
 	out_str(out, printer->count ? ",\n {\"name\": " : "[{\"name\": ");
 	out_json(out, entry->name);
-	print_json_text(out, "kind", event_kind_name(entry->kind));
+	print_json_if_set(out, "kind", event_kind_name(entry->kind));
 	out_printf(out, ", \"supported\": %s", supported ? "true" : "false");
-	print_json_text(out, "alias", entry->alias);
-	print_json_text(out, "description", entry->description);
+	print_json_if_set(out, "alias", entry->alias);
+	print_json_if_set(out, "description", entry->description);
 	if (entry->pmu)
 		print_json_pmu(out, entry);
 	if (entry->system && printer->verbose) {

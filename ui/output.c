@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -76,9 +77,12 @@ void output_open_stream(struct output *output, enum output_default stream)
 		start_pager(output);
 }
 
-struct error *output_open(struct output *output, const char *path, enum output_default otherwise)
+struct error *output_reserve(struct output *output, const char *path, bool append,
+			     enum output_default otherwise)
 {
 	struct error *error;
+	struct stat status;
+	bool absent;
 	int fd;
 
 	if (!path || !strcmp(path, "-")) {
@@ -86,12 +90,32 @@ struct error *output_open(struct output *output, const char *path, enum output_d
 		return NULL;
 	}
 	*output = (struct output){ 0 };
-	error = create_file(path, 0666, &fd);
+	absent = lstat(path, &status);
+	error = create_file(path, append ? O_APPEND : 0, 0666, &fd);
 	if (error)
 		return error;
 	attach(output, fd);
 	output->path = path;
+	output->reserved = true;
+	output->created = absent;
+	output->append = append;
 	return NULL;
+}
+
+void output_begin(struct output *output)
+{
+	/* EINVAL is for a pipe or a device, which has nothing to empty. */
+	if (output->reserved && !output->append && ftruncate(output->out.fd, 0) && errno != EINVAL)
+		output->out.errnum = errno;
+	output->reserved = false;
+}
+
+struct error *output_open(struct output *output, const char *path, enum output_default otherwise)
+{
+	struct error *error = output_reserve(output, path, false, otherwise);
+
+	output_begin(output);
+	return error;
 }
 
 struct error *output_close(struct output *output, struct error *error)
@@ -100,6 +124,8 @@ struct error *output_close(struct output *output, struct error *error)
 
 	if ((output->path || output->pager) && close(output->out.fd) && !failure)
 		failure = error_errno(errno, "cannot write the output");
+	if (output->reserved && output->created)
+		unlink(output->path);
 	if (output->pager) {
 		TEMP_FAILURE_RETRY(waitpid(output->pager, NULL, 0));
 		sigaction(SIGINT, &output->interrupt_action, NULL);

@@ -16,6 +16,9 @@ struct output {
 	unsigned columns; /* the terminal's width, or 0 */
 
 	const char *path; /* of the file that was opened, or NULL */
+	bool reserved;    /* and it is as yet untouched */
+	bool created;
+	bool append;
 	pid_t pager;
 	struct sigaction interrupt_action;
 };
@@ -23,9 +26,7 @@ struct output {
 enum output_default {
 	OUTPUT_STDOUT,
 	OUTPUT_STDERR,
-	/* Stdout, through the pager on a terminal. Ctrl-C is the pager's from then on: open late.
-	 */
-	OUTPUT_PAGED,
+	OUTPUT_PAGED, /* stdout, through the pager on a terminal, which takes Ctrl-C: open late */
 };
 
 /* @path is a file to create, "-" for stdout, or NULL for @otherwise. Only a file can fail. */
@@ -33,6 +34,13 @@ MUST_CHECK struct error *output_open(struct output *output, const char *path,
 				     enum output_default otherwise);
 /* The same without a path. */
 void output_open_stream(struct output *output, enum output_default stream);
+/*
+ * output_open() in two steps, for a job that may fail to start. The first proves that the file can
+ * be written. Without the second, which comes before any output, it is left as it was found.
+ */
+MUST_CHECK struct error *output_reserve(struct output *output, const char *path, bool append,
+					enum output_default otherwise);
+void output_begin(struct output *output);
 /*
  * Flushes, closes and waits for the pager. Returns @error, the job's own, if there is one, and
  * otherwise any failure to write. Does nothing to an output that is zeroed or failed to open.

@@ -152,15 +152,15 @@ struct error *follow_own_links(const char *path, char **target)
 		"remove the link, or name the real place with -o");
 }
 
-struct error *create_file(const char *path, unsigned mode, int *fd)
+struct error *create_file(const char *path, int flags, unsigned mode, int *fd)
 {
-	const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY;
 	char *target;
 	struct error *error = follow_own_links(path, &target);
 
 	*fd = -1;
 	if (!target)
 		return error;
+	flags |= O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY;
 	*fd = open(target, flags | (names_a_descriptor(target) ? 0 : O_NOFOLLOW), mode);
 	if (*fd < 0)
 		error = error_remedy(error_errno(errno, "cannot create %s", path),

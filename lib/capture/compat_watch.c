@@ -2,11 +2,8 @@
 #include "tpprof/capture/compat_watch.h"
 
 #include <stdio.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-#include "tpprof/abi/records.h"
-#include "tpprof/base/cursor.h"
+#include "ring.h"
 
 /* Each CPU costs an event that is copied at every fork, which stat is meant to be too cheap for. */
 #define WATCHED_CPUS_MAX 32
@@ -14,14 +11,14 @@
 
 struct watched_cpu {
 	int fd;
-	struct perf_event_mmap_page *ring;
+	struct ring ring;
 };
 
 struct compat_watch {
 	struct kernel *kernel;
 	struct notices *notices;
 	VEC(struct watched_cpu) cpus;
-	struct outbuf records;
+	struct ring_scratch scratch;
 	bool warned;
 };
 
@@ -74,11 +71,6 @@ static bool check_present(const struct target *target, const struct workload *wo
 	return found;
 }
 
-static size_t mapping_size(void)
-{
-	return (1 + RING_PAGES) * (size_t)getpagesize();
-}
-
 static void watch_cpu(struct compat_watch *watch, const struct target *target, struct slot slot)
 {
 	struct perf_event_attr attr = {
@@ -92,10 +84,7 @@ static void watch_cpu(struct compat_watch *watch, const struct target *target, s
 	};
 	struct watched_cpu cpu = { .fd = kernel_open(watch->kernel, &attr, slot, -1) };
 
-	if (cpu.fd >= 0)
-		cpu.ring = kernel_mmap(watch->kernel, cpu.fd, mapping_size(),
-				       PROT_READ | PROT_WRITE, 0);
-	if (cpu.ring)
+	if (cpu.fd >= 0 && !ring_map(&cpu.ring, watch->kernel, cpu.fd, RING_PAGES * page_size()))
 		vec_push(&watch->cpus, cpu);
 	else
 		kernel_close(watch->kernel, cpu.fd);
@@ -129,18 +118,6 @@ struct compat_watch *compat_watch_new(const struct event_list *events, const str
 	return watch;
 }
 
-static void take_records(struct perf_event_mmap_page *ring, struct outbuf *records)
-{
-	size_t page = (size_t)getpagesize(), size = RING_PAGES * page;
-	u64 head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
-
-	for (u64 at = ring->data_tail, length; at < head; at += length) {
-		length = MIN(head - at, size - at % size);
-		out_bytes(records, (char *)ring + page + at % size, length);
-	}
-	__atomic_store_n(&ring->data_tail, head, __ATOMIC_RELEASE);
-}
-
 pid_t compat_process_of(const struct record *record)
 {
 	bool maps = record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2;
@@ -151,25 +128,27 @@ pid_t compat_process_of(const struct record *record)
 	return mmap.start <= UINT32_MAX && !strcmp(mmap.path, "[vdso]") ? mmap.pid : 0;
 }
 
-void compat_watch_poll(struct compat_watch *watch)
+static void poll_ring(struct compat_watch *watch, struct ring *ring)
 {
+	u64 head = ring_head(ring);
 	const struct record *record;
-	struct cursor cursor;
 
-	if (!watch || watch->warned)
-		return;
-	watch->records.size = 0;
-	vec_for_each(cpu, &watch->cpus)
-		take_records(cpu->ring, &watch->records);
-	cursor = cursor_over(watch->records.data, watch->records.size);
-	while (!watch->warned && (record = cursor_bytes(&cursor, sizeof(*record))) &&
-	       cursor_bytes(&cursor, record->size - sizeof(*record))) {
+	while (!watch->warned && (record = ring_take(ring, head, &watch->scratch))) {
 		pid_t pid = compat_process_of(record);
 
 		watch->warned = pid > 0;
 		if (watch->warned)
 			warn_of_process(watch->notices, pid);
 	}
+	ring_give_back(ring);
+}
+
+void compat_watch_poll(struct compat_watch *watch)
+{
+	if (!watch)
+		return;
+	vec_for_each(cpu, &watch->cpus)
+		poll_ring(watch, &cpu->ring);
 }
 
 void compat_watch_free(struct compat_watch *watch)
@@ -177,10 +156,9 @@ void compat_watch_free(struct compat_watch *watch)
 	if (!watch)
 		return;
 	vec_for_each(cpu, &watch->cpus) {
-		munmap(cpu->ring, mapping_size());
+		ring_unmap(&cpu->ring);
 		kernel_close(watch->kernel, cpu->fd);
 	}
 	vec_release(&watch->cpus);
-	out_release(&watch->records);
 	free(watch);
 }

@@ -129,7 +129,7 @@ struct error *outfile_prepare(struct outfile *output, const char *path)
 	if (!names_a_descriptor(output->path) &&
 	    (lstat(output->path, &status) || S_ISREG(status.st_mode)))
 		return try_creating(output);
-	error = create_file(output->path, RECORDING_MODE, &output->fd);
+	error = create_file(output->path, O_TRUNC, RECORDING_MODE, &output->fd);
 	output->is_stream = !error && (fstat(output->fd, &status) || !S_ISREG(status.st_mode));
 	return error;
 }

@@ -42,6 +42,5 @@ void event_list_release(struct event_list *list)
 	vec_for_each(spec, list)
 		event_spec_release(spec);
 	vec_release(list);
-	words_release(&list->syscalls);
 	*list = (struct event_list){ .kernel = list->kernel };
 }

@@ -183,11 +183,5 @@ struct error *event_list_parse(struct event_list *list, const char *text)
 		return error;
 	}
 	list->last_added = first;
-	for (size_t i = first; i < list->count; i++) {
-		const struct event_spec *spec = &list->items[i];
-
-		if (spec->half == PAIR_ENTER && !words_contain(&list->syscalls, spec->syscall))
-			words_add(&list->syscalls, spec->syscall);
-	}
 	return NULL;
 }

@@ -44,21 +44,29 @@ static const struct term {
 	[TERM_CALL_GRAPH] = { .name = "call-graph", .given = GIVEN_CALL_GRAPH },
 };
 
-static struct error *set_call_graph(struct event_spec *spec, const char *value)
-{
-	static const char *const names[] = {
-		[EVENT_CALL_GRAPH_AUTO] = "auto",
-		[EVENT_CALL_GRAPH_FP] = "fp",
-		[EVENT_CALL_GRAPH_DWARF] = "dwarf",
-		[EVENT_CALL_GRAPH_NONE] = "none",
-	};
+const char *const event_call_graph_names[] = {
+	[EVENT_CALL_GRAPH_AUTO] = "auto",
+	[EVENT_CALL_GRAPH_FP] = "fp",
+	[EVENT_CALL_GRAPH_DWARF] = "dwarf",
+	[EVENT_CALL_GRAPH_NONE] = "none",
+	NULL,
+};
 
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		if (!strcasecmp(strcasecmp(value, "no") ? value : "none", names[i])) {
-			spec->call_graph = (enum event_call_graph)i;
-			return NULL;
+bool event_call_graph_find(const char *name, enum event_call_graph *mode)
+{
+	for (size_t i = 0; event_call_graph_names[i]; i++) {
+		if (!strcasecmp(strcasecmp(name, "no") ? name : "none", event_call_graph_names[i])) {
+			*mode = (enum event_call_graph)i;
+			return true;
 		}
 	}
+	return false;
+}
+
+static struct error *set_call_graph(struct event_spec *spec, const char *value)
+{
+	if (event_call_graph_find(value, &spec->call_graph))
+		return NULL;
 	return error_usage("call-graph is auto, fp, dwarf or none, not '%s'", value);
 }
 

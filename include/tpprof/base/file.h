@@ -23,5 +23,5 @@ bool names_a_descriptor(const char *path);
  * steer the output onto a file of their choice: at the path's end, and for root anywhere in it.
  */
 MUST_CHECK struct error *follow_own_links(const char *path, char **target);
-/* Creates or empties a file for output, with the same care. */
-MUST_CHECK struct error *create_file(const char *path, unsigned mode, int *fd);
+/* Opens or creates a file for output, with the same care. @flags is O_TRUNC, O_APPEND or 0. */
+MUST_CHECK struct error *create_file(const char *path, int flags, unsigned mode, int *fd);

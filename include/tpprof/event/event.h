@@ -33,6 +33,11 @@ enum event_call_graph {
 	EVENT_CALL_GRAPH_NONE,
 };
 
+/* By enum event_call_graph; ends in NULL. */
+extern const char *const event_call_graph_names[];
+/* In any letter case, and with perf's "no" for none. False if @name is no mode. */
+bool event_call_graph_find(const char *name, enum event_call_graph *mode);
+
 /* Owns its strings. */
 struct event_spec {
 	char *name;                  /* "cycles:u", "syscalls:sys_enter_open" */
@@ -62,10 +67,7 @@ struct event_list {
 	struct event_spec *items;
 	size_t count, capacity;
 	size_t last_added; /* where the latest event_list_parse() began */
-
-	/* The calls that syscalls:PATTERN selected, once each, by their usual names. */
-	struct words syscalls;
-	bool all_syscalls; /* by "syscalls:*" */
+	bool all_syscalls; /* "syscalls:*" was among them */
 };
 
 /* Appends the events of one -e. After an error the list is as it was. */
