@@ -20,6 +20,7 @@ struct scan {
 	struct reading reading;
 	size_t next_input;
 	u64 time;
+	u64 calls_held; /* when an input ended whose open calls may go on in the next; or 0 */
 
 	struct selector selector;
 	struct stack_audit audit;
@@ -117,10 +118,39 @@ static void take_sample(struct scan *scan, const struct step *step)
 		spans_sample(&reading->spans, route, step);
 }
 
-static void stop_intervals(struct reading *reading, u64 time)
+/* The files of --switch-output all carry the reading of the clock that their run began with. */
+static bool next_is_of_same_run(const struct scan *scan)
 {
+	const struct dataset *dataset = scan->pass.dataset;
+	const struct metadata *this = scan->pass.input->metadata, *next;
+
+	if (scan->next_input == dataset->inputs.count)
+		return false;
+	next = dataset->inputs.items[scan->next_input].metadata;
+	return this->boot_id && next->boot_id && !strcmp(this->boot_id, next->boot_id) &&
+	       this->clock_sample == next->clock_sample;
+}
+
+/* An input that starts at the very time that the last one stopped takes over its open calls. */
+static void settle_held_calls(struct scan *scan, u64 started)
+{
+	if (scan->calls_held && scan->calls_held != started) {
+		calls_stop(&scan->reading.calls, scan->calls_held);
+		scan->pass.gap_until = 0;
+	}
+	scan->calls_held = 0;
+}
+
+static void stop_intervals(struct scan *scan, u64 time)
+{
+	struct reading *reading = &scan->reading;
+
 	waits_stop(&reading->waits, time);
-	calls_stop(&reading->calls, time);
+	scan->calls_held = scan->calls_held ?: time;
+	if (!next_is_of_same_run(scan)) {
+		calls_stop(&reading->calls, scan->calls_held);
+		scan->calls_held = 0;
+	}
 	calls_stop(&reading->wait_labels, time);
 	spans_stop(&reading->spans, time);
 }
@@ -134,12 +164,14 @@ static void take_record(struct scan *scan, const struct step *step)
 
 	if (pass->sink->record)
 		pass->sink->record(pass->sink, pass->replay, step);
-	if (step->record->type == RECORD_STARTED)
+	if (step->record->type == RECORD_STARTED) {
+		settle_held_calls(scan, time);
 		pass->started = time;
-	else if (step->record->type == RECORD_STOPPED)
-		stop_intervals(reading, time);
-	else if (step->record->type == RECORD_GAP && gap_decode(step->record, &gap))
+	} else if (step->record->type == RECORD_STOPPED) {
+		stop_intervals(scan, time);
+	} else if (step->record->type == RECORD_GAP && gap_decode(step->record, &gap)) {
 		pass->gap_until = MAX(pass->gap_until, gap.until ?: time + 1);
+	}
 	if (step->compat && reading->misses_compat && step->record->type == PERF_RECORD_MMAP2)
 		scan->quality.unseen_compat_tasks +=
 			!map_insert(&reading->compat_processes, (u32)step->sample.id.pid)->number++;
@@ -157,7 +189,8 @@ static void prepare_pairings(struct scan *scan)
 	struct pass *pass = &scan->pass;
 	struct input *input = pass->input;
 
-	reading->calls = (struct calls){ .pass = pass, .topic = input->calls_topic };
+	reading->calls.pass = pass;
+	reading->calls.topic = input->calls_topic;
 	reading->wait_labels = (struct calls){ .pass = pass, .topic = NO_TOPIC };
 	reading->waits =
 		(struct waits){ .pass = pass, .calls = &reading->calls, .summary = &scan->summary };
@@ -184,7 +217,9 @@ static struct error *open_input(struct scan *scan)
 	if (error)
 		return error;
 	pass->input = input;
-	pass->started = pass->gap_until = 0;
+	pass->started = 0;
+	if (!scan->calls_held)
+		pass->gap_until = 0;
 	pass->host = input->metadata->hostname;
 	pass->replay = replay_new(&(struct replay_setup){
 		.source = scan->reading.source,
@@ -260,8 +295,12 @@ static void add_input_summary(struct scan *scan)
 static void close_input(struct scan *scan)
 {
 	struct reading *reading = &scan->reading;
+	struct calls held = { 0 };
 
-	calls_release(&reading->calls);
+	if (scan->calls_held)
+		held = reading->calls;
+	else
+		calls_release(&reading->calls);
 	calls_release(&reading->wait_labels);
 	waits_release(&reading->waits);
 	spans_release(&reading->spans);
@@ -270,7 +309,7 @@ static void close_input(struct scan *scan)
 	replay_free(scan->pass.replay);
 	input_return_source(scan->pass.dataset, reading->source);
 	scan->pass.replay = NULL;
-	*reading = (struct reading){ 0 };
+	*reading = (struct reading){ .calls = held };
 }
 
 static struct error *check_pair_keys(struct pass pass)
@@ -332,6 +371,7 @@ void scan_free(struct scan *scan)
 {
 	if (!scan)
 		return;
+	scan->calls_held = 0;
 	close_input(scan);
 	selector_release(&scan->selector);
 	stack_audit_release(&scan->audit);
@@ -360,7 +400,7 @@ struct error *scan_step(struct scan *scan, bool *done)
 		} else if (step->kind == STEP_PAUSE) {
 			break;
 		} else {
-			stop_intervals(&scan->reading, scan->time);
+			stop_intervals(scan, scan->time);
 			add_input_quality(scan, &scan->quality);
 			add_input_summary(scan);
 			close_input(scan);

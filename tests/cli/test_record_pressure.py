@@ -169,6 +169,19 @@ class Switching(TestCase):
             for name in names:
                 os.unlink(name)
 
+    @host_only
+    def test_call_that_spans_files_is_whole_once_they_are_merged(self):
+        tpprof("record", "--switch-output", "20ms", "-e", "syscalls:clock_nanosleep",
+               *counted("sleep=100", "sleep=5", "sleep=5"))
+        names = self.files()
+        merged = tpprof("report", "--json", "--sort", "syscall", "-i", *names).json()
+        self.assertEqual((merged["rows"][0]["count"], merged["quality"]["unpaired"]), (3, 0))
+        self.assertGreater(merged["rows"][0]["weight"], 110e6)
+        if len(names) > 2:
+            apart = tpprof("report", "--json", "-i", names[0], names[2]).json()
+            self.assertEqual(apart["quality"]["unpaired"],
+                             sum(report(name)["quality"]["unpaired"] for name in names[0:3:2]))
+
 
 if __name__ == "__main__":
     main()
