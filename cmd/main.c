@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cmd/help.h"
+#include "tpprof/capture/workload.h"
 
 #define STATUS_FAILURE 1
 #define STATUS_USAGE 2
@@ -54,6 +55,19 @@ static struct error *check_operands(const struct command *command, struct invoca
 			    "'tpprof %s --help' shows what it takes", command->name);
 }
 
+/* In "-e a, b", the shell has made an operand of b. */
+static void blame_split_list(const struct command *command, const struct invocation *invocation,
+			     struct error *error)
+{
+	const char *word = *invocation->operands;
+
+	if (command->operands == OPERANDS_PROGRAM
+		    ? invocation->status == STATUS_NOT_FOUND
+		    : strstr(error->cause, word) && access(word, F_OK))
+		error_remedy(error, "if '%s' belongs to the list before it, take out the space",
+			     word);
+}
+
 static struct error *run_command(const struct command *command, struct invocation *invocation)
 {
 	struct parse_request request = { .command = command->name,
@@ -70,6 +84,8 @@ static struct error *run_command(const struct command *command, struct invocatio
 		error = show_help(command, OUTPUT_PAGED);
 	else if (!error)
 		error = check_operands(command, invocation) ?: command->run(settings, invocation);
+	if (error && request.split_list)
+		blame_split_list(command, invocation, error);
 	if (command->release)
 		command->release(settings);
 	options_release(&set, settings);

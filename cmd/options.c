@@ -239,6 +239,12 @@ static struct error *parse_letters(struct parser *parser, const char *word)
 	return error;
 }
 
+/* But for a comma that is the whole value, as in -x, */
+static bool ends_in_comma(const char *word)
+{
+	return ends_with(word, ",") && strlen(word) > (*word == '-' ? 3 : 1);
+}
+
 struct error *options_parse(const struct option_set *set, struct parse_request *request,
 			    char **argv, void *settings)
 {
@@ -247,11 +253,15 @@ struct error *options_parse(const struct option_set *set, struct parse_request *
 	};
 	struct error *error = NULL;
 	bool options_ended = false;
+	char **operands = argv;
 
 	while (*parser.next && !error && !request->wants_help) {
 		char *word = *parser.next++;
 
 		if (options_ended || word[0] != '-' || !word[1]) {
+			if (argv == operands && parser.next - 1 > operands)
+				request->split_list =
+					!options_ended && ends_in_comma(parser.next[-2]);
 			*argv++ = word;
 			options_ended |= request->stop_at_operand;
 		} else if (!strcmp(word, "--")) {

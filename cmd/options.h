@@ -137,6 +137,7 @@ const struct option_use *option_set_find_name(const struct option_set *set, cons
 struct parse_request {
 	const char *command;  /* for messages */
 	bool stop_at_operand; /* what follows the first operand is a program's own business */
+	bool split_list;      /* set if the first operand follows a value that ends in a comma */
 	bool wants_help;      /* set at --help, or -h, which end the parsing */
 };
 

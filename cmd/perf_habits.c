@@ -50,22 +50,20 @@ static const struct habit perf_options[] = {
 	  "tpprof reads files with branch stacks but does not record them" },
 	{ "record", "-d --data --phys-data --data-page-size --code-page-size -W --weight -I --intr-regs "
 	  "--user-regs --transaction --running-time --namespaces --all-cgroups --kcore -n --no-samples "
-	  "-s --stat -D --delay -i --no-inherit --per-thread --control --dry-run --strict-freq --synth "
+	  "-s --stat -D --delay --per-thread --control --dry-run --strict-freq --synth "
 	  "--kernel-callchains --user-callchains --timestamp-filename --timestamp-boundary "
 	  "--switch-output-event --proc-map-timeout --num-thread-synthesize --debuginfod --vmlinux "
 	  "--clang-opt --clang-path",
 	  USE_PERF },
-	{ "stat", "-d --detailed -M --metrics --topdown --metric-only -T --transaction --smi-cost",
+	{ "stat", "-M --metrics --topdown --metric-only -T --transaction --smi-cost",
 	  "name the counters with -e; 'tpprof list' shows them" },
 	{ "stat", "--per-socket --per-core --per-die --per-node", "-A gives a row a CPU" },
-	{ "stat", "--timeout", "use --duration" },
-	{ "stat", "--append --log-fd", "redirect standard error, as in 2>>FILE" },
+	{ "stat", "--log-fd", "use -o /dev/fd/N" },
 	{ "stat", "-B --big-num --no-big-num", "-x and --json print plain numbers" },
-	{ "stat", "-D --delay -i --no-inherit -n --null --pre --post -S --sync --table --scale --no-scale "
-	  "--interval-count --interval-clear --summary --for-each-cgroup --no-merge -b --bpf-prog "
-	  "--bpf-counters --control --iostat --filter --cputype --hybrid-merge --metric-no-group "
-	  "--metric-no-merge --no-csv-summary --percore-show-thread --td-level", NULL },
-	{ "stat", "-j --json-output", "use --json" },
+	{ "stat", "-D --delay -n --null --pre --post -S --sync --table --interval-clear --summary "
+	  "--for-each-cgroup --no-merge -b --bpf-prog --bpf-counters --control --iostat --cputype "
+	  "--hybrid-merge --metric-no-group --metric-no-merge --no-csv-summary --percore-show-thread "
+	  "--td-level", NULL },
 	{ "report script diff export", "-f --force", "leave it out: tpprof reads a file whoever owns it" },
 	{ "report script top diff", "-k --vmlinux --kallsyms -m --modules --ignore-vmlinux",
 	  "tpprof's recordings carry their kernel names; --symfs gives another root" },
@@ -81,7 +79,7 @@ static const struct habit perf_options[] = {
 	{ "report script", "--itrace --insn-trace --call-trace --call-ret-trace --xed",
 	  "'tpprof script --aux=branches' decodes Intel PT samples" },
 	{ "report script top", "--inline --demangle --demangle-kernel", "leave it out: it is the default" },
-	{ "report", "-b --branch-stack --branch-history --mem-mode --group --max-stack --no-demangle "
+	{ "report", "-b --branch-stack --branch-history --mem-mode --group --no-demangle "
 	  "-U --hide-unresolved --stats --tasks --mmaps --percentage --raw-trace --source --asm-raw "
 	  "--objdump -M --disassembler-style --show-cpu-utilization --stdio-color --samples "
 	  "--socket-filter --switch-on --switch-off --total-cycles --ignore-callees --skip-empty "
@@ -90,9 +88,9 @@ static const struct habit perf_options[] = {
 	  USE_PERF },
 	{ "script", "-s --script -g --gen-script -l --list --dlfilter",
 	  "pipe 'tpprof script --json' into your program" },
-	{ "script", "--ns --reltime --deltatime", "--json gives times in nanoseconds" },
+	{ "script", "--reltime --deltatime", "--json gives times in nanoseconds" },
 	{ "script", "--show-task-events --show-mmap-events --show-switch-events --show-lost-events "
-	  "--show-round-events --show-namespace-events --show-kernel-path --max-stack -L --Latency "
+	  "--show-round-events --show-namespace-events --show-kernel-path -L --Latency "
 	  "--per-event-dump --full-source-path --switch-on --switch-off --no-demangle --addr-range "
 	  "-a --all-cpus --debug-mode --dlarg --dump-unsorted-raw-trace --graph-function --guest-code "
 	  "--guestkallsyms --guestmodules --guestmount --guestvmlinux --list-dlfilters --max-blocks "
@@ -100,10 +98,10 @@ static const struct habit perf_options[] = {
 	  "--stitch-lbr --stop-bt", USE_PERF },
 	{ "trace", "-S --with-summary --errno-summary", "use -s, which counts errors by errno" },
 	{ "trace", "--failure", "use --failed" },
-	{ "trace", "--call-graph --max-stack --min-stack", "use -k" },
+	{ "trace", "--call-graph --min-stack", "use -k" },
 	{ "trace", "-F --pf --event --no-syscalls --sched", "use 'tpprof record -e EVENT' and 'tpprof script'" },
-	{ "trace", "--max-events --filter-pids --no-inherit --sort-events --comm --time --tool_stats "
-	  "--print-sample --kernel-syscall-graph -m --mmap-pages -D --delay --filter --force "
+	{ "trace", "--max-events --filter-pids --sort-events --comm --time --tool_stats "
+	  "--print-sample --kernel-syscall-graph -D --delay --filter --force "
 	  "--libtraceevent_print --map-dump --proc-map-timeout --show-on-off-events --switch-off "
 	  "--switch-on --syscalls", NULL },
 	{ "top", "-K --hide_kernel_symbols -U --hide_user_symbols", "add :u or :k to the event" },
@@ -112,11 +110,11 @@ static const struct habit perf_options[] = {
 	  "--show-nr-samples --all-cgroups --asm-raw -M --disassembler-style -D --dump-symtab --force "
 	  "--group --group-sort-idx --ignore-callees --namespaces --no-bpf-event --objdump --tui "
 	  "--num-thread-synthesize --percent-limit --percentage --prefix --prefix-strip --raw-trace "
-	  "--proc-map-timeout --show-on-off-events --source --stitch-lbr --switch-off --switch-on -i",
+	  "--proc-map-timeout --show-on-off-events --source --stitch-lbr --switch-off --switch-on",
 	  "press ? in 'tpprof top' for what it offers" },
-	{ "diff", "--compute --cycles-hist --stream -b --baseline-only -p --period -F --formula -o --order --percentage",
+	{ "diff", "--compute --cycles-hist --stream -b --baseline-only -p --period --formula --order --percentage",
 	  "tpprof diff shows absolute and relative change together" },
-	{ "list", "-d --desc --no-desc --long-desc --details --deprecated --raw-dump --cputype --debug",
+	{ "list", "-d --desc --no-desc --long-desc --details --deprecated --cputype --debug",
 	  "use -v or --json" },
 	{ "stat record report script trace top diff", "-v --verbose -q --quiet",
 	  "leave it out; 'tpprof doctor' explains what this machine allows" },

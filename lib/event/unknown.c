@@ -4,6 +4,7 @@
 #include "parser.h"
 #include "tpprof/event/catalog.h"
 #include "tpprof/kernel/tracefs.h"
+#include "tpprof/tracepoint/syscalls.h"
 
 struct error *suggest(struct error *error, struct nearest *nearest, const char *otherwise)
 {
@@ -49,16 +50,34 @@ struct error *unknown_event(struct kernel *kernel, const char *name)
 {
 	struct search search = { .spelling.wanted = name, .ending = name };
 
+	if (is_tracepoint_system(kernel, name) && !is_pattern(name))
+		return error_remedy(error_usage("%s is a group of tracepoints, not an event", name),
+				    "write '%s:*' for all of them; 'tpprof list %s:' shows them",
+				    name, name);
+	if (!strcmp(name, "duration_time") || !strcmp(name, "user_time") ||
+	    !strcmp(name, "system_time"))
+		return error_remedy(error_usage("%s is an event of perf that tpprof lacks", name),
+				    "leave it out: stat prints the elapsed, user and system times");
 	catalog_visit_builtin(offer, &search);
 	catalog_visit_pmus(kernel, offer, &search);
 	error_free(catalog_visit_tracepoints(kernel, offer, &search));
 	return finish_search(error_usage("unknown event '%s'", name), &search);
 }
 
+/* "sys_enter_newstat" for "sys_enter_stat", for the caller to free; or NULL. */
+static char *renamed_half(const char *name)
+{
+	const char *call = skip_prefix(name, "sys_enter_") ?: skip_prefix(name, "sys_exit_");
+
+	return call ? mem_printf("%.*s%s", (int)(call - name), name, syscall_tracepoint_name(call))
+		    : NULL;
+}
+
 struct error *unknown_tracepoint(struct kernel *kernel, const char *system, const char *name)
 {
 	char *whole = mem_printf("%s:%s", system, name);
-	struct search search = { .spelling.wanted = whole, .ending = name };
+	char *renamed = renamed_half(name);
+	struct search search = { .spelling.wanted = whole, .ending = renamed ?: name };
 	struct error *error;
 
 	if (!strcasecmp(system, "syscalls") && !is_tracepoint_system(kernel, system)) {
@@ -72,6 +91,7 @@ struct error *unknown_tracepoint(struct kernel *kernel, const char *system, cons
 					      : error_usage("unknown event '%s'", whole),
 				      &search);
 	}
+	free(renamed);
 	free(whole);
 	return error;
 }

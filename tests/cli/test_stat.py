@@ -111,6 +111,24 @@ class Views(TestCase):
         self.assertEqual((result.stdout, result.stderr), ("out\n", "err\n"))
         self.assertIn("seconds elapsed", Path("counts").read_text())
 
+    @host_only
+    def test_output_file_outlives_a_failed_start(self):
+        Path("earlier").write_text("kept\n")
+        for command in ("stat", "trace"):
+            for name in ("earlier", "new"):
+                tpprof(command, "-o", name, "no-such-program", status=127)
+        self.assertEqual(os.listdir(), ["earlier"])
+        tpprof("stat", "-x,", "-e", "cs", "-o", "earlier", "--append", "true")
+        self.assertRegex(Path("earlier").read_text(), r"\Akept\n\d+,,cs,.*\n\Z")
+        tpprof("stat", "-x,", "-e", "cs", "-o", "earlier", "true")
+        self.assertRegex(Path("earlier").read_text(), r"\A\d+,,cs,.*\n\Z")
+
+    @host_only
+    def test_list_that_the_shell_split(self):
+        self.assertIn("take out the space",
+                      tpprof("stat", "-e", "cs,", "faults", "true", status=127).stderr)
+        self.assertIn("$PATH", tpprof("stat", "-x,", "faults", status=127).stderr)
+
 
 @live
 class Targets(TestCase):
