@@ -100,13 +100,13 @@ static struct error *check_settings(const struct settings *settings)
 	return NULL;
 }
 
-/* Also by another name, such as /dev/stdout. */
+/* Also by another name, such as /dev/stdout. A device can be shared. */
 static bool is_standard_output(const char *path)
 {
 	struct stat named, standard;
 
 	return !strcmp(path, "-") || (!stat(path, &named) && !fstat(STDOUT_FILENO, &standard) &&
-				      S_ISFIFO(named.st_mode) && named.st_dev == standard.st_dev &&
+				      !S_ISCHR(named.st_mode) && named.st_dev == standard.st_dev &&
 				      named.st_ino == standard.st_ino);
 }
 

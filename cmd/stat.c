@@ -163,7 +163,9 @@ static struct error *run_stat(void *context, struct invocation *invocation)
 	error = add_default_events(settings);
 	error = error ?: target_check(&settings->target, settings->events.kernel);
 	error = error ?: check_settings(settings);
-	error = error ?: output_reserve(&session.output, settings->output, settings->append, OUTPUT_STDERR);
+	error = error
+			?: output_reserve(&session.output, settings->output, settings->append,
+					  OUTPUT_STDERR);
 	if (error)
 		return error;
 	subject = target_describe(&settings->target);

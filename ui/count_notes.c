@@ -54,8 +54,7 @@ struct metric_bases metric_bases_of(const struct tally *tally, const struct tall
 	return bases;
 }
 
-/* The count of the event with @key; or 0. Cycles in user mode are no measure for all instructions.
- */
+/* The count of the event with @key, in the same modes as @of; or 0. */
 static double base_count(const struct metric_bases *bases, u64 key, const struct event_spec *of)
 {
 	for (size_t i = 0; i < bases->count; i++) {

@@ -17,8 +17,7 @@ struct count_table {
 	const char *separator; /* for CSV */
 	const char *subject;   /* what was measured */
 	bool repeated;         /* show the spread over the runs */
-	/* Those that would break a machine format by sharing its stream, to be carried in it; or
-	 * NULL. */
+	/* To be carried inside a machine format whose stream they would share; or NULL. */
 	struct notices *notices;
 
 	bool has_heading;

@@ -136,8 +136,11 @@ struct error *output_close(struct output *output, struct error *error)
 		failure = error_context(failure, "%s", output->path);
 	out_release(&output->out);
 	*output = (struct output){ 0 };
-	if (!error)
+	/* A job that stopped at this very failure knew less about it. */
+	if (!error || (failure && failure->errnum == error->errnum)) {
+		error_free(error);
 		return failure;
+	}
 	error_free(failure);
 	return error;
 }

@@ -115,11 +115,12 @@ void print_record_losses(const struct live_progress *captured,
 		mem_printf("the rings of %s overflowed", format_size(captured->ring_size).text);
 
 	print_loss(captured->lost - captured->lost_in_queue - captured->lost_to_timer, total, rings,
-		   "use a larger -m, fewer events or --call-graph fp");
+		   written->stacks ? "use a larger -m, fewer events or --call-graph fp"
+				   : "use a larger -m, fewer events or a --filter");
 	print_loss(captured->lost_in_queue, total, "they came faster than they could be written",
 		   "use a faster disk or reader, fewer events or a larger --queue-size");
 	print_loss(captured->lost_to_timer, total, "the kernel's timer fired too late to take them",
-		   "use a lower -F");
+		   "use a lower -F or a larger -c");
 	if (captured->lost_sideband)
 		tell_user("lost %s records of mappings and threads, so some names may be "
 			  "missing or wrong",

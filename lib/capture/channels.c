@@ -73,11 +73,11 @@ static struct error *open_event(struct opening *opening, u32 index, struct slot 
 	struct error *error;
 
 	opening->fds[index] = -1;
-	if (event->refused || (!leads && place.group_fd < 0))
+	if (event->left_out || (!leads && place.group_fd < 0))
 		return NULL;
 	error = open_filtered(plan, event, &place, &descriptor.fd);
 	if (error && may_leave_out(opening, index, error)) {
-		event->refused = true;
+		event->left_out = true;
 		notices_add_error(plan->notices, error_context(error, "left out"));
 		return NULL;
 	}
@@ -227,6 +227,15 @@ static struct error *check_anything_opened(const struct channels *channels)
 	return error;
 }
 
+static size_t count_wanted(const struct plan *plan)
+{
+	size_t count = 0;
+
+	vec_for_each(event, &plan->events)
+		count += !event->left_out;
+	return count;
+}
+
 static struct error *attach(struct opening *opening, pid_t command)
 {
 	struct channels *channels = opening->channels;
@@ -234,7 +243,7 @@ static struct error *attach(struct opening *opening, pid_t command)
 	const struct attachment attachment = {
 		.command = command,
 		.per_cpu = true,
-		.events = plan->events.count,
+		.events = count_wanted(plan),
 		.open = open_all,
 		.close = close_all,
 		.context = opening,
@@ -271,6 +280,19 @@ static struct error *attach_and_map(struct opening *opening, pid_t command)
 	}
 }
 
+/* Takes over @shortage. */
+static struct error *retry_without_paths(struct opening *opening, pid_t command,
+					 struct error *shortage)
+{
+	struct error *error;
+
+	close_all(opening);
+	error = attach_and_map(opening, command);
+	notices_add_error(error ? NULL : opening->channels->plan->notices,
+			  error_context(shortage, "path arguments are left out"));
+	return error;
+}
+
 struct error *channels_open(struct channels *channels, pid_t command)
 {
 	const struct plan *plan = channels->plan;
@@ -287,6 +309,8 @@ struct error *channels_open(struct channels *channels, pid_t command)
 			vec_push(&opening.hidden, self);
 	}
 	error = attach_and_map(&opening, command);
+	if (error && error->errnum == EMFILE && plan_leave_out_paths(channels->plan))
+		error = retry_without_paths(&opening, command, error);
 	for (size_t i = 0; !error && i < channels->all.count; i++)
 		error = connect_to_ring(channels, &channels->all.items[i]);
 	vec_release(&opening.hidden);
@@ -329,7 +353,7 @@ struct error *channels_describe(const struct channels *channels, struct metadata
 		struct planned_event *event = &plan->events.items[i];
 		struct event_spec *spec = &event->spec;
 
-		if (plan->events.items[spec->leader].refused || event->refused)
+		if (plan->events.items[spec->leader].left_out || event->left_out)
 			continue;
 		described[i] = metadata_add_event(metadata, spec->name, &spec->attr);
 		described[i]->role = event->role;

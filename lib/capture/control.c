@@ -85,8 +85,7 @@ bool channel_count_lost(const struct channels *channels, const struct channel *c
 
 		if (!(attr->read_format & PERF_FORMAT_LOST))
 			return false;
-		/* A member that its leader reads writes nothing, and would give the leader's count.
-		 */
+		/* A member that its leader reads writes nothing, and repeats the leader's count. */
 		if (attr->sample_period)
 			*lost += read_word(
 				channels, descriptor,

@@ -117,16 +117,13 @@ static void end_command(struct progress *progress)
 	struct workload *workload = progress->workload;
 	struct count_run *run = progress->run;
 	bool ended_by_us = !run->interrupted && !workload_has_exited(workload);
-	int signal;
 
 	workload_stop(workload, run->interrupted ? progress->signal_to_pass : SIGTERM);
 	if (ended_by_us)
 		return;
 	run->status = workload_status(workload);
-	signal = workload_signal(workload);
-	if (signal && !run->interrupted)
-		notices_add(run->notices, "%s was killed by signal %d (%s)",
-			    *progress->target->argv, signal, strsignal(signal));
+	if (!run->interrupted)
+		workload_tell_of_signal(workload, run->notices);
 	if (target_kind(progress->target) == TARGET_COMMAND) {
 		series_add(&run->tally->user_time, nanoseconds(workload_usage(workload)->ru_utime));
 		series_add(&run->tally->system_time,

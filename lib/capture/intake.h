@@ -1,5 +1,4 @@
-/* Moving the records of one channel to the queue, and accounting for each that does not get there.
- */
+/* Moving the records of one channel to the queue, and counting those that do not get there. */
 #pragma once
 
 #include "channels.h"

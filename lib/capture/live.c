@@ -344,7 +344,7 @@ static void start_on_command(struct live *live)
 struct error *live_start(struct source *source)
 {
 	struct live *live = live_of(source);
-	u64 duration = live->options.target->duration, now;
+	u64 duration = live->options.target->duration, from;
 	struct error *error = NULL;
 
 	if (live->stop_signal != NOT_ASKED)
@@ -357,9 +357,9 @@ struct error *live_start(struct source *source)
 		live->command_released = true;
 		error = workload_start(live->workload);
 	}
-	now = monotonic_now();
+	from = live->workload ? monotonic_now() : live->started;
 	if (duration)
-		drain_stop_at(live->drain, now + MIN(duration, UINT64_MAX - now));
+		drain_stop_at(live->drain, from + MIN(duration, UINT64_MAX - from));
 	return error;
 }
 
@@ -390,9 +390,12 @@ int live_finish(struct source *source)
 	end_recording(live);
 	if (!live->command_released)
 		return 0;
-	if (workload_has_exited(live->workload))
-		return workload_status(live->workload);
 	signal = live->stop_signal;
+	if (workload_has_exited(live->workload)) {
+		if (signal == NOT_ASKED)
+			workload_tell_of_signal(live->workload, live->notices);
+		return workload_status(live->workload);
+	}
 	workload_stop(live->workload, signal == NOT_ASKED ? SIGTERM : signal);
 	return signal == NOT_ASKED ? 0 : workload_status(live->workload);
 }

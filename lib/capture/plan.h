@@ -12,9 +12,8 @@ struct planned_event {
 	struct event_spec spec; /* its leader is an index in the plan */
 	enum event_role role;
 	char *syscalls;      /* as in struct event_desc */
-	char *number_filter; /* what makes the kernel keep to those; not the user's, so not stored
-			      */
-	bool refused;        /* a wildcard matched it, and the kernel would not open it */
+	char *number_filter; /* keeps the kernel to those; not the user's, so not stored */
+	bool left_out;       /* the job can do without it, and it could not be opened */
 };
 
 struct plan {
@@ -49,6 +48,8 @@ static inline bool is_tracepoint(const struct event_spec *spec, const char *syst
 
 /* plan_syscalls.c: swaps many pairs for the raw_syscalls one, and adds options->syscalls. */
 MUST_CHECK struct error *plan_syscalls(struct plan *plan);
+/* Gives up the events that only add paths to the raw pair. False if there are none. */
+bool plan_leave_out_paths(struct plan *plan);
 /* Says so if the plan misses the calls of a 32-bit program: process @pid, or with 0 the target. */
 void plan_warn_of_compat(struct plan *plan, pid_t pid);
 /* Appends the raw_syscalls pair. */

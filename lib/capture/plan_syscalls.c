@@ -241,6 +241,16 @@ static void add_path_events(struct plan *plan, const struct stand_in *raw)
 			add_path_event(plan, path_syscalls[i]);
 }
 
+bool plan_leave_out_paths(struct plan *plan)
+{
+	bool any = false;
+
+	vec_for_each(event, &plan->events)
+		if (event->role == ROLE_SYSCALL_PATH)
+			any = event->left_out = true;
+	return any;
+}
+
 static struct error *add_stand_in(struct plan *plan, const struct stand_in *raw)
 {
 	struct error *error = plan_add_raw_pair(plan, ROLE_PLAIN);

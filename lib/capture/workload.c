@@ -240,16 +240,25 @@ void workload_stop(struct workload *workload, int signal)
 	reap(workload, 0);
 }
 
-int workload_signal(const struct workload *workload)
+static int fatal_signal(const struct workload *workload)
 {
 	return WIFSIGNALED(workload->wait_status) ? WTERMSIG(workload->wait_status) : 0;
 }
 
 int workload_status(const struct workload *workload)
 {
-	int signal = workload_signal(workload);
+	int signal = fatal_signal(workload);
 
 	return signal ? 128 + signal : WEXITSTATUS(workload->wait_status);
+}
+
+void workload_tell_of_signal(const struct workload *workload, struct notices *notices)
+{
+	int signal = fatal_signal(workload);
+
+	if (signal && signal != SIGINT && signal != SIGPIPE)
+		notices_add(notices, "%s was killed by signal %d (%s)", workload->name, signal,
+			    strsignal(signal));
 }
 
 const struct rusage *workload_usage(const struct workload *workload)

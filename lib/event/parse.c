@@ -144,8 +144,7 @@ static struct error *parse_group(struct event_list *list, const char **at)
 		spec->leader = (u32)leader;
 		if (modifiers)
 			error = apply_modifiers(spec, modifiers);
-		/* These two are properties of a whole group, which the kernel takes from its
-		 * leader. */
+		/* The kernel takes these two from the leader, for the whole group. */
 		if (i > leader)
 			spec->attr.pinned = spec->attr.exclusive = 0;
 	}

@@ -55,7 +55,8 @@ const char *const event_call_graph_names[] = {
 bool event_call_graph_find(const char *name, enum event_call_graph *mode)
 {
 	for (size_t i = 0; event_call_graph_names[i]; i++) {
-		if (!strcasecmp(strcasecmp(name, "no") ? name : "none", event_call_graph_names[i])) {
+		if (!strcasecmp(strcasecmp(name, "no") ? name : "none",
+				event_call_graph_names[i])) {
 			*mode = (enum event_call_graph)i;
 			return true;
 		}

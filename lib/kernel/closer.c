@@ -31,8 +31,7 @@ static _Noreturn void outlive_parent(const int *fds, size_t count, int parent_do
 	int next = 0;
 	char byte;
 
-	/* A reader of our output waits for every copy of its pipe, and umount for every directory.
-	 */
+	/* The reader of a pipe waits for every copy of it, and umount for every directory. */
 	for (size_t i = 0; i <= count; i++) {
 		int last = (i < count ? fds[i] : fd_limit) - 1;
 

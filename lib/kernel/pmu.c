@@ -19,7 +19,7 @@ static const struct {
 	{ "arm_spe", false }, { "hisi_ptt", false },
 };
 
-char *pmu_read(const struct kernel *kernel, const struct pmu *pmu, const char *file)
+static char *pmu_read(const struct kernel *kernel, const struct pmu *pmu, const char *file)
 {
 	return read_attribute("%s/" DEVICES "/%s/%s", kernel->sysfs, pmu->name, file);
 }

@@ -97,8 +97,8 @@ struct error *recorder_new(const struct recorder_options *options, struct source
 	recorder->rotation =
 		(struct rotation){ .path = options->path, .max_files = options->max_files };
 	recorder->stored = stored_metadata(source->metadata, options);
-	/* Why a binary has no names is stored with them, for the report to tell. */
-	recorder->binaries = binaries_new(&(struct binaries_options){ .live = true });
+	recorder->binaries =
+		binaries_new(&(struct binaries_options){ .live = true, .notices = notices });
 	recorder->replay = replay_new(
 		&(struct replay_setup){ .source = source, .binaries = recorder->binaries });
 	if (options->switching)
@@ -343,7 +343,9 @@ struct error *recorder_run(struct recorder *recorder, bool *done)
 			return catch_up(recorder, step->sample.id.time);
 		case STEP_END:
 			*done = true;
-			return complete_file(recorder);
+			error = complete_file(recorder);
+			binaries_tell_of_unnamed(recorder->binaries);
+			return error;
 		}
 		if (unlikely(recorder->sleepers))
 			sleepers_follow(recorder->sleepers, step);

@@ -182,6 +182,21 @@ void binaries_write_names(struct binaries *binaries, struct outbuf *out)
 	binaries->unwritten.count = 0;
 }
 
+static bool lacks_a_name(const struct binary *binary)
+{
+	map_for_each(slot, &binary->places)
+		if (!((const struct place *)slot->pointer)->symbol.name)
+			return true;
+	return false;
+}
+
+void binaries_tell_of_unnamed(struct binaries *binaries)
+{
+	vec_for_each(binary, &binaries->all)
+		if ((*binary)->problem && lacks_a_name(*binary))
+			binaries_tell(binaries, (*binary)->problem);
+}
+
 void binaries_forget_names(struct binaries *binaries)
 {
 	vec_for_each(binary, &binaries->all) {

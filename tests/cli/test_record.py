@@ -10,8 +10,8 @@ from pathlib import Path
 
 from capturing import ENTER, EXIT, PARANOID, attach, counted, detach, folded, frames, release
 from capturing import report, samples, samples_in, start_waiting, threads_of, weight_under
-from harness import TPPROF, Terminal, TestCase, finish, guest_only, host_only, live, main, needs_perf
-from harness import run, skip_optional, start, tpprof, unsanitized, workload
+from harness import TPPROF, Terminal, TestCase, finish, guest_only, host_only, live, main, needs
+from harness import needs_perf, run, skip_optional, start, tpprof, unsanitized, workload
 
 GETPPID = ("-e", "syscalls:getppid")
 
@@ -68,6 +68,21 @@ class Events(TestCase):
                         *counted("getppid=77"), limits={"NOFILE": (16, 4096)})
         self.assertEqual(result.stdout, "16\n")
         self.assertEqual(weight_under(folded("--weight", "count"), "step_getppid"), 77)
+
+    @host_only
+    def test_paths_give_way_to_the_limit_on_descriptors(self):
+        limit = 24 + 6 * os.cpu_count()
+        tpprof("record", "-e", "syscalls:*", *counted("getppid=77"), limits={"NOFILE": limit},
+               capabilities=["perfmon", "dac_read_search"])
+        self.assertEqual(weight_under(folded("--weight", "count"), "step_getppid"), 77)
+
+    @host_only
+    @needs("objcopy")
+    def test_missing_names_are_explained_at_once(self):
+        Path("wrong.debug").write_bytes(counted()[0].read_bytes())
+        run("objcopy", "--strip-all", "--add-gnu-debuglink=wrong.debug", *counted(), "bare")
+        Path("wrong.debug").write_bytes(TPPROF.read_bytes())
+        self.assertIn("wrong.debug", tpprof("record", "-e", ENTER, "./bare", "getppid=1").stderr)
 
     @host_only
     def test_32_bit_calls_are_recorded_or_warned_of(self):

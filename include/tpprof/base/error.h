@@ -33,7 +33,7 @@ void error_free(struct error *error);
 struct notices {
 	VEC(char *) lines;
 	size_t taken;
-	size_t omitted; /* distinct notices beyond NOTICES_MAX */
+	size_t omitted; /* those beyond NOTICES_MAX */
 };
 
 #define NOTICES_MAX 200

@@ -40,6 +40,6 @@ void workload_stop(struct workload *workload, int signal);
 
 /* Once it has exited: as a shell gives it, 128+N for signal N. */
 int workload_status(const struct workload *workload);
-/* The signal that killed it, or 0. */
-int workload_signal(const struct workload *workload);
+/* Says which signal killed it, if a shell would have. */
+void workload_tell_of_signal(const struct workload *workload, struct notices *notices);
 const struct rusage *workload_usage(const struct workload *workload);

@@ -43,7 +43,3 @@ const struct pmu_alias *pmu_find_alias(const struct pmu *pmu, const char *name);
 /* Spreads @value over the format's bits. False, changing nothing, if it does not fit. */
 bool pmu_format_set(const struct pmu_format *format, struct perf_event_attr *attr, u64 value);
 u64 pmu_format_get(const struct pmu_format *format, const struct perf_event_attr *attr);
-
-/* A file in the PMU's directory, such as "caps/psb_cyc": trimmed, for the caller to free; or NULL.
- */
-char *pmu_read(const struct kernel *kernel, const struct pmu *pmu, const char *file);

@@ -122,6 +122,8 @@ void binary_note(struct binary *binary, u64 offset);
  * once more at the end, when JIT maps are complete.
  */
 void binaries_write_names(struct binaries *binaries, struct outbuf *out);
+/* After that last call: adds a notice for each binary that left a noted address unnamed. */
+void binaries_tell_of_unnamed(struct binaries *binaries);
 /* For a new file: forgets what was written, so that addresses are noted and written afresh. */
 void binaries_forget_names(struct binaries *binaries);
 /* Takes one record back. Its names win over any file's. False if it is malformed. */
