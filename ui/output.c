@@ -124,7 +124,7 @@ struct error *output_close(struct output *output, struct error *error)
 
 	if ((output->path || output->pager) && close(output->out.fd) && !failure)
 		failure = error_errno(errno, "cannot write the output");
-	if (output->reserved && output->created)
+	if (output->path && output->reserved && output->created)
 		unlink(output->path);
 	if (output->pager) {
 		TEMP_FAILURE_RETRY(waitpid(output->pager, NULL, 0));
