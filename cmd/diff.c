@@ -139,7 +139,7 @@ static struct error *open_side(struct comparison *comparison, enum side side)
 					: error;
 }
 
-static struct error *read_recordings(struct comparison *comparison)
+static struct error *open_recordings(struct comparison *comparison)
 {
 	const struct settings *settings = comparison->settings;
 	struct error *error = open_side(comparison, SIDE_OLD) ?: open_side(comparison, SIDE_NEW);
@@ -151,8 +151,6 @@ static struct error *read_recordings(struct comparison *comparison)
 	for (enum side side = 0; side < SIDES && !error; side++)
 		error = survey_prepare(&comparison->surveys[side], comparison->datasets[side],
 				       &settings->select, settings->weight, &comparison->keys);
-	for (enum side side = 0; side < SIDES && !error; side++)
-		error = survey_run(&comparison->surveys[side]);
 	return error;
 }
 
@@ -166,7 +164,7 @@ static struct key_list keys_for(const struct comparison *comparison, const struc
 	return (struct key_list){ { { KEY_SYM, "sym" } }, 1 };
 }
 
-static void compare_topic(struct comparison *comparison, const struct topic_match *match)
+static void add_view(struct comparison *comparison, const struct topic_match *match)
 {
 	const struct weight *weight = &comparison->surveys[SIDE_NEW].job.weight;
 	struct dataset *dataset = comparison->datasets[SIDE_NEW];
@@ -176,16 +174,30 @@ static void compare_topic(struct comparison *comparison, const struct topic_matc
 		.percent_limit = comparison->settings->percent_limit,
 	};
 	struct key_list keys = keys_for(comparison, view.topic);
-	struct slice *slices[SIDES];
 
-	for (enum side side = 0; side < SIDES; side++)
-		slices[side] = slice_new(comparison->surveys[side].job.profile, match->topics[side],
-					 view.weight_kind, NULL, 0);
 	view.weight_name = weight_name(weight, view.weight_kind);
-	view.diff = diff_new(slices, &keys, comparison->grouping);
+	view.diff = diff_new(&keys, comparison->grouping);
 	vec_push(&comparison->views, view);
-	for (enum side side = 0; side < SIDES; side++)
-		slice_free(slices[side]);
+}
+
+/* Only a flame graph needs both profiles in memory at once. */
+static struct error *read_side(struct comparison *comparison, enum side side)
+{
+	struct survey *survey = &comparison->surveys[side];
+	struct error *error = survey_run(survey);
+
+	for (size_t i = 0; !error && i < comparison->views.count; i++) {
+		const struct diff_view *view = &comparison->views.items[i];
+		struct slice *slice =
+			slice_new(survey->job.profile, comparison->matches.items[i].topics[side],
+				  view->weight_kind, NULL, 0);
+
+		diff_add(view->diff, slice, side);
+		slice_free(slice);
+	}
+	if (comparison->settings->format != FORMAT_SVG)
+		survey_drop_profile(survey);
+	return error;
 }
 
 static void print_text(struct comparison *comparison, struct output *output)
@@ -285,10 +297,13 @@ static struct error *compare(struct comparison *comparison, int *status)
 	struct error *error;
 	bool empty = true;
 
-	vec_for_each(match, &comparison->matches) {
-		compare_topic(comparison, match);
-		empty &= !vec_last(&comparison->views).diff->rows.count;
-	}
+	vec_for_each(match, &comparison->matches)
+		add_view(comparison, match);
+	error = read_side(comparison, SIDE_OLD) ?: read_side(comparison, SIDE_NEW);
+	if (error)
+		return error;
+	vec_for_each(view, &comparison->views)
+		empty &= !view->diff->rows.count;
 	if (empty)
 		notices_add(comparison->notices, "neither recording has anything to compare%s",
 			    comparison->surveys->selection ? " in this selection" : "");
@@ -320,7 +335,7 @@ static struct error *run(void *data, struct invocation *invocation)
 	struct error *error = check_settings(settings, invocation);
 
 	select_complete(&settings->select);
-	error = error ?: read_recordings(&comparison) ?: compare(&comparison, &invocation->status);
+	error = error ?: open_recordings(&comparison) ?: compare(&comparison, &invocation->status);
 
 	vec_for_each(view, &comparison.views)
 		diff_free(view->diff);

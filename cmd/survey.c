@@ -53,6 +53,16 @@ struct error *survey_run(struct survey *survey)
 	return NULL;
 }
 
+void survey_drop_profile(struct survey *survey)
+{
+	struct stacks *stacks = dataset_stacks(profile_dataset(survey->job.profile));
+
+	profile_free(survey->job.profile);
+	survey->job.profile = NULL;
+	stacks_renew(stacks);
+	stacks_drop_old(stacks);
+}
+
 void survey_release(struct survey *survey)
 {
 	scan_free(survey->scan);

@@ -20,6 +20,8 @@ MUST_CHECK struct error *survey_prepare(struct survey *survey, struct dataset *d
 					const struct key_list *keys);
 /* Completes the profile, summary and quality of survey->job. */
 MUST_CHECK struct error *survey_run(struct survey *survey);
+/* Frees the profile, and the stacks of its dataset. The summary and the quality stay. */
+void survey_drop_profile(struct survey *survey);
 void survey_release(struct survey *survey);
 
 /* Of --limit, for a flame graph. */

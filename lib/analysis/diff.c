@@ -145,24 +145,29 @@ static int by_change(const void *left, const void *right)
 	       COMPARE(a->arrival, b->arrival);
 }
 
-struct diff *diff_new(struct slice *const slices[SIDES], const struct key_list *keys,
-		      enum diff_grouping grouping)
+struct diff *diff_new(const struct key_list *keys, enum diff_grouping grouping)
 {
 	struct diff *diff = mem_new(struct diff);
-	struct outbuf scratch = { 0 };
 
 	diff->keys = *keys;
 	diff->grouping = grouping;
-	for (enum side side = 0; side < SIDES; side++) {
-		amount_add(&diff->total, side, slices[side]->weight, slices[side]->count);
-		if (grouping == DIFF_STACKS)
-			add_stacks(diff, slices[side], side, &scratch);
-		else
-			add_rows(diff, slices[side], side, &scratch);
-	}
-	vec_sort(&diff->rows, by_change);
-	out_release(&scratch);
 	return diff;
+}
+
+void diff_add(struct diff *diff, const struct slice *slice, enum side side)
+{
+	struct outbuf scratch = { 0 };
+
+	amount_add(&diff->total, side, slice->weight, slice->count);
+	if (diff->grouping == DIFF_STACKS)
+		add_stacks(diff, slice, side, &scratch);
+	else
+		add_rows(diff, slice, side, &scratch);
+	out_release(&scratch);
+	if (side == SIDE_NEW) {
+		intern_release(&diff->row_ids);
+		vec_sort(&diff->rows, by_change);
+	}
 }
 
 void diff_free(struct diff *diff)

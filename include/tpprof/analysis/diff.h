@@ -41,9 +41,9 @@ struct diff {
 	struct arena values;
 };
 
-/* Both profiles have every one of @keys. Their datasets must outlive the result. */
-struct diff *diff_new(struct slice *const slices[SIDES], const struct key_list *keys,
-		      enum diff_grouping grouping);
+struct diff *diff_new(const struct key_list *keys, enum diff_grouping grouping);
+/* The old side, then the new. The profile has all the keys, and only its dataset need last. */
+void diff_add(struct diff *diff, const struct slice *slice, enum side side);
 void diff_free(struct diff *diff);
 
 static inline bool amount_grew(const struct amount *amount)
