@@ -38,6 +38,11 @@ class InBrowser(TestCase):
         self.browser.press("/")
         self.browser.type(query)
 
+    def test_long_names_keep_their_end(self):
+        self.show("a.svg", calls())
+        self.assertEqual(self.browser.evaluate('briefForms("std::map<a<b>, c(d)>::operator<<")')[1:],
+                         ["std::map<…>::operator<<", "operator<<"])
+
     def test_zoom(self):
         for name in ("a.svg", "a.html"):
             self.show(name, calls(), "-e", "syscalls:getppid")

@@ -59,6 +59,19 @@ function matcherFor(query) {
 	return text => text.toLowerCase().includes(wanted);
 }
 
+// A name, then without what is in its brackets, then without its scopes: the end says the most.
+function briefForms(name) {
+	let folded = "", depth = name.startsWith("<") ? -1 : 0; // as in Rust's <Type as Trait>::method
+	for (const [part] of name.matchAll(/operator(\(\)|[<>=-]+)|->|\(\)|./gsu)) {
+		depth -= depth > 0 && (part === ">" || part === ")");
+		if (depth <= 0)
+			folded += part;
+		if ((part === "<" || part === "(") && depth++ === 0)
+			folded += "\u2026";
+	}
+	return [...new Set([name, folded, folded.split("::").at(-1) || folded])];
+}
+
 class FlameGraph {
 	constructor(svg) {
 		this.svg = svg;
@@ -207,11 +220,13 @@ class FlameGraph {
 	}
 
 	shorten(name, pixels) {
-		name.pixels ??= this.ruler.measureText(name.text).width;
-		if (name.pixels <= pixels)
-			return name.text;
-		const letters = [...name.text];
-		const kept = Math.floor(letters.length * pixels / name.pixels) - 2;
+		name.forms ??= briefForms(name.text)
+			.map(text => ({ text, width: this.ruler.measureText(text).width }));
+		const { text, width } = name.forms.find(form => form.width <= pixels) ?? name.forms.at(-1);
+		if (width <= pixels)
+			return text;
+		const letters = [...text];
+		const kept = Math.floor(letters.length * pixels / width) - 2;
 		return kept > 1 ? `${letters.slice(0, kept).join("")}\u2026` : "";
 	}
 
