@@ -75,16 +75,17 @@ struct comparison {
 	VEC(struct diff_view) views;
 };
 
-static struct error *check_settings(struct settings *settings, const struct invocation *invocation)
+static struct error *check_settings(struct settings *settings, char *const *paths)
 {
-	char *const *paths = invocation->operands;
-
-	if (invocation->operand_count != SIDES)
+	if (!paths)
 		return error_remedy(error_usage("diff takes two recordings"),
 				    "as in: tpprof diff perf.data.old perf.data");
 	if (!strcmp(paths[SIDE_OLD], "-") && !strcmp(paths[SIDE_NEW], "-"))
 		return error_remedy(error_usage("only one recording can come from standard input"),
 				    "name a file for the other");
+	if (!settings->format && has_extension(settings->output, ".html"))
+		return error_remedy(error_usage("diff writes no HTML"),
+				    "end the name in .svg for a flame graph, in .json, or in .txt");
 	if (!settings->format)
 		settings->format = has_extension(settings->output, ".svg")    ? FORMAT_SVG
 				   : has_extension(settings->output, ".json") ? FORMAT_JSON
@@ -92,8 +93,23 @@ static struct error *check_settings(struct settings *settings, const struct invo
 	if (settings->format == FORMAT_SVG && !settings->output && isatty(STDOUT_FILENO))
 		return error_remedy(error_usage("a flame graph is not for a terminal"),
 				    "give -o FILE.svg");
+	if (settings->format != FORMAT_SVG && settings->limit != LIMIT_UNSET)
+		return error_remedy(error_usage("--limit applies only to a flame graph"),
+				    "--percent-limit hides the rows that moved little");
+	if (settings->limit == LIMIT_UNSET)
+		settings->limit = FLAME_FRAMES_DEFAULT;
 	return check_frame_limit(settings->limit) ?: check_not_input(settings->output, paths[SIDE_OLD])
 		       ?: check_not_input(settings->output, paths[SIDE_NEW]);
+}
+
+/* NULL unless there are two. With no operands, the last two recordings made here. */
+static char *const *paths_of(const struct invocation *invocation)
+{
+	static char *const usual[SIDES] = { DEFAULT_INPUT ".old", DEFAULT_INPUT };
+
+	if (!invocation->operand_count && !access(usual[SIDE_OLD], F_OK))
+		return usual;
+	return invocation->operand_count == SIDES ? invocation->operands : NULL;
 }
 
 /* "stack" is a key of diff alone. A field must be in both recordings. */
@@ -330,9 +346,9 @@ static struct error *run(void *data, struct invocation *invocation)
 	struct comparison comparison = {
 		.settings = settings,
 		.notices = &invocation->notices,
-		.paths = invocation->operands,
+		.paths = paths_of(invocation),
 	};
-	struct error *error = check_settings(settings, invocation);
+	struct error *error = check_settings(settings, comparison.paths);
 
 	select_complete(&settings->select);
 	error = error ?: open_recordings(&comparison) ?: compare(&comparison, &invocation->status);
@@ -356,7 +372,7 @@ static void release(void *data)
 const struct command diff_command = {
 	.name = "diff",
 	.summary = "show what changed between two recordings",
-	.usage = "OLD NEW [--sort KEYS] [--weight W] [--json|--svg] [OPTION]...",
+	.usage = "[OLD NEW] [--sort KEYS] [--weight W] [--json|--svg] [OPTION]...",
 	.details = "Examples:\n"
 		   "  tpprof diff perf.data.old perf.data\n"
 		   "  tpprof diff old.data new.data --sort stack --percent-limit 1\n"
@@ -365,8 +381,7 @@ const struct command diff_command = {
 	.operands = OPERANDS_FILES,
 	.options = options,
 	.settings_size = sizeof(struct settings),
-	.defaults = &(const struct settings){ .fail_above = NO_THRESHOLD,
-					      .limit = FLAME_FRAMES_DEFAULT },
+	.defaults = &(const struct settings){ .fail_above = NO_THRESHOLD, .limit = LIMIT_UNSET },
 	.run = run,
 	.release = release,
 };

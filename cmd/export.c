@@ -9,7 +9,6 @@
 #include "tpprof/export/wording.h"
 #include "ui/quality.h"
 
-#define LIMIT_UNSET UINT64_MAX
 #define PPROF_LABELS_DEFAULT "host,comm,syscall,errno,state"
 
 enum export_format {
@@ -116,7 +115,8 @@ static struct error *choose_format(struct settings *settings)
 			? error_usage("cannot tell the format from the name '%s'", settings->output)
 			: error_usage("export needs -o FILE"),
 		"end the name in .svg, .html, .pb.gz, .json or .data, or give\n"
-		"--format svg, html, pprof, trace-event or perf");
+		"--format svg, html, pprof, trace-event or perf;\n"
+		"for folded stacks, use 'tpprof report --folded'");
 }
 
 static bool selects_or_names(const struct select_settings *select)
@@ -211,17 +211,22 @@ static struct error *export_timeline(const struct settings *settings, struct dat
 	return output_close(&output, error);
 }
 
-/* The first that has anything to show. */
+/* The first that has anything to show, and if possible the chosen weight. */
 static u32 choose_topic(const struct export_job *job, bool holds_all)
 {
 	struct topic_list topics = dataset_topics(profile_dataset(job->profile));
 	u32 chosen = 0, shown = 0;
+	bool weighed = false;
 
 	for (u32 i = topics.count; i--;) {
-		if (profile_timeline(job->profile, i)) {
+		bool has_weight = job_has_weight(job, i);
+
+		if (!profile_timeline(job->profile, i))
+			continue;
+		shown++;
+		if (has_weight || !weighed)
 			chosen = i;
-			shown++;
-		}
+		weighed |= has_weight;
 	}
 	if (!shown)
 		notices_add(job->notices, EXPORT_IS_EMPTY);

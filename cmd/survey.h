@@ -6,6 +6,7 @@
 
 /* Keeps a flame graph to a megabyte or two, which opens at once. */
 #define FLAME_FRAMES_DEFAULT 50000
+#define LIMIT_UNSET UINT64_MAX
 
 /* Ready when zeroed. */
 struct survey {

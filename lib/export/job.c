@@ -10,6 +10,12 @@ struct slice *job_slice(const struct export_job *job, u32 topic)
 	return slice_new(job->profile, topic, kind, NULL, 0);
 }
 
+bool job_has_weight(const struct export_job *job, u32 topic)
+{
+	return job->weight.is_default || weight_for_topic(profile_dataset(job->profile),
+							  &job->weight, topic) == job->weight.kind;
+}
+
 const struct topic *job_topic(const struct export_job *job, u32 topic)
 {
 	return &dataset_topics(profile_dataset(job->profile)).items[topic];

@@ -23,6 +23,8 @@ class Usage(TestCase):
     def test_refusals_name_the_cause(self):
         Path("b").write_text("precious")
         for arguments, cause in [("a", "takes two recordings"), ("a b c", "takes two recordings"),
+                                 ("", "takes two recordings"), ("a b -o c.html", "no HTML"),
+                                 ("a b --limit 5", "only to a flame graph"),
                                  ("- -", "only one recording"), ("a b -o b", "would overwrite"),
                                  ("a b --json --svg", "--svg"), ("a b --fail-above x", "percent")]:
             with self.subTest(arguments):
@@ -39,6 +41,11 @@ class Diff(TestCase):
         self.assertEqual(list(changes(self.old, self.new, *BY_COUNT).items()),
                          [("getppid", (100, 110)), ("getuid", (5, 5)), ("chdir", (3, 3)),
                           ("clock_nanosleep", (1, 1))])
+
+    def test_the_last_two_recordings_by_default(self):
+        Path("perf.data.old").symlink_to(self.old)
+        Path("perf.data").symlink_to(self.new)
+        self.assertEqual(changes(*BY_COUNT)["getppid"], (100, 110))
 
     def test_by_function_with_children(self):
         found = changes(self.old, self.new, *GETPPID, "--children")

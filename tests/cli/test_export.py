@@ -43,6 +43,12 @@ class Usage(TestCase):
 @live
 class Files(TestCase):
     @host_only
+    def test_a_field_as_weight_picks_its_event(self):
+        tpprof("record", "-e", "sched:sched_process_exit,kmem:kmalloc", "true")
+        self.assertIn("here kmem:kmalloc",
+                      tpprof("export", "-o", "a.svg", "--weight", "bytes_req").stderr)
+
+    @host_only
     def test_extension_chooses_the_format(self):
         for name, start in [("a.SVG", b"<?xml"), ("a.html", b"<!DOCTYPE html>"),
                             ("a.pb.gz", b"\x1f\x8b"), ("a.json", b'{"traceEvents"'),

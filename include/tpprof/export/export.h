@@ -19,6 +19,9 @@ struct export_job {
 	struct notices *notices;
 };
 
+/* False if @topic lacks the weight that was asked for, and so keeps its own. */
+bool job_has_weight(const struct export_job *job, u32 topic);
+
 void export_svg(const struct export_job *job, struct outbuf *out);
 /* Holds every topic. */
 void export_html(const struct export_job *job, struct outbuf *out);
