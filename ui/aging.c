@@ -15,15 +15,28 @@ bool aging_is_urgent(const struct profile *profile)
 	return MAX(profile_entry_count(profile), stacks) > GROWTH_ALLOWED * AGING_ENTRIES_MAX;
 }
 
+static void tell_profile(const struct aging *aging, struct profile *profile)
+{
+	profile_favour_recent(profile, aging->reset_time, aging->decays ? aging->half_life : 0);
+}
+
+void aging_start(struct aging *aging, struct profile *profile, bool replaces)
+{
+	aging->last_time = monotonic_now();
+	aging->reset_time = replaces ? aging->last_time : 0;
+	aging->dropped = 0;
+	tell_profile(aging, profile);
+}
+
 void aging_step(struct aging *aging, struct profile *profile, struct scan *scan, bool time_passed)
 {
 	u64 now = monotonic_now();
 	double keep = 1;
 
-	if (aging->decays && aging->last_time && time_passed)
+	if (aging->decays && time_passed)
 		keep = exp2(-(double)(now - aging->last_time) / (double)aging->half_life);
 	aging->last_time = now;
-	profile_set_half_life(profile, aging->decays ? aging->half_life : 0);
+	tell_profile(aging, profile);
 	if (keep < 1 || aging_is_urgent(profile))
 		aging->dropped += profile_decay(profile, scan, keep, AGING_ENTRIES_MAX);
 }

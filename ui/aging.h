@@ -10,10 +10,12 @@
 struct aging {
 	bool decays;
 	u64 half_life;
-	u64 last_time;
+	u64 reset_time, last_time;
 	u64 dropped; /* items */
 };
 
+/* For a new profile. If it @replaces another, no time before now counts. */
+void aging_start(struct aging *aging, struct profile *profile, bool replaces);
 /* Call it at each refresh. Every slice is void afterwards. */
 void aging_step(struct aging *aging, struct profile *profile, struct scan *scan, bool time_passed);
 /* The profile has grown too large to wait for the next refresh. */

@@ -40,6 +40,7 @@ static struct error *print_until_end(const struct tui_options *options, struct r
 	struct error *error = NULL;
 	struct output output;
 
+	aging_start(&live->aging, report->profile, false);
 	output_open_stream(&output, OUTPUT_STDOUT);
 	while (!error && !live->ended) {
 		bool due;

@@ -28,7 +28,9 @@ struct profile {
 	u32 request_count;
 
 	struct entries entries;
-	struct entries ongoing;      /* their requested values are in @entries */
+	struct entries ongoing; /* their requested values are in @entries */
+	bool favours_recent;
+	u64 since;
 	double mean_life;            /* of time under decay, or 0 */
 	struct timeline **timelines; /* by topic */
 	struct outbuf frame_text;
@@ -99,8 +101,14 @@ static u64 read_weight(struct profile *profile, const struct item *item)
 }
 
 /* Or else a thread asleep for an hour would outweigh one that has run for all of it. */
-static u64 decayed_time(const struct profile *profile, u64 duration)
+static u64 recent_time(const struct profile *profile, const struct item *item)
 {
+	u64 duration = item->duration;
+
+	if (item_is_timed(item) && item->time < profile->since)
+		duration -= MIN(duration, profile->since - item->time);
+	if (profile->mean_life <= 0 || item->kind == ITEM_SAMPLE)
+		return duration;
 	return (u64)(-profile->mean_life * expm1(-(double)duration / profile->mean_life));
 }
 
@@ -110,9 +118,8 @@ static inline void add_to(struct profile *profile, struct entries *entries, cons
 	const u64 weights[WEIGHT_KINDS] = {
 		[WEIGHT_COUNT] = 1,
 		[WEIGHT_PERIOD] = item->period,
-		[WEIGHT_TIME] = unlikely(profile->mean_life > 0)
-					? decayed_time(profile, item->duration)
-					: item->duration,
+		[WEIGHT_TIME] = unlikely(profile->favours_recent) ? recent_time(profile, item)
+								  : item->duration,
 		[WEIGHT_FIELD] = profile->weighs_field ? read_weight(profile, item) : 0,
 	};
 	const struct entry_key key = {
@@ -303,8 +310,10 @@ void profile_drop_ongoing(struct profile *profile)
 	profile->ongoing = (struct entries){ 0 };
 }
 
-void profile_set_half_life(struct profile *profile, u64 half_life)
+void profile_favour_recent(struct profile *profile, u64 since, u64 half_life)
 {
+	profile->favours_recent = since || half_life;
+	profile->since = since;
 	profile->mean_life = (double)half_life / M_LN2;
 }
 

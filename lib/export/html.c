@@ -99,9 +99,12 @@ static void write_finding(struct outbuf *out, const struct finding *finding)
 static void write_quality(const struct export_job *job, struct outbuf *out)
 {
 	const struct quality *quality = &job->quality;
-	struct finding findings[FINDINGS_MAX];
+	struct finding findings[FINDINGS_MAX + 1];
 	size_t count = quality_findings(quality, findings);
+	bool flawless = !count && !job->notices->lines.count;
 
+	if (quality->unpaired_expected)
+		findings[count++] = natural_halves_finding(quality);
 	out_str(out, "<section id=\"quality\"><h2>Quality</h2>\n<div class=\"figures\">\n");
 	write_figure(out, "lost", quality->lost + quality->lost_sideband, 0);
 	write_figure(out, "truncated stacks", quality->truncated_stacks, 0);
@@ -116,7 +119,7 @@ static void write_quality(const struct export_job *job, struct outbuf *out)
 		out_markup(out, *notice);
 		out_str(out, "</li>\n");
 	}
-	if (!count && !job->notices->lines.count)
+	if (flawless)
 		out_str(out, "<li>Nothing was lost, cut or left without a name.</li>\n");
 	out_str(out, "</ul></section>\n");
 }

@@ -84,3 +84,12 @@ void describe_quality(const struct quality *quality, struct words *lines)
 			words_add(lines, sum.what);
 	}
 }
+
+struct finding natural_halves_finding(const struct quality *quality)
+{
+	return (struct finding){
+		.count = quality->unpaired_expected,
+		.what = "unpaired by nature",
+		.reason = "an exit never returns, and a new thread or program starts with a return",
+	};
+}

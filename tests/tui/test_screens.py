@@ -162,6 +162,10 @@ class Outlines(Screens):
         self.assertIn("try_path", browser.press("e").body)
         self.assertNotIn("main", browser.press("c").body)
 
+    def test_callers_stand_in_from_the_outermost_lines(self):
+        first, second = self.browse().press("3 +").lines[5:7]
+        self.assertGreater(second.index("▾"), first.index("▾"))
+
     def test_search_opens_the_way(self):
         browser = self.browse(size="80 12").press("3").enter("/", "SELDOM")
         self.assertIn("seldom", browser.matches)

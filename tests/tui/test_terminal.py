@@ -181,6 +181,14 @@ class Top(InTerminal):
         terminal.press("6")
         terminal.wait_for("7 of 7")
 
+    def test_a_blocked_call_is_among_the_events(self):
+        os.mkfifo("silent")
+        terminal = Terminal(TPPROF, "top", "-d", "50ms", "-e", "syscalls:openat", "cat", "silent")
+        terminal.wait_for("LIVE")
+        terminal.press("6")
+        terminal.wait_for("(unfinished)")
+        terminal.press("q")
+
     def test_decay(self):
         terminal = self.watch("--half-life", "50ms")
         self.order(terminal, "g100", " 100 calls")

@@ -123,7 +123,9 @@ static void build(struct view *view)
 	self->window.slowest_first &= has_durations(self);
 	enter_stack(self, self->in_stack);
 	if (!self->loaded)
-		self->place = live_is_running(view->browser) ? RANK_LAST : RANK_FIRST;
+		self->place = live_is_running(view->browser) && !self->window.slowest_first
+				      ? RANK_LAST
+				      : RANK_FIRST;
 	self->loaded = false;
 	if (view->slice->members.count)
 		go_to(self, self->place, ACTION_NONE);
@@ -138,7 +140,8 @@ static struct rank place_to_keep(const struct events_view *self)
 		return RANK_FIRST;
 	if (self->in_stack && current(self))
 		return current(self)->rank;
-	if (window->slowest_first && !window_start(window) && !self->scroll.cursor)
+	if (window->slowest_first &&
+	    (!current(self) || (!window_start(window) && !self->scroll.cursor)))
 		return RANK_FIRST;
 	if (!current(self) || (!window->slowest_first && window_has_end(window) &&
 			       self->scroll.cursor + 1 == window_count(window)))

@@ -41,7 +41,7 @@ static void start_afresh(struct browser *browser)
 		scan_quality(live->scan, &root->load->quality);
 	feed_clear(browser->feed);
 	live->paused = false;
-	live->aging.dropped = 0;
+	aging_start(&live->aging, root->load->profile, live->scan);
 	connect_feed(browser);
 	browser->origin = monotonic_now();
 	live->next_refresh = browser->origin + MIN(live->interval, FIRST_REFRESH);

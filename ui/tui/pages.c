@@ -1,6 +1,7 @@
 /* Panels of text: the keys, the quality account, and the output of top's command. */
 #include <limits.h>
 
+#include "tpprof/export/wording.h"
 #include "ui/tui/commands.h"
 #include "ui/tui/labels.h"
 #include "ui/tui/live.h"
@@ -102,7 +103,7 @@ static void write_quality(struct sheet *sheet)
 	const struct browser *browser = sheet->browser;
 	const struct notices *notices = browser->options.notices;
 	const struct load *load = browser_load(browser);
-	struct finding findings[FINDINGS_MAX + 2];
+	struct finding findings[FINDINGS_MAX + 3];
 	size_t count = quality_findings(&load->quality, findings);
 	struct pen pen = next_line(sheet, 1);
 
@@ -115,7 +116,9 @@ static void write_quality(struct sheet *sheet)
 		   format_count(load->quality.frames).text);
 	if (!count)
 		write_paragraph(sheet, 1, STYLE_WARM,
-				"Nothing was lost, truncated, unresolved or unpaired.");
+				"Nothing was lost, cut or left without a name.");
+	if (load->quality.unpaired_expected)
+		findings[count++] = natural_halves_finding(&load->quality);
 	for (size_t i = 0; i < count; i++)
 		write_finding(sheet, &findings[i]);
 	if (notices->lines.count) {

@@ -64,9 +64,11 @@ struct datum profile_value(struct profile *profile, const struct entry *entry,
 
 /* Takes out what scan_show_ongoing() has put in. Every slice is void. */
 void profile_drop_ongoing(struct profile *profile);
-/* From now on, a long interval's time comes in as if it had been decaying all along. 0 ends that.
+/*
+ * From now on an interval weighs only its time after @since, and that as if it had been decaying
+ * all along. Either may be 0.
  */
-void profile_set_half_life(struct profile *profile, u64 half_life);
+void profile_favour_recent(struct profile *profile, u64 since, u64 half_life);
 /*
  * For live views. Scales every weight by @keep, from 0 (a reset) to 1, drops the entries that reach
  * zero and the lightest beyond @entries_max, and frees the stacks that nothing uses any more.

@@ -20,3 +20,5 @@ struct short_text format_growth(const struct amount *amount);
 void describe_change(struct outbuf *out, enum weight_kind kind, const struct amount *amount);
 /* Adds a line such as "12 events lost" for each finding. */
 void describe_quality(const struct quality *quality, struct words *lines);
+/* For pages that explain each figure: what quality_findings() leaves out as no fault. */
+struct finding natural_halves_finding(const struct quality *quality);
