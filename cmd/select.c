@@ -39,7 +39,7 @@ const struct option naming_options[] = {
 	  OPTION_FLAG(struct select_settings, dataset.debuginfod) },
 	{ 0, "no-inline", NULL, "no frames for inlined functions",
 	  OPTION_FLAG(struct select_settings, dataset.no_inline) },
-	{ 0, "max-stack", "N", "unwind at most N frames of a stack that is stored as bytes",
+	{ 0, "max-stack", "N", "keep the innermost N frames of each stack",
 	  OPTION_NUMBER(struct select_settings, max_stack), .min = 1, .max = MAX_STACK_LIMIT },
 	{ 0 },
 };

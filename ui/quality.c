@@ -39,8 +39,13 @@ void print_quality(struct outbuf *out, const struct quality *quality, const char
 void warn_of_quality(struct notices *notices, const struct quality *quality)
 {
 	struct finding findings[FINDINGS_MAX];
-	size_t count = quality_findings(quality, findings);
+	struct quality untold = *quality;
+	size_t count;
 
+	/* The reader has told of these itself, with the file's name. */
+	untold.cut = false;
+	untold.damaged_blocks = 0;
+	count = quality_findings(&untold, findings);
 	for (size_t i = 0; i < count; i++) {
 		struct outbuf text = { 0 };
 

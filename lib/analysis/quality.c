@@ -15,7 +15,7 @@ static const struct explanation cuts[STACK_CUT_COUNT] = {
 	CUT(UNTOUCHED, "untouched_page", "the copy stopped at a stack page that was never touched",
 	    "build with -fno-omit-frame-pointer; a larger copy does not help"),
 	CUT(DEPTH, "depth", "they have more frames than the limit",
-	    "record with a larger --max-stack; chains that the kernel walks also "
+	    "use a larger --max-stack; chains that the kernel walks also "
 	    "need a larger kernel.perf_event_max_stack"),
 	CUT(NO_RULES, "no_rules", "some code has neither unwind tables nor a frame pointer",
 	    "build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer"),
@@ -52,7 +52,7 @@ static const struct {
 		"some names and stacks may be missing or wrong", "record with a larger -m", true),
 	COUNTER(throttled, "times throttled", "the kernel paused an event that fired too often",
 		"lower -F, or raise kernel.perf_event_max_sample_rate", true),
-	COUNTER(damaged_blocks, "damaged blocks skipped", "their events are missing",
+	COUNTER(damaged_blocks, "damaged blocks skipped", "any events in them are missing",
 		"use another copy of the file, if there is one", true),
 	COUNTER(malformed_records, "malformed records skipped",
 		"they are too short, or of an event that the file does not describe", NULL, true),

@@ -357,6 +357,7 @@ struct error *channels_describe(const struct channels *channels, struct metadata
 			continue;
 		described[i] = metadata_add_event(metadata, spec->name, &spec->attr);
 		described[i]->role = event->role;
+		described[i]->max_frames = event->max_frames;
 		described[i]->leader = described[spec->leader]->index;
 		described[i]->filter = mem_strdup(spec->filter);
 		described[i]->syscalls = mem_strdup(event->syscalls);

@@ -217,7 +217,7 @@ static struct error *describe(struct live *live)
 	if (error)
 		return error;
 	machine_describe(live->options.kernel, metadata);
-	metadata->unwind_max_stack = live->plan.unwind_max_stack;
+	metadata->unwind_max_stack = (u32)live->options.max_stack;
 	if (live->plan.aux_size) {
 		channels_index_ids(&live->channels, &live->prologue);
 		plan_describe_aux(&live->plan, &live->prologue);

@@ -11,6 +11,7 @@
 struct planned_event {
 	struct event_spec spec; /* its leader is an index in the plan */
 	enum event_role role;
+	u32 max_frames;      /* as in struct event_desc */
 	char *syscalls;      /* as in struct event_desc */
 	char *number_filter; /* keeps the kernel to those; not the user's, so not stored */
 	bool left_out;       /* the job can do without it, and it could not be opened */
@@ -22,7 +23,7 @@ struct plan {
 	bool compat; /* the target is known to be a 32-bit program */
 
 	VEC(struct planned_event) events; /* the sideband event is the last */
-	u32 kernel_max_stack, unwind_max_stack;
+	u32 kernel_max_stack;
 	size_t ring_size, sideband_size, aux_size; /* for each CPU */
 };
 

@@ -139,15 +139,15 @@ static struct error *refuse_depth(const struct plan *plan, u64 frames)
 		frames);
 }
 
-static struct error *set_depth(struct plan *plan, struct event_spec *spec, bool unwound)
+static struct error *set_depth(const struct plan *plan, struct planned_event *event, bool unwound)
 {
-	u64 frames = spec->given & GIVEN_MAX_STACK ? spec->attr.sample_max_stack
-						   : plan->options->max_stack;
+	struct event_spec *spec = &event->spec;
+	u64 frames;
 
+	event->max_frames = spec->given & GIVEN_MAX_STACK ? spec->attr.sample_max_stack : 0;
+	frames = event->max_frames ?: plan->options->max_stack;
 	if (frames > plan->kernel_max_stack && !unwound)
 		return refuse_depth(plan, frames);
-	if (frames > plan->kernel_max_stack)
-		plan->unwind_max_stack = (u32)MAX(plan->unwind_max_stack, frames);
 	spec->attr.sample_max_stack = 0;
 	if (kernel_has(plan->options->kernel, FEATURE_MAX_STACK))
 		spec->attr.sample_max_stack =
@@ -206,7 +206,7 @@ static struct error *set_stack(struct plan *plan, struct planned_event *event)
 		set_stack_copy(plan, event, registers);
 	else if (plan->options->defer_chains)
 		defer_chain(plan, attr);
-	return set_depth(plan, &event->spec, unwound);
+	return set_depth(plan, event, unwound);
 }
 
 /* With :S the leader alone samples, and reads its members' counts into each sample. */
@@ -260,7 +260,6 @@ struct error *plan_attrs(struct plan *plan)
 		return error_remedy(error_new("this kernel cannot put its clock on samples"),
 				    "recording needs Linux 4.1 or later");
 	plan->kernel_max_stack = (u32)sysctl_read(SYSCTL_MAX_STACK, DEFAULT_KERNEL_MAX_STACK);
-	plan->unwind_max_stack = (u32)plan->options->max_stack;
 	for (size_t i = 0; !error && i < plan->events.count; i++) {
 		struct planned_event *event = &plan->events.items[i];
 

@@ -182,6 +182,10 @@ static struct error *fill(struct producer *producer, struct chunk *chunk)
 		return error_errno(input->errnum, "cannot read");
 	if (verdict == BLOCK_GOOD) {
 		take_block(reader, chunk, offset, first != BLOCK_GOOD);
+		/* This does not wait for the writer of a pipe to leave. */
+		if (chunk->last && !input_is_dry(input) &&
+		    input_peek(input, sizeof(u64)) >= sizeof(u64))
+			reader->tally->has_sequel |= load_u64(input_bytes(input)) == PERF_MAGIC;
 		return NULL;
 	}
 	chunk->last = true;

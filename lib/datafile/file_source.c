@@ -35,6 +35,11 @@ static void note_faults(const struct file_source *file, const struct tally *tall
 			    tally->damaged == 1 ? "block" : "blocks",
 			    tally->damaged == 1 ? "at" : "the first at",
 			    format_count(tally->first_damage).text);
+	if (tally->has_sequel)
+		notices_add(file->notices,
+			    "%s holds several recordings, and only the first was read; to merge "
+			    "them, give each its own -i",
+			    file->name);
 	if (tally->stray_text)
 		notices_add(file->notices,
 			    "%s has %s bytes of text among its records, which were skipped",
@@ -155,6 +160,7 @@ static struct error *start_producer(struct file_source *file, const struct data_
 	struct error *error;
 
 	file->ahead.tally.cut = plan->cut;
+	file->ahead.tally.has_sequel = plan->has_sequel;
 	file->from_pipe = !data.seekable;
 	if (plan->has_blocks) {
 		file->ahead.producer = block_reader_new(data, plan->bounded, options.tally);

@@ -144,12 +144,18 @@ static bool read_file_header(struct head *head)
 	return true;
 }
 
+static bool recording_starts_at(struct head *head, u64 offset)
+{
+	return input_read_at(head->input, offset, sizeof(u64), &head->bytes) &&
+	       load_u64(head->bytes.data) == PERF_MAGIC;
+}
+
 /* perf sets the size of the data when it finishes, and writes the features only then. */
 static void locate_sections(struct head *head)
 {
 	const struct file_header *header = &head->header;
 	struct data_plan *plan = head->plan;
-	u64 entry;
+	u64 entry, last = 0;
 
 	plan->offset = header->data.offset;
 	plan->bounded = header->data.size && is_inside(head->input, header->data);
@@ -170,8 +176,10 @@ static void locate_sections(struct head *head)
 			head->features[feature] = section;
 		else
 			plan->cut = true;
+		last = MAX(last, section.offset + section.size);
 		entry += sizeof(section);
 	}
+	plan->has_sequel = recording_starts_at(head, MAX(last, entry));
 }
 
 /* Leaves an intact preamble in head->bytes, if there is one at @offset. */

@@ -9,7 +9,7 @@ struct data_plan {
 	bool has_blocks;
 	u64 offset, end; /* in a seekable file; a pipe is left at its first record */
 	bool bounded;    /* the header gives the end, and the file reaches it */
-	bool cut;
+	bool cut, has_sequel;
 	bool is_part; /* of a directory, whose other files hold records too */
 };
 

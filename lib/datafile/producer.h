@@ -8,6 +8,7 @@
 struct tally {
 	u64 bytes;
 	bool cut;
+	bool has_sequel;           /* another recording follows this one */
 	u64 damaged, first_damage; /* the latter is an offset */
 	u64 stray_text;            /* bytes */
 	u64 late_events;           /* described only after the samples began */

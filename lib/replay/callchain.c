@@ -5,11 +5,7 @@
 
 void chains_init(struct replay *replay)
 {
-	struct chains *chains = &replay->chains;
-	u32 limit = replay->setup.max_stack ?: replay->metadata->unwind_max_stack;
-
-	chains->arch = unwind_arch_named(replay->metadata->arch);
-	chains->max_frames = MIN(limit ?: UNWIND_DEFAULT_MAX_FRAMES, RECORD_SIZE_MAX / sizeof(u64));
+	replay->chains.arch = unwind_arch_named(replay->metadata->arch);
 }
 
 void chains_release(struct chains *chains)
@@ -80,12 +76,21 @@ static u32 kernel_part_length(const struct sample_record *sample)
 	return length;
 }
 
+static u32 frames_to_unwind(const struct replay *replay)
+{
+	u32 limit = replay->step.kind == STEP_SAMPLE ? replay->step.event->max_frames : 0;
+
+	limit = limit ?: replay->setup.max_stack ?: replay->metadata->unwind_max_stack;
+	return MIN(limit ?: UNWIND_DEFAULT_MAX_FRAMES, RECORD_SIZE_MAX / sizeof(u64));
+}
+
 /* Appends the user frames of the sample that @input is about, or else of @blocked. */
 static enum stack_cut append_unwound(struct replay *replay, struct unwind_input *input,
 				     const struct blocked_record *blocked)
 {
 	struct chains *chains = &replay->chains;
 	u32 kernel_frames = (u32)MAX(chains->entries.count, 1) - 1, count = 0;
+	u32 limit = frames_to_unwind(replay);
 	enum stack_cut cut;
 	u64 *marker;
 
@@ -93,7 +98,7 @@ static enum stack_cut append_unwound(struct replay *replay, struct unwind_input 
 		chains->unwinder = unwinder_new();
 	input->arch =
 		replay->metadata->arch ? chains->arch : unwind_arch_of_perf_mask(input->regs.mask);
-	input->max_frames = chains->max_frames - MIN(kernel_frames, chains->max_frames - 1);
+	input->max_frames = limit - MIN(kernel_frames, limit - 1);
 	input->find_mapping = find_mapping;
 	input->context = replay;
 
@@ -191,13 +196,31 @@ static struct callchain chain_of_blocked(struct replay *replay)
 		append_unwound(replay, &(struct unwind_input){ .in_kernel = true }, &blocked));
 }
 
+static struct callchain innermost(struct chains *chains, struct callchain chain, u32 frames)
+{
+	u32 length = 0;
+
+	while (frames && length < chain.length)
+		frames -= !is_context_marker(chain.entries[length++]);
+	if (length + !!chain.cut >= chain.length)
+		return chain;
+	if (chain.entries == chains->entries.items)
+		chains->entries.count = length;
+	else
+		start_with(chains, chain.entries, length);
+	return finish(chains, STACK_CUT_DEPTH);
+}
+
 struct callchain replay_callchain(struct replay *replay)
 {
 	struct chains *chains = &replay->chains;
 
-	if (!chains->is_current)
-		chains->current = replay->step.kind == STEP_SAMPLE ? chain_of_sample(replay)
-								   : chain_of_blocked(replay);
+	if (chains->is_current)
+		return chains->current;
+	chains->current = replay->step.kind == STEP_SAMPLE ? chain_of_sample(replay)
+							   : chain_of_blocked(replay);
+	if (unlikely(replay->setup.max_stack))
+		chains->current = innermost(chains, chains->current, replay->setup.max_stack);
 	chains->is_current = true;
 	return chains->current;
 }

@@ -19,7 +19,6 @@ struct mappings {
 /* callchain.c: from a sample to its finished callchain. */
 struct chains {
 	enum unwind_arch arch;
-	u32 max_frames;
 	struct unwinder *unwinder;
 	VEC(u64) entries;
 	struct callchain current;

@@ -83,8 +83,8 @@ static struct error *check_identity(const struct binary *binary, int fd, const s
 	    (!is_newer_than_recording(options, &image->status) &&
 	     (!binary->id.inode || is_recorded_inode(binary, fd, &image->status))))
 		return NULL;
-	return error_new("%s is not the file that was recorded (it has changed, and there is no "
-			 "recorded build id to match)",
+	return error_new("%s is not the file that was recorded (it has changed since, and the "
+			 "recording has no build id for it)",
 			 image->path);
 }
 

@@ -145,7 +145,7 @@ class Diff(TestCase):
         whole = recording("branches", 13, options=("-e", "syscalls:getppid"))
         Path("cut").write_bytes(whole.read_bytes()[:whole.stat().st_size // 2])
         result = tpprof("diff", whole, "cut", "--json")
-        self.assertIn("tpprof: cut: ", result.stderr)
+        self.assertIn("tpprof: cut is incomplete", result.stderr)
         self.assertEqual([result.json()[side]["quality"]["complete"] for side in ("old", "new")],
                          [True, False])
 

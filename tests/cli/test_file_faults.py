@@ -72,6 +72,15 @@ class CutOrDamaged(Checks):
                 self.assert_incomplete(report(save(data[:size])),
                                        sum(block.samples for block in blocks if block.end <= size))
 
+    def test_recordings_that_were_concatenated(self):
+        record("-o", "-", *loop(), stdout=(piped := open("piped", "wb")))
+        piped.close()
+        for data in (recorded()[0], Path("piped").read_bytes()):
+            self.assertEqual(report(save(data))["notices"], "")
+            answer = report(save(data + data))
+            self.assertEqual(answer["samples"], CALLS)
+            self.assertIn("only the first was read", answer["notices"])
+
     def test_damaged_block_costs_only_itself(self):
         dice = random.Random(2)
         for data, blocks in (recorded(), recorded("--no-compress")):

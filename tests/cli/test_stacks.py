@@ -95,6 +95,14 @@ class Shapes(Stacks):
         stack = self.only("recursion", 500, options=["--max-stack", 40])
         self.assertEqual(stack, (CUT, *["recursion"] * 39, "getppid"))
         self.assert_truncated(depth=1)
+        self.assertEqual(folded("--max-stack", 2), {(CUT, "recursion", "getppid"): 1})
+
+    @host_only
+    def test_max_stack_of_one_event(self):
+        self.record("recursion", 500, options=["-e", "syscalls:sys_exit_getppid/max-stack=3/"])
+        self.assertEqual(folded("-e", "syscalls:sys_exit_getppid"),
+                         {(CUT, "recursion", "recursion", "getppid"): 1})
+        self.assert_whole(*folded("-e", EVENT), *["recursion"] * 500)
 
     def test_signal_frames(self):
         stacks = self.record("signalled")

@@ -18,7 +18,7 @@ struct dataset_options {
 	bool debuginfod;
 	bool no_inline;
 	bool lines;    /* frames have file and line, even with @no_inline */
-	u32 max_stack; /* for stacks unwound now; 0 for the default */
+	u32 max_stack; /* the most frames of a stack; 0 for the default */
 };
 
 struct topic_list {

@@ -53,7 +53,7 @@ struct replay_setup {
 	struct stacks *stacks;      /* for replay_stack(); or NULL */
 	struct intern_table *names; /* holds thread names; NULL for a table of the replay's own */
 	struct kernel_map *kernel;  /* gets the kernel's mappings; NULL for a map of its own */
-	u32 max_stack;              /* frames to unwind; 0 for the recording's limit */
+	u32 max_stack;              /* the most frames of a stack; 0 for the recording's limit */
 };
 
 /* Where the kernel and its modules lie. Unlike a process's mappings, it may outlast a replay. */
