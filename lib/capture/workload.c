@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -171,6 +172,22 @@ pid_t workload_pid(const struct workload *workload)
 const char *workload_path(const struct workload *workload)
 {
 	return workload->path;
+}
+
+void workload_tell_of_set_id(const struct workload *workload, struct notices *notices)
+{
+	struct statvfs filesystem;
+	struct stat file;
+
+	if (!workload->path || stat(workload->path, &file) ||
+	    statvfs(workload->path, &filesystem) || filesystem.f_flag & ST_NOSUID)
+		return;
+	if ((file.st_mode & S_ISUID && file.st_uid != getuid()) ||
+	    (file.st_mode & S_ISGID && file.st_gid != getgid()))
+		notices_add(notices,
+			    "%s changes its user or group, so the kernel will measure none of it; "
+			    "run tpprof as that user, as in 'sudo tpprof ...'",
+			    workload->name);
 }
 
 static struct error *explain_exec(const struct workload *workload, int errnum)

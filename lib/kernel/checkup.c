@@ -19,8 +19,6 @@
 #define GOOD_SAMPLE_RATE 4000
 #define USUAL_MAX_STACK 127
 
-#define SETCAP(capabilities) "sudo setcap " capabilities "+ep \"$(command -v tpprof)\""
-
 struct check {
 	struct kernel *kernel;
 	struct finding *finding;
@@ -222,7 +220,7 @@ static void check_other_users(struct check *check)
 	     has_perfmon() ? "can count their processes, but not read their mappings to name code"
 			   : "cannot attach to their processes");
 	check->finding->fix =
-		mem_strdup("run tpprof as that user; or " SETCAP("cap_perfmon,cap_sys_ptrace"));
+		setcap_advice("run tpprof as that user; or ", "cap_perfmon,cap_sys_ptrace");
 }
 
 static void check_kernel_symbols(struct check *check)
@@ -244,10 +242,10 @@ static void check_kernel_symbols(struct check *check)
 		return;
 	}
 	find(check, VERDICT_PROBLEM, "hidden, so kernel frames will have no names");
-	check->finding->fix =
-		mem_strdup(sysctl_read(SYSCTL_KPTR_RESTRICT, 0) > 1
-				   ? "sudo sysctl kernel.kptr_restrict=1, then use CAP_SYSLOG"
-				   : SETCAP("cap_perfmon,cap_syslog"));
+	check->finding->fix = setcap_advice(sysctl_read(SYSCTL_KPTR_RESTRICT, 0) > 1
+						    ? "sudo sysctl kernel.kptr_restrict=1; "
+						    : "",
+					    "cap_perfmon,cap_syslog");
 }
 
 static void check_descriptors(struct check *check)
@@ -266,6 +264,7 @@ static void check_descriptors(struct check *check)
 static void check_locked_memory(struct check *check)
 {
 	u64 limit = kernel_inheritance(check->kernel)->locked_memory.rlim_max, each;
+	char *memlock;
 
 	if (limit == RLIM_INFINITY || has_capability(CAP_IPC_LOCK) ||
 	    sysctl_read(SYSCTL_PARANOID, 2) < 0) {
@@ -276,11 +275,12 @@ static void check_locked_memory(struct check *check)
 	find(check, each >= GOOD_RING_SIZE ? VERDICT_OK : VERDICT_PROBLEM,
 	     "rings may take %s for each CPU%s", format_size(each).text,
 	     each >= GOOD_RING_SIZE ? "" : ", so a busy program will lose events");
-	if (each < GOOD_RING_SIZE)
-		check->finding->fix =
-			mem_printf("set memlock to %llu in /etc/security/limits.conf; or " SETCAP(
-					   "cap_perfmon,cap_ipc_lock"),
-				   4 * GOOD_RING_SIZE / KIB * check->cpus);
+	if (each >= GOOD_RING_SIZE)
+		return;
+	memlock = mem_printf("set memlock to %llu in /etc/security/limits.conf; or ",
+			     4 * GOOD_RING_SIZE / KIB * check->cpus);
+	check->finding->fix = setcap_advice(memlock, "cap_perfmon,cap_ipc_lock");
+	free(memlock);
 }
 
 static void check_max_stack(struct check *check)

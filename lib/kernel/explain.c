@@ -19,8 +19,25 @@ struct refusal {
 	struct slot slot;
 };
 
-char *permission_remedy(int level)
+/* By its path, since one that has just been built is not in $PATH. */
+char *setcap_advice(const char *before, const char *capabilities)
 {
+	char *path = realpath("/proc/self/exe", NULL), *advice;
+
+	if (path && !strchr(path, '\''))
+		advice = mem_printf("%ssudo setcap %s+ep '%s'", before, capabilities, path);
+	else
+		advice = mem_printf("%ssudo setcap %s+ep \"$(command -v tpprof)\"", before,
+				    capabilities);
+	free(path);
+	return advice;
+}
+
+/* For the caller to free: how to get CAP_PERFMON, or else lower perf_event_paranoid to @level. */
+static char *permission_remedy(int level)
+{
+	char *setcap, *remedy;
+
 	if (in_user_namespace())
 		return mem_printf("capabilities inside a user namespace do not count: run tpprof "
 				  "outside it, or set kernel.perf_event_paranoid=%d there",
@@ -29,10 +46,11 @@ char *permission_remedy(int level)
 		return mem_printf("run tpprof with sudo; or allow every user: "
 				  "sudo sysctl kernel.perf_event_paranoid=%d",
 				  level);
-	return mem_printf("run tpprof with sudo; or give it just this right: "
-			  "sudo setcap cap_perfmon+ep \"$(command -v tpprof)\"\n"
-			  "or allow every user: sudo sysctl kernel.perf_event_paranoid=%d",
-			  level);
+	setcap = setcap_advice("run tpprof with sudo; or give it just this right: ", "cap_perfmon");
+	remedy = mem_printf("%s\nor allow every user: sudo sysctl kernel.perf_event_paranoid=%d",
+			    setcap, level);
+	free(setcap);
+	return remedy;
 }
 
 static bool is_hardware(const struct perf_event_attr *attr)
@@ -240,7 +258,8 @@ struct error *explain_open(struct kernel *kernel, int errnum, const char *name,
 	struct error *error = explain(&(struct refusal){ kernel, errnum, attr, slot });
 
 	error->errnum = errnum;
-	return error_context(error, "cannot open %s", name);
+	/* The user never asked for the event that follows mappings, and would not know its name. */
+	return attr->mmap ? error : error_context(error, "cannot open %s", name);
 }
 
 struct error *explain_mmap(int errnum, size_t size, size_t count)

@@ -14,6 +14,7 @@
 #include "state.h"
 #include "tpprof/base/file.h"
 #include "tpprof/base/units.h"
+#include "tpprof/kernel/explain.h"
 
 #define USUAL_PLACE "/sys/kernel/tracing"
 #define TRACEFS_FILE_MAX (16 * MIB)
@@ -117,12 +118,17 @@ static struct tracefs *find_tracefs(struct kernel *kernel)
 	return tracefs;
 }
 
-static const char *perfmon_reminder(void)
+/* Reading tracefs is only half of it: adds the other half to the remedy, where that is needed. */
+static struct error *remind_of_perfmon(struct error *error)
 {
+	char *setcap;
+
 	if (has_perfmon() || sysctl_read(SYSCTL_PARANOID, 2) < 0)
-		return "";
-	return "\nand give tpprof the permission to trace: "
-	       "sudo setcap cap_perfmon+ep \"$(command -v tpprof)\"";
+		return error;
+	setcap = setcap_advice("and give tpprof the permission to trace: ", "cap_perfmon");
+	error_remedy(error, "%s\n%s", error->remedy, setcap);
+	free(setcap);
+	return error;
 }
 
 static struct error *explain_unreadable(const struct tracefs *tracefs, int errnum)
@@ -131,10 +137,11 @@ static struct error *explain_unreadable(const struct tracefs *tracefs, int errnu
 	struct error *error = error_new("no permission to read the tracepoints in %s", place);
 
 	error->errnum = errnum;
-	return error_remedy(error,
-			    "run tpprof with sudo; or let your group read them: "
-			    "sudo mount -o remount,mode=750,gid=%u %s%s",
-			    getgid(), place, perfmon_reminder());
+	error_remedy(error,
+		     "run tpprof with sudo; or let your group read them: "
+		     "sudo mount -o remount,mode=750,gid=%u %s",
+		     getgid(), place);
+	return remind_of_perfmon(error);
 }
 
 static struct error *explain_unmounted(int errnum)
@@ -153,10 +160,11 @@ static struct error *explain_unmounted(int errnum)
 		return error_remedy(error,
 				    "with CAP_SYS_ADMIN: mount -t tracefs nodev " USUAL_PLACE "\n"
 				    "in a container, bind-mount the host's " USUAL_PLACE);
-	return error_remedy(error,
-			    "run tpprof with sudo; or mount it for your group: "
-			    "sudo mount -t tracefs -o mode=750,gid=%u nodev " USUAL_PLACE "%s",
-			    getgid(), perfmon_reminder());
+	error_remedy(error,
+		     "run tpprof with sudo; or mount it for your group: "
+		     "sudo mount -t tracefs -o mode=750,gid=%u nodev " USUAL_PLACE,
+		     getgid());
+	return remind_of_perfmon(error);
 }
 
 struct error *tracefs_check(struct kernel *kernel)

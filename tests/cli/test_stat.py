@@ -9,8 +9,8 @@ from pathlib import Path
 from capturing import ENTER, EXIT, PARANOID, attach, cgroup_of, counted, counts_of, cpu_offline
 from capturing import detach, readable_tracefs, release, start_waiting, stat, threads_of
 from capturing import without_tracefs
-from harness import TPPROF, TestCase, finish, guest_only, host_only, live, main, needs_perf, public
-from harness import run, skip_optional, start, tpprof, workload
+from harness import NOBODY, TPPROF, TestCase, finish, guest_only, host_only, live, main, needs_perf
+from harness import public, run, skip_optional, start, tpprof, workload
 
 GETPPID = ("-e", "syscalls:getppid")
 
@@ -122,6 +122,16 @@ class Views(TestCase):
         self.assertRegex(Path("earlier").read_text(), r"\Akept\n\d+,,cs,.*\n\Z")
         tpprof("stat", "-x,", "-e", "cs", "-o", "earlier", "true")
         self.assertRegex(Path("earlier").read_text(), r"\A\d+,,cs,.*\n\Z")
+
+    @host_only
+    def test_set_user_id_command_is_not_missed_silently(self):
+        if os.statvfs(".").f_flag & os.ST_NOSUID:
+            skip_optional("the directory of the test is mounted nosuid")
+        program = public(counted()[0])
+        os.chown(program, NOBODY, 0)
+        program.chmod(0o4700)
+        result = tpprof("stat", "-x,", "-e", ENTER, program, "getppid=5")
+        self.assertRegex(result.stderr, r"\A(0|<not counted>),.*\n# .*will measure none of it")
 
     @host_only
     def test_list_that_the_shell_split(self):

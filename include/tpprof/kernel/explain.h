@@ -12,5 +12,5 @@ MUST_CHECK struct error *explain_mmap(int errnum, size_t size, size_t count);
 /* Whether a failed open means that the machine has no such counter, whoever asks. */
 bool open_unsupported(int errnum, const struct perf_event_attr *attr);
 
-/* For the caller to free: how to get CAP_PERFMON, or else lower perf_event_paranoid to @level. */
-char *permission_remedy(int level);
+/* For the caller to free: @before, then the command that gives this very program @capabilities. */
+char *setcap_advice(const char *before, const char *capabilities);
