@@ -372,7 +372,7 @@ static void release(void *data)
 const struct command diff_command = {
 	.name = "diff",
 	.summary = "show what changed between two recordings",
-	.usage = "[OLD NEW] [--sort KEYS] [--weight W] [--json|--svg] [OPTION]...",
+	.usage = "[OLD NEW] [--sort KEYS] [--json|--svg] [OPTION]...",
 	.details = "Examples:\n"
 		   "  tpprof diff perf.data.old perf.data\n"
 		   "  tpprof diff old.data new.data --sort stack --percent-limit 1\n"

@@ -292,6 +292,8 @@ static struct error *run(void *data, struct invocation *invocation)
 	struct dataset *dataset;
 
 	select_complete(&settings->select);
+	for (size_t i = 0; i < invocation->operand_count; i++)
+		words_add(&settings->select.inputs, invocation->operands[i]);
 	if (!settings->select.inputs.count)
 		words_add(&settings->select.inputs, DEFAULT_INPUT);
 	settings->output = settings->output ?: "-";
@@ -332,6 +334,7 @@ const struct command export_command = {
 		   "  tpprof export -o report.html\n"
 		   "  tpprof export -o cpu.pb.gz --label service_name=api\n"
 		   "  tpprof export -o timeline.json --where 'duration > 1ms'\n",
+	.operands = OPERANDS_FILES,
 	.options = options,
 	.settings_size = sizeof(struct settings),
 	.defaults = &(const struct settings){ .limit = LIMIT_UNSET },
