@@ -247,6 +247,25 @@ class Zooming(Screens):
         self.assertIn("Filter:", browser.enter("f", "duration >").lines[-1])
         self.assertNotIn("getuid", browser.press("Esc Esc").crumbs)
 
+    def test_a_filter_keeps_the_strip_in_place(self):
+        browser = self.browse()
+        start = browser.lines[3][:9]
+        self.assertRegex(browser.enter("f", "syscall == getuid").lines[3], f"^{start}·")
+
+    def test_only_likely_names_are_offered(self):
+        tpprof("record", "-e", "syscalls:*", "true")
+        browser = self.browse("perf.data", "80 24")
+        self.assertIn("sum of results", browser.press("w").body)
+        self.assertNotIn("whence", browser.body)
+        self.assertNotIn("whence", browser.press("Esc s").body)
+        self.assertIn("whence", browser.press("w h e").body)
+
+    def test_a_field_named_like_a_weight(self):
+        tpprof("record", "-e", "syscalls:write", "sh", "-c", "printf 12345")
+        browser = self.browse("perf.data").press("w End")
+        self.assertIn("field.count", browser.cursor)
+        self.assertIn("1 call, count 5", browser.press("Enter").crumbs)
+
     def test_a_range_of_time(self):
         browser = self.by_count().press("5 T End Enter PgUp PgUp PgUp PgUp Enter")
         self.assertRegex(browser.crumbs, r"› [\d.]+ m?s to ")

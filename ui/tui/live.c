@@ -71,6 +71,8 @@ static void refresh(struct browser *browser)
 		feed_drop_ongoing(browser->feed);
 		profile_drop_ongoing(load->profile);
 		scan_show_ongoing(live->scan);
+		load->from = browser->origin;
+		load->to = MAX(load->to, scan_time(live->scan));
 	}
 	scan_quality(live->scan, &load->quality);
 	if (!browser->topic_chosen)

@@ -148,6 +148,10 @@ static void take_load(struct load_job *loading)
 	scan_quality(loading->scan, &load->quality);
 	shortlist_settle(&load->opening);
 	load->partial = !loading->scanned;
+	if (!level->time) {
+		load->from = scan_summary(loading->scan)->first_time;
+		load->to = scan_summary(loading->scan)->last_time;
+	}
 	if (!browser_load(browser)) {
 		browser->settings.topic = load_busy_topic(load, 0, 1);
 		browser->origin = scan_summary(loading->scan)->first_time;

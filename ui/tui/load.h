@@ -11,6 +11,7 @@ struct load {
 	struct profile *profile;
 	struct quality quality;
 	struct shortlist opening; /* a file's first items, so that listing them takes no scan */
+	u64 from, to;             /* the time that was looked at; 0 if unknown */
 	struct weight weight;
 	char *where;
 	bool partial; /* the user stopped its scan */

@@ -5,6 +5,7 @@
 #include "ui/tui/browser.h"
 
 #define PROMPT_BYTES_MAX 4096
+#define NAME_LINES 3
 
 struct prompt {
 	struct dialog dialog;
@@ -133,10 +134,32 @@ static void prompt_input(struct dialog *dialog, struct input input)
 	}
 }
 
+/* The names that go on from the word at the caret, as many as fit. For the caller to free. */
+static char *list_names(const struct prompt *prompt, int width)
+{
+	size_t start = word_start(prompt, prompt->caret);
+	size_t typed = prompt->untouched ? 0 : prompt->caret - start;
+	/* Each line may end short by a name. */
+	int room = NAME_LINES * width * 7 / 8;
+	struct outbuf list = { 0 };
+
+	vec_for_each(name, &prompt->setup.names) {
+		if (strncmp(*name, prompt->text.data + start, typed) != 0)
+			continue;
+		if ((int)(list.size + strlen(*name)) > room) {
+			out_str(&list, "…");
+			break;
+		}
+		out_printf(&list, "%s ", *name);
+	}
+	return out_detach(&list);
+}
+
 static void draw_help(const struct prompt *prompt, struct grid *grid, struct box body)
 {
 	const struct error *error = prompt->error;
-	char *list = words_join(&prompt->setup.names, " ");
+	struct box inside = { .width = body.width - 4 };
+	char *list = list_names(prompt, inside.width);
 	const struct {
 		enum style style;
 		const char *text;
@@ -145,7 +168,6 @@ static void draw_help(const struct prompt *prompt, struct grid *grid, struct box
 		{ STYLE_PLAIN, error ? error->remedy ?: "" : prompt->setup.help },
 		{ STYLE_ACCENT, list },
 	};
-	struct box inside = { .width = body.width - 4 };
 	int height = 2;
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)

@@ -1,13 +1,38 @@
 /* Changing the sort keys, the weight and the filter. */
+#include "tpprof/base/map.h"
+#include "tpprof/tracepoint/syscalls.h"
 #include "ui/tui/commands.h"
 #include "ui/tui/labels.h"
 
-static struct words all_names(const struct browser *browser)
+/* Of the syscalls on show: all of them together have hundreds. @sizes leaves the summable ones. */
+static void add_arguments(struct browser *browser, bool sizes, struct words *names)
+{
+	struct map seen = { 0 };
+
+	vec_for_each(member, &browser_slice(browser)->members) {
+		const struct syscall *syscall = member->entry->key.syscall;
+
+		if (!syscall || map_insert(&seen, (uintptr_t)syscall)->number++)
+			continue;
+		for (size_t i = 0; i < SYSCALL_ARGS_MAX; i++) {
+			const struct syscall_argument *argument = &syscall->arguments[i];
+
+			if (argument->name && (!sizes || argument->kind == VALUE_ULONG) &&
+			    !words_contain(names, argument->name))
+				words_add(names, argument->name);
+		}
+	}
+	map_release(&seen);
+}
+
+/* The likeliest first. */
+static struct words all_names(struct browser *browser)
 {
 	struct words names = { 0 }, fields = { 0 };
 
 	for (const char *const *name = key_names; *name; name++)
 		words_add(&names, *name);
+	add_arguments(browser, false, &names);
 	topic_field_names(browser->options.dataset, browser->settings.topic, false, &fields);
 	vec_for_each(field, &fields)
 		if (!words_contain(&names, *field))
@@ -73,11 +98,25 @@ static void accept_weight(struct browser *browser, const struct menu_item *item)
 
 static void offer_weight(struct browser *browser, struct menu *menu, const char *name, char *detail)
 {
-	const char *current =
-		weight_name(&browser->settings.weight, browser_slice(browser)->weight_kind);
+	enum weight_kind kind = browser_slice(browser)->weight_kind;
+	const char *field = skip_prefix(name, "field.");
 
 	menu_add(menu, (struct menu_item){ mem_strdup(name), detail, .choose = accept_weight },
-		 !strcmp(name, current));
+		 (!field || kind == WEIGHT_FIELD) &&
+			 !strcmp(field ?: name, weight_name(&browser->settings.weight, kind)));
+}
+
+/* A field such as write's "count" needs a prefix to be told from the weight or key of that name. */
+static void offer_field(struct browser *browser, struct menu *menu, const char *field)
+{
+	struct weight weight;
+	struct error *error = weight_parse(browser->options.dataset, field, &weight);
+	bool hidden = error || weight.kind != WEIGHT_FIELD || weight.field.kind != KEY_FIELD;
+	char *name = mem_printf("%s%s", hidden ? "field." : "", field);
+
+	offer_weight(browser, menu, name, mem_strdup("sum of this field"));
+	error_free(error);
+	free(name);
 }
 
 void choose_weight(struct browser *browser, enum action action UNUSED)
@@ -91,9 +130,14 @@ void choose_weight(struct browser *browser, enum action action UNUSED)
 		offer_weight(browser, menu, "time", mem_strdup("time spent"));
 	if (topic->kind == TOPIC_SAMPLES)
 		offer_weight(browser, menu, "period", mem_strdup("events that samples stand for"));
-	topic_field_names(browser->options.dataset, browser->settings.topic, true, &fields);
+	if (topic->kind == TOPIC_CALLS) {
+		offer_weight(browser, menu, "ret", mem_strdup("sum of results, such as bytes"));
+		add_arguments(browser, true, &fields);
+	} else if (topic->kind == TOPIC_SAMPLES || topic->kind == TOPIC_SPANS) {
+		topic_field_names(browser->options.dataset, browser->settings.topic, true, &fields);
+	}
 	vec_for_each(field, &fields)
-		offer_weight(browser, menu, *field, mem_strdup("sum of this field"));
+		offer_field(browser, menu, *field);
 	words_release(&fields);
 }
 

@@ -22,46 +22,56 @@ static const struct timeline *timeline_of(const struct browser *browser)
 	return timeline && timeline->bins_used ? timeline : NULL;
 }
 
-/* The time at the left edge of @column. */
-static u64 time_at(const struct timeline *timeline, int column, int columns)
+/* The time at the left edge of @column. A filter leaves the axis as it is, to show where it holds.
+ */
+static u64 time_at(const struct browser *browser, int column, int columns)
 {
-	double span = (double)timeline->bin_width * timeline->bins_used;
+	const struct timeline *timeline = timeline_of(browser);
+	const struct load *load = browser_load(browser);
+	u64 from = MIN(timeline->start, load->from ?: UINT64_MAX);
+	u64 to = MAX(timeline->start + timeline->bin_width * timeline->bins_used, load->to);
 
-	return timeline->start + (u64)(span * column / columns);
+	return from + (u64)((double)(to - from) * column / columns);
+}
+
+static double bin_at(const struct timeline *timeline, u64 time)
+{
+	return (double)(time - MIN(time, timeline->start)) / (double)timeline->bin_width;
 }
 
 /* A bin that lies across two columns is shared out, or steady work would look like a comb. */
-static double column_weight(const struct timeline *timeline, enum weight_kind kind, int column,
+static double column_weight(const struct browser *browser, enum weight_kind kind, int column,
 			    int columns)
 {
-	double from = (double)timeline->bins_used * column / columns;
-	double to = (double)timeline->bins_used * (column + 1) / columns, weight = 0;
+	const struct timeline *timeline = timeline_of(browser);
+	double from = bin_at(timeline, time_at(browser, column, columns));
+	double to = bin_at(timeline, time_at(browser, column + 1, columns)), weight = 0;
 
-	for (u32 bin = (u32)from; bin < to && bin < timeline->bins_used; bin++)
+	for (u32 bin = (u32)fmin(from, TIMELINE_BINS); bin < to && bin < timeline->bins_used; bin++)
 		weight += (double)timeline->bins[bin][kind] * (fmin(to, bin + 1) - fmax(from, bin));
 	return weight;
 }
 
 void strip_draw(struct browser *browser, struct pen pen)
 {
-	const struct timeline *timeline = timeline_of(browser);
 	enum weight_kind kind = browser_slice(browser)->weight_kind;
 	struct pen right;
 	double most = 0;
 	int columns;
 
-	if (!timeline || pen_room(&pen) <= 3 * LABEL_WIDTH)
+	if (!timeline_of(browser) || pen_room(&pen) <= 3 * LABEL_WIDTH)
 		return;
-	pen_number(&pen, LABEL_WIDTH - 1, STYLE_DIM, moment_text(browser, timeline->start).text);
+	pen_number(&pen, LABEL_WIDTH - 1, STYLE_DIM,
+		   moment_text(browser, time_at(browser, 0, 1)).text);
 	pen_take(&pen, 1);
 	right = pen_take_right(&pen, LABEL_WIDTH);
-	pen_printf(&right, STYLE_DIM, " %s", moment_text(browser, time_at(timeline, 1, 1)).text);
+	pen_printf(&right, STYLE_DIM, " %s", moment_text(browser, time_at(browser, 1, 1)).text);
 	columns = pen_room(&pen);
 	browser->strip = (struct box){ pen.x, pen.y, columns, 1 };
 	for (int column = 0; column < columns; column++)
-		most = fmax(most, column_weight(timeline, kind, column, columns));
+		most = fmax(most, column_weight(browser, kind, column, columns));
 	for (int column = 0; column < columns; column++) {
-		double weight = column_weight(timeline, kind, column, columns);
+		double weight = column_weight(browser, kind, column, columns);
 
 		if (weight > 0)
 			pen_text(&pen, STYLE_ACCENT,
@@ -84,8 +94,8 @@ static struct range picked_range(const struct picker *picker)
 	int anchor = picker->anchor < 0 ? cursor : MIN(picker->anchor, columns - 1);
 	struct range range = { .first = MIN(cursor, anchor), .last = MAX(cursor, anchor) };
 
-	range.from = time_at(timeline_of(browser), range.first, columns);
-	range.to = time_at(timeline_of(browser), range.last + 1, columns);
+	range.from = time_at(browser, range.first, columns);
+	range.to = time_at(browser, range.last + 1, columns);
 	return range;
 }
 
