@@ -118,11 +118,6 @@ void describe_argument(struct description *description, struct cursor word)
 			 count < LIST_LENGTH_MAX ? copy_text(word) : mem_strdup("..."));
 }
 
-static u64 hint_key(u32 type, u64 config)
-{
-	return config ^ (u64)type << 56;
-}
-
 void describe_name_hint(struct description *description, u32 type, u64 config, struct cursor name)
 {
 	struct map_slot *slot;
@@ -130,7 +125,7 @@ void describe_name_hint(struct description *description, u32 type, u64 config, s
 
 	if (description->name_hints.count >= EVENTS_MAX)
 		return;
-	slot = map_insert(&description->name_hints, hint_key(type, config));
+	slot = map_insert(&description->name_hints, event_key(type, config));
 	hint = slot->pointer;
 	name.left = MIN(name.left, NAME_SIZE_MAX);
 	replace_text(&hint, name);
@@ -139,7 +134,7 @@ void describe_name_hint(struct description *description, u32 type, u64 config, s
 
 const char *name_hint_for(const struct description *description, const struct perf_event_attr *attr)
 {
-	return map_get(&description->name_hints, hint_key(attr->type, attr->config));
+	return map_get(&description->name_hints, event_key(attr->type, attr->config));
 }
 
 void description_release(struct description *description)

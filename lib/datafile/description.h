@@ -14,9 +14,14 @@ struct description {
 
 	/* Features that can come before the events that they are about. */
 	struct outbuf event_descs, group_descs;
-	struct map name_hints; /* by hint_key(), from sources of little weight */
+	struct map name_hints; /* by event_key(), from sources of little weight */
 	struct outbuf split;   /* the pieces of one of simpleperf's long records */
 };
+
+static inline u64 event_key(u32 type, u64 config)
+{
+	return config ^ (u64)type << 56;
+}
 
 /* Notes that @what is beyond @limit, unless there is an error already. */
 void refuse_size(struct description *description, const char *what, u64 size, u64 limit);

@@ -1,50 +1,33 @@
 /* Names for events that a file leaves unnamed, spelt as perf shows them. */
 #include "lib/datafile/description.h"
 #include "lib/datafile/tracing_data.h"
+#include "tpprof/base/arena.h"
+#include "tpprof/event/catalog.h"
 
-static const char *const hardware_names[] = {
-	"cycles",
-	"instructions",
-	"cache-references",
-	"cache-misses",
-	"branches",
-	"branch-misses",
-	"bus-cycles",
-	"stalled-cycles-frontend",
-	"stalled-cycles-backend",
-	"ref-cycles",
+struct name_sources {
+	const struct description *description;
+	struct map formats, pmus;
+	struct map generic; /* names, by event_key() */
+	struct arena names;
 };
 
-static const char *const software_names[] = {
-	"cpu-clock",        "task-clock",   "page-faults",  "context-switches",
-	"cpu-migrations",   "minor-faults", "major-faults", "alignment-faults",
-	"emulation-faults", "dummy",        "bpf-output",   "cgroup-switches",
-};
+static void add_generic_name(void *context, const struct catalog_entry *entry)
+{
+	struct name_sources *sources = context;
 
-static const char *const cache_names[] = {
-	"L1-dcache", "L1-icache", "LLC", "dTLB", "iTLB", "branch", "node",
-};
-
-/* By operation, then by result. */
-static const char *const cache_results[][2] = {
-	{ "loads", "load-misses" },
-	{ "stores", "store-misses" },
-	{ "prefetches", "prefetch-misses" },
-};
+	map_insert(&sources->generic, event_key(entry->type, entry->config))->pointer =
+		arena_strdup(&sources->names, entry->name);
+}
 
 /* False if @attr is none of the kernel's generic events. */
-static bool write_generic_name(struct outbuf *out, const struct perf_event_attr *attr)
+static bool write_generic_name(struct outbuf *out, const struct name_sources *sources,
+			       const struct perf_event_attr *attr)
 {
-	u32 config = (u32)attr->config; /* a hybrid machine has a PMU's type in the upper half */
-	u8 cache = (u8)config, operation = (u8)(config >> 8), result = (u8)(config >> 16);
+	/* A hybrid machine has a PMU's type in the upper half of the config. */
+	const char *name = map_get(&sources->generic, event_key(attr->type, (u32)attr->config));
 
-	if (attr->type == PERF_TYPE_HARDWARE && config < ARRAY_SIZE(hardware_names))
-		out_str(out, hardware_names[config]);
-	else if (attr->type == PERF_TYPE_SOFTWARE && config < ARRAY_SIZE(software_names))
-		out_str(out, software_names[config]);
-	else if (attr->type == PERF_TYPE_HW_CACHE && cache < ARRAY_SIZE(cache_names) &&
-		 operation < ARRAY_SIZE(cache_results) && result < ARRAY_SIZE(*cache_results))
-		out_printf(out, "%s-%s", cache_names[cache], cache_results[operation][result]);
+	if (name)
+		out_str(out, name);
 	else if (attr->type == PERF_TYPE_BREAKPOINT)
 		out_printf(out, "mem:%#llx:%s%s%s", attr->bp_addr, attr->bp_type & 1 ? "r" : "",
 			   attr->bp_type & 2 ? "w" : "", attr->bp_type & 4 ? "x" : "");
@@ -56,8 +39,7 @@ static bool write_generic_name(struct outbuf *out, const struct perf_event_attr 
 static void write_modifiers(struct outbuf *out, const struct perf_event_attr *attr)
 {
 	bool narrowed = attr->exclude_kernel || attr->exclude_user || attr->exclude_hv;
-	/* Given any other modifier, perf counts guests unless told not to; given none, it does not.
-	 */
+	/* By default perf counts guests only if it is given some other modifier. */
 	bool usual_guest = attr->exclude_guest != (narrowed || attr->precise_ip);
 	size_t start = out->size;
 
@@ -74,11 +56,6 @@ static void write_modifiers(struct outbuf *out, const struct perf_event_attr *at
 		out->size = start;
 }
 
-struct name_sources {
-	const struct description *description;
-	struct map formats, pmus;
-};
-
 static char *name_of(const struct name_sources *sources, const struct perf_event_attr *attr)
 {
 	const struct format_text *format = map_get(&sources->formats, attr->config);
@@ -90,7 +67,7 @@ static char *name_of(const struct name_sources *sources, const struct perf_event
 
 	if (name)
 		return name;
-	if (write_generic_name(&out, attr)) {
+	if (write_generic_name(&out, sources, attr)) {
 		write_modifiers(&out, attr);
 	} else if (hint) {
 		out_str(&out, hint);
@@ -112,6 +89,7 @@ void name_events(struct description *description)
 	struct name_sources sources = { .description = description };
 	struct metadata *metadata = description->metadata;
 
+	catalog_visit_builtin(add_generic_name, &sources);
 	formats_by_id(metadata, &sources.formats);
 	vec_for_each(pmu, &metadata->pmus)
 		map_insert(&sources.pmus, pmu->type)->pointer = pmu->name;
@@ -120,4 +98,6 @@ void name_events(struct description *description)
 			(*event)->name = name_of(&sources, &(*event)->attr);
 	map_release(&sources.formats);
 	map_release(&sources.pmus);
+	map_release(&sources.generic);
+	arena_release(&sources.names);
 }

@@ -35,8 +35,7 @@ void input_fill(struct input *input, size_t wanted)
 		memmove(buffer->data, buffer->data + input->next, buffer->size);
 		input->next = 0;
 	}
-	/* In steps, so that memory follows the bytes that are there and not a size that is claimed.
-	 */
+	/* In steps, so that memory follows the bytes that are there, not a claimed size. */
 	while (buffer->size < wanted && !input->exhausted) {
 		u64 offset = input->offset + buffer->size;
 		size_t size = offset < input->end ? MIN(input->end - offset, READ_SIZE) : 0;

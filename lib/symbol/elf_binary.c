@@ -165,6 +165,13 @@ Elf *binary_elf(struct binary *binary)
 	return NULL;
 }
 
+Elf_Scn *binary_section(struct binary *binary, const char *name, GElf_Shdr *header)
+{
+	struct image *image = binary_image(binary);
+
+	return image ? image_section(image, name, header) : NULL;
+}
+
 Dwarf_CFI *binary_eh_frame(struct binary *binary)
 {
 	struct image *image = binary_image(binary);

@@ -1,24 +1,6 @@
 /* Finds the CFI and the code in an ELF file. */
 #include "code_image.h"
 
-static const char *section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
-{
-	const char *name = NULL;
-	size_t names;
-
-	if (gelf_getshdr(section, header) && !elf_getshdrstrndx(elf, &names))
-		name = elf_strptr(elf, names, header->sh_name);
-	return name ? name : "";
-}
-
-static Elf_Scn *find_section(Elf *elf, const char *name, GElf_Shdr *header)
-{
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-		if (!strcmp(section_name(elf, section, header), name))
-			return section;
-	return NULL;
-}
-
 static void read_segments(struct code_image *image)
 {
 	size_t file_size = 0, count = 0;
@@ -43,7 +25,6 @@ struct code_image *code_image_new(struct binary *binary, const struct machine *m
 {
 	Elf *elf = binary_elf(binary);
 	struct code_image *image;
-	GElf_Shdr section;
 	GElf_Ehdr header;
 
 	if (!elf || !gelf_getehdr(elf, &header) || header.e_machine != machine->elf_machine ||
@@ -56,7 +37,7 @@ struct code_image *code_image_new(struct binary *binary, const struct machine *m
 	image->eh_frame = binary_eh_frame(binary);
 	image->entry = header.e_entry;
 	image->is_program = header.e_type == ET_EXEC;
-	image->is_go = find_section(elf, ".go.buildinfo", &section);
+	image->is_go = binary_section(binary, ".go.buildinfo", NULL);
 	read_segments(image);
 	return image;
 }
@@ -122,7 +103,7 @@ bool code_image_load_fde_table(struct code_image *image)
 {
 	if (!image->tried_fde_table) {
 		GElf_Shdr header;
-		Elf_Scn *section = find_section(image->elf, ".eh_frame", &header);
+		Elf_Scn *section = binary_section(image->binary, ".eh_frame", &header);
 		Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
 
 		image->tried_fde_table = true;
@@ -161,7 +142,7 @@ bool code_image_is_plt(const struct code_image *image, u64 address)
 	GElf_Shdr header;
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (find_section(image->elf, names[i], &header) &&
+		if (binary_section(image->binary, names[i], &header) &&
 		    address - header.sh_addr < header.sh_size)
 			return true;
 	return false;

@@ -6,10 +6,11 @@
 /*
  * What follows each opcode:
  *
- *	.  nothing		m  ModRM		B  ModRM, 1 byte	Z  ModRM, 2 or 4
- *bytes b  1 byte		w  2 bytes		e  3 bytes		d  4 bytes z  2 or 4
- *bytes		v  2, 4 or 8 bytes	a  an address t  ModRM, and an operand if that selects TEST
- *p  it is a prefix	x  invalid
+ *   .  nothing      m  ModRM                b  1 byte     z  2 or 4 bytes
+ *   p  is a prefix  B  ModRM, 1 byte        w  2 bytes    v  2, 4 or 8 bytes
+ *   x  is invalid   Z  ModRM, 2 or 4 bytes  e  3 bytes    a  an address
+ *                   t  ModRM, and for TEST  d  4 bytes
+ *                      an operand
  */
 static const char one_byte_forms[] = "mmmmbz..mmmmbz.x"
 				     "mmmmbz..mmmmbz.."

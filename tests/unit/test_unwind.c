@@ -173,6 +173,8 @@ static void test_a_task_without_memory_has_no_user_frames(void **state)
 	expect(f, STACK_CUT_UNTOUCHED, WORDS(LEAF));
 	f->values[X86_PC] = 0x123456;
 	expect(f, STACK_WHOLE, f->stack, 0);
+	f->input.stack_room = 0;
+	expect(f, STACK_WHOLE, f->stack, 0);
 	f->input.regs = (struct user_regs){ 0 };
 	expect(f, STACK_WHOLE, f->stack, 0);
 }

@@ -12,6 +12,8 @@
  * this turns NULL for good: ask again before reading more of it.
  */
 Elf *binary_elf(struct binary *binary);
+/* Its first section of that name with bytes in the file, or NULL. @header may be NULL. */
+Elf_Scn *binary_section(struct binary *binary, const char *name, GElf_Shdr *header);
 
 /*
  * Its unwind tables, which belong to @binary; the second may come from its debug file. NULL if the
