@@ -105,8 +105,9 @@ static void abandon(struct calls *calls, struct caller *caller, enum item_extent
 
 static bool has_strings_event(const struct input *input, const struct syscall *syscall)
 {
-	input_for_each_route(route, input) if (route->call_use == CALL_STRINGS &&
-					       route->syscall == syscall) return true;
+	input_for_each_route(route, input)
+		if (route->call_use == CALL_STRINGS && route->syscall == syscall)
+			return true;
 	return false;
 }
 
@@ -250,8 +251,9 @@ static const struct route *route_of_blocked(const struct calls *calls,
 {
 	const struct input *input = calls->pass->input;
 
-	input_for_each_route(route, input) if (calls->topic == NO_TOPIC && route->labels_waits &&
-					       route->half == HALF_ENTER) return route;
+	input_for_each_route(route, input)
+		if (calls->topic == NO_TOPIC && route->labels_waits && route->half == HALF_ENTER)
+			return route;
 	return input_enter_route(input, syscall);
 }
 

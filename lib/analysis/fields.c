@@ -23,9 +23,10 @@ static void visit_format(struct visitor *visitor, const struct format *format)
 
 static bool has_copy(const struct input *input, const struct syscall *syscall, u32 index)
 {
-	input_for_each_route(route, input) if (route->syscall == syscall &&
-					       index < route->arg_count &&
-					       route->args[index].copy) return true;
+	input_for_each_route(route, input)
+		if (route->syscall == syscall && index < route->arg_count &&
+		    route->args[index].copy)
+			return true;
 	return false;
 }
 
@@ -74,8 +75,9 @@ static void visit_route(struct visitor *visitor, struct dataset *dataset, struct
 static void visit_topic(struct visitor *visitor, struct dataset *dataset, u32 topic)
 {
 	vec_for_each(input, &dataset->inputs)
-		input_for_each_route(route, input) if (route_feeds(input, route, topic))
-			visit_route(visitor, dataset, input, route);
+		input_for_each_route(route, input)
+			if (route_feeds(input, route, topic))
+				visit_route(visitor, dataset, input, route);
 }
 
 static void add_name(struct visitor *visitor, const char *name, unsigned forms)

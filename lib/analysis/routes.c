@@ -82,8 +82,7 @@ static bool can_pair(const struct route *route, enum call_half half)
 
 static void find_other_half(struct input *input, struct route *enter)
 {
-	input_for_each_route(route, input)
-	{
+	input_for_each_route(route, input) {
 		if (can_pair(route, HALF_EXIT) && route->syscall == enter->syscall &&
 		    route->event->role == enter->event->role) {
 			enter->other_half = route;
@@ -106,8 +105,7 @@ static void use_pair(struct input *input, struct route *enter)
 
 static void use_raw_pair(struct input *input, enum event_role role)
 {
-	input_for_each_route(route, input)
-	{
+	input_for_each_route(route, input) {
 		if (input->raw_enter || route->half != HALF_ENTER || !route->other_half ||
 		    route->syscall || route->event->role != role)
 			continue;
@@ -126,11 +124,11 @@ void input_find_routes(struct input *input)
 		input->routes[(*event)->index].event = *event;
 		recognize(input, &input->routes[(*event)->index]);
 	}
-	input_for_each_route(route, input) if (can_pair(route, HALF_ENTER))
-		find_other_half(input, route);
-	use_raw_pair(input, ROLE_PLAIN);
 	input_for_each_route(route, input)
-	{
+		if (can_pair(route, HALF_ENTER))
+			find_other_half(input, route);
+	use_raw_pair(input, ROLE_PLAIN);
+	input_for_each_route(route, input) {
 		route->labels_waits = route->other_half && route->event->role == ROLE_WAIT_LABEL;
 		if (route->half != HALF_ENTER || !route->syscall)
 			continue;
@@ -148,9 +146,10 @@ const struct route *input_enter_route(const struct input *input, const struct sy
 {
 	if (raw_covers(input, syscall))
 		return input->raw_enter;
-	input_for_each_route(route, input) if (route->syscall == syscall &&
-					       route->half == HALF_ENTER &&
-					       route->call_use == CALL_PAIRED) return route;
+	input_for_each_route(route, input)
+		if (route->syscall == syscall && route->half == HALF_ENTER &&
+		    route->call_use == CALL_PAIRED)
+			return route;
 	return NULL;
 }
 

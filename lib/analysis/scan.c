@@ -198,8 +198,7 @@ static void prepare_pairings(struct scan *scan)
 	/* Nobody would read the list, and it would grow without end. */
 	if (reading->source->live)
 		reading->waits.summary = NULL;
-	input_for_each_route(route, input)
-	{
+	input_for_each_route(route, input) {
 		if (route->labels_waits)
 			reading->waits.calls = &reading->wait_labels;
 		reading->misses_compat |= route->syscall && route->call_use != CALL_STRINGS &&

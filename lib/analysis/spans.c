@@ -72,8 +72,7 @@ struct error *spans_init(struct spans *spans, struct pass *pass)
 	struct error *error = NULL;
 
 	*spans = (struct spans){ .pass = pass, .key_count = pass->dataset->pair_keys.count };
-	input_for_each_route(route, pass->input)
-	{
+	input_for_each_route(route, pass->input) {
 		if (!error && route->starts_span)
 			error = init_keys(spans, route, START);
 		if (!error && route->ends_span)

@@ -22,7 +22,9 @@ static bool has_stacks(const struct route *route)
 
 static bool input_has_topic(const struct input *input, u32 topic)
 {
-	input_for_each_route(route, input) if (route->topic == topic) return true;
+	input_for_each_route(route, input)
+		if (route->topic == topic)
+			return true;
 	return false;
 }
 
@@ -100,7 +102,9 @@ static bool can_be_call(const struct route *route, const char *pattern)
 
 static bool has_role(const struct input *input, enum event_role role)
 {
-	input_for_each_route(route, input) if (route->event->role == role) return true;
+	input_for_each_route(route, input)
+		if (route->event->role == role)
+			return true;
 	return false;
 }
 
@@ -205,8 +209,7 @@ static struct error *refuse_word(const struct dataset *dataset, const char *opti
 	char *near, *listed;
 
 	vec_for_each(input, &dataset->inputs) {
-		input_for_each_route(route, input)
-		{
+		input_for_each_route(route, input) {
 			if (is_dummy(route->event) || route->event->role == ROLE_SYSCALL_PATH)
 				continue;
 			nearest_offer(&nearest, route->event->name);
@@ -242,10 +245,10 @@ static bool take_pair(struct chooser *chooser, struct input *input, bool found[2
 	struct route *ends[2] = { NULL, NULL };
 	char *name;
 
-	input_for_each_route(route, input) for (size_t i = 0; i < ARRAY_SIZE(ends);
-						i++) if (!ends[i] &&
-							 names_event(chooser->pair.items[i],
-								     route->event)) ends[i] = route;
+	input_for_each_route(route, input)
+		for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
+			if (!ends[i] && names_event(chooser->pair.items[i], route->event))
+				ends[i] = route;
 	found[0] |= !!ends[0];
 	found[1] |= !!ends[1];
 	if (!ends[0] || !ends[1])
@@ -307,8 +310,7 @@ static void name_calls(struct dataset *dataset)
 static void choose_from_input(struct chooser *chooser, struct input *input)
 {
 	chooser->first_own_topic = chooser->dataset->topics.count;
-	input_for_each_route(route, input)
-	{
+	input_for_each_route(route, input) {
 		if (!chooser->words.count && !chooser->options->pair)
 			take_by_default(chooser, input, route);
 		for (size_t i = 0; i < chooser->words.count; i++)
