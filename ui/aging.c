@@ -45,7 +45,7 @@ struct finding aging_finding(const struct aging *aging)
 {
 	return (struct finding){
 		.count = aging->dropped,
-		.what = "events were dropped with the lightest stacks",
+		.what = "event(s) dropped with the lightest stacks",
 		.reason = "top keeps the 100,000 heaviest stacks, so that its memory stays bounded",
 		.remedy = "narrow the target, or use record and report, which keep them all",
 	};

@@ -178,7 +178,8 @@ void print_diff(struct outbuf *out, const struct diff_view *view)
 	describe_change(out, view->weight_kind, total);
 	if (counts_differ)
 		out_printf(out, "; %s -> %s %s", format_count(total->counts[SIDE_OLD]).text,
-			   format_count(total->counts[SIDE_NEW]).text, topic_noun(view->topic));
+			   format_count(total->counts[SIDE_NEW]).text,
+			   topic_noun(view->topic, total->counts[SIDE_NEW]));
 	out_char(out, '\n');
 	if (table.rows) {
 		measure(&table);

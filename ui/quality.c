@@ -5,9 +5,7 @@
 
 static void write_finding(struct outbuf *out, const struct finding *finding)
 {
-	if (finding->count)
-		out_printf(out, "%s ", format_count(finding->count).text);
-	out_printf(out, "%s: %s", finding->what, finding->reason);
+	out_printf(out, "%s: %s", finding_title(finding).text, finding->reason);
 }
 
 void print_quality(struct outbuf *out, const struct quality *quality, const char *lead)
@@ -22,10 +20,10 @@ void print_quality(struct outbuf *out, const struct quality *quality, const char
 		out_printf(out, " (%s by nature: exec, exit, clone)",
 			   format_count(quality->unpaired_expected).text);
 	if (quality->stacks)
-		out_printf(out, ", %s of %s stacks truncated, %.1f%% of frames unresolved",
+		out_printf(out, ", %s of %s stack%s truncated, %.1f%% of frames unresolved",
 			   format_count(quality->truncated_stacks).text,
-			   format_count(quality->stacks).text,
-			   100.0 * quality->unresolved_frames / MAX(quality->frames, 1));
+			   format_count(quality->stacks).text, quality->stacks == 1 ? "" : "s",
+			   percent_of(quality->unresolved_frames, quality->frames));
 	out_char(out, '\n');
 	for (size_t i = 0; i < count; i++) {
 		out_printf(out, "%s  %s", lead, findings[i].serious ? "WARNING: " : "");

@@ -25,7 +25,8 @@ static void print_heading(const struct report *report, const struct topic *topic
 
 	out_str(out, output->colour ? "\n\033[1m# " : "\n# ");
 	out_text(out, topic->name);
-	out_printf(out, ": %s %s", format_count(slice->count).text, topic_noun(topic));
+	out_printf(out, ": %s %s", format_count(slice->count).text,
+		   topic_noun(topic, slice->count));
 	if (slice->weight_kind == WEIGHT_TIME) {
 		out_printf(out, ", weighed by %s: %s", time_meanings[topic->kind],
 			   format_duration(slice->weight).text);

@@ -23,8 +23,7 @@ static struct error *print_once(const struct tui_options *options, struct report
 			   format_duration(live->aging.half_life).text);
 	out_char(out, '\n');
 	if (dropped.count)
-		out_printf(out, "# %s %s: %s\n", format_count(dropped.count).text, dropped.what,
-			   dropped.reason);
+		out_printf(out, "# %s: %s\n", finding_title(&dropped).text, dropped.reason);
 	scan_show_ongoing(live->scan);
 	report_print_text(report, output);
 	profile_drop_ongoing(report->profile);

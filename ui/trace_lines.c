@@ -115,7 +115,8 @@ static void follow_record(struct sink *sink, struct replay *replay UNUSED, const
 	if (step->record->type != PERF_RECORD_LOST || !lost_decode(step->record, &lost))
 		return;
 	catch_up(&lines->view);
-	remark = mem_printf("--- %s events lost ---\n", format_count(lost.count).text);
+	remark = mem_printf("--- %s event%s lost ---\n", format_count(lost.count).text,
+			    lost.count == 1 ? "" : "s");
 	call_queue_remark(lines->queue, remark);
 	free(remark);
 }

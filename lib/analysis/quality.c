@@ -1,20 +1,24 @@
 /* What each kind of trouble means, and what to do about it. */
 #include "tpprof/analysis/quality.h"
 
+#include <stdio.h>
+
+#include "tpprof/base/units.h"
+
 struct explanation {
 	const char *key; /* in JSON */
 	const char *what, *reason, *remedy;
 	bool serious;
 };
 
-#define CUT(name, key, ...) [STACK_CUT_##name] = { key, "stacks truncated", __VA_ARGS__, false }
+#define CUT(name, key, ...) [STACK_CUT_##name] = { key, "stack(s) truncated", __VA_ARGS__, false }
 
 static const struct explanation cuts[STACK_CUT_COUNT] = {
-	CUT(COPY_FULL, "copy_full", "they are deeper than the bytes of stack that were copied",
+	CUT(COPY_FULL, "copy_full", "deeper than the bytes of stack that were copied",
 	    "record with --call-graph auto,65528, or build with -fno-omit-frame-pointer"),
 	CUT(UNTOUCHED, "untouched_page", "the copy stopped at a stack page that was never touched",
 	    "build with -fno-omit-frame-pointer; a larger copy does not help"),
-	CUT(DEPTH, "depth", "they have more frames than the limit",
+	CUT(DEPTH, "depth", "more frames than the limit",
 	    "use a larger --max-stack; chains that the kernel walks also "
 	    "need a larger kernel.perf_event_max_stack"),
 	CUT(NO_RULES, "no_rules", "some code has neither unwind tables nor a frame pointer",
@@ -33,54 +37,50 @@ static const struct explanation cuts[STACK_CUT_COUNT] = {
 	    "build with -fno-omit-frame-pointer"),
 };
 
-#define COUNTER(member, ...)                                                                       \
-	{                                                                                          \
-		offsetof(struct quality, member),                                                  \
-		{                                                                                  \
-#member, __VA_ARGS__                                                       \
-		}                                                                                  \
-	}
+/* clang-format off */
+#define COUNTER(member, ...) { offsetof(struct quality, member), { #member, __VA_ARGS__ } }
+/* clang-format on */
 
 /* Those without a text are in JSON only. */
 static const struct {
 	size_t offset;
 	struct explanation explanation;
 } counters[] = {
-	COUNTER(lost, "events lost", "they came faster than they could be read",
+	COUNTER(lost, "event(s) lost", "events came faster than they could be read",
 		"record with a larger -m, fewer events, a --filter or --call-graph fp", true),
-	COUNTER(lost_sideband, "mmap, comm or fork records lost",
+	COUNTER(lost_sideband, "mmap, comm or fork record(s) lost",
 		"some names and stacks may be missing or wrong", "record with a larger -m", true),
-	COUNTER(throttled, "times throttled", "the kernel paused an event that fired too often",
+	COUNTER(throttled, "time(s) throttled", "the kernel paused an event that fired too often",
 		"lower -F, or raise kernel.perf_event_max_sample_rate", true),
-	COUNTER(damaged_blocks, "damaged blocks skipped", "any events in them are missing",
+	COUNTER(damaged_blocks, "damaged block(s) skipped", "any events there are missing",
 		"use another copy of the file, if there is one", true),
-	COUNTER(malformed_records, "malformed records skipped",
-		"they are too short, or of an event that the file does not describe", NULL, true),
-	COUNTER(unseen_compat_tasks, "32-bit processes not seen",
-		"their calls do not fire the syscalls:NAME tracepoints",
+	COUNTER(malformed_records, "malformed record(s) skipped",
+		"too short, or of an event that the file does not describe", NULL, true),
+	COUNTER(unseen_compat_tasks, "32-bit process(es) not seen",
+		"32-bit calls do not fire the syscalls:NAME tracepoints",
 		"record -e 'syscalls:*', which sees them", true),
-	COUNTER(late_records, "samples out of order", "they came after newer ones had been used",
-		NULL, false),
-	COUNTER(unknown_records, "records of unknown types skipped",
-		"another tool or a newer kernel wrote them", NULL, false),
-	COUNTER(unknown_features, "unknown header sections skipped",
-		"another tool or a newer perf wrote them", NULL, false),
-	COUNTER(unknown_attr_tails, "event descriptions with unknown parts",
-		"they are from a newer kernel", NULL, false),
+	COUNTER(late_records, "sample(s) out of order", "read after newer ones had been used", NULL,
+		false),
+	COUNTER(unknown_records, "record(s) of unknown type skipped",
+		"written by another tool or a newer kernel", NULL, false),
+	COUNTER(unknown_features, "unknown header section(s) skipped",
+		"written by another tool or a newer perf", NULL, false),
+	COUNTER(unknown_attr_tails, "event description(s) with unknown parts",
+		"from a newer kernel", NULL, false),
 	COUNTER(unpaired, NULL, NULL, NULL, false),
 	COUNTER(unpaired_expected, NULL, NULL, NULL, false),
 	COUNTER(unfinished, "unfinished",
-		"still under way when the recording ended, and counted with their time so far",
+		"still under way when the recording ended, and counted with the time so far", NULL,
+		false),
+	COUNTER(begun_earlier, "begun before the recording", "counted with the time that was seen",
 		NULL, false),
-	COUNTER(begun_earlier, "begun before the recording",
-		"they are counted with the time that was seen", NULL, false),
-	COUNTER(filtered, "halves without their other half", "the --filter dropped it", NULL,
+	COUNTER(filtered, "event(s) without the other half", "the --filter dropped it", NULL,
 		false),
 	COUNTER(stacks, NULL, NULL, NULL, false),
 	COUNTER(truncated_stacks, NULL, NULL, NULL, false),
 	COUNTER(frames, NULL, NULL, NULL, false),
-	COUNTER(unresolved_frames, "frames without a name",
-		"their binaries are stripped, or missing, or the code is generated",
+	COUNTER(unresolved_frames, "frame(s) without a name",
+		"the binary is stripped or missing, or the code is generated",
 		"install debug symbols, or use --debuginfod or --symfs", false),
 };
 
@@ -95,6 +95,19 @@ static const struct explanation untimed = {
 	.what = "unpaired, and so without a duration",
 	.reason = "the other half was lost, or lies outside the recording",
 };
+
+struct finding_title finding_title(const struct finding *finding)
+{
+	const char *what = finding->what, *ending = strchrnul(what, '(');
+	const char *close = strchrnul(ending, ')');
+	int ending_length = *close && finding->count != 1 ? (int)(close - ending - 1) : 0;
+	struct finding_title title;
+
+	snprintf(title.text, sizeof(title.text), "%s%s%.*s%.*s%s",
+		 finding->count ? format_count(finding->count).text : "", finding->count ? " " : "",
+		 (int)(ending - what), what, ending_length, ending + !!*ending, close + !!*close);
+	return title;
+}
 
 static u64 counter_value(const struct quality *quality, size_t index)
 {

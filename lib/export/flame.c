@@ -243,7 +243,7 @@ void flame_write(const struct flame *flame, struct outbuf *out)
 		   "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"flame\" width=\"100%%\" "
 		   "height=\"%u\" data-unit=\"%s\" data-noun=\"%s\">\n",
 		   top + rows * ROW_HEIGHT + MARGIN, flame->weight_kind == WEIGHT_TIME ? "ns" : "",
-		   topic_noun(flame->topic));
+		   topic_noun(flame->topic, 0));
 	if (flame->title) {
 		out_str(out, "<title>");
 		out_markup(out, flame->title);

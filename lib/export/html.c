@@ -84,9 +84,7 @@ static void write_figure(struct outbuf *out, const char *name, u64 count, u64 ex
 static void write_finding(struct outbuf *out, const struct finding *finding)
 {
 	out_printf(out, "<li%s><b>", finding->serious ? " class=\"serious\"" : "");
-	if (finding->count)
-		out_printf(out, "%s ", format_count(finding->count).text);
-	out_markup(out, finding->what);
+	out_markup(out, finding_title(finding).text);
 	out_str(out, "</b>: ");
 	out_markup(out, finding->reason);
 	if (finding->remedy) {

@@ -24,7 +24,7 @@ const struct topic *job_topic(const struct export_job *job, u32 topic)
 void job_describe_total(const struct export_job *job, const struct slice *slice, struct outbuf *out)
 {
 	out_printf(out, "%s %s", format_count(slice->count).text,
-		   topic_noun(job_topic(job, slice->topic)));
+		   topic_noun(job_topic(job, slice->topic), slice->count));
 	if (slice->weight_kind == WEIGHT_TIME)
 		out_printf(out, ", %s", format_duration(slice->weight).text);
 	else if (slice->weight != slice->count)

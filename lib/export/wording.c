@@ -5,17 +5,17 @@
 
 #define GROWTH_SHOWN_MAX 99999.0
 
-const char *topic_noun(const struct topic *topic)
+const char *topic_noun(const struct topic *topic, u64 count)
 {
-	static const char *const nouns[] = {
-		[TOPIC_SAMPLES] = "samples",
-		[TOPIC_CALLS] = "calls",
-		[TOPIC_SPANS] = "pairs",
-		[TOPIC_OFF_CPU] = "waits",
-		[TOPIC_WALL] = "samples and waits",
+	static const char *const nouns[][2] = {
+		[TOPIC_SAMPLES] = { "sample", "samples" },
+		[TOPIC_CALLS] = { "call", "calls" },
+		[TOPIC_SPANS] = { "pair", "pairs" },
+		[TOPIC_OFF_CPU] = { "wait", "waits" },
+		[TOPIC_WALL] = { "sample or wait", "samples and waits" },
 	};
 
-	return nouns[topic->kind];
+	return nouns[topic->kind][count != 1];
 }
 
 enum weight_kind weight_to_show(struct dataset *dataset, const struct weight *weight, u32 topic)
@@ -77,11 +77,7 @@ void describe_quality(const struct quality *quality, struct words *lines)
 		/* Without their reasons, findings of one kind are one. */
 		while (i + 1 < count && !strcmp(findings[i + 1].what, sum.what))
 			sum.count += findings[++i].count;
-		if (sum.count)
-			vec_push(lines,
-				 mem_printf("%s %s", format_count(sum.count).text, sum.what));
-		else
-			words_add(lines, sum.what);
+		words_add(lines, finding_title(&sum).text);
 	}
 }
 

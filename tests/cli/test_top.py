@@ -89,7 +89,7 @@ class Text(TestCase):
         report = last_report(tpprof("top", "-e", "syscalls:sys_enter_getppid", "--call-graph", "fp",
                                     workload("bench_loop"), 300_000, 300_000).stdout)
         dropped, kept, lost = (int(re.search(rf"([\d,]+) {what}", report)[1].replace(",", ""))
-                               for what in ("events were dropped", "samples", "lost"))
+                               for what in ("events dropped", "samples", "lost"))
         self.assertLess(kept, 250_000)
         self.assertEqual(dropped + kept + lost, 300_000)
 

@@ -86,9 +86,7 @@ static void write_finding(struct sheet *sheet, const struct finding *finding)
 
 	sheet->row++;
 	pen = next_line(sheet, 1);
-	pen_printf(&pen, finding->serious ? STYLE_HOT : STYLE_STRONG, "%s%s%s",
-		   finding->count ? format_count(finding->count).text : "",
-		   finding->count ? " " : "", finding->what);
+	pen_text(&pen, finding->serious ? STYLE_HOT : STYLE_STRONG, finding_title(finding).text);
 	write_paragraph(sheet, 3, STYLE_PLAIN, finding->reason);
 	if (finding->remedy)
 		write_paragraph(sheet, 3, STYLE_ACCENT, finding->remedy);

@@ -27,7 +27,7 @@ static inline bool quality_is_complete(const struct quality *quality)
 	return !quality->cut && !quality->damaged_blocks;
 }
 
-/* One line of the account, such as 12, "events lost". */
+/* One line of the account, such as 12, "event(s) lost". */
 struct finding {
 	u64 count; /* 0 where there is nothing to count */
 	const char *what;
@@ -35,6 +35,13 @@ struct finding {
 	const char *remedy; /* or NULL */
 	bool serious;       /* totals are wrong because of it: worth a warning */
 };
+
+struct finding_title {
+	char text[96];
+};
+
+/* "12 events lost", "1 event lost": what stands in brackets in @what is the plural's ending. */
+struct finding_title finding_title(const struct finding *finding);
 
 #define FINDINGS_MAX 32
 

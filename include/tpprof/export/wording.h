@@ -7,7 +7,7 @@
 #define EXPORT_IS_EMPTY "the export is empty: no samples were recorded or selected"
 
 /* "samples", "calls", "waits" */
-const char *topic_noun(const struct topic *topic);
+const char *topic_noun(const struct topic *topic, u64 count);
 /* As weight_for_topic(), but by default a clock's period is shown as the time that it is. */
 enum weight_kind weight_to_show(struct dataset *dataset, const struct weight *weight, u32 topic);
 /* "1.23 ms" or "1,234" */
