@@ -41,7 +41,7 @@ static const struct option options[] = {
 	{ 's', "sort", "KEYS", "compare by these keys of report, or by 'stack'",
 	  OPTION_STRING(struct settings, sort), .words = sort_words },
 	{ 0, "weight", "WEIGHT", "count, period, time or a numeric field",
-	  OPTION_STRING(struct settings, weight), .words = weight_words },
+	  OPTION_STRING(struct settings, weight), .words = weight_names },
 	{ 0, "children", NULL, "a function also weighs what it calls",
 	  OPTION_FLAG(struct settings, children) },
 	{ 0, "percent-limit", "P", "hide rows that moved by less than P percent of the total",

@@ -88,7 +88,7 @@ static const struct option options[] = {
 	{ 0, "format", "FORMAT", "svg, html, pprof, trace-event or perf; by default, as FILE ends",
 	  OPTION_CHOICE(struct settings, format, format_names) },
 	{ 0, "weight", "WEIGHT", "count, period, time or a numeric field",
-	  OPTION_STRING(struct settings, weight), .words = weight_words },
+	  OPTION_STRING(struct settings, weight), .words = weight_names },
 	{ 0, "by", "KEYS", "sort keys as the first frames of a flame graph, or as pprof labels",
 	  OPTION_STRING(struct settings, by), .words = key_names },
 	{ 0, "reverse", NULL, "start a flame graph from the innermost frames",
@@ -123,9 +123,8 @@ static bool selects_or_names(const struct select_settings *select)
 {
 	const struct dataset_options *dataset = &select->dataset;
 
-	return select->joined.count || select->selection.time || select->selection.where ||
-	       dataset->pair || dataset->symfs || dataset->debuginfod || dataset->no_inline ||
-	       dataset->max_stack;
+	return select->joined.count || select->selection.time || dataset->pair || dataset->symfs ||
+	       dataset->debuginfod || dataset->no_inline || dataset->max_stack;
 }
 
 /* An option that a format would ignore is refused. */

@@ -1,8 +1,11 @@
 /* tpprof report: adds a recording up, and shows it in the browser or prints it. */
 #include "ui/report.h"
 
+#include <unistd.h>
+
 #include "cmd/select.h"
 #include "tpprof/export/folded.h"
+#include "tpprof/export/wording.h"
 #include "ui/header.h"
 #include "ui/quality.h"
 #include "ui/tui/tui.h"
@@ -50,8 +53,9 @@ static struct error *parse_graph_word(struct settings *settings, const char *wor
 		settings->graph = GRAPH_CALLEE;
 	else if (!strcasecmp(word, "none"))
 		settings->graph = GRAPH_NONE;
-	else if (strcasecmp(word, "graph"))
-		return error_remedy(error_usage("there is no '%s'", word),
+	else if (strcasecmp(word, "graph") && strcasecmp(word, "function") &&
+		 strcasecmp(word, "percent"))
+		return error_remedy(error_usage("there is no order '%s'", word),
 				    !strcasecmp(word, "folded")
 					    ? "use --folded"
 					    : "use caller, callee or none, and if you like a "
@@ -59,7 +63,7 @@ static struct error *parse_graph_word(struct settings *settings, const char *wor
 	return NULL;
 }
 
-/* perf's "graph,0.5,caller" works too. */
+/* perf's "graph,0.5,caller,function,percent" works too. */
 static struct error *parse_graph(void *settings, const char *text)
 {
 	struct words words = { 0 };
@@ -82,8 +86,7 @@ static const struct option options[] = {
 	{ 's', "sort", "KEYS", "a row for each value of these keys or fields",
 	  OPTION_LIST(struct settings, sort), .words = key_names },
 	{ 0, "weight", "WEIGHT", "rank by count, period, time or a numeric field",
-	  OPTION_STRING(struct settings, weight),
-	  .words = (const char *const[]){ "count", "period", "time", NULL } },
+	  OPTION_STRING(struct settings, weight), .words = weight_names },
 	{ 0, "children", NULL, "give callers the weight of all that they call",
 	  OPTION_CONSTANT(struct settings, children, CHILDREN_SHOWN) },
 	{ 0, "no-children", NULL, "give weight only to the innermost function",
@@ -156,6 +159,9 @@ static void print_folded(const struct report *report, struct dataset *dataset, s
 		notices_add(dataset_notices(dataset), "%s has no %s, and is weighed by %s",
 			    topics.items[0].name, weight_name(&report->weight, report->weight.kind),
 			    weight_name(&report->weight, slice->weight_kind));
+	if (!slice->count)
+		notices_add(dataset_notices(dataset), "no stacks: %s has no %s to show",
+			    topics.items[0].name, topic_noun(topics.items, 0));
 	folded_write(slice, out);
 	slice_free(slice);
 }
@@ -234,6 +240,32 @@ static struct error *choose_mode(struct settings *settings)
 	return NULL;
 }
 
+static bool is_other_style(const char *word)
+{
+	static const char *const styles[] = { "flat", "folded", "fractal" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(styles); i++) {
+		const char *rest = skip_prefix(word, styles[i]);
+
+		if (rest && (!*rest || *rest == ','))
+			return true;
+	}
+	return false;
+}
+
+/* Operands are inputs, but perf's other styles also become operands when they follow -g. */
+static struct error *take_operands(struct settings *settings, const struct invocation *invocation)
+{
+	for (size_t i = 0; i < invocation->operand_count; i++) {
+		const char *word = invocation->operands[i];
+
+		if (is_other_style(word) && access(word, F_OK))
+			return error_context(parse_graph(settings, word), "-g");
+		words_add(&settings->select.inputs, word);
+	}
+	return NULL;
+}
+
 static struct error *run(void *data, struct invocation *invocation)
 {
 	struct settings *settings = data;
@@ -241,10 +273,7 @@ static struct error *run(void *data, struct invocation *invocation)
 	struct error *error;
 	char *sort;
 
-	/* "tpprof report FILE" can mean nothing else. */
-	for (size_t i = 0; i < invocation->operand_count; i++)
-		words_add(&settings->select.inputs, invocation->operands[i]);
-	error = choose_mode(settings)
+	error = take_operands(settings, invocation) ?: choose_mode(settings)
 			?: select_open(&settings->select, &invocation->notices, &dataset);
 	if (error)
 		return error;

@@ -3,8 +3,6 @@
 
 #define MAX_STACK_LIMIT 8000 /* what a record has room for */
 
-const char *const weight_words[] = { "count", "period", "time", NULL };
-
 const struct option event_options[] = {
 	{ 'e', "event", "EVENTS", "only these events", OPTION_LIST(struct select_settings, events),
 	  .complete = COMPLETE_EVENT },
@@ -28,7 +26,7 @@ const struct option filter_options[] = {
 	  "only this time: seconds as script shows, or +1s,+2s from the start",
 	  OPTION_STRING(struct select_settings, selection.time) },
 	{ 0, "where", "EXPR", "only where EXPR holds, such as 'errno == ENOENT && duration > 1ms'",
-	  OPTION_STRING(struct select_settings, selection.where) },
+	  OPTION_REPEATED(struct select_settings, conditions) },
 	{ 0 },
 };
 
@@ -62,10 +60,23 @@ static const char *join(struct select_settings *settings, const struct words *li
 	return vec_last(&settings->joined);
 }
 
+static const char *join_conditions(struct select_settings *settings)
+{
+	char *inner;
+
+	if (settings->conditions.count < 2)
+		return join(settings, &settings->conditions);
+	inner = words_join(&settings->conditions, ") && (");
+	vec_push(&settings->joined, mem_printf("(%s)", inner));
+	free(inner);
+	return vec_last(&settings->joined);
+}
+
 void select_complete(struct select_settings *settings)
 {
 	settings->dataset.events = join(settings, &settings->events);
 	settings->dataset.max_stack = (u32)settings->max_stack;
+	settings->selection.where = join_conditions(settings);
 	settings->selection.comms = join(settings, &settings->comms);
 	settings->selection.dsos = join(settings, &settings->dsos);
 	settings->selection.symbols = join(settings, &settings->symbols);

@@ -12,7 +12,7 @@ struct select_settings {
 	struct dataset_options dataset; /* a command may set more of these before opening */
 	struct selection selection;
 
-	struct words events, comms, dsos, symbols, pids, tids, cpus;
+	struct words events, comms, dsos, symbols, pids, tids, cpus, conditions;
 	u64 max_stack;
 	struct words joined; /* owns the text that those become */
 };
@@ -22,9 +22,6 @@ extern const struct option select_options[];
 extern const struct option event_options[];  /* -e, --pair */
 extern const struct option filter_options[]; /* --comms to --where */
 extern const struct option naming_options[]; /* --symfs, --debuginfod, --no-inline */
-
-/* What completion offers for --weight. */
-extern const char *const weight_words[];
 
 /* Completes settings->dataset and settings->selection from the options. */
 void select_complete(struct select_settings *settings);

@@ -68,6 +68,7 @@ static void print_account(const struct settings *settings, struct trace_view *vi
 
 	scan_quality(view->scan, &quality);
 	view->finish(view, &quality);
+	call_filter_explain(&settings->trace.filter, notices);
 	/* A summary holds the account, but that may go where nobody reads it. */
 	if (!settings->trace.summary || settings->output)
 		warn_of_quality(notices, &quality);

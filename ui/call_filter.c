@@ -1,6 +1,11 @@
 /* -e, --failed and --min-time, and -p and -t on a recording. */
 #include "ui/call_filter.h"
 
+#include "ui/count_notes.h"
+
+/* More than this are a class or a glob. */
+#define NAMES_EXPLAINED_MAX 4
+
 static bool is_selected(struct call_filter *filter, const struct syscall *syscall)
 {
 	struct map_slot *slot = map_find(&filter->selected, (uintptr_t)syscall);
@@ -22,6 +27,18 @@ bool call_filter_admits(struct call_filter *filter, const struct item *call)
 bool call_filter_keeps(const struct call_filter *filter, const struct item *call)
 {
 	return (!filter->failed || call->errnum) && call->duration >= filter->min_time;
+}
+
+void call_filter_explain(const struct call_filter *filter, struct notices *notices)
+{
+	const struct syscall_selection *chosen = &filter->syscalls;
+
+	map_for_each(slot, &filter->selected)
+		if (slot->number)
+			return;
+	if (!chosen->inverted && chosen->names.count <= NAMES_EXPLAINED_MAX)
+		vec_for_each(name, &chosen->names)
+			explain_absent_syscall(*name, notices);
 }
 
 void call_filter_release(struct call_filter *filter)

@@ -19,4 +19,6 @@ struct call_filter {
 bool call_filter_admits(struct call_filter *filter, const struct item *call);
 /* By how it ended. */
 bool call_filter_keeps(const struct call_filter *filter, const struct item *call);
+/* At the end: if none of the chosen calls came, says what programs use in their place. */
+void call_filter_explain(const struct call_filter *filter, struct notices *notices);
 void call_filter_release(struct call_filter *filter);

@@ -62,21 +62,6 @@ void call_line_end(struct call_line *line, const struct item *call)
 	line->duration = call->duration;
 }
 
-static bool is_timed(const struct call_line *line)
-{
-	return line->extent <= EXTENT_THROUGHOUT;
-}
-
-static bool is_unfinished(const struct call_line *line)
-{
-	return line->extent == EXTENT_UNFINISHED || line->extent == EXTENT_THROUGHOUT;
-}
-
-static bool began_earlier(const struct call_line *line)
-{
-	return line->extent == EXTENT_LATE_START || line->extent == EXTENT_THROUGHOUT;
-}
-
 static void print_time(struct outbuf *out, u64 time)
 {
 	out_padded(out, time / NSEC_PER_SEC, 10, 5, ' ');
@@ -106,10 +91,10 @@ static void print_outcome(const struct call_line *line, struct outbuf *out)
 		out_char(out, '?');
 	if (line->extent == EXTENT_END_LOST)
 		out_str(out, " <end not seen>");
-	if (!is_unfinished(line) && !began_earlier(line))
+	if (!extent_is_unfinished(line->extent) && !extent_began_earlier(line->extent))
 		return;
-	out_str(out, began_earlier(line) ? " <began before tracing, " : " <");
-	out_str(out, is_unfinished(line) ? "unfinished, at least " : "at least ");
+	out_str(out, extent_began_earlier(line->extent) ? " <began before tracing, " : " <");
+	out_str(out, extent_is_unfinished(line->extent) ? "unfinished, at least " : "at least ");
 	out_str(out, format_duration(line->duration).text);
 	out_char(out, '>');
 }
@@ -118,7 +103,7 @@ static void print_text(const struct call_line *line, enum line_kind kind, u64 no
 		       struct outbuf *out)
 {
 	print_time(out, kind == LINE_RESUMED ? now : line->time);
-	if (kind != LINE_WAITING && is_timed(line))
+	if (kind != LINE_WAITING && extent_is_timed(line->extent))
 		print_duration(out, line->duration);
 	else
 		out_repeat(out, ' ', DURATION_WIDTH);
@@ -155,12 +140,12 @@ static void print_members(const struct call_line *line, struct outbuf *out)
 	out_str(out, ", \"errno\": ");
 	print_errno_json(line->has_result ? syscall_errno(line->result) : 0, out);
 	out_str(out, ", \"duration\": ");
-	if (is_timed(line))
+	if (extent_is_timed(line->extent))
 		out_u64(out, line->duration);
 	else
 		out_str(out, "null");
-	out_str(out, is_unfinished(line) ? ", \"unfinished\": true" : "");
-	out_str(out, began_earlier(line) ? ", \"began_earlier\": true" : "");
+	out_str(out, extent_is_unfinished(line->extent) ? ", \"unfinished\": true" : "");
+	out_str(out, extent_began_earlier(line->extent) ? ", \"began_earlier\": true" : "");
 	out_str(out, line->extent == EXTENT_END_LOST ? ", \"end_lost\": true" : "");
 }
 

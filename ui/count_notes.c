@@ -137,7 +137,7 @@ static const struct {
 	{ "time gettimeofday clock_gettime clock_getres getcpu", NULL, true },
 };
 
-static void explain_syscall(const char *name, struct notices *notices)
+void explain_absent_syscall(const char *name, struct notices *notices)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(successors); i++) {
 		const char *successor = successors[i].successor;
@@ -186,7 +186,7 @@ void explain_zeros(const struct tally *tally, struct notices *notices)
 		if (spec->from_pattern || spec->filter || !is_zero(tally, i))
 			continue;
 		if (call)
-			explain_syscall(syscall_name_of_tracepoint(call), notices);
+			explain_absent_syscall(syscall_name_of_tracepoint(call), notices);
 		else if (spec->attr.exclude_kernel &&
 			 (key == SOFTWARE(CONTEXT_SWITCHES) || key == SOFTWARE(CPU_MIGRATIONS)))
 			notices_add(notices,

@@ -23,3 +23,5 @@ struct metric metric_of(const struct metric_bases *bases, size_t event);
 
 /* Adds a notice for each event that was asked for by name and is zero for a known reason. */
 void explain_zeros(const struct tally *tally, struct notices *notices);
+/* The same for one syscall that was never made. */
+void explain_absent_syscall(const char *name, struct notices *notices);

@@ -124,8 +124,8 @@ static void print_omitted(struct table *table, const struct tree_node *node, u32
 		rest.count += node->children[i].count;
 	}
 	begin_branch(table, &rest, "`- ");
-	out_printf(table->out, "... %u more, each under %g%%\n", node->child_count - shown,
-		   table->style->branch_limit);
+	out_printf(table->out, "... %u more, %sunder %g%%\n", node->child_count - shown,
+		   node->child_count - shown > 1 ? "each " : "", table->style->branch_limit);
 }
 
 static void print_below(struct table *table, struct tree_node *node)
@@ -246,8 +246,9 @@ void print_rows(struct output *output, const struct slice *slice, const struct k
 	if (shown < rows->count && shown == style->rows_max && shown)
 		out_printf(table.out, "# ... %s more\n", format_count(rows->count - shown).text);
 	else if (shown < rows->count)
-		out_printf(table.out, "# ... %s more, each under %g%%\n",
-			   format_count(rows->count - shown).text, style->row_limit);
+		out_printf(table.out, "# ... %s more, %sunder %g%%\n",
+			   format_count(rows->count - shown).text,
+			   rows->count - shown > 1 ? "each " : "", style->row_limit);
 	rows_free(rows);
 	out_release(&table.cell);
 	out_release(&table.branches);

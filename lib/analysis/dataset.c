@@ -240,21 +240,27 @@ struct notices *dataset_notices(const struct dataset *dataset)
 	return dataset->notices;
 }
 
+/* Each input has formats of its own, so the format tells whose kernel it is. */
+const char *dataset_kernel_function(const struct dataset *dataset, const struct format *format,
+				    u64 address, u64 *offset)
+{
+	vec_for_each(input, &dataset->inputs)
+		input_for_each_route(route, input)
+			if (route->format == format)
+				return kernel_map_name(input->kernel, address, offset);
+	return NULL;
+}
+
 struct printing {
 	const struct dataset *dataset;
 	const struct format *format;
 };
 
-/* Each input has formats of its own, so the format tells whose kernel it is. */
 static const char *name_kernel_address(void *context, u64 address, u64 *offset)
 {
 	const struct printing *printing = context;
 
-	vec_for_each(input, &printing->dataset->inputs)
-		for (size_t i = 0; i < input->metadata->events.count; i++)
-			if (input->routes[i].format == printing->format)
-				return kernel_map_name(input->kernel, address, offset);
-	return NULL;
+	return dataset_kernel_function(printing->dataset, printing->format, address, offset);
 }
 
 void dataset_print_payload(const struct dataset *dataset, struct payload payload,

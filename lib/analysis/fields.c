@@ -1,6 +1,7 @@
 /* Which fields and syscall arguments the items of a topic have. */
 #include "lib/analysis/input.h"
 #include "lib/analysis/value.h"
+#include "tpprof/tracepoint/print.h"
 
 struct visitor {
 	void (*visit)(struct visitor *visitor, const char *name, unsigned forms);
@@ -13,11 +14,11 @@ static void visit_format(struct visitor *visitor, const struct format *format)
 {
 	for (u32 i = 0; format && i < format->field_count; i++) {
 		const struct field *field = &format->fields[i];
+		bool is_number = field_is_scalar(field) && !field->copy &&
+				 !format_shows_as_function(format, field);
 
 		if (!field->user_copy)
-			visitor->visit(visitor, field->name,
-				       field_is_scalar(field) && !field->copy ? FORM_NUMBER
-									      : FORM_TEXT);
+			visitor->visit(visitor, field->name, is_number ? FORM_NUMBER : FORM_TEXT);
 	}
 }
 
@@ -87,10 +88,9 @@ static void add_name(struct visitor *visitor, const char *name, unsigned forms)
 		words_add(visitor->names, name);
 }
 
-void topic_field_names(struct dataset *dataset, u32 topic, bool numeric, struct words *names)
+void topic_fields(struct dataset *dataset, u32 topic, unsigned forms, struct words *names)
 {
-	struct visitor visitor = { add_name, .forms = FORM_NUMBER | (numeric ? 0 : FORM_TEXT),
-				   .names = names };
+	struct visitor visitor = { add_name, .forms = forms, .names = names };
 
 	visit_topic(&visitor, dataset, topic);
 }
@@ -116,4 +116,40 @@ bool topic_has_number(struct dataset *dataset, u32 topic, const char *name)
 
 	visit_topic(&visitor, dataset, topic);
 	return visitor.forms & FORM_NUMBER;
+}
+
+static bool is_chosen(const struct route *route)
+{
+	return route->topic != NO_TOPIC || route->starts_span || route->ends_span;
+}
+
+const char *dataset_event_with_field(struct dataset *dataset, const char *name)
+{
+	vec_for_each(input, &dataset->inputs)
+		input_for_each_route(route, input)
+			if (is_chosen(route) && !route->half && format_field(route->format, name))
+				return route->event->name;
+	return NULL;
+}
+
+static bool input_has_key(const struct input *input, enum key_kind kind)
+{
+	bool has_waits = input->off_cpu_topic != NO_TOPIC || input->wall_topic != NO_TOPIC;
+
+	if (kind == KEY_STATE)
+		return has_waits;
+	if (kind != KEY_SYSCALL && kind != KEY_ERRNO)
+		return true;
+	input_for_each_route(route, input)
+		if (route->half && is_chosen(route))
+			return true;
+	return input->calls_topic != NO_TOPIC || (kind == KEY_SYSCALL && has_waits);
+}
+
+bool dataset_has_key(struct dataset *dataset, enum key_kind kind)
+{
+	vec_for_each(input, &dataset->inputs)
+		if (input_has_key(input, kind))
+			return true;
+	return false;
 }

@@ -8,6 +8,7 @@
 
 #define NO_TOPIC UINT32_MAX
 #define PAIR_KEYS_MAX 4
+#define CALLS_PREFIX "syscalls:"
 
 enum call_half {
 	HALF_NONE,
@@ -78,6 +79,10 @@ struct dataset {
 MUST_CHECK struct error *input_take_source(struct dataset *dataset, struct input *input,
 					   struct source **source);
 void input_return_source(struct dataset *dataset, struct source *source);
+/* The function at an address from a payload of @format, and the distance from its start; or NULL.
+ */
+const char *dataset_kernel_function(const struct dataset *dataset, const struct format *format,
+				    u64 address, u64 *offset);
 
 /* routes.c: finds the syscall tracepoints and their pairs. */
 void input_find_routes(struct input *input);

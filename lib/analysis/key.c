@@ -37,12 +37,36 @@ static const struct {
 	{ "binary", KEY_DSO },   { "hostname", KEY_HOST },
 };
 
-static const char *const weight_names[] = { "count", "period", "time" };
+const char *const weight_names[] = { "count", "period", "time", NULL };
 
 static void set_key(struct key *key, enum key_kind kind, const char *name)
 {
 	*key = (struct key){ .kind = kind };
 	snprintf(key->name, sizeof(key->name), "%s", name ?: key_names[kind]);
+}
+
+static enum key_kind kind_named(const char *name)
+{
+	enum key_kind kind = 0;
+
+	while (kind < KEY_FIELD && strcasecmp(name, key_names[kind]) != 0)
+		kind++;
+	return kind;
+}
+
+static enum weight_kind weight_named(const char *name)
+{
+	enum weight_kind kind = 0;
+
+	while (kind < WEIGHT_FIELD && strcasecmp(name, weight_names[kind]) != 0)
+		kind++;
+	return strcasecmp(name, "duration") ? kind : WEIGHT_TIME;
+}
+
+/* These keys read the field of their name wherever they have no value of their own. */
+static bool falls_back_on_field(enum key_kind kind)
+{
+	return kind == KEY_RET || kind == KEY_PATH || kind == KEY_DURATION || kind == KEY_FIELD;
 }
 
 bool key_from_name(const char *name, struct key *key)
@@ -51,11 +75,33 @@ bool key_from_name(const char *name, struct key *key)
 
 	if (!*(field ?: name) || strlen(name) >= KEY_NAME_MAX)
 		return false;
-	set_key(key, KEY_FIELD, field ?: name);
-	for (enum key_kind kind = 0; kind < KEY_FIELD; kind++)
-		if (!strcasecmp(name, key_names[kind]))
-			set_key(key, kind, NULL);
+	if (kind_named(name) != KEY_FIELD)
+		set_key(key, kind_named(name), NULL);
+	else
+		set_key(key, KEY_FIELD, name);
 	return true;
+}
+
+const char *key_field_name(const struct key *key)
+{
+	return skip_prefix(key->name, FIELD_PREFIX) ?: key->name;
+}
+
+void topic_field_names(struct dataset *dataset, u32 topic, bool numeric, struct words *names)
+{
+	struct words fields = { 0 };
+
+	topic_fields(dataset, topic, FORM_NUMBER | (numeric ? 0 : FORM_TEXT), &fields);
+	vec_for_each(field, &fields) {
+		bool hidden = numeric ? weight_named(*field) != WEIGHT_FIELD
+				      : !falls_back_on_field(kind_named(*field));
+		char *name = mem_printf("%s%s", hidden ? FIELD_PREFIX : "", *field);
+
+		if (!words_contain(names, name))
+			words_add(names, name);
+		free(name);
+	}
+	words_release(&fields);
 }
 
 static void all_field_names(struct dataset *dataset, bool numeric, struct words *names)
@@ -95,7 +141,7 @@ static struct error *offer_names(struct error *error, struct dataset *dataset, c
 static bool find_field(struct dataset *dataset, struct key *key)
 {
 	struct words fields = { 0 };
-	bool found = dataset_field_forms(dataset, key->name);
+	bool found = dataset_field_forms(dataset, key_field_name(key));
 
 	if (!found)
 		all_field_names(dataset, false, &fields);
@@ -111,7 +157,8 @@ static bool find_field(struct dataset *dataset, struct key *key)
 
 static void warn_of_pointers(struct dataset *dataset, const struct key *key)
 {
-	unsigned forms = dataset_field_forms(dataset, key->kind == KEY_PATH ? NULL : key->name);
+	unsigned forms =
+		dataset_field_forms(dataset, key->kind == KEY_PATH ? NULL : key_field_name(key));
 
 	if (forms == (FORM_PATH | FORM_NUMBER))
 		notices_add(dataset->notices,
@@ -119,9 +166,32 @@ static void warn_of_pointers(struct dataset *dataset, const struct key *key)
 			    "pointers; it takes a kernel whose syscall tracepoints copy strings");
 }
 
+static void warn_of_hidden_field(struct dataset *dataset, const char *name)
+{
+	const char *event = dataset_event_with_field(dataset, name);
+
+	if (event)
+		notices_add(
+			dataset->notices,
+			"'%s' has its built-in meaning; for the field of %s, write " FIELD_PREFIX
+			"%s",
+			name, event, name);
+}
+
+/* A built-in key hides the field of its name only if these events give it a meaning. */
+static void settle_clash(struct dataset *dataset, struct key *key)
+{
+	if (dataset_has_key(dataset, key->kind))
+		warn_of_hidden_field(dataset, key->name);
+	else if (dataset_event_with_field(dataset, key->name))
+		key->kind = KEY_FIELD;
+}
+
 struct error *key_parse(struct dataset *dataset, const char *name, struct key *key)
 {
 	if (key_from_name(name, key) && (key->kind != KEY_FIELD || find_field(dataset, key))) {
+		if (!falls_back_on_field(key->kind))
+			settle_clash(dataset, key);
 		if (key->kind == KEY_PATH || key->kind == KEY_FIELD)
 			warn_of_pointers(dataset, key);
 		if (key->kind == KEY_SRCLINE)
@@ -158,6 +228,9 @@ struct error *key_list_parse(struct dataset *dataset, const char *text, struct k
 		error = error_remedy(error_usage("there must be from 1 to %d sort keys", KEYS_MAX),
 				     "separate them with commas, as in comm,sym");
 	for (size_t i = 0; !error && i < names.count; i++) {
+		/* perf's name for the order that rows always have. */
+		if (names.count > 1 && !strcasecmp(names.items[i], "overhead"))
+			continue;
 		error = key_parse(dataset, names.items[i], &key);
 		if (!error && !list_has(keys, &key))
 			keys->items[keys->count++] = key;
@@ -190,10 +263,9 @@ static bool some_topic_takes(struct dataset *dataset, const struct weight *weigh
 static struct error *parse_trimmed_weight(struct dataset *dataset, const char *name,
 					  struct weight *weight)
 {
-	weight->kind = !strcasecmp(name, "duration") ? WEIGHT_TIME : WEIGHT_FIELD;
-	for (size_t i = 0; i < ARRAY_SIZE(weight_names); i++)
-		if (!strcasecmp(name, weight_names[i]))
-			weight->kind = (enum weight_kind)i;
+	weight->kind = weight_named(name);
+	if (weight->kind != WEIGHT_FIELD)
+		warn_of_hidden_field(dataset, name);
 	if (weight->kind == WEIGHT_FIELD && key_from_name(name, &weight->field)) {
 		if (weight->field.kind != KEY_RET) {
 			weight->field.kind = KEY_FIELD;
@@ -207,7 +279,7 @@ static struct error *parse_trimmed_weight(struct dataset *dataset, const char *n
 				    "record syscalls:NAME, --off-cpu or --wall, or join two "
 				    "tracepoints with --pair");
 	return offer_names(error_usage("'%s' is neither a weight nor a numeric field", name),
-			   dataset, name, weight_names, ARRAY_SIZE(weight_names), true);
+			   dataset, name, weight_names, WEIGHT_FIELD, true);
 }
 
 struct error *weight_parse(struct dataset *dataset, const char *text, struct weight *weight)
@@ -229,7 +301,8 @@ enum weight_kind weight_for_topic(struct dataset *dataset, const struct weight *
 	const struct topic *about = &dataset->topics.items[topic];
 
 	if (weight->is_default || (weight->kind == WEIGHT_TIME && !about->has_time) ||
-	    (weight->kind == WEIGHT_FIELD && !topic_has_number(dataset, topic, weight->field.name)))
+	    (weight->kind == WEIGHT_FIELD &&
+	     !topic_has_number(dataset, topic, key_field_name(&weight->field))))
 		return about->default_weight;
 	return weight->kind;
 }

@@ -83,13 +83,13 @@ static u32 read_requested(struct profile *profile, const struct item *item)
 	struct datum values[KEYS_MAX];
 
 	for (u32 i = 0; i < profile->request_count; i++)
-		values[i] = value_read(&profile->requests[i], NULL, item);
+		values[i] = value_read(&profile->requests[i], profile->dataset, item);
 	return add_requested(&profile->entries, values, profile->request_count);
 }
 
 static u64 read_weight(struct profile *profile, const struct item *item)
 {
-	struct datum value = value_read(&profile->weight, NULL, item);
+	struct datum value = value_read(&profile->weight, profile->dataset, item);
 
 	if (value.kind != DATUM_SIGNED || (s64)value.number >= 0)
 		return value.number;

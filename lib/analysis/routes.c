@@ -164,7 +164,7 @@ static bool is_chosen(const struct dataset *dataset, const struct syscall *sysca
 bool input_wants_syscall(const struct dataset *dataset, struct input *input,
 			 const struct syscall *syscall)
 {
-	u32 index = syscall_index(input->catalog, syscall);
+	u32 index = syscall_index(syscall);
 	bool recorded;
 
 	if (likely(index < input->wanted.count && input->wanted.items[index]))

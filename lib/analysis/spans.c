@@ -42,7 +42,7 @@ static struct error *init_key(struct value_reader *reader, const struct route *r
 
 	if (!key_from_name(name, &key))
 		return refuse_key(route, name);
-	if (format_field(route->format, key.name))
+	if (format_field(route->format, key_field_name(&key)))
 		key.kind = KEY_FIELD;
 	else if (key.kind != KEY_TID && key.kind != KEY_PID && key.kind != KEY_CPU)
 		return refuse_key(route, name);
@@ -112,7 +112,7 @@ static u64 hash_keys(struct spans *spans, int side, const struct item *item)
 	u64 hash = spans->key_count ? 0 : thread_of(item);
 
 	for (size_t i = 0; i < spans->key_count; i++) {
-		struct datum value = value_read(&spans->keys[side][i], NULL, item);
+		struct datum value = value_read(&spans->keys[side][i], spans->pass->dataset, item);
 
 		hash = value.kind == DATUM_TEXT
 			       ? XXH3_64bits_withSeed(value.text, value.size, hash)

@@ -3,7 +3,6 @@
 
 #include "lib/analysis/input.h"
 
-#define CALLS_PREFIX "syscalls:"
 #define WALL_NAME "wall"
 #define NAMES_LISTED_MAX 12
 
@@ -187,7 +186,7 @@ static bool take_by_word(struct chooser *chooser, struct input *input, struct ro
 		return true;
 	}
 	if (!names_event(word, route->event) || role == ROLE_SIDEBAND)
-		return false;
+		return syscall_named(word) && take_as_call(chooser, input, route, word);
 	if (paired && is_part_of_calls(route) && !names_a_half(word))
 		return take_as_call(chooser, input, route,
 				    route->syscall ? route->syscall->name : "*");

@@ -1,6 +1,7 @@
 /* The values of keys. */
 #include "lib/analysis/value.h"
 
+#include "lib/analysis/input.h"
 #include "tpprof/base/escape.h"
 #include "tpprof/tracepoint/decode.h"
 #include "tpprof/tracepoint/print.h"
@@ -109,13 +110,36 @@ static struct datum read_string(struct value_reader *reader, struct field_text s
 		return datum_of_text(FIELD_UNREADABLE_MARK);
 	if (!string.cut)
 		return (struct datum){ DATUM_TEXT, string.size, 0, string.text };
+	reader->met_cut_string = true;
 	reader->text.size = 0;
 	out_bytes(&reader->text, string.text, string.size);
 	out_str(&reader->text, FIELD_CUT_MARK);
 	return datum_of_buffer(&reader->text);
 }
 
-static struct datum read_payload(struct value_reader *reader, const struct payload *payload)
+/* As script shows it; the datum's number is still the address. */
+static struct datum read_function(struct value_reader *reader, const struct dataset *dataset,
+				  const struct format *format, u64 address)
+{
+	u64 offset = 0;
+	const char *name = dataset_kernel_function(dataset, format, address, &offset);
+	struct datum datum;
+
+	if (!name)
+		return datum_of_number(DATUM_POINTER, address);
+	reader->text.size = 0;
+	out_str(&reader->text, name);
+	if (offset) {
+		out_str(&reader->text, "+0x");
+		out_hex(&reader->text, offset);
+	}
+	datum = datum_of_buffer(&reader->text);
+	datum.number = address;
+	return datum;
+}
+
+static struct datum read_payload(struct value_reader *reader, const struct dataset *dataset,
+				 const struct payload *payload)
 {
 	struct map_slot *slot;
 	const struct field *field;
@@ -125,13 +149,16 @@ static struct datum read_payload(struct value_reader *reader, const struct paylo
 	slot = map_find(&reader->fields, (uintptr_t)payload->format);
 	if (!slot) {
 		slot = map_insert(&reader->fields, (uintptr_t)payload->format);
-		slot->pointer = (void *)format_field(payload->format, reader->key.name);
+		slot->pointer = (void *)format_field(payload->format, key_field_name(&reader->key));
 	}
 	field = slot->pointer;
 	if (!field || !field_present(field, payload->raw))
 		return NO_VALUE;
 	if (field->copy || field->kind == FIELD_STRING)
 		return read_string(reader, field_string(field->copy ?: field, payload->raw));
+	if (field_is_scalar(field) && format_shows_as_function(payload->format, field))
+		return read_function(reader, dataset, payload->format,
+				     field_integer(field, payload->raw));
 	if (field_is_scalar(field))
 		return datum_of_number(field->kind == FIELD_POINTER ? DATUM_POINTER
 				       : field->is_signed           ? DATUM_SIGNED
@@ -144,8 +171,8 @@ static struct datum read_payload(struct value_reader *reader, const struct paylo
 
 static int find_argument(const struct key *key, const struct syscall *syscall)
 {
-	const char *digit = skip_prefix(key->name, "arg");
-	int index = syscall_argument_index(syscall, key->name);
+	const char *digit = skip_prefix(key_field_name(key), "arg");
+	int index = syscall_argument_index(syscall, key_field_name(key));
 
 	for (int i = 0; key->kind == KEY_PATH; i++)
 		if (i == SYSCALL_ARGS_MAX || syscall->arguments[i].kind == VALUE_PATH)
@@ -182,17 +209,21 @@ static struct datum read_argument(struct value_reader *reader, const struct item
 }
 
 /* A syscall's arguments come first, because the kernel's formats call them all unsigned. */
-static struct datum read_field(struct value_reader *reader, const struct item *item)
+static struct datum read_field(struct value_reader *reader, const struct dataset *dataset,
+			       const struct item *item)
 {
 	struct datum datum = read_argument(reader, item);
 
 	if (!datum.kind)
-		datum = read_payload(reader, &item->start);
-	return datum.kind ? datum : read_payload(reader, &item->end);
+		datum = read_payload(reader, dataset, &item->start);
+	return datum.kind ? datum : read_payload(reader, dataset, &item->end);
 }
 
-struct datum value_read(struct value_reader *reader, struct stacks *stacks, const struct item *item)
+struct datum value_read(struct value_reader *reader, const struct dataset *dataset,
+			const struct item *item)
 {
+	struct stacks *stacks = dataset->stacks;
+
 	switch (reader->key.kind) {
 	case KEY_SYM:
 	case KEY_DSO:
@@ -219,10 +250,10 @@ struct datum value_read(struct value_reader *reader, struct stacks *stacks, cons
 		return datum_of_text(item->host);
 	case KEY_RET:
 		return item->has_ret ? datum_of_number(DATUM_SIGNED, (u64)item->ret)
-				     : read_field(reader, item);
+				     : read_field(reader, dataset, item);
 	case KEY_DURATION:
 		return item_is_timed(item) ? datum_of_number(DATUM_UNSIGNED, item->duration)
-					   : read_field(reader, item);
+					   : read_field(reader, dataset, item);
 	case KEY_PERIOD:
 		return datum_of_number(DATUM_UNSIGNED, item->period);
 	case KEY_UNFINISHED:
@@ -231,5 +262,5 @@ struct datum value_read(struct value_reader *reader, struct stacks *stacks, cons
 	case KEY_FIELD:
 		break;
 	}
-	return read_field(reader, item);
+	return read_field(reader, dataset, item);
 }

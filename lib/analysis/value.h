@@ -9,12 +9,13 @@ struct value_reader {
 	struct map fields;    /* by format */
 	struct map arguments; /* by syscall: the position, plus 2 */
 	struct outbuf text;
+	bool met_cut_string;
 };
 
 void value_reader_release(struct value_reader *reader);
 
-/* The text of both lasts until the next read. @stacks is needed only for the keys of a frame. */
-struct datum value_read(struct value_reader *reader, struct stacks *stacks,
+/* The text of both lasts until the next read. */
+struct datum value_read(struct value_reader *reader, const struct dataset *dataset,
 			const struct item *item);
 struct datum value_of_frame(enum key_kind kind, const struct stacks *stacks, u32 id,
 			    struct outbuf *text);
@@ -30,6 +31,8 @@ static inline struct datum datum_of_id(s32 id)
 
 /* key.c. Without asking whether a field exists; false if the name is empty or too long. */
 bool key_from_name(const char *name, struct key *key);
+/* The name under which an event would have the key as a field. */
+const char *key_field_name(const struct key *key);
 
 /* How some event of a dataset has a field. */
 enum field_form {
@@ -41,3 +44,9 @@ enum field_form {
 /* fields.c: all the forms of the field @name, or if that is NULL of all paths; 0 if none. */
 unsigned dataset_field_forms(struct dataset *dataset, const char *name);
 bool topic_has_number(struct dataset *dataset, u32 topic, const char *name);
+/* Adds the bare name of each field of @topic that has one of @forms. */
+void topic_fields(struct dataset *dataset, u32 topic, unsigned forms, struct words *names);
+/* A chosen event, not a syscall's, that has the field @name; or NULL. */
+const char *dataset_event_with_field(struct dataset *dataset, const char *name);
+/* False for a built-in key that is the same for all of the dataset's items, having no source. */
+bool dataset_has_key(struct dataset *dataset, enum key_kind kind);

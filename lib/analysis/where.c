@@ -16,6 +16,11 @@ void where_free(struct where *where)
 	}
 }
 
+const char *where_name_for(enum key_kind kind, const char *name)
+{
+	return kind == KEY_DSO && *name == '/' && !strpbrk(name, "*?") ? path_basename(name) : name;
+}
+
 struct where *where_one_of(enum key_kind kind, const char *list)
 {
 	struct where *any = mem_new(struct where);
@@ -28,7 +33,7 @@ struct where *where_one_of(enum key_kind kind, const char *list)
 		*one = (struct where){ .op = WHERE_GLOB,
 				       .next = any->children,
 				       .reader.key.kind = kind,
-				       .text = mem_strdup(*name) };
+				       .text = mem_strdup(where_name_for(kind, *name)) };
 		any->children = one;
 	}
 	words_release(&names);
@@ -60,7 +65,8 @@ static int compare_numbers(const struct where *where, const struct datum *value)
 
 static bool value_passes(struct where *where, struct datum value)
 {
-	bool is_text = value.kind == DATUM_TEXT;
+	/* A kernel function has both a name and an address. */
+	bool is_text = value.kind == DATUM_TEXT && !(value.number && where->is_number);
 	int order;
 
 	if (value.kind == DATUM_NONE)
@@ -113,20 +119,44 @@ static bool stack_passes(struct where *where, struct stacks *stacks, u32 stack)
 	return false;
 }
 
+/* A call is also the event "syscalls:NAME" that it would be by itself. */
+static bool event_passes(struct where *where, const struct topic *topic, const struct item *item)
+{
+	struct outbuf *name = &where->reader.text;
+
+	if (value_passes(where, datum_of_text(topic->name)))
+		return true;
+	if (topic->kind != TOPIC_CALLS)
+		return false;
+	name->size = 0;
+	out_str(name, CALLS_PREFIX);
+	out_str(name, item->syscall->name);
+	return value_passes(where, datum_of_text(out_cstr(name)));
+}
+
 static bool comparison_holds(struct where *where, struct dataset *dataset, const struct item *item)
 {
 	const struct key *key = &where->reader.key;
+	struct datum value;
 
 	if (key_is_of_frame(key))
 		return stack_passes(where, dataset->stacks, item->stack);
 	if (key->kind == KEY_EVENT)
-		return value_passes(where, datum_of_text(dataset->topics.items[item->topic].name));
+		return event_passes(where, &dataset->topics.items[item->topic], item);
 	/* Success is errno 0. */
 	if (key->kind == KEY_ERRNO && where->is_number)
 		return item->has_ret &&
 		       value_passes(where,
 				    (struct datum){ DATUM_UNSIGNED, .number = item->errnum });
-	return value_passes(where, value_read(&where->reader, dataset->stacks, item));
+	value = value_read(&where->reader, dataset, item);
+	if (unlikely(where->reader.met_cut_string && !where->told_of_cuts)) {
+		notices_add(dataset->notices,
+			    "the kernel cut some values of %s, so only their start, followed by "
+			    "'" FIELD_CUT_MARK "', was compared",
+			    key->name);
+		where->told_of_cuts = true;
+	}
+	return value_passes(where, value);
 }
 
 bool where_holds(struct where *where, struct dataset *dataset, const struct item *item)

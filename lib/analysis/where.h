@@ -26,6 +26,7 @@ struct where {
 	char *text;
 	bool is_number, is_negative;
 	u64 number;
+	bool told_of_cuts;
 	struct map verdicts; /* by frame: 1 for false and 2 for true */
 	struct outbuf scratch;
 };
@@ -38,5 +39,7 @@ MUST_CHECK struct error *where_parse(struct dataset *dataset, const char *text,
 void where_free(struct where *where);
 bool where_holds(struct where *where, struct dataset *dataset, const struct item *item);
 bool where_needs_stacks(const struct where *where);
+/* The part of @name that counts: binaries go by their file's name, but script shows paths. */
+const char *where_name_for(enum key_kind kind, const char *name);
 /* A comparison that holds for any of the comma-separated names or globs of @list. */
 struct where *where_one_of(enum key_kind kind, const char *list);

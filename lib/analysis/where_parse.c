@@ -102,7 +102,7 @@ static bool is_unit(const char *text, size_t length)
 	       strncasecmp(text, "and", length) && strncasecmp(text, "or", length);
 }
 
-static char *take_value(struct parser *parser)
+static char *take_value(struct parser *parser, bool may_join_flags)
 {
 	const char *start, *after;
 
@@ -113,6 +113,8 @@ static char *take_value(struct parser *parser)
 	parser->at += bare_length(start);
 	if (parser->at == start)
 		expected(parser, "a value");
+	while (may_join_flags && *parser->at == '|' && bare_length(parser->at + 1))
+		parser->at += 1 + bare_length(parser->at + 1);
 	/* "1 ms" */
 	after = parser->at + strspn(parser->at, " ");
 	if (isdigit((u8)*start) && isdigit((u8)parser->at[-1]) &&
@@ -140,7 +142,26 @@ static struct error *parse_magnitude(const struct key *key, const char *text, u6
 		return NULL;
 	error_free(error);
 	return error_remedy(error_usage("%s holds numbers, and '%s' is not one", key->name, text),
-			    "write it in decimal, as 0x1f or 0644, or as a size such as 4K");
+			    "write it in decimal, as 0x1f or 0644, as a size such as 4K, or as a "
+			    "name such as O_CREAT");
+}
+
+/* "SIGKILL", "O_WRONLY|O_CREAT" */
+static bool parse_constants(const struct dataset *dataset, struct where *where)
+{
+	enum syscall_abi abi = syscall_abi_of(dataset_metadata(dataset, 0)->arch, false);
+	struct words names = { 0 };
+	size_t known = 0;
+	s64 bits = 0, value;
+
+	words_split(&names, where->text, "|");
+	for (; known < names.count && syscall_constant(abi, names.items[known], &value); known++)
+		bits |= value;
+	where->is_number = known && known == names.count;
+	where->is_negative = bits < 0;
+	where->number = (u64)bits;
+	words_release(&names);
+	return where->is_number;
 }
 
 static struct error *parse_number(struct where *where)
@@ -159,7 +180,7 @@ static struct error *parse_number(struct where *where)
 static unsigned forms_of(struct dataset *dataset, const struct key *key)
 {
 	if (key->kind == KEY_FIELD)
-		return dataset_field_forms(dataset, key->name);
+		return dataset_field_forms(dataset, key_field_name(key));
 	return key->kind <= KEY_STATE || key->kind == KEY_HOST || key->kind == KEY_PATH
 		       ? FORM_TEXT
 		       : FORM_NUMBER;
@@ -204,12 +225,18 @@ static struct error *prepare_value(struct dataset *dataset, struct where *where)
 {
 	const struct key *key = &where->reader.key;
 	unsigned forms = forms_of(dataset, key);
+	const char *name = where_name_for(key->kind, where->text);
 	struct error *error = NULL;
 
+	memmove(where->text, name, strlen(name) + 1);
 	if (where->op == WHERE_EQUAL && strpbrk(where->text, "*?"))
 		where->op = WHERE_GLOB;
-	if (where->op != WHERE_GLOB)
+	if (where->op != WHERE_GLOB && (key->kind != KEY_FIELD || !parse_constants(dataset, where)))
 		error = parse_number(where);
+	if (where->op == WHERE_BITS && !error && !where->number)
+		return error_remedy(
+			error_usage("%s has no bits to test", where->text),
+			"test for the others' absence, as in !(flags & O_WRONLY|O_RDWR)");
 	if (forms == (FORM_NUMBER | FORM_PATH) && !where->is_number) {
 		error_free(error);
 		return error_remedy(
@@ -251,7 +278,10 @@ static void parse_comparison(struct parser *parser, struct where *where)
 			continue;
 		where->op = operators[i].op;
 		where->negated = operators[i].negated;
-		where->text = take_value(parser);
+		where->text =
+			take_value(parser, where->reader.key.kind == KEY_FIELD &&
+						   forms_of(parser->dataset, &where->reader.key) ==
+							   FORM_NUMBER);
 		if (!parser->error)
 			fail(parser, prepare_value(parser->dataset, where));
 		break;

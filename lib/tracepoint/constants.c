@@ -234,3 +234,37 @@ const struct constant_set tcp_options = CHOICE(
 	C(TCP_KEEPCNT), C(TCP_DEFER_ACCEPT), C(TCP_INFO), C(TCP_QUICKACK), C(TCP_CONGESTION),
 	C(TCP_USER_TIMEOUT), C(TCP_FASTOPEN), C(TCP_NOTSENT_LOWAT));
 /* clang-format on */
+
+static bool list_has(const struct constant *constant, const char *name, s64 *value)
+{
+	for (; constant && constant->name; constant++) {
+		if (!strcasecmp(constant->name, name)) {
+			*value = constant->value;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool set_has(const struct constant_set *set, const char *name, s64 *value)
+{
+	return list_has(set->choices, name, value) || list_has(set->flags, name, value);
+}
+
+bool syscall_constant(enum syscall_abi abi, const char *name, s64 *value)
+{
+	static const struct constant_set *const dependent_sets[] = {
+		&descriptor_flags, &netlink_protocols, &socket_options,
+		&ip_options,       &ipv6_options,      &tcp_options,
+	};
+	bool found = abi == SYSCALL_ABI_ARM64 && set_has(&arm64_open_flags, name, value);
+
+	for (size_t i = 0; !found && i < ARRAY_SIZE(constant_sets); i++)
+		found = set_has(&constant_sets[i], name, value);
+	for (size_t i = 0; !found && i < ARRAY_SIZE(dependent_sets); i++)
+		found = set_has(dependent_sets[i], name, value);
+	if (found)
+		return true;
+	*value = AT_FDCWD;
+	return !strcasecmp(name, "AT_FDCWD");
+}

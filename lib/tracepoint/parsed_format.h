@@ -17,7 +17,7 @@ struct parsed_format {
 	struct kernel_traits kernel;
 	const char *print_text; /* what follows "print fmt:", or NULL */
 
-	/* Filled in by the first format_print(). */
+	/* Filled in on first use. */
 	bool compiled;
 	const struct program *program; /* NULL if the print format is of no use */
 	struct library_printer *library;

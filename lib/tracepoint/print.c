@@ -278,17 +278,39 @@ static bool payload_fits(const struct program *program, struct byte_span raw)
 	return raw.size >= program->least_size;
 }
 
+static const struct program *program_of(struct parsed_format *format)
+{
+	if (unlikely(!format->compiled)) {
+		format->program = program_compile(format);
+		format->compiled = true;
+	}
+	return format->program;
+}
+
+bool format_shows_as_function(const struct format *format, const struct field *field)
+{
+	const struct program *program = program_of(parsed_format_of(format));
+
+	for (size_t i = 0; program && i < program->step_count; i++) {
+		const struct step *step = &program->steps[i];
+		const struct node *value = step->value;
+
+		if (step->kind != STEP_FUNCTION && step->kind != STEP_FUNCTION_OFFSET)
+			continue;
+		while (value->kind == NODE_CAST)
+			value = value->operands[0];
+		if (value->kind == NODE_FIELD && value->field == field)
+			return true;
+	}
+	return false;
+}
+
 void format_print(const struct format *format, struct byte_span raw, struct outbuf *out,
 		  const struct kernel_namer *namer)
 {
 	struct run run = { parsed_format_of(format), raw, namer };
-	const struct program *program;
+	const struct program *program = program_of(run.format);
 
-	if (unlikely(!run.format->compiled)) {
-		run.format->program = program_compile(run.format);
-		run.format->compiled = true;
-	}
-	program = run.format->program;
 	if (!program || !payload_fits(program, raw)) {
 		format_print_fields(format, raw, out);
 		return;

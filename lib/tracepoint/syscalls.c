@@ -214,7 +214,7 @@ const struct syscall *syscall_by_name(struct syscall_catalog *catalog, const cha
 	return syscall ? syscall : make_up(catalog, name);
 }
 
-u32 syscall_index(const struct syscall_catalog *catalog UNUSED, const struct syscall *syscall)
+u32 syscall_index(const struct syscall *syscall)
 {
 	size_t index = ((uintptr_t)syscall - (uintptr_t)syscall_table) / sizeof(*syscall);
 

@@ -97,6 +97,8 @@ class Writes(TestCase):
 
     def test_selection(self):
         for options, count in ((("--where", "stack == write_l* || errno"), 35),
+                               (("--where", "!errno", "--where", "count < 11 || errno"), 70),
+                               (("--dsos", "/lib/libc.so.6"), 105),
                                (("--comms", "time_*"), 100), (("--symbols", "main"), 0),
                                (("--dsos", "libc.so.6"), 105), (("--time", "+1h,"), 0)):
             self.assertEqual(report(*self.writes, *options)["totals"][0]["count"], count, options)
@@ -128,8 +130,27 @@ class Writes(TestCase):
                                (("--pair", "sys_enter_write"), "two events"),
                                (("--pair", "sys_enter_write,sys_exit_write,fd"), "no field 'fd'"),
                                (("--call-graph=sideways",), "caller, callee or none"),
+                               (("-g", "folded,0"), "use --folded"),
                                (("--symfs", "nowhere"), "not a directory")):
             self.assertIn(words, tpprof("report", *self.file, *options, status=2).stderr)
+
+
+@live
+class Fields(TestCase):
+    @host_only
+    def test_field_and_built_in_key_of_one_name(self):
+        tpprof("record", "-e", "signal:signal_generate", "sh", "-c", "(kill -URG $$); :")
+        result = tpprof("report", "--json", "--sort", "pid,field.pid,errno",
+                        "--where", "sig == SIGURG")
+        [keys] = (row["keys"] for row in result.json()["rows"])
+        self.assertNotEqual(keys["pid"], keys["field.pid"])
+        self.assertEqual(keys["errno"], 0)
+        self.assertIn("write field.pid", result.stderr)
+
+    @host_only
+    def test_kernel_functions_by_name(self):
+        tpprof("record", "-e", "timer:hrtimer_start", "sleep", "0.01")
+        self.assertIn(("hrtimer_wakeup",), rows("--sort", "function"))
 
 
 @live

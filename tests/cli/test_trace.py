@@ -88,6 +88,10 @@ class Lines(TestCase):
                          {"socket"})
 
     @host_only
+    def test_call_that_libc_has_replaced(self):
+        self.assertIn("calls openat", trace("-e", "open", "true").stderr)
+
+    @host_only
     def test_all_but_some(self):
         names = {call["syscall"] for call in calls("-e", "!%memory,%file,close", *scene("flags"))}
         self.assertEqual(names & {"close", "mmap", "socket", "kill"}, {"socket", "kill"})

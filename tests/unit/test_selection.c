@@ -69,6 +69,9 @@ static void test_where(UNUSED void **state)
 		{ "!(tid > 1 && tid < 4)", "14" },
 		{ "not not tid == 3 or tid==4", "34" },
 		{ "event == syscalls:*", "1234" },
+		{ "event == syscalls:openat", "12" },
+		{ "dfd == at_fdcwd", "1" },
+		{ "arg0 == O_WRONLY|O_RDWR||tid == 1", "13" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
@@ -117,6 +120,8 @@ static void test_refusals(UNUSED void **state)
 		{ "syscall == opnat", "did you mean openat" },
 		{ "state == asleep", "blocked" },
 		{ "filenam == x", "did you mean filename" },
+		{ "flags & O_RDONLY", "no bits" },
+		{ "errno == ENOENT|EPERM", "at '|EPERM'" },
 		{ "ret == many", "'many' is not one" },
 		{ "duration > 3 parsecs", "parsecs" },
 	};

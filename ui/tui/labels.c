@@ -73,7 +73,7 @@ const char *items_noun(const struct topic *topic)
 {
 	if (topic->kind == TOPIC_WALL || (topic->kind == TOPIC_SAMPLES && topic->is_tracepoint))
 		return "events";
-	return topic_noun(topic);
+	return topic_noun(topic, 0);
 }
 
 void write_amount(const struct browser *browser, u64 count, u64 weight, struct outbuf *out)

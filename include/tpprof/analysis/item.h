@@ -64,15 +64,30 @@ struct item {
 	const struct step *step;
 };
 
-/* Whether @duration was measured, at least in part. */
+/* Whether its duration was measured, at least in part. */
+static inline bool extent_is_timed(enum item_extent extent)
+{
+	return extent <= EXTENT_THROUGHOUT;
+}
+
+static inline bool extent_is_unfinished(enum item_extent extent)
+{
+	return extent == EXTENT_UNFINISHED || extent == EXTENT_THROUGHOUT;
+}
+
+static inline bool extent_began_earlier(enum item_extent extent)
+{
+	return extent == EXTENT_LATE_START || extent == EXTENT_THROUGHOUT;
+}
+
 static inline bool item_is_timed(const struct item *item)
 {
-	return item->kind != ITEM_SAMPLE && item->extent <= EXTENT_THROUGHOUT;
+	return item->kind != ITEM_SAMPLE && extent_is_timed(item->extent);
 }
 
 static inline bool item_is_unfinished(const struct item *item)
 {
-	return item->extent == EXTENT_UNFINISHED || item->extent == EXTENT_THROUGHOUT;
+	return extent_is_unfinished(item->extent);
 }
 
 enum weight_kind {

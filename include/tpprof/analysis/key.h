@@ -33,7 +33,7 @@ enum key_kind {
 
 struct key {
 	enum key_kind kind;
-	char name[KEY_NAME_MAX];
+	char name[KEY_NAME_MAX]; /* as it would be typed: "field.pid" for a hidden field */
 };
 
 struct key_list {
@@ -51,7 +51,7 @@ MUST_CHECK struct error *key_list_parse(struct dataset *dataset, const char *tex
 					struct key_list *keys);
 /* Rows that mean something for @topic. */
 void key_list_default(const struct topic *topic, struct key_list *keys);
-/* Adds the name of each field of @topic, or only of the numeric ones. */
+/* Adds the name of each field of @topic as a key, or of each numeric one as a weight. */
 void topic_field_names(struct dataset *dataset, u32 topic, bool numeric, struct words *names);
 
 static inline bool key_is_of_frame(const struct key *key)
@@ -84,7 +84,10 @@ struct weight {
 	struct key field; /* for WEIGHT_FIELD */
 };
 
-/* "count", "period", "time" or a numeric field; NULL gives the default. */
+/* "count", "period" and "time", then NULL. */
+extern const char *const weight_names[];
+
+/* One of those or a numeric field; NULL gives the default. */
 MUST_CHECK struct error *weight_parse(struct dataset *dataset, const char *text,
 				      struct weight *weight);
 /* A topic that lacks the chosen weight keeps its default. */

@@ -17,6 +17,8 @@ struct kernel_namer {
  */
 void format_print(const struct format *format, struct byte_span raw, struct outbuf *out,
 		  const struct kernel_namer *namer);
+/* Whether that shows @field as a kernel function. */
+bool format_shows_as_function(const struct format *format, const struct field *field);
 /* "name=value name=value", without the common fields. */
 void format_print_fields(const struct format *format, struct byte_span raw, struct outbuf *out);
 /*

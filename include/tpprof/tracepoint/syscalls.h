@@ -86,6 +86,9 @@ const struct syscall *syscall_numbered(enum syscall_abi abi, s64 number);
 /* Also takes a name such as "syscall_471". */
 int syscall_number(enum syscall_abi abi, const char *name);
 
+/* The value of "O_CREAT", "SIGKILL" or another name that arguments are shown with, in any case. */
+bool syscall_constant(enum syscall_abi abi, const char *name, s64 *value);
+
 /* A few tracepoints are named otherwise than their call. Both give @name back for the rest. */
 const char *syscall_name_of_tracepoint(const char *name); /* "newstat" gives "stat" */
 const char *syscall_tracepoint_name(const char *name);    /* "stat" gives "newstat" */
@@ -97,8 +100,8 @@ void syscall_catalog_free(struct syscall_catalog *catalog);
 const struct syscall *syscall_by_number(struct syscall_catalog *catalog, bool compat, s64 number);
 /* @name is a call's, or what follows sys_enter_ or sys_exit_ in a tracepoint's. */
 const struct syscall *syscall_by_name(struct syscall_catalog *catalog, const char *name);
-/* A small, dense number for each syscall of @catalog. */
-u32 syscall_index(const struct syscall_catalog *catalog, const struct syscall *syscall);
+/* A small, dense number for each syscall of one catalog. */
+u32 syscall_index(const struct syscall *syscall);
 
 /* A choice of syscalls. Zeroed, it is all of them. */
 struct syscall_selection {
