@@ -177,6 +177,7 @@ static void take_record(struct scan *scan, const struct step *step)
 			!map_insert(&reading->compat_processes, (u32)step->sample.id.pid)->number++;
 
 	calls_record(&reading->calls, step);
+	spans_record(&reading->spans, step);
 	if (reading->has_waits) {
 		calls_record(&reading->wait_labels, step);
 		waits_record(&reading->waits, step);

@@ -14,6 +14,7 @@ enum {
 struct span {
 	struct item item;
 	struct kept_bytes bytes;
+	u64 thread_exit; /* if only that thread could have ended it; else 0 */
 	struct span *next;
 };
 
@@ -175,6 +176,7 @@ static void end_span(struct spans *spans, const struct item *end)
 	}
 	span->item.duration = end->time - MIN(span->item.time, end->time);
 	span->item.end = end->start;
+	spans->ended++;
 	if (end->has_ret) {
 		span->item.has_ret = true;
 		span->item.ret = end->ret;
@@ -219,6 +221,18 @@ void spans_sample(struct spans *spans, const struct route *route, const struct s
 		start_span(spans, &item);
 }
 
+/* The span stays open, because events of a whole CPU still fire for a thread after its EXIT. */
+void spans_record(struct spans *spans, const struct step *step)
+{
+	struct span *span;
+
+	if (spans->key_count || step->record->type != PERF_RECORD_EXIT)
+		return;
+	span = map_get(&spans->open, (u32)step->sample.id.tid);
+	if (span)
+		span->thread_exit = step->sample.id.time;
+}
+
 void spans_stop(struct spans *spans, u64 time)
 {
 	VEC(struct span *) open = { 0 };
@@ -227,9 +241,14 @@ void spans_stop(struct spans *spans, u64 time)
 		for (struct span *span = slot->pointer; span; span = span->next)
 			vec_push(&open, span);
 	map_release(&spans->open);
+	if (open.count > spans->ended && !spans->filtered[END])
+		notices_add(
+			spans->pass->dataset->notices,
+			"--pair: most starts have no end; one that fires in another task or in an "
+			"interrupt takes record -a, and a KEY to match it by");
 	vec_sort(&open, compare_item_starts);
 	vec_for_each(span, &open)
-		abandon(spans, *span, EXTENT_UNFINISHED, time);
+		abandon(spans, *span, EXTENT_UNFINISHED, (*span)->thread_exit ?: time);
 	vec_release(&open);
 }
 

@@ -10,6 +10,7 @@ struct spans {
 	size_t key_count;
 	struct map open; /* the hash of the keys, to the spans that wait for it, oldest first */
 	bool filtered[2];
+	u64 ended; /* spans that met their end */
 };
 
 /* Release @spans even after an error. */
@@ -17,6 +18,7 @@ MUST_CHECK struct error *spans_init(struct spans *spans, struct pass *pass);
 void spans_release(struct spans *spans);
 
 void spans_sample(struct spans *spans, const struct route *route, const struct step *step);
+void spans_record(struct spans *spans, const struct step *step);
 /* The recording ends at @time. */
 void spans_stop(struct spans *spans, u64 time);
 void spans_carry_stacks(struct spans *spans);

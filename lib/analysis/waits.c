@@ -28,6 +28,7 @@ void waits_release(struct waits *waits)
 	map_for_each(slot, &waits->labels)
 		free(slot->pointer);
 	map_release(&waits->threads);
+	map_release(&waits->followers);
 	map_release(&waits->labels);
 }
 
@@ -42,6 +43,8 @@ static struct waiter *waiter_of(struct waits *waits, const struct step *step, u6
 		waiter->born = born ?: step->sample.id.time;
 		waiter->times.pid = step->sample.id.pid;
 		waiter->times.tid = waiter->wait.tid = step->sample.id.tid;
+		if (waiter->times.tid != waiter->times.pid)
+			map_insert(&waits->followers, (u32)waiter->times.pid)->number++;
 	}
 	waiter->times.comm = step->comm;
 	return waiter;
@@ -209,8 +212,29 @@ static void end_thread(struct waits *waits, s32 tid, u64 time)
 	waiter->times.elapsed = time - MIN(waiter->born, time);
 	if (waits->pass->input->wall_topic != NO_TOPIC && waits->summary)
 		vec_push(&waits->summary->threads, waiter->times);
+	if (tid != waiter->times.pid &&
+	    !--map_insert(&waits->followers, (u32)waiter->times.pid)->number)
+		map_remove(&waits->followers, (u32)waiter->times.pid);
 	map_remove(&waits->threads, (u32)tid);
 	free(waiter);
+}
+
+/* A thread that execs goes on under its leader's number, and no EXIT comes for its own. */
+static void end_followers(struct waits *waits, s32 pid, u64 time)
+{
+	VEC(s32) tids = { 0 };
+
+	if (!map_find(&waits->followers, (u32)pid))
+		return;
+	map_for_each(slot, &waits->threads) {
+		const struct waiter *waiter = slot->pointer;
+
+		if (waiter->times.pid == pid && waiter->times.tid != pid)
+			vec_push(&tids, waiter->times.tid);
+	}
+	vec_for_each(tid, &tids)
+		end_thread(waits, *tid, time);
+	vec_release(&tids);
 }
 
 /* From its fork until it first runs, a thread waits for a CPU. */
@@ -242,9 +266,11 @@ void waits_record(struct waits *waits, const struct step *step)
 		begin_thread(waits, step);
 		break;
 	case PERF_RECORD_COMM:
+		if (!(step->record->misc & PERF_RECORD_MISC_COMM_EXEC))
+			break;
+		end_followers(waits, step->sample.id.pid, step->sample.id.time);
 		/* A command is followed from its exec. */
-		if (step->record->misc & PERF_RECORD_MISC_COMM_EXEC)
-			waiter_of(waits, step, 0);
+		waiter_of(waits, step, 0);
 		break;
 	case PERF_RECORD_EXIT:
 		end_thread(waits, step->sample.id.tid, step->sample.id.time);

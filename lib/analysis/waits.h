@@ -9,7 +9,8 @@ struct waits {
 	struct calls *calls;          /* tells which call a wait is in */
 	struct scan_summary *summary; /* gets each thread's times, under --wall */
 	struct map threads;
-	struct map labels; /* by syscall */
+	struct map followers; /* by pid: how many of @threads are in it, besides its leader */
+	struct map labels;    /* by syscall */
 };
 
 void waits_release(struct waits *waits);

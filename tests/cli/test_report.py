@@ -1,11 +1,13 @@
 """report, on programs whose counts and times are known."""
 
 import re
+import subprocess
 import unicodedata
 from collections import Counter
+from pathlib import Path
 
-from harness import (SHARED, TestCase, guest_only, host_only, live, main, needs_perf, run, tpprof,
-                     workload)
+from harness import (SHARED, TestCase, guest_only, host_only, live, main, needs_perf, run, start,
+                     tpprof, wait_until, workload)
 
 MS = 1_000_000
 
@@ -95,6 +97,7 @@ class Writes(TestCase):
         self.assertNotIn("write_large", limited)
         self.assertRegex(limited, r"33\.33% +35 +`- \.\.\. 2 more")
 
+    @host_only
     def test_selection(self):
         for options, count in ((("--where", "stack == write_l* || errno"), 35),
                                (("--where", "!errno", "--where", "count < 11 || errno"), 70),
@@ -189,6 +192,19 @@ class Time(TestCase):
         self.assertGreater(through(folded(), "compute", "[preempted]"), 0)
         self.assertIn("remainder", tpprof("report").stdout)
 
+    @host_only
+    def test_waits_of_a_running_process(self):
+        process = start(workload("trace_scenes"), "stuck-among-loops", stdin=subprocess.PIPE)
+        process.stdout.readline()
+        wait_until(lambda: re.match(r"\d+ 0x0 ", Path(f"/proc/{process.pid}/syscall").read_text()))
+        for option in ("--off-cpu", "--wall"):
+            tpprof("record", option, "-p", process.pid, "--duration", "50ms")
+            stuck = folded("--tid", process.pid)
+            self.assertGreaterEqual(through(stuck, "await_input", "[blocked in read]"), 45 * MS)
+            self.assertEqual(len(stuck), 1)
+        [thread] = (thread for thread in report()["threads"] if thread["tid"] == process.pid)
+        self.assertEqual((thread["blocked"], thread["remainder"]), (thread["elapsed"], 0))
+
     def test_any_two_tracepoints(self):
         halves = "syscalls:sys_enter_clock_nanosleep,syscalls:sys_exit_clock_nanosleep"
         measured = record("-e", halves, scene="sleeps")
@@ -203,6 +219,19 @@ class Time(TestCase):
         self.assertEqual(sum(row["count"] for row in result["rows"]), result["events"][0]["samples"])
         self.assertLessEqual(result["quality"]["unpaired"], 4)
         self.assertGreater(result["pairs"][0]["p50"], 0)
+
+    @guest_only
+    def test_block_requests_by_sector(self):
+        run("insmod", "/modules/loop.ko", status=None)
+        Path("disk").write_bytes(bytes(65536))
+        device = run("losetup", "-f").stdout.strip()
+        run("losetup", device, "disk")
+        self.addCleanup(run, "losetup", "-d", device)
+        pair = "block:block_rq_issue,block:block_rq_complete"
+        tpprof("record", "-a", "-e", pair, "--call-graph", "none", "dd", f"if={device}",
+               "of=/dev/null", "bs=4k", "iflag=direct")
+        self.assertEqual(rows("--pair", pair + ",dev,sector", "--sort", "sector,unfinished",
+                              of="count"), {(sector, 0): 1 for sector in range(0, 128, 8)})
 
     def test_filtered_is_not_unpaired(self):
         record("-e", "syscalls:write", "--filter", "ret < 0", scene="writes")

@@ -233,6 +233,12 @@ class Blocked(TestCase):
         self.assertIn("await_input", [frame["sym"] for frame in call["stack"]])
 
     @host_only
+    def test_one_thread_of_many(self):
+        process = start_stuck("stuck-among-loops")
+        seen = calls("-t", process.pid, "-e", "!%file", "--duration", "20ms")
+        self.assertEqual([(call["tid"], call["syscall"]) for call in seen], [(process.pid, "read")])
+
+    @host_only
     def test_interrupt_leaves_the_process_alone(self):
         process = start_stuck("stuck")
         tracer = start(TPPROF, "trace", "-e", "!%file", "-o", "out", "-p", process.pid)

@@ -238,6 +238,36 @@ static void test_spans_by_key_and_by_thread(UNUSED void **state)
 	expect(&story, "7 span 0 end-lost\n7 span 30\n8 span 10 unfinished\n", 4);
 }
 
+static void test_span_ends_with_its_thread(UNUSED void **state)
+{
+	struct story story;
+
+	story_open(&story, WITH(ISSUE) | WITH(COMPLETE));
+	story.options.pair = "issue,complete";
+	tell_request(&story, ISSUE, 10, 7, 0);
+	tell_task(&story, PERF_RECORD_EXIT, 30, 7);
+	moment_encode(&story.records, RECORD_STOPPED, 1000);
+	assert_string_equal(story_items(&story), "7 span 20 unfinished\n");
+	assert_non_null(strstr(notices_take(&story.notices), "record -a"));
+	story_close(&story);
+}
+
+static void test_thread_that_execs_leaves_no_remainder_behind(UNUSED void **state)
+{
+	struct story story;
+
+	story_open(&story, WITH(SWITCHES) | WITH(CLOCK));
+	story.pid = 7;
+	tell_task(&story, PERF_RECORD_FORK, 100, 8);
+	tell_switch(&story, 110, 8, IN);
+	tell_exec(&story, 120, 7);
+	moment_encode(&story.records, RECORD_STOPPED, 1000);
+	story_items(&story);
+	assert_int_equal(story.threads.items[0].tid, 8);
+	assert_int_equal(story.threads.items[0].elapsed, 20);
+	story_close(&story);
+}
+
 static void test_wall_time_counts_each_moment_once(UNUSED void **state)
 {
 	struct story story;
@@ -295,6 +325,8 @@ int main(void)
 		cmocka_unit_test(test_paths_before_and_after_the_enter),
 		cmocka_unit_test(test_random_losses_never_mispair),
 		cmocka_unit_test(test_spans_by_key_and_by_thread),
+		cmocka_unit_test(test_span_ends_with_its_thread),
+		cmocka_unit_test(test_thread_that_execs_leaves_no_remainder_behind),
 		cmocka_unit_test(test_wall_time_counts_each_moment_once),
 		cmocka_unit_test(test_no_wait_spans_a_loss),
 	};
