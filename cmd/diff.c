@@ -77,9 +77,6 @@ struct comparison {
 
 static struct error *check_settings(struct settings *settings, char *const *paths)
 {
-	if (!paths)
-		return error_remedy(error_usage("diff takes two recordings"),
-				    "as in: tpprof diff perf.data.old perf.data");
 	if (!strcmp(paths[SIDE_OLD], "-") && !strcmp(paths[SIDE_NEW], "-"))
 		return error_remedy(error_usage("only one recording can come from standard input"),
 				    "name a file for the other");
@@ -348,10 +345,13 @@ static struct error *run(void *data, struct invocation *invocation)
 		.notices = &invocation->notices,
 		.paths = paths_of(invocation),
 	};
-	struct error *error = check_settings(settings, comparison.paths);
+	struct error *error;
 
+	if (!comparison.paths)
+		return error_remedy(error_usage("diff takes two recordings"),
+				    "as in: tpprof diff perf.data.old perf.data");
 	select_complete(&settings->select);
-	error = error ?: open_recordings(&comparison) ?: compare(&comparison, &invocation->status);
+	error = check_settings(settings, comparison.paths) ?: open_recordings(&comparison) ?: compare(&comparison, &invocation->status);
 
 	vec_for_each(view, &comparison.views)
 		diff_free(view->diff);
