@@ -235,6 +235,8 @@ static void store_record(struct recorder *recorder, const struct step *step)
 	}
 	if (record->type == RECORD_ID_INDEX || record->type == RECORD_AUXTRACE_INFO)
 		out_bytes(&recorder->aux_description, record, record->size);
+	if (record->type == RECORD_STARTED)
+		recorder->file_began = step->sample.id.time;
 	recorder->stopped |= record->type == RECORD_STOPPED;
 	out_bytes(&recorder->pending, record, record->size);
 }
@@ -297,7 +299,8 @@ static struct error *switch_file(struct recorder *recorder, u64 time)
 	return NULL;
 }
 
-static bool switch_is_due(const struct recorder *recorder, u64 time)
+/* Size counts only between batches: one below the preamble's would give each sample a file. */
+static bool switch_is_due(const struct recorder *recorder, u64 time, bool by_size_too)
 {
 	const struct recorder_options *options = &recorder->options;
 
@@ -305,7 +308,8 @@ static bool switch_is_due(const struct recorder *recorder, u64 time)
 		return false;
 	return (recorder->switch_asked && time >= recorder->switch_asked) ||
 	       (options->switch_time && time - recorder->file_began >= options->switch_time) ||
-	       (options->switch_size && writer_bytes(recorder->writer) >= options->switch_size &&
+	       (by_size_too && options->switch_size &&
+		writer_bytes(recorder->writer) >= options->switch_size &&
 		recorder->progress.samples > recorder->samples_before_file);
 }
 
@@ -315,7 +319,7 @@ static struct error *catch_up(struct recorder *recorder, u64 time)
 	u64 now = monotonic_now();
 	struct error *error;
 
-	if (switch_is_due(recorder, time))
+	if (switch_is_due(recorder, time, true))
 		return switch_file(recorder, time);
 	if (now < recorder->next_flush)
 		return NULL;
@@ -349,6 +353,10 @@ struct error *recorder_run(struct recorder *recorder, bool *done)
 		}
 		if (unlikely(recorder->sleepers))
 			sleepers_follow(recorder->sleepers, step);
+		/* A recorder that has fallen behind gets no pauses. */
+		if (unlikely(recorder->options.switching) && step->kind == STEP_SAMPLE &&
+		    switch_is_due(recorder, step->sample.id.time, false))
+			return switch_file(recorder, step->sample.id.time);
 		if (unlikely(recorder->pending.size >= PENDING_MAX))
 			return write_pending(recorder) ?: catch_up(recorder, step->sample.id.time);
 	}
