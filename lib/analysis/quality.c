@@ -46,8 +46,9 @@ static const struct {
 	size_t offset;
 	struct explanation explanation;
 } counters[] = {
-	COUNTER(lost, "event(s) lost", "events came faster than they could be read",
-		"record with a larger -m, fewer events, a --filter or --call-graph fp", true),
+	COUNTER(lost, "event(s) lost", "events came faster than they could be taken or read",
+		"record with a larger -m, a lower -F, fewer events, a --filter or --call-graph fp",
+		true),
 	COUNTER(lost_sideband, "mmap, comm or fork record(s) lost",
 		"some names and stacks may be missing or wrong", "record with a larger -m", true),
 	COUNTER(throttled, "time(s) throttled", "the kernel paused an event that fired too often",

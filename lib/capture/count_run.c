@@ -137,7 +137,7 @@ static struct error *measure(struct progress *progress)
 	u64 end;
 
 	if (target_kind(progress->target) == TARGET_COMMAND)
-		workload_tell_of_set_id(progress->workload, progress->run->notices);
+		workload_tell_if_hidden(progress->workload, progress->run->notices);
 	counters_start(progress->counters);
 	progress->start = progress->last_reading = monotonic_now();
 	error = progress->workload ? workload_start(progress->workload) : NULL;

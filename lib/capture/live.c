@@ -334,7 +334,7 @@ static void start_on_command(struct live *live)
 {
 	struct snapshot snapshot = snapshot_now(live);
 
-	workload_tell_of_set_id(live->workload, live->notices);
+	workload_tell_if_hidden(live->workload, live->notices);
 	if (plan_has_syscalls(&live->plan))
 		snapshot_open_files(&snapshot, workload_pid(live->workload), true);
 	live->started = monotonic_now();

@@ -174,16 +174,26 @@ const char *workload_path(const struct workload *workload)
 	return workload->path;
 }
 
-void workload_tell_of_set_id(const struct workload *workload, struct notices *notices)
+static bool changes_identity(const char *path, const struct stat *file)
 {
 	struct statvfs filesystem;
+
+	return ((file->st_mode & S_ISUID && file->st_uid != getuid()) ||
+		(file->st_mode & S_ISGID && file->st_gid != getgid())) &&
+	       !statvfs(path, &filesystem) && !(filesystem.f_flag & ST_NOSUID);
+}
+
+void workload_tell_if_hidden(const struct workload *workload, struct notices *notices)
+{
 	struct stat file;
 
-	if (!workload->path || stat(workload->path, &file) ||
-	    statvfs(workload->path, &filesystem) || filesystem.f_flag & ST_NOSUID)
+	if (!workload->path || stat(workload->path, &file) || access(workload->path, X_OK))
 		return;
-	if ((file.st_mode & S_ISUID && file.st_uid != getuid()) ||
-	    (file.st_mode & S_ISGID && file.st_gid != getgid()))
+	if (access(workload->path, R_OK))
+		notices_add(notices,
+			    "%s cannot be read, so the kernel will measure none of it; use sudo",
+			    workload->name);
+	else if (changes_identity(workload->path, &file))
 		notices_add(notices,
 			    "%s changes its user or group, so the kernel will measure none of it; "
 			    "run tpprof as that user, as in 'sudo tpprof ...'",

@@ -25,8 +25,8 @@ pid_t workload_pid(const struct workload *workload);
 /* The file that it will run, as found in $PATH; NULL if there is none, and starting will fail. */
 const char *workload_path(const struct workload *workload);
 
-/* Says so if its exec will change its user or group, at which the kernel takes its events away. */
-void workload_tell_of_set_id(const struct workload *workload, struct notices *notices);
+/* Says so if the kernel will take its events away at the exec: it is set-id, or unreadable. */
+void workload_tell_if_hidden(const struct workload *workload, struct notices *notices);
 
 /* Lets it go, and waits for the exec. After an error workload_status() is 127 or 126. */
 MUST_CHECK struct error *workload_start(struct workload *workload);
