@@ -23,7 +23,7 @@ struct entries {
 struct profile {
 	struct sink sink;
 	struct dataset *dataset;
-	bool by_thread, weighs_field, without_timeline;
+	bool by_thread, weighs_field, told_of_addresses, without_timeline;
 	struct value_reader requests[KEYS_MAX], weight;
 	u32 request_count;
 
@@ -91,6 +91,14 @@ static u64 read_weight(struct profile *profile, const struct item *item)
 {
 	struct datum value = value_read(&profile->weight, profile->dataset, item);
 
+	if (value.kind == DATUM_POINTER) {
+		if (!profile->told_of_addresses)
+			notices_add(profile->dataset->notices,
+				    "values of %s that are addresses weigh 0",
+				    profile->weight.key.name);
+		profile->told_of_addresses = true;
+		return 0;
+	}
 	if (value.kind != DATUM_SIGNED || (s64)value.number >= 0)
 		return value.number;
 	/* That a failed call moved no bytes goes without saying. */

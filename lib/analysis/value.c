@@ -219,6 +219,13 @@ static struct datum read_field(struct value_reader *reader, const struct dataset
 	return datum.kind ? datum : read_payload(reader, dataset, &item->end);
 }
 
+static struct datum datum_of_result(const struct item *item)
+{
+	bool is_address = item->syscall && item->syscall->result == VALUE_POINTER && !item->errnum;
+
+	return datum_of_number(is_address ? DATUM_POINTER : DATUM_SIGNED, (u64)item->ret);
+}
+
 struct datum value_read(struct value_reader *reader, const struct dataset *dataset,
 			const struct item *item)
 {
@@ -249,8 +256,7 @@ struct datum value_read(struct value_reader *reader, const struct dataset *datas
 	case KEY_HOST:
 		return datum_of_text(item->host);
 	case KEY_RET:
-		return item->has_ret ? datum_of_number(DATUM_SIGNED, (u64)item->ret)
-				     : read_field(reader, dataset, item);
+		return item->has_ret ? datum_of_result(item) : read_field(reader, dataset, item);
 	case KEY_DURATION:
 		return item_is_timed(item) ? datum_of_number(DATUM_UNSIGNED, item->duration)
 					   : read_field(reader, dataset, item);

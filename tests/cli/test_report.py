@@ -151,6 +151,12 @@ class Fields(TestCase):
         self.assertIn("write field.pid", result.stderr)
 
     @host_only
+    def test_addresses_weigh_nothing(self):
+        record("-e", "syscalls:write,syscalls:mmap", scene="writes")
+        self.assertEqual(rows("--sort", "syscall", "--weight", "ret"),
+                         {("write",): 30700, ("mmap",): 0})
+
+    @host_only
     def test_kernel_functions_by_name(self):
         tpprof("record", "-e", "timer:hrtimer_start", "sleep", "0.01")
         self.assertIn(("hrtimer_wakeup",), rows("--sort", "function"))
