@@ -50,10 +50,10 @@ static int check_progress(void *client, long done, long total UNUSED)
 	struct debuginfod *debuginfod = user_data(client);
 	u64 now = monotonic_now();
 
-	if (done > debuginfod->bytes_done) {
-		debuginfod->bytes_done = done;
+	/* Until a server answers, @done counts these calls instead of bytes. */
+	if (done > debuginfod->bytes_done + 1)
 		debuginfod->last_progress = now;
-	}
+	debuginfod->bytes_done = done;
 	if (now - debuginfod->last_progress > debuginfod->patience)
 		debuginfod->given_up = true;
 	return debuginfod->given_up;

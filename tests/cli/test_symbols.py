@@ -309,7 +309,8 @@ class Debuginfod(Symbols):
             tpprof("record", "-e", EVENT, "./program", env=env)
             self.assert_unnamed("", env=env)
             self.assertFalse(select.select([listener], [], [], 0)[0])
-            self.assert_unnamed("debuginfod sent nothing for 1", "--debuginfod", env=env)
+            env["DEBUGINFOD_TIMEOUT"] = "900ms"  # to the library's own limit, that is 900 s
+            self.assert_unnamed("debuginfod sent nothing for 900", "--debuginfod", env=env)
             self.assertTrue(select.select([listener], [], [], 0)[0])
 
     def test_a_server_that_has_the_file(self):
