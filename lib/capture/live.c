@@ -208,6 +208,14 @@ static bool samples_kernel(const struct metadata *metadata)
 	return false;
 }
 
+static bool shows_kernel_frames(const struct plan *plan)
+{
+	vec_for_each(event, &plan->events)
+		if (!event->spec.attr.exclude_kernel && event->spec.half == PAIR_NONE)
+			return true;
+	return false;
+}
+
 static struct error *describe(struct live *live)
 {
 	struct metadata *metadata = live->source.metadata;
@@ -222,6 +230,8 @@ static struct error *describe(struct live *live)
 		channels_index_ids(&live->channels, &live->prologue);
 		plan_describe_aux(&live->plan, &live->prologue);
 	}
+	if (!shows_kernel_frames(&live->plan))
+		snapshot.notices = NULL; /* names that nobody will see are no loss */
 	if (samples_kernel(metadata))
 		snapshot_kernel(&snapshot);
 	snapshot_release(&snapshot);
