@@ -1,5 +1,6 @@
 /* tpprof top: the browser, or periodic text, on live rings. */
 #include "cmd/capture_options.h"
+#include "cmd/select.h"
 #include "ui/top_text.h"
 #include "ui/tui/live.h"
 #include "ui/tui/tui.h"
@@ -14,7 +15,7 @@ enum decay {
 
 struct settings {
 	struct capture_settings capture;
-	struct dataset_options dataset;
+	struct select_settings select;
 	struct tui_options view;
 	struct tui_live live;
 	enum decay decay;
@@ -38,13 +39,13 @@ static const struct option options[] = {
 	{ 0, "weight", "WEIGHT", "count, period, time or a numeric field",
 	  OPTION_STRING(struct settings, view.weight) },
 	{ 0, "where", "EXPR", "only where EXPR holds, as in report",
-	  OPTION_STRING(struct settings, view.selection.where) },
+	  OPTION_REPEATED(struct settings, select.conditions) },
 	{ 0, "children", NULL, "order by the total with callees",
 	  OPTION_CONSTANT(struct settings, view.totals, TOTALS_FIRST) },
 	{ 0, "no-children", NULL, "no totals, and no rows for mere callers",
 	  OPTION_CONSTANT(struct settings, view.totals, TOTALS_HIDDEN) },
 	{ 0, "no-inline", NULL, "no frames for inlined functions",
-	  OPTION_FLAG(struct settings, dataset.no_inline) },
+	  OPTION_FLAG(struct settings, select.dataset.no_inline) },
 	{ 0, "stdio", NULL, "print text even on a terminal", OPTION_FLAG(struct settings, stdio) },
 	{ 'E', "entries", "N", "print N rows of text each time (default 20)",
 	  OPTION_NUMBER(struct settings, entries), .min = 1 },
@@ -97,7 +98,8 @@ static struct error *watch(struct settings *settings, struct invocation *invocat
 	if (error)
 		return error;
 	settings->live.title = title = target_describe(&settings->capture.target);
-	error = dataset_from_source(source, &settings->dataset, view->notices, &view->dataset);
+	error = dataset_from_source(source, &settings->select.dataset, view->notices,
+				    &view->dataset);
 	if (!error) {
 		error = check_names(view) ?: show(settings, invocation, source);
 		dataset_free(view->dataset);
@@ -119,7 +121,9 @@ static struct error *run(void *parsed, struct invocation *invocation)
 	target->all |= !has_command && target_kind(target) == TARGET_NONE;
 	live->aging.decays = settings->decay ? settings->decay == DECAY_ON : !has_command;
 	settings->stdio |= !tui_is_possible();
-	settings->dataset.lines = !settings->stdio;
+	select_complete(&settings->select);
+	settings->select.dataset.lines = !settings->stdio;
+	settings->view.selection = settings->select.selection;
 	settings->view.notices = &invocation->notices;
 	settings->view.live = live;
 	if (has_command && !settings->stdio) {
@@ -131,9 +135,12 @@ static struct error *run(void *parsed, struct invocation *invocation)
 	return error;
 }
 
-static void release(void *settings)
+static void release(void *data)
 {
-	capture_settings_release(&((struct settings *)settings)->capture);
+	struct settings *settings = data;
+
+	capture_settings_release(&settings->capture);
+	select_release(&settings->select);
 }
 
 const struct command top_command = {

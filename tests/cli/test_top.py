@@ -76,6 +76,7 @@ class Text(TestCase):
     def test_sort_filter_and_entries(self):
         report = last_report(tpprof("top", "-e", "syscalls:*", "--sort", "syscall,errno", "-E", 1,
                                     "--weight", "count", "--where", "syscall != getppid",
+                                    "--where", "tid > 0",
                                     workload("browsed")).stdout)
         self.assertEqual(re.findall(r"^ +[\d.]+% +(\d+) +(\w+)", report, re.M), [("50", "getuid")])
 

@@ -264,7 +264,7 @@ class Zooming(Screens):
         tpprof("record", "-e", "syscalls:write", "sh", "-c", "printf 12345")
         browser = self.browse("perf.data").press("w End")
         self.assertIn("field.count", browser.cursor)
-        self.assertIn("1 call, count 5", browser.press("Enter").crumbs)
+        self.assertIn("1 call, field.count 5", browser.press("Enter").crumbs)
 
     def test_a_range_of_time(self):
         browser = self.by_count().press("5 T End Enter PgUp PgUp PgUp PgUp Enter")

@@ -99,11 +99,10 @@ static void accept_weight(struct browser *browser, const struct menu_item *item)
 static void offer_weight(struct browser *browser, struct menu *menu, const char *name, char *detail)
 {
 	enum weight_kind kind = browser_slice(browser)->weight_kind;
-	const char *field = skip_prefix(name, "field.");
+	const char *current = weight_name(&browser->settings.weight, kind);
 
 	menu_add(menu, (struct menu_item){ mem_strdup(name), detail, .choose = accept_weight },
-		 (!field || kind == WEIGHT_FIELD) &&
-			 !strcmp(field ?: name, weight_name(&browser->settings.weight, kind)));
+		 !strcmp(name, current));
 }
 
 /* A field such as write's "count" needs a prefix to be told from the weight or key of that name. */
