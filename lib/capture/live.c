@@ -211,7 +211,8 @@ static bool samples_kernel(const struct metadata *metadata)
 static bool shows_kernel_frames(const struct plan *plan)
 {
 	vec_for_each(event, &plan->events)
-		if (!event->spec.attr.exclude_kernel && event->spec.half == PAIR_NONE)
+		if (!event->spec.attr.exclude_kernel && event->spec.half == PAIR_NONE &&
+		    event->role != ROLE_SYSCALL_PATH)
 			return true;
 	return false;
 }
