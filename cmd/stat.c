@@ -104,7 +104,7 @@ static struct error *add_default_events(struct settings *settings)
 	return error;
 }
 
-struct session {
+struct reporter {
 	struct output output;
 	struct tally tally;
 	struct count_table table;
@@ -113,16 +113,16 @@ struct session {
 
 static struct error *report_interval(void *context, u64 since_start)
 {
-	struct session *session = context;
+	struct reporter *reporter = context;
 	struct error *error;
 
-	count_table_print_interval(&session->table, since_start);
-	error = out_flush(&session->output.out);
-	print_notices(session->notices);
+	count_table_print_interval(&reporter->table, since_start);
+	error = out_flush(&reporter->output.out);
+	print_notices(reporter->notices);
 	return error;
 }
 
-static struct error *count(struct settings *settings, bool chosen_events, struct session *session,
+static struct error *count(struct settings *settings, bool chosen_events, struct reporter *reporter,
 			   int *status)
 {
 	struct count_run run = {
@@ -130,12 +130,12 @@ static struct error *count(struct settings *settings, bool chosen_events, struct
 			      .target = &settings->target,
 			      .per_cpu = settings->split == SPLIT_BY_CPU,
 			      .quiet = !chosen_events },
-		.tally = &session->tally,
-		.notices = session->notices,
+		.tally = &reporter->tally,
+		.notices = reporter->notices,
 		.interval = settings->interval,
 		.interval_limit = settings->interval_count,
 		.report = report_interval,
-		.context = session,
+		.context = reporter,
 	};
 	struct error *error = NULL;
 
@@ -143,9 +143,9 @@ static struct error *count(struct settings *settings, bool chosen_events, struct
 		error = count_run(&run);
 		*status = run.status ?: *status;
 	}
-	if (!settings->interval && session->tally.elapsed.count) {
-		explain_zeros(&session->tally, session->notices);
-		count_table_print(&session->table);
+	if (!settings->interval && reporter->tally.elapsed.count) {
+		explain_zeros(&reporter->tally, reporter->notices);
+		count_table_print(&reporter->table);
 	}
 	return error;
 }
@@ -153,7 +153,7 @@ static struct error *count(struct settings *settings, bool chosen_events, struct
 static struct error *run_stat(void *context, struct invocation *invocation)
 {
 	struct settings *settings = context;
-	struct session session = { .notices = &invocation->notices };
+	struct reporter reporter = { .notices = &invocation->notices };
 	const char *separator = settings->separator;
 	bool chosen_events = settings->events.count;
 	struct error *error;
@@ -164,28 +164,28 @@ static struct error *run_stat(void *context, struct invocation *invocation)
 	error = error ?: target_check(&settings->target, settings->events.kernel);
 	error = error ?: check_settings(settings);
 	error = error
-			?: output_reserve(&session.output, settings->output, settings->append,
+			?: output_reserve(&reporter.output, settings->output, settings->append,
 					  OUTPUT_STDERR);
 	if (error)
 		return error;
 	subject = target_describe(&settings->target);
-	session.tally = (struct tally){ &settings->events, settings->split,
-					.unscaled = settings->unscaled };
-	session.table = (struct count_table){
-		.output = &session.output,
-		.tally = &session.tally,
+	reporter.tally = (struct tally){ &settings->events, settings->split,
+					 .unscaled = settings->unscaled };
+	reporter.table = (struct count_table){
+		.output = &reporter.output,
+		.tally = &reporter.tally,
 		.format = settings->json ? COUNTS_JSON
 			  : separator    ? COUNTS_CSV
 					 : COUNTS_TEXT,
 		.separator = separator && !strcmp(separator, "\\t") ? "\t" : separator,
 		.subject = subject,
 		.repeated = settings->repeat > 1,
-		.notices = settings->output ? NULL : session.notices,
+		.notices = settings->output ? NULL : reporter.notices,
 	};
-	error = count(settings, chosen_events, &session, &invocation->status);
-	tally_release(&session.tally);
+	error = count(settings, chosen_events, &reporter, &invocation->status);
+	tally_release(&reporter.tally);
 	free(subject);
-	return output_close(&session.output, error);
+	return output_close(&reporter.output, error);
 }
 
 static void release_stat(void *context)

@@ -39,7 +39,7 @@ def settle(terminal: int, what: str, until: bytes = b"") -> float:
     return changed
 
 
-def session(path: Path) -> dict[str, float]:
+def press_keys(path: Path) -> dict[str, float]:
     terminal, other_end = pty.openpty()
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 50, 160, 0, 0))
     process = subprocess.Popen([TPPROF, "report", "--tui", "-i", path], stdin=other_end,
@@ -64,8 +64,8 @@ def session(path: Path) -> dict[str, float]:
 
 def key_delays(bench: Bench) -> None:
     path = inputs.distinct_stacks_file(bench, 100_000)
-    sessions = [session(path) for _ in range(bench.runs)]
-    delays = {name: statistics.median(one[name] for one in sessions) for name, _ in KEYS}
+    rounds = [press_keys(path) for _ in range(bench.runs)]
+    delays = {name: statistics.median(one[name] for one in rounds) for name, _ in KEYS}
     slowest = max(delays, key=lambda name: delays[name])
     bench.add("a key, 100,000 stacks: median", seconds(statistics.median(delays.values())))
     for name, delay in delays.items():
