@@ -141,18 +141,32 @@ void block_writer_init(struct block_writer *writer, struct outfile *output, bool
 	open_block(writer, 0);
 }
 
-void block_writer_add(struct block_writer *writer, const struct record *record)
+/* Of the first record, and of the samples after it that the block has room for. */
+static size_t size_to_take(const struct block_writer *writer, const u8 *records, size_t size)
 {
-	out_bytes(&writer->block, record, record->size);
+	size_t held = writer->block.size - writer->first;
+	size_t taken = ((const struct record *)records)->size;
+
+	while (taken < size && held + taken < writer->target &&
+	       ((const struct record *)(records + taken))->type == PERF_RECORD_SAMPLE)
+		taken += ((const struct record *)(records + taken))->size;
+	return taken;
+}
+
+size_t block_writer_add(struct block_writer *writer, const struct record *record, size_t size)
+{
+	size_t taken = size_to_take(writer, (const u8 *)record, size);
+
+	out_bytes(&writer->block, record, taken);
 	if (unlikely(record->type != PERF_RECORD_SAMPLE)) {
-		struct record *copy =
-			(void *)(writer->block.data + writer->block.size - record->size);
+		struct record *copy = (void *)(writer->block.data + writer->block.size - taken);
 
 		record_hide(copy);
 		writer->has_vital |= is_vital(copy);
 	}
 	while (unlikely(writer->block.size - writer->first >= writer->target))
 		write_block(writer);
+	return taken;
 }
 
 void block_writer_flush(struct block_writer *writer)

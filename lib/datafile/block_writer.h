@@ -23,7 +23,8 @@ struct block_writer {
 
 void block_writer_init(struct block_writer *writer, struct outfile *output, bool compress,
 		       bool adds_rounds);
-void block_writer_add(struct block_writer *writer, const struct record *record);
+/* Takes one or more of the @size bytes of records from @record on, and returns their size. */
+size_t block_writer_add(struct block_writer *writer, const struct record *record, size_t size);
 void block_writer_flush(struct block_writer *writer);
 /* Flushes, and writes the block that says that the recording is whole. */
 void block_writer_end(struct block_writer *writer);

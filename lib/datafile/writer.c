@@ -148,13 +148,14 @@ struct error *writer_append(struct writer *writer, const void *records, size_t s
 	for (size_t at = 0; at < size;) {
 		const struct record *record = (const void *)((const u8 *)records + at);
 
-		if (writer->options.bare)
+		if (writer->options.bare) {
 			add_bare(writer, record);
-		else if (likely(record->type != RECORD_AUXTRACE))
-			block_writer_add(&writer->blocks, record);
-		else
+			at += record_span(record);
+		} else if (likely(record->type != RECORD_AUXTRACE)) {
+			at += block_writer_add(&writer->blocks, record, size - at);
+		} else {
 			return error_new("a block cannot hold the payload of an AUXTRACE record");
-		at += record_span(record);
+		}
 	}
 	return unlikely(writer->output.errnum) ? outfile_error(&writer->output) : NULL;
 }

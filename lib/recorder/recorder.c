@@ -12,16 +12,6 @@
 #define FLUSH_INTERVAL (250 * NSEC_PER_MSEC) /* about what a kill can cost */
 #define PENDING_MAX (128 * KIB)              /* so that records are compressed while in the cache */
 
-#define NOTED_EVENTS 4
-
-/* For events without stacks, the address that each last had named: most samples repeat it. */
-struct noted {
-	struct noted_ip {
-		u64 ip;
-		s32 pid;
-	} by_event[NOTED_EVENTS];
-};
-
 struct recorder {
 	struct recorder_options options;
 	struct notices *notices;
@@ -36,7 +26,6 @@ struct recorder {
 	struct outbuf names;
 	struct outbuf aux_description; /* which every file needs */
 	VEC(u64) shortened;
-	struct noted noted;
 
 	u64 next_flush, file_began;
 	u64 switch_asked; /* when; or 0 */
@@ -170,14 +159,11 @@ static struct callchain encode_smaller(struct recorder *recorder,
 
 static void store_stackless(struct recorder *recorder, const struct step *step)
 {
-	const struct sample_record *sample = &step->sample;
-	struct noted_ip *noted = &recorder->noted.by_event[step->event->index % NOTED_EVENTS];
-
-	if (sample->ip != noted->ip || sample->id.pid != noted->pid) {
-		*noted = (struct noted_ip){ sample->ip, sample->id.pid };
-		replay_note_names(recorder->replay);
-	}
 	out_bytes(&recorder->pending, step->record, step->record->size);
+	/* A switch of files needs every step. */
+	if (!recorder->options.switching)
+		recorder->progress.samples +=
+			replay_copy_repeats(recorder->replay, &recorder->pending, PENDING_MAX);
 }
 
 static void store_sample(struct recorder *recorder, const struct step *step)
@@ -188,11 +174,11 @@ static void store_sample(struct recorder *recorder, const struct step *step)
 	struct callchain chain;
 
 	recorder->progress.samples++;
+	replay_note_names(recorder->replay);
 	if (!(attr->sample_type & PERF_SAMPLE_CALLCHAIN)) {
 		store_stackless(recorder, step);
 		return;
 	}
-	replay_note_names(recorder->replay);
 	chain = replay_callchain(recorder->replay);
 	sample = step->sample;
 	sample.callchain = chain.entries;
@@ -228,7 +214,6 @@ static void store_record(struct recorder *recorder, const struct step *step)
 {
 	const struct record *record = step->record;
 
-	recorder->noted = (struct noted){ 0 }; /* the address may mean something else now */
 	if (record->type == RECORD_BLOCKED) {
 		store_blocked(recorder, step);
 		return;
@@ -289,7 +274,6 @@ static struct error *switch_file(struct recorder *recorder, u64 time)
 	recorder->file_began = time;
 	recorder->samples_before_file = recorder->progress.samples;
 	binaries_forget_names(recorder->binaries);
-	recorder->noted = (struct noted){ 0 };
 	out_bytes(&recorder->pending, aux->data, aux->size);
 	replay_write_state(recorder->replay, vec_last(&recorder->stored->events),
 			   &recorder->pending);

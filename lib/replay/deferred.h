@@ -34,9 +34,13 @@ static inline bool deferred_holds(const struct deferred *deferred, s32 tid)
 	return map_find(&deferred->by_thread, (u32)tid);
 }
 
+static inline bool deferred_is_idle(const struct deferred *deferred)
+{
+	return !deferred->by_thread.count && !deferred->ready.count;
+}
+
 void deferred_hold(struct deferred *deferred, s32 tid, const struct ordered *record);
-/* Lets the records of @tid go. @chain is its RECORD_CALLCHAIN_DEFERRED, or NULL if none will come.
- */
+/* Lets the records of @tid go. @chain is its RECORD_CALLCHAIN_DEFERRED, or NULL for none. */
 void deferred_resolve(struct deferred *deferred, s32 tid, const struct record *chain);
 void deferred_give_up(struct deferred *deferred);
 /* The next record that was let go, with its chain merged, good until the next call; or NULL. */

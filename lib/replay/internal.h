@@ -36,6 +36,14 @@ struct resolver {
 	VEC(u32) locations;
 };
 
+#define ORIGINS_KEPT 64
+
+/* repeats.c: the event, address and thread of a recent sample that has no stack. */
+struct origin {
+	u64 words[3];
+	u64 records_before; /* it is void once that number has grown */
+};
+
 struct replay {
 	struct replay_setup setup;
 	const struct metadata *metadata;
@@ -46,6 +54,8 @@ struct replay {
 	struct mappings mappings;
 	struct chains chains;
 	struct resolver resolver;
+	struct origin origins[ORIGINS_KEPT];
+	u64 records; /* replayed so far, other than samples */
 
 	struct step step;
 	struct thread *thread; /* of the step, or NULL */

@@ -314,15 +314,12 @@ static void prefetch_record(const struct record *record)
 		__builtin_prefetch((const u8 *)record + line * CACHE_LINE);
 }
 
-const struct ordered *order_pop(struct order *order)
+static const struct ordered *take_from_top(struct order *order, size_t count)
 {
 	struct run *top = order->heap.items;
-	const struct ordered *oldest;
+	const struct ordered *oldest = top->next;
 
-	let_go_of_spent(order);
-	if (!order->heap.count || (top->time > order->horizon && !order->last))
-		return NULL;
-	oldest = top->next++;
+	top->next += count;
 	if (likely(top->next < top->end)) {
 		top->time = top->next->time;
 		if (top->end - top->next > PREFETCH_RECORDS)
@@ -334,6 +331,40 @@ const struct ordered *order_pop(struct order *order)
 	}
 	sift_top_down(order);
 	return oldest;
+}
+
+const struct ordered *order_pop(struct order *order)
+{
+	let_go_of_spent(order);
+	if (!order->heap.count || (order->heap.items->time > order->horizon && !order->last))
+		return NULL;
+	return take_from_top(order, 1);
+}
+
+struct ordered_stretch order_pop_while(struct order *order, accept_fn *accept, const void *context,
+				       size_t bytes_max)
+{
+	const struct run *top = order->heap.items;
+	u64 before = order->last ? UINT64_MAX : order->horizon;
+	struct ordered_stretch stretch = { 0 };
+
+	let_go_of_spent(order);
+	if (!order->heap.count)
+		return stretch;
+	/* The next run to have its turn is a child of the top one. */
+	for (size_t child = 1; child <= 2 && child < order->heap.count; child++)
+		before = MIN(before, top[child].time);
+	for (const struct ordered *next = top->next;
+	     next < top->end && next->time < before && stretch.bytes < bytes_max &&
+	     (const u8 *)next->record == (const u8 *)top->next->record + stretch.bytes &&
+	     accept(context, next);
+	     next++) {
+		stretch.bytes += next->record->size;
+		stretch.count++;
+	}
+	if (stretch.count)
+		stretch.first = take_from_top(order, stretch.count);
+	return stretch;
 }
 
 bool order_is_last(const struct order *order)

@@ -25,6 +25,18 @@ void order_free(struct order *order);
 MUST_CHECK struct error *order_fill(struct order *order);
 /* The oldest record, good until the next call; or NULL if that takes another fill. */
 const struct ordered *order_pop(struct order *order);
+
+/* Records that lie side by side, good for as long as one from order_pop(). */
+struct ordered_stretch {
+	const struct ordered *first;
+	size_t count, bytes;
+};
+
+typedef bool accept_fn(const void *context, const struct ordered *next);
+
+/* Takes the oldest records for as long as they adjoin and are accepted, up to about @bytes_max. */
+struct ordered_stretch order_pop_while(struct order *order, accept_fn *accept, const void *context,
+				       size_t bytes_max);
 /* Whether the source has ended. */
 bool order_is_last(const struct order *order);
 /* Records up to this time have been released. */

@@ -186,6 +186,7 @@ static enum outcome prepare_record(struct replay *replay, const struct ordered *
 	struct sample_id *id = &replay->step.sample.id;
 	u32 type = next->record->type;
 
+	replay->records++;
 	replay->step.kind = STEP_RECORD;
 	replay->step.sample = (struct sample_record){ .id = { .pid = -1, .tid = -1, .cpu = -1 } };
 	/* Some writers leave the tail off the records that they make up. */

@@ -13,7 +13,7 @@ from measure import seconds, size
 
 PERF_TUNING = ("--no-bpf-event", "-B", "-N", "-m", "16M")
 ALL_SYSCALLS = (TPPROF, "record", "-e", "syscalls:*")
-ENTRY_POINT = re.compile(r"\b(_start|__libc_start_main\w*|_dl_start\w*|start_thread|_*clone3?)\b")
+ENTRY_POINT = re.compile(r"\b(_start|__libc_start_\w+|_dl_start\w*|start_thread|_*clone3?)\b")
 
 
 @dataclass(frozen=True)

@@ -96,6 +96,13 @@ void replay_note_names(struct replay *replay);
 /* The same for the stored callchain of any living thread. */
 void replay_note_blocked(struct replay *replay, const struct blocked_record *blocked);
 
+/*
+ * After a sample without a stack: appends the samples that come next, for as long as each has the
+ * event, address and thread of one that this was called for, and @out is shorter than @size_max.
+ * Returns how many. They are neither steps nor in the totals, and the current step is over.
+ */
+u64 replay_copy_repeats(struct replay *replay, struct outbuf *out, size_t size_max);
+
 /* What @address means to the current step's process, or to the kernel. False if not mapped. */
 bool replay_locate(struct replay *replay, u64 address, bool kernel, struct location *location);
 
