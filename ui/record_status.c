@@ -114,12 +114,14 @@ void print_record_losses(const struct live_progress *captured,
 	char *rings =
 		mem_printf("the rings of %s overflowed", format_size(captured->ring_size).text);
 
-	print_loss(captured->lost - captured->lost_in_queue - captured->lost_to_timer, total, rings,
+	print_loss(captured->lost - captured->lost_in_queue - captured->lost_with_room, total,
+		   rings,
 		   written->stacks ? "use a larger -m, fewer events or --call-graph fp"
 				   : "use a larger -m, fewer events or a --filter");
 	print_loss(captured->lost_in_queue, total, "they came faster than they could be written",
 		   "use a faster disk or reader, fewer events or a larger --queue-size");
-	print_loss(captured->lost_to_timer, total, "the kernel's timer fired too late to take them",
+	print_loss(captured->lost_with_room, total,
+		   "the kernel dropped them while the rings had room",
 		   "use a lower -F or a larger -c");
 	if (captured->lost_sideband)
 		tell_user("lost %s records of mappings and threads, so some names may be "

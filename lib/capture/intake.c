@@ -175,7 +175,7 @@ static void take_record(struct intake *intake, struct intake_context *context,
 	note_loss(intake, context, 1, time_of(record));
 }
 
-/* The same counter has the ticks that a clock's timer missed. They leave no gap in other events. */
+/* The same counter has samples that were never taken, as at a high -F. They leave no gap. */
 static void announce_skipped(struct intake *intake, struct intake_context *context, u64 count)
 {
 	const struct sample_id id = id_of_loss(intake, monotonic_now());
@@ -185,7 +185,7 @@ static void announce_skipped(struct intake *intake, struct intake_context *conte
 	record_end_with_id(&context->made_up, start, attr_of_loss(intake, context), &id);
 	intake_queue_made_up(context, RANK_CLOSING);
 	context->progress.lost += count;
-	context->progress.lost_to_timer += count;
+	context->progress.lost_with_room += count;
 }
 
 static void ask_for_losses(struct intake *intake, struct intake_context *context)

@@ -212,7 +212,7 @@ static void a_loss_with_room_in_the_ring_is_no_overflow(void **state)
 	read_to_end(machine->source, &tally);
 	assert_int_equal(tally.skipped, 7);
 	assert_int_equal(tally.lost, 0);
-	assert_int_equal(live_progress(machine->source).lost_to_timer, 7);
+	assert_int_equal(live_progress(machine->source).lost_with_room, 7);
 }
 
 static void a_loss_is_told_promptly_and_once(void **state)

@@ -41,7 +41,7 @@ struct live_progress {
 	u64 samples;        /* handed out, or queued to be */
 	u64 lost;           /* records of the sample rings, by the kernel or by the queue */
 	u64 lost_in_queue;  /* the part of @lost that is due to a slow reader */
-	u64 lost_to_timer;  /* and the part that the kernel never took, with room in the ring */
+	u64 lost_with_room; /* and the part that the kernel never took, with room in the ring */
 	u64 lost_sideband;  /* mmap, comm, fork and exit records */
 	u64 stacks_dropped; /* samples kept without their stack bytes */
 	pid_t compat_pid;   /* the first process seen to start a 32-bit program; or 0 */
