@@ -163,7 +163,8 @@ static void warn_of_pointers(struct dataset *dataset, const struct key *key)
 	if (forms == (FORM_PATH | FORM_NUMBER))
 		notices_add(dataset->notices,
 			    "paths are unavailable: this recording's events hold only their "
-			    "pointers; it takes a kernel whose syscall tracepoints copy strings");
+			    "pointers; it takes -e syscalls:NAME, on a kernel whose tracepoints "
+			    "copy strings");
 }
 
 static void warn_of_hidden_field(struct dataset *dataset, const char *name)
