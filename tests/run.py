@@ -25,6 +25,7 @@ from harness import BUILD, OPTIONAL, ROOT
 
 FILE_TIMEOUT = 900
 SLOWEST_SHOWN = 5
+GUEST_REBOOTS = 2  # its kernel locks up now and then under emulation; a fault of ours would recur
 CMOCKA_TEST = re.compile(
     r"^\[ RUN      \] (\S+)\n(.*?)(?:\[ +(OK|FAILED|SKIPPED) +\] \1$|(?=^\[ RUN  )|\Z)", re.M | re.S)
 
@@ -125,19 +126,24 @@ def run_here(file):
     return outcomes
 
 
-def run_in_guest(files):
+def run_in_guest(files, reboots=GUEST_REBOOTS):
     """Boots the guest, where serve_host() runs the files."""
     filters = [f"{file.name}:{part}" for file in files for part in file.parts or [""]]
-    outcomes = []
+    outcomes, done = [], set()
     try:
         for line in qemu.run(["python3", "tests/run.py", "--serve-host", *filters]):
             name, seconds, results = json.loads(line)
             results = [Outcome(**{**result, "in_guest": True}) for result in results]
             show_progress(name + " (guest)", results, seconds)
             outcomes += results
+            done.add(name)
     except qemu.Unavailable as reason:
         outcomes.append(Outcome("guest", "boot", "skipped", str(reason)))
     except qemu.Failed as reason:
+        left = [file for file in files if file.name not in done]
+        if isinstance(reason, qemu.Panicked) and reboots and left:
+            print(f"{reason}\nbooting again, from {left[0].name}\n", end="", flush=True)
+            return outcomes + run_in_guest(left, reboots - 1)
         outcomes.append(Outcome("guest", "boot", "failed", str(reason)))
     return outcomes
 

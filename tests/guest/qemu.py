@@ -40,6 +40,10 @@ class Failed(Exception):
     pass
 
 
+class Panicked(Failed):
+    """Its kernel crashed or locked up."""
+
+
 def output_of(*argv, **options):
     return subprocess.run(argv, capture_output=True, text=True, check=True, **options).stdout
 
@@ -159,7 +163,8 @@ def run(command):
                 "-display", "none", "-monitor", "none", "-no-reboot",
                 "-serial", f"file:{console.name}", "-serial", "stdio",
                 "-kernel", kernel, "-initrd", image.name,
-                "-append", "console=ttyS0 quiet panic=-1 mitigations=off tpprof.guest"]
+                "-append", "console=ttyS0 quiet mitigations=off tpprof.guest "
+                           "panic=-1 oops=panic softlockup_panic=1"]
         status = None
         with subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                               encoding="utf-8", errors="replace") as machine:
@@ -176,7 +181,9 @@ def run(command):
                 machine.kill()
         if status != 0:
             ending = "did not finish" if status is None else f"ended with status {status}"
-            raise Failed(f"the guest {ending}:\n{console.read().decode(errors='replace')[-6000:]}")
+            messages = console.read().decode(errors="replace")
+            kind = Panicked if "Kernel panic" in messages else Failed
+            raise kind(f"the guest {ending}:\n{messages[-6000:]}")
 
 
 if __name__ == "__main__":
