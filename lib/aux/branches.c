@@ -164,7 +164,9 @@ static void follow_all(struct flow *flow)
 size_t aux_branches(struct aux_decoder *decoder, struct byte_span trace, aux_code_finder *find_code,
 		    void *context, const struct aux_branch **branches)
 {
-	struct pt_config config = decoder_config(decoder, trace.data, trace.size);
+	/* Looking for a PSB, libipt reads a byte past the end. */
+	u8 *padded = mem_array((size_t)trace.size + 1, 1);
+	struct pt_config config = decoder_config(decoder, padded, trace.size);
 	struct flow flow = {
 		.decoder = decoder,
 		.budget = INSTRUCTIONS_FREE + (u64)trace.size * INSTRUCTIONS_PER_BYTE,
@@ -174,6 +176,7 @@ size_t aux_branches(struct aux_decoder *decoder, struct byte_span trace, aux_cod
 
 	decoder->branches.count = 0;
 	if (trace.size) {
+		memcpy(padded, trace.data, trace.size);
 		flow.instructions = decoder->pt_insn_alloc_decoder(&config);
 		if (!flow.instructions)
 			out_of_memory();
@@ -182,6 +185,7 @@ size_t aux_branches(struct aux_decoder *decoder, struct byte_span trace, aux_cod
 		follow_all(&flow);
 		decoder->pt_insn_free_decoder(flow.instructions);
 	}
+	free(padded);
 	*branches = decoder->branches.items;
 	return decoder->branches.count;
 }
