@@ -72,9 +72,11 @@ class Events(TestCase):
     @host_only
     def test_paths_give_way_to_the_limit_on_descriptors(self):
         limit = 24 + 6 * os.cpu_count()
-        tpprof("record", "-e", "syscalls:*", *counted("getppid=77"), limits={"NOFILE": limit},
-               capabilities=["perfmon", "dac_read_search"])
-        self.assertEqual(weight_under(folded("--weight", "count"), "step_getppid"), 77)
+        # Without stacks, because this user's rings are too small for a burst of stack copies.
+        tpprof("record", "-e", "syscalls:*", "--call-graph", "none", *counted("getppid=77"),
+               limits={"NOFILE": limit}, capabilities=["perfmon", "dac_read_search"])
+        calls = tpprof("report", "--json", "-e", "syscalls:getppid").json()["syscalls"]
+        self.assertEqual([row["calls"] for row in calls], [77])
 
     @host_only
     @needs("objcopy")
