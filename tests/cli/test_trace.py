@@ -152,7 +152,9 @@ class Lines(TestCase):
 
     @host_only
     def test_losses_are_shown_where_they_happen(self):
-        result = trace("-m", "1", "-e", "getppid", workload("bench_loop"), 100_000, 1)
+        # Left running, tpprof can keep up even with one page.
+        script = 'kill -STOP $PPID; "$0" 100000 1; kill -CONT $PPID'
+        result = trace("-m", "1", "-e", "getppid", "sh", "-c", script, workload("bench_loop"))
         self.assertRegex(result.stdout, r"\n--- [\d,]+ events? lost ---\n")
         self.assertIn("lost", result.stderr)
 
