@@ -146,6 +146,20 @@ def skip_optional(reason):
     raise unittest.SkipTest(OPTIONAL + reason)
 
 
+class Disturbed(AssertionError):
+    """The one kind of failure after which a test is tried again."""
+
+
+@contextlib.contextmanager
+def unless_stalled():
+    """Around assertions on measured time, which a machine that stalls can upset. A test that fails
+    only here has three tries. Run no program inside, so that a crash is never excused."""
+    try:
+        yield
+    except AssertionError as failure:
+        raise Disturbed(str(failure).partition("\n")[0][:200]) from failure
+
+
 # Running programs.
 
 class Result(subprocess.CompletedProcess):

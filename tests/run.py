@@ -48,6 +48,7 @@ class Outcome:
     detail: str = ""
     seconds: float = 0
     in_guest: bool = False
+    upsets: list = field(default_factory=list)  # of earlier tries: see harness.unless_stalled()
 
     def __str__(self):
         return f"{self.file}:{self.test}{' (guest)' if self.in_guest else ''}"
@@ -176,19 +177,24 @@ def settle_skips(outcomes, guest_was_asked):
 
 
 def summarize(outcomes):
+    failures = "".join(f"\nFAILED {outcome}\n{outcome.detail.rstrip()}\n"
+                       for outcome in outcomes if outcome.status == "failed")
+    print(failures)
+    if os.environ.get("CI") == "true" and BUILD.is_dir():
+        (BUILD / "failures.txt").write_text(failures, errors="replace")
     reasons = {}
     for outcome in outcomes:
-        if outcome.status == "failed":
-            print(f"\nFAILED {outcome}\n{outcome.detail.rstrip()}")
-        elif outcome.status == "skipped":
+        if outcome.status == "skipped":
             reasons.setdefault(outcome.detail or "no reason given", []).append(outcome)
-    print()
     for reason, skipped in reasons.items():
         others = f" and {len(skipped) - 1} more" if len(skipped) > 1 else ""
         print(f"skipped {skipped[0]}{others}: {reason}")
     for outcome in sorted(outcomes, key=lambda outcome: -outcome.seconds)[:SLOWEST_SHOWN]:
         if outcome.seconds >= 1:
             print(f"slow    {outcome}: {outcome.seconds:.1f} s")
+    for outcome in outcomes:
+        for upset in outcome.upsets:
+            print(f"retried {outcome}: {upset}")
     print(tally(outcomes))
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 from harness import (SHARED, TestCase, guest_only, host_only, live, main, needs_perf, run, start,
-                     tpprof, wait_until, workload)
+                     tpprof, unless_stalled, wait_until, workload)
 
 MS = 1_000_000
 
@@ -182,7 +182,8 @@ class Time(TestCase):
     def test_off_cpu(self):
         measured = record("--off-cpu", scene="sleeps")
         stacks = folded()
-        self.assertGreaterEqual(through(stacks, "one_long_sleep", "[blocked]"), 290 * MS)
+        with unless_stalled():
+            self.assertGreaterEqual(through(stacks, "one_long_sleep", "[blocked]"), 290 * MS)
         self.assertLessEqual(through(stacks, "one_long_sleep", "[blocked]"), measured[0])
         self.assertLessEqual(through(stacks, "many_short_sleeps", "[blocked]"), measured[1])
 
@@ -191,10 +192,12 @@ class Time(TestCase):
         threads = {thread["tid"]: thread for thread in report()["threads"]}
         for tid, elapsed in zip(measured[::2], measured[1::2]):
             stacks, thread = folded("--tid", tid), threads[tid]
-            self.assertAlmostEqual(through(stacks, "timed_work"), elapsed, delta=0.03 * elapsed)
             self.assertEqual(sum(stacks.values()) + thread["remainder"], thread["elapsed"])
-            self.assertGreaterEqual(through(stacks, "[blocked in clock_nanosleep]"), 140 * MS)
-            self.assertGreaterEqual(thread["running"], 140 * MS)
+            self.assertGreaterEqual(thread["elapsed"], elapsed)
+            with unless_stalled():
+                self.assertAlmostEqual(through(stacks, "timed_work"), elapsed, delta=0.03 * elapsed)
+                self.assertGreaterEqual(through(stacks, "[blocked in clock_nanosleep]"), 140 * MS)
+                self.assertGreaterEqual(thread["running"], 140 * MS)
         self.assertGreater(through(folded(), "compute", "[preempted]"), 0)
         self.assertIn("remainder", tpprof("report").stdout)
 
@@ -221,9 +224,14 @@ class Time(TestCase):
     def test_softirqs(self):
         pair = "irq:softirq_entry,irq:softirq_exit"
         record("-a", "-e", pair, "--call-graph", "fp", scene="sleeps")
-        result = report("--pair", pair + ",vec", "--sort", "vec")
+        result = report("--pair", pair + ",vec,cpu", "--sort", "vec")
         self.assertEqual(sum(row["count"] for row in result["rows"]), result["events"][0]["samples"])
-        self.assertLessEqual(result["quality"]["unpaired"], 4)
+        # Any number may fire while one of the two events is on and the other is not.
+        by_cpu = ["", ""]
+        for sample in tpprof("script", "--json").json_lines():
+            by_cpu[sample["cpu"]] += "(" if sample["event"].endswith("entry") else ")"
+        self.assertEqual(result["quality"]["unpaired"], len("".join(text.replace("()", "")
+                                                                    for text in by_cpu)))
         self.assertGreater(result["pairs"][0]["p50"], 0)
 
     @guest_only

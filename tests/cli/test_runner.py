@@ -24,10 +24,24 @@ class Unprepared(TestCase):
     def test_never_runs(self): pass
 """
 
+TIMED = """
+from harness import *
+
+tries = []
+
+class Timed(TestCase):
+    def fail_first(self, times, kind=unless_stalled):
+        tries.append(self.id())
+        with kind(): self.assertGreater(tries.count(self.id()), times)
+    def test_twice(self): self.fail_first(2)
+    def test_thrice(self): self.fail_first(3)
+    def test_untimed(self): self.fail_first(1, contextlib.nullcontext)
+"""
+
 
 @unsanitized
 class Runner(TestCase):
-    def last_line(self, files, *filters, ci=None, status=1):
+    def lines(self, files, *filters, ci=None, status=1):
         for name in ("run.py", "worker.py", "harness.py", "guest/qemu.py"):
             Path("tests", name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / "tests" / name, Path("tests", name))
@@ -36,7 +50,18 @@ class Runner(TestCase):
             Path(name).write_text(text)
             Path(name).chmod(0o755)
         result = run("tests/run.py", *filters, env={"CI": ci, "TPPROF_BUILD": None}, status=status)
-        return result.stdout.splitlines()[-1]
+        return result.stdout.splitlines()
+
+    def last_line(self, *arguments, **options):
+        return self.lines(*arguments, **options)[-1]
+
+    def test_only_measured_time_gets_more_tries_and_they_show(self):
+        files = {"tests/cli/test_timed.py": TIMED}
+        self.assertEqual(self.lines(files, "timed:twice", status=0)[-3:],
+                         ["retried cli/timed:Timed.test_twice: 1 not greater than 2",
+                          "retried cli/timed:Timed.test_twice: 2 not greater than 2",
+                          "1 passed, 0 failed, 0 skipped"])
+        self.assertEqual(self.last_line(files), "1 passed, 2 failed, 0 skipped")
 
     def test_counts(self):
         files = {"tests/cli/test_sample.py": SAMPLE}
