@@ -57,10 +57,11 @@ static bool is_recorded_inode(const struct binary *binary, int fd, const struct 
 	       (u32)generation == (u32)id->generation;
 }
 
+/* By the time of any change, since cp -p and tar set the time of modification back. */
 static bool is_newer_than_recording(const struct binaries_options *options,
 				    const struct stat *status)
 {
-	const struct timespec *file = &status->st_mtim, *recording = &options->written;
+	const struct timespec *file = &status->st_ctim, *recording = &options->written;
 
 	return recording->tv_sec && (COMPARE(file->tv_sec, recording->tv_sec)
 					     ?: COMPARE(file->tv_nsec, recording->tv_nsec)) > 0;

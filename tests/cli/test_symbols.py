@@ -158,6 +158,7 @@ class ChangedFiles(Symbols):
         perf_record("-B", build())
         self.assert_named()
         shutil.copy(build("other", output="new"), "program")
+        os.utime("program", (0, 0))
         for _ in ("overwritten", "replaced"):
             result = self.report()
             self.assertNotRegex(result.stdout, "original|other")
