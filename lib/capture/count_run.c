@@ -118,7 +118,8 @@ static void end_command(struct progress *progress)
 	struct count_run *run = progress->run;
 	bool ended_by_us = !run->interrupted && !workload_has_exited(workload);
 
-	workload_stop(workload, run->interrupted ? progress->signal_to_pass : SIGTERM);
+	workload_stop(workload, run->interrupted ? progress->signal_to_pass : SIGTERM,
+		      run->notices);
 	if (ended_by_us)
 		return;
 	run->status = workload_status(workload);

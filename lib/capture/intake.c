@@ -148,6 +148,26 @@ static bool queue_sample(struct intake_context *context, const struct record *re
 	return true;
 }
 
+/* The kernel takes the events from a process that runs a set-id program, and calls that an exit. */
+static pid_t set_id_process_of(const struct intake_context *context, const struct record *record)
+{
+	struct task_record task;
+
+	if (record->type != PERF_RECORD_EXIT || !task_decode(record, &task) ||
+	    task.pid != task.tid ||
+	    target_kind(context->channels->plan->options->target) == TARGET_SYSTEM)
+		return 0;
+	return process_runs_set_id(task.pid) ? task.pid : 0;
+}
+
+static void watch_programs(struct intake_context *context, const struct record *record)
+{
+	struct live_progress *progress = &context->progress;
+
+	progress->compat_pid = progress->compat_pid ?: compat_process_of(record);
+	progress->set_id_pid = progress->set_id_pid ?: set_id_process_of(context, record);
+}
+
 static void take_record(struct intake *intake, struct intake_context *context,
 			const struct record *record)
 {
@@ -162,8 +182,8 @@ static void take_record(struct intake *intake, struct intake_context *context,
 	}
 	if (is_sample && ((const struct sample_head *)record)->pid == context->hidden_pid)
 		return;
-	if (!is_sample && !context->progress.compat_pid)
-		context->progress.compat_pid = compat_process_of(record);
+	if (!is_sample)
+		watch_programs(context, record);
 	/* No record may overtake the news of a loss before it. */
 	if ((likely(!intake->unannounced) || announce_loss(intake, context, rank)) &&
 	    (is_sample ? queue_sample(context, record)

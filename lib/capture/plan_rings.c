@@ -15,6 +15,7 @@
 #define WAKEUP_FILL_MAX (2 * MIB)
 #define SIDEBAND_SIZE MIB
 #define SIDEBAND_SIZE_MIN (16 * KIB) /* a few records with the longest paths */
+#define RING_TO_SIDEBAND 16          /* at 8, the two miss the usual lock limit by a page */
 #define MEMORY_SHARE 32              /* all rings together take at most this part of RAM */
 #define MEMORY_MAX (2 * GIB)         /* and this, which takes half a second to clear */
 #define MLOCK_KB_DEFAULT 516
@@ -93,7 +94,8 @@ bool plan_shrink_rings(struct plan *plan)
 			 plan->ring_size > page_size();
 	bool can_halve_sideband = plan->sideband_size > MAX(SIDEBAND_SIZE_MIN, page_size());
 
-	if (can_halve_sideband && (!can_halve || plan->sideband_size > plan->ring_size / 8))
+	if (can_halve_sideband &&
+	    (!can_halve || plan->sideband_size > plan->ring_size / RING_TO_SIDEBAND))
 		plan->sideband_size /= 2;
 	else if (can_halve)
 		plan->ring_size /= 2;

@@ -15,7 +15,8 @@
 #include "tpprof/base/words.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
-#define GRACE (2 * NSEC_PER_SEC)
+#define SECONDS_BEFORE_SIGTERM 2
+#define SECONDS_BEFORE_SIGKILL 5
 #define POLL_MILLISECONDS 10
 
 struct workload {
@@ -155,9 +156,9 @@ void workload_free(struct workload *workload)
 		return;
 	if (workload->channel >= 0) {
 		close(workload->channel);
-		workload_stop(workload, SIGKILL);
+		workload_stop(workload, SIGKILL, NULL);
 	}
-	workload_stop(workload, SIGTERM);
+	workload_stop(workload, SIGTERM, NULL);
 	if (workload->pidfd >= 0)
 		close(workload->pidfd);
 	free(workload->path);
@@ -183,12 +184,12 @@ static bool changes_identity(const char *path, const struct stat *file)
 	       !statvfs(path, &filesystem) && !(filesystem.f_flag & ST_NOSUID);
 }
 
-void workload_tell_if_hidden(const struct workload *workload, struct notices *notices)
+bool workload_tell_if_hidden(const struct workload *workload, struct notices *notices)
 {
 	struct stat file;
 
 	if (!workload->path || stat(workload->path, &file) || access(workload->path, X_OK))
-		return;
+		return false;
 	if (access(workload->path, R_OK))
 		notices_add(notices,
 			    "%s cannot be read, so the kernel will measure none of it; use sudo",
@@ -198,6 +199,9 @@ void workload_tell_if_hidden(const struct workload *workload, struct notices *no
 			    "%s changes its user or group, so the kernel will measure none of it; "
 			    "run tpprof as that user, as in 'sudo tpprof ...'",
 			    workload->name);
+	else
+		return false;
+	return true;
 }
 
 static struct error *explain_exec(const struct workload *workload, int errnum)
@@ -245,9 +249,9 @@ bool workload_has_exited(struct workload *workload)
 	return reap(workload, WNOHANG);
 }
 
-static bool exits_after(struct workload *workload, int signal)
+static bool exits_after(struct workload *workload, int signal, u64 seconds)
 {
-	u64 deadline = monotonic_now() + GRACE;
+	u64 deadline = monotonic_now() + seconds * NSEC_PER_SEC;
 
 	if (!workload_has_exited(workload) && signal) {
 		kill(workload->pid, signal);
@@ -259,10 +263,16 @@ static bool exits_after(struct workload *workload, int signal)
 	return workload->exited;
 }
 
-void workload_stop(struct workload *workload, int signal)
+void workload_stop(struct workload *workload, int signal, struct notices *notices)
 {
-	if (exits_after(workload, signal) || (signal != SIGTERM && exits_after(workload, SIGTERM)))
+	if (signal != SIGTERM && exits_after(workload, signal, SECONDS_BEFORE_SIGTERM))
 		return;
+	if (exits_after(workload, SIGTERM, SECONDS_BEFORE_SIGKILL))
+		return;
+	notices_add(notices,
+		    "%s was killed, as it still ran %d seconds after SIGTERM; to leave a program "
+		    "running, start it yourself and use -p",
+		    workload->name, SECONDS_BEFORE_SIGKILL);
 	kill(workload->pid, SIGKILL);
 	reap(workload, 0);
 }

@@ -14,6 +14,16 @@
 #include "state.h"
 #include "tpprof/base/file.h"
 
+#define PROCESS_TEXT_SIZE 2048
+#define PF_EXITING 4
+
+enum stat_field {
+	STAT_COMM = 2,
+	STAT_FLAGS = 9,
+	STAT_START_STACK = 28,
+	STAT_ARG_START = 48,
+};
+
 bool pid_list_has(const struct pid_list *list, pid_t pid)
 {
 	vec_for_each(item, list)
@@ -102,37 +112,59 @@ bool thread_is_alive(pid_t tid)
 	return thread_status(tid, &status) && status.state != 'Z' && status.state != 'X';
 }
 
-/* It allocates nothing, since the drain thread calls it. */
-void process_stack_start(pid_t pid, u64 *address, u64 *first_argument)
+/* This and its callers allocate nothing, since they run in the drain thread. */
+static void read_process_file(pid_t pid, const char *name, char text[PROCESS_TEXT_SIZE])
 {
-	enum {
-		FIELD_COMM = 2,
-		FIELD_START_STACK = 28,
-		FIELD_ARG_START = 48
-	};
-	char path[32], text[2048];
-	const char *at;
+	char path[32];
 	ssize_t size;
 	int fd;
 
-	*address = *first_argument = 0;
-	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
 	fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return;
-	size = read(fd, text, sizeof(text) - 1);
-	close(fd);
+	size = fd < 0 ? 0 : read(fd, text, PROCESS_TEXT_SIZE - 1);
+	if (fd >= 0)
+		close(fd);
 	text[MAX(size, 0)] = '\0';
+}
 
-	at = strrchr(text, ')');
-	for (int field = FIELD_COMM + 1; at && (at = strchr(at + 1, ' ')); field++) {
-		if (field == FIELD_START_STACK)
-			*address = strtoull(at, NULL, 10);
-		if (field == FIELD_ARG_START)
-			*first_argument = strtoull(at, NULL, 10);
-	}
-	if (!*first_argument)
-		*address = 0;
+/* Numbered as in proc(5). 0 if @text has none. */
+static u64 stat_field(const char *text, enum stat_field wanted)
+{
+	const char *at = strrchr(text, ')');
+
+	for (enum stat_field field = STAT_COMM; at && field < wanted; field++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoull(at, NULL, 10) : 0;
+}
+
+void process_stack_start(pid_t pid, u64 *address, u64 *first_argument)
+{
+	char text[PROCESS_TEXT_SIZE];
+
+	read_process_file(pid, "stat", text);
+	*first_argument = stat_field(text, STAT_ARG_START);
+	*address = *first_argument ? stat_field(text, STAT_START_STACK) : 0;
+}
+
+/* @line begins the line of the user's or the group's ids: the real one, then the effective. */
+static bool ids_differ(const char *status, const char *line)
+{
+	const char *at = strstr(status, line);
+	unsigned real, effective;
+
+	return at && sscanf(at + strlen(line), "%u %u", &real, &effective) == 2 &&
+	       real != effective;
+}
+
+bool process_runs_set_id(pid_t pid)
+{
+	char text[PROCESS_TEXT_SIZE];
+
+	read_process_file(pid, "stat", text);
+	if (!*text || stat_field(text, STAT_FLAGS) & PF_EXITING)
+		return false;
+	read_process_file(pid, "status", text);
+	return ids_differ(text, "\nUid:") || ids_differ(text, "\nGid:");
 }
 
 bool program_is_compat(const char *path)

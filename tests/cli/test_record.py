@@ -10,8 +10,9 @@ from pathlib import Path
 
 from capturing import ENTER, EXIT, PARANOID, attach, counted, detach, folded, frames, release
 from capturing import report, samples, samples_in, start_waiting, threads_of, weight_under
-from harness import TPPROF, Terminal, TestCase, finish, guest_only, host_only, live, main, needs
-from harness import needs_perf, run, skip_optional, start, tpprof, unsanitized, workload
+from harness import NOBODY, TPPROF, Terminal, TestCase, finish, guest_only, host_only, live, main
+from harness import needs, needs_perf, run, skip_optional, start, tpprof, unless_stalled
+from harness import unsanitized, workload
 
 GETPPID = ("-e", "syscalls:getppid")
 
@@ -220,6 +221,18 @@ class Targets(TestCase):
         finish(recording)
         self.assertEqual(samples_in(report()), {ENTER: 90})
 
+    def test_set_id_child_is_not_missed_silently(self):
+        if os.statvfs(".").f_flag & os.ST_NOSUID:
+            skip_optional("the directory of the test is mounted nosuid")
+        shutil.copy(workload("counted"), "program")
+        os.chown("program", 0, NOBODY)
+        for mode, kept in ((0o755, 5), (0o2755, 0)):
+            os.chmod("program", mode)
+            result = tpprof("record", "-e", ENTER, "sh", "-c", "./program getppid=5 sleep=300; :")
+            self.assertEqual(weight_under(folded(), "step_getppid"), kept)
+            with unless_stalled():
+                self.assertEqual("changes its user or group" in result.stderr, not kept)
+
     @guest_only
     def test_reused_pid_is_another_process(self):
         script = """for program in ./first ./second; do
@@ -242,6 +255,18 @@ class Targets(TestCase):
         result = tpprof("record", "-m", "64M", "true", user=True, limits={"MEMLOCK": 0}, status=1)
         self.assertRegex(result.stderr, "(?s)cannot lock.*ulimit -l")
 
+    @host_only
+    def test_rings_make_the_most_of_the_lock_limit(self):
+        cpus = os.sysconf("SC_NPROCESSORS_ONLN")
+        allowance = int(Path("/proc/sys/kernel/perf_event_mlock_kb").read_text())
+        if not 0 <= PARANOID <= 2 or allowance != 516 or cpus > 8:
+            skip_optional("needs the usual sysctls, and at most 8 CPUs")
+        maps = tpprof("record", "-e", "page-faults:u", "-c", 1, "sh", "-c", "cat /proc/$PPID/maps",
+                      user=True, limits={"MEMLOCK": cpus << 20}).stdout
+        sizes = [int(end, 16) - int(begin, 16)
+                 for begin, end in re.findall(r"^(\w+)-(\w+) .*perf_event", maps, re.M)]
+        self.assertEqual(max(sizes) >> 20, 1)
+
 
 @live
 @host_only
@@ -262,6 +287,14 @@ class Endings(TestCase):
         target = start_waiting()
         detach(attach("record", "-p", target.pid))
         self.assertIsNone(target.poll())
+
+    @unsanitized
+    def test_command_that_must_be_killed_is_told_of(self):
+        recording = start(TPPROF, "record", "sh", "-c", "trap '' TERM; echo; exec sleep 1000")
+        recording.stdout.readline()
+        recording.terminate()
+        self.assertIn("still ran 5 seconds after SIGTERM", finish(recording, 137).stderr)
+        self.assertTrue(report()["quality"]["complete"])
 
     def test_exit_status_is_the_command_s(self):
         self.assertEqual(record("-e", ENTER, *counted("getppid=1", "exit=42"), status=42), {ENTER: 1})

@@ -15,18 +15,15 @@ struct workload;
  */
 MUST_CHECK struct error *workload_new(const struct kernel *kernel, char *const *argv,
 				      const int *stdio, struct workload **workload);
-/*
- * A command still held never runs. One still running gets SIGTERM and, if it outlasts a grace of
- * two seconds, SIGKILL: so close its events first.
- */
+/* A command still held never runs. One still running is stopped: so close its events first. */
 void workload_free(struct workload *workload);
 
 pid_t workload_pid(const struct workload *workload);
 /* The file that it will run, as found in $PATH; NULL if there is none, and starting will fail. */
 const char *workload_path(const struct workload *workload);
 
-/* Says so if the kernel will take its events away at the exec: it is set-id, or unreadable. */
-void workload_tell_if_hidden(const struct workload *workload, struct notices *notices);
+/* Whether the kernel will take its events away at the exec, as it is set-id or unreadable. */
+bool workload_tell_if_hidden(const struct workload *workload, struct notices *notices);
 
 /* Lets it go, and waits for the exec. After an error workload_status() is 127 or 126. */
 MUST_CHECK struct error *workload_start(struct workload *workload);
@@ -37,9 +34,9 @@ int workload_fd(const struct workload *workload);
 bool workload_has_exited(struct workload *workload);
 /*
  * Ends it and reaps it: sends @signal, unless that is 0 because the terminal already has, then
- * after a grace each SIGTERM and SIGKILL.
+ * after a grace each SIGTERM and SIGKILL. It tells of the last.
  */
-void workload_stop(struct workload *workload, int signal);
+void workload_stop(struct workload *workload, int signal, struct notices *notices);
 
 /* Once it has exited: as a shell gives it, 128+N for signal N. */
 int workload_status(const struct workload *workload);
