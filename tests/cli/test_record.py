@@ -11,7 +11,7 @@ from pathlib import Path
 from capturing import ENTER, EXIT, PARANOID, attach, counted, detach, folded, frames, release
 from capturing import report, samples, samples_in, start_waiting, threads_of, weight_under
 from harness import NOBODY, TPPROF, Terminal, TestCase, finish, guest_only, host_only, live, main
-from harness import needs, needs_perf, run, skip_optional, start, tpprof, unless_stalled
+from harness import needs, needs_perf, public, run, skip_optional, start, tpprof, unless_stalled
 from harness import unsanitized, workload
 
 GETPPID = ("-e", "syscalls:getppid")
@@ -255,17 +255,15 @@ class Targets(TestCase):
         result = tpprof("record", "-m", "64M", "true", user=True, limits={"MEMLOCK": 0}, status=1)
         self.assertRegex(result.stderr, "(?s)cannot lock.*ulimit -l")
 
-    @host_only
-    def test_rings_make_the_most_of_the_lock_limit(self):
-        cpus = os.sysconf("SC_NPROCESSORS_ONLN")
-        allowance = int(Path("/proc/sys/kernel/perf_event_mlock_kb").read_text())
-        if not 0 <= PARANOID <= 2 or allowance != 516 or cpus > 8:
-            skip_optional("needs the usual sysctls, and at most 8 CPUs")
-        maps = tpprof("record", "-e", "page-faults:u", "-c", 1, "sh", "-c", "cat /proc/$PPID/maps",
-                      user=True, limits={"MEMLOCK": cpus << 20}).stdout
+    @guest_only
+    def test_rings_make_the_most_of_the_usual_lock_limit(self):
+        """As a user of its own, since all of a user's rings share an allowance."""
+        maps = run("setpriv", "--reuid", NOBODY - 1, public(TPPROF), "record", "-o", "/dev/null",
+                   "-e", "page-faults:u", "-c", 1, "sh", "-c", "cat /proc/$PPID/maps",
+                   limits={"MEMLOCK": 8 << 20}).stdout
         sizes = [int(end, 16) - int(begin, 16)
                  for begin, end in re.findall(r"^(\w+)-(\w+) .*perf_event", maps, re.M)]
-        self.assertEqual(max(sizes) >> 20, 1)
+        self.assertEqual(max(sizes) >> 20, 4)
 
 
 @live
