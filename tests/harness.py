@@ -370,7 +370,8 @@ class Terminal:
         self.tmux("resize-window", "-x", columns, "-y", lines)
 
     def wait_for(self, wanted, timeout=60):
-        """Waits for a string, a compiled pattern or a function of the screen; returns the screen."""
+        """Waits for a string, a compiled pattern or a function of the screen. Returns the screen,
+        whose lower lines may not have been drawn yet."""
         def look():
             screen = self.screen()
             test = getattr(wanted, "search", wanted)

@@ -26,6 +26,7 @@ from harness import BUILD, OPTIONAL, ROOT
 FILE_TIMEOUT = 900
 SLOWEST_SHOWN = 5
 GUEST_REBOOTS = 2  # its kernel locks up now and then under emulation; a fault of ours would recur
+GUEST_PATIENCE = 180  # seconds for one file; the slowest takes about 20
 CMOCKA_TEST = re.compile(
     r"^\[ RUN      \] (\S+)\n(.*?)(?:\[ +(OK|FAILED|SKIPPED) +\] \1$|(?=^\[ RUN  )|\Z)", re.M | re.S)
 
@@ -132,7 +133,8 @@ def run_in_guest(files, reboots=GUEST_REBOOTS):
     filters = [f"{file.name}:{part}" for file in files for part in file.parts or [""]]
     outcomes, done = [], set()
     try:
-        for line in qemu.run(["python3", "tests/run.py", "--serve-host", *filters]):
+        for line in qemu.run(["python3", "tests/run.py", "--serve-host", *filters],
+                             GUEST_PATIENCE):
             name, seconds, results = json.loads(line)
             results = [Outcome(**{**result, "in_guest": True}) for result in results]
             show_progress(name + " (guest)", results, seconds)

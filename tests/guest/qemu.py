@@ -149,8 +149,9 @@ def pack(stream, command, kernel):
     image.close()
 
 
-def run(command):
-    """Yields the lines of the command's standard output as they come."""
+def run(command, patience=TIMEOUT):
+    """Yields the lines of the command's standard output as they come. A guest that gives none for
+    so many seconds counts as locked up."""
     if platform.machine() != "x86_64":
         raise Unavailable("the guest needs an x86-64 host")
     for program in ("qemu-system-x86_64", "busybox", "/usr/bin/python3"):
@@ -168,10 +169,18 @@ def run(command):
         status = None
         with subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                               encoding="utf-8", errors="replace") as machine:
-            watchdog = threading.Timer(TIMEOUT, machine.kill)
-            watchdog.start()
+            silent = threading.Event()
+
+            def watch():
+                timer = threading.Timer(patience, lambda: (silent.set(), machine.kill()))
+                timer.start()
+                return timer
+
+            watchdog = watch()
             try:
                 for line in machine.stdout:
+                    watchdog.cancel()
+                    watchdog = watch()
                     if line.startswith(END_MARK):
                         status = int(line.removeprefix(END_MARK))
                     elif line.strip():
@@ -181,8 +190,9 @@ def run(command):
                 machine.kill()
         if status != 0:
             ending = "did not finish" if status is None else f"ended with status {status}"
+            ending = f"was silent for {patience} s" if silent.is_set() else ending
             messages = console.read().decode(errors="replace")
-            kind = Panicked if "Kernel panic" in messages else Failed
+            kind = Panicked if silent.is_set() or "Kernel panic" in messages else Failed
             raise kind(f"the guest {ending}:\n{messages[-6000:]}")
 
 

@@ -177,7 +177,8 @@ class Top(InTerminal):
         terminal.wait_for("No calls yet")
         terminal.type("fsyscall == getuid\r")
         terminal.wait_for("starts again")
-        self.assertIn("ask_user", self.order(terminal, "g5\nu7", " 7 calls"))
+        self.order(terminal, "g5\nu7", " 7 calls")
+        terminal.wait_for("ask_user")
         terminal.press("6")
         terminal.wait_for("7 of 7")
 
