@@ -7,7 +7,6 @@
 #include "cmd/target.h"
 #include "tpprof/base/units.h"
 
-#define MAX_STACK_LIMIT 8000 /* about what a record holds */
 #define STACK_SIZE_LIMIT RECORD_SIZE_MAX
 
 static struct kernel *kernel_of(struct capture_settings *settings)

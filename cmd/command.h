@@ -7,6 +7,8 @@
 #include "cmd/options.h"
 #include "ui/output.h"
 
+#define MAX_STACK_LIMIT 8000 /* for --max-stack: about the frames that a record holds */
+
 struct invocation {
 	char **operands; /* ends in NULL */
 	size_t operand_count;

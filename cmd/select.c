@@ -1,8 +1,6 @@
 /* The options that choose recordings, and what to take from them. */
 #include "cmd/select.h"
 
-#define MAX_STACK_LIMIT 8000 /* what a record has room for */
-
 const struct option event_options[] = {
 	{ 'e', "event", "EVENTS", "only these events", OPTION_LIST(struct select_settings, events),
 	  .complete = COMPLETE_EVENT },

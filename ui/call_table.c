@@ -5,7 +5,6 @@
 #include "tpprof/base/units.h"
 #include "tpprof/tracepoint/syscalls.h"
 
-#define OCTAVES 65
 #define BAR_WIDTH 40
 #define NAME_WIDTH_MIN 12
 

@@ -5,7 +5,6 @@
 
 #define WORD sizeof(u64)
 #define BRANCH_ENTRY_SIZE (3 * WORD)
-#define SAMPLE_BRANCH_COUNTERS (1ULL << 19)
 
 #define TAIL_PARTS                                                                                 \
 	(PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION |                \

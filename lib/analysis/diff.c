@@ -5,7 +5,7 @@
 
 #include "tpprof/analysis/rows.h"
 
-#define NO_TOPIC UINT32_MAX
+#define NO_COUNTERPART UINT32_MAX
 
 static u32 find_counterpart(struct topic_list topics, const struct topic *wanted)
 {
@@ -13,7 +13,7 @@ static u32 find_counterpart(struct topic_list topics, const struct topic *wanted
 		if (topics.items[i].kind == wanted->kind &&
 		    (wanted->kind == TOPIC_CALLS || !strcmp(topics.items[i].name, wanted->name)))
 			return i;
-	return NO_TOPIC;
+	return NO_COUNTERPART;
 }
 
 /* For the caller to free. */
@@ -23,7 +23,7 @@ static char *unmatched_names(struct topic_list topics, struct topic_list others)
 	char *text;
 
 	for (u32 i = 0; i < topics.count; i++)
-		if (find_counterpart(others, &topics.items[i]) == NO_TOPIC)
+		if (find_counterpart(others, &topics.items[i]) == NO_COUNTERPART)
 			words_add(&names, topics.items[i].name);
 	text = words_join(&names, ", ");
 	words_release(&names);
@@ -41,7 +41,7 @@ struct error *diff_match_topics(struct dataset *const datasets[SIDES], struct no
 	for (u32 i = 0; i < new.count; i++) {
 		u32 found = find_counterpart(old, &new.items[i]);
 
-		if (found == NO_TOPIC)
+		if (found == NO_COUNTERPART)
 			continue;
 		vec_push(matches, (struct topic_match){ { found, i } });
 		if (strcmp(old.items[found].name, new.items[i].name))

@@ -96,9 +96,9 @@ static u32 octave_of(u64 value)
 	return value ? 64 - (u32)__builtin_clzll(value) : 0;
 }
 
-void histogram_octaves(const struct histogram *histogram, u64 counts[65])
+void histogram_octaves(const struct histogram *histogram, u64 counts[OCTAVES])
 {
-	memset(counts, 0, 65 * sizeof(u64));
+	memset(counts, 0, OCTAVES * sizeof(u64));
 	if (!histogram->buckets) {
 		counts[octave_of(histogram->min)] = histogram->count;
 		return;

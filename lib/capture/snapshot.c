@@ -13,7 +13,6 @@
 #include "tpprof/base/words.h"
 #include "tpprof/symbol/elf.h"
 
-#define KERNEL_NAME "[kernel.kallsyms]"
 #define KERNEL_SIZE_MAX (512 * MIB) /* finding _etext would mean reading all of kallsyms */
 #define ANCHOR_LINES_MAX 20000      /* only per-CPU variables come before _text */
 

@@ -3,8 +3,6 @@
 
 #include "tpprof/abi/records.h"
 
-#define HOST_IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
-
 /* perf's part. */
 
 #define PERF_MAGIC 0x32454c4946524550ULL /* "PERFILE2" on a little-endian machine */

@@ -2,11 +2,11 @@
 #include "lib/datafile/swap.h"
 
 #include "lib/datafile/layout.h"
+#include "tpprof/abi/sample.h"
 
 #define WORD sizeof(u64)
 #define ATTR_FLAGS_OFFSET 40
 #define ATTR_LAYOUT "44888811111111448888448422448"
-#define SAMPLE_BRANCH_COUNTERS (1ULL << 19)
 
 /* What follows the header; "*" is words to the end. Names and other bytes need no mention. */
 static const char *const layouts[] = {

@@ -8,7 +8,6 @@
 #include "tpprof/tracepoint/syscalls.h"
 
 #define ROWS_MAX 50
-#define OCTAVES 65
 
 /* @columns is a list with commas. A name that starts with "<" is of text, not of numbers. */
 static void begin_table(struct outbuf *out, const char *heading, const char *style,

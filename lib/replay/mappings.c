@@ -2,8 +2,6 @@
 #include "lib/replay/internal.h"
 #include "tpprof/symbol/binary.h"
 
-#define KERNEL_PATH "[kernel.kallsyms]"
-
 struct kernel_map {
 	struct space *modules;
 	struct mapping image; /* takes any address outside the modules */
@@ -59,7 +57,7 @@ static void add_listed_id(struct replay *replay, struct binary_id *id, const cha
 	if (id->build_id.size || (replay->metadata->format_version && !in_kernel))
 		return;
 	if (id->kind == BINARY_KERNEL)
-		path = KERNEL_PATH;
+		path = KERNEL_NAME;
 	index_listed_ids(mappings, replay->metadata);
 	index = intern_find(&mappings->listed_paths, path, strlen(path));
 	if (index != INTERN_NONE)

@@ -2,7 +2,6 @@
 #include "state.h"
 #include "tpprof/base/words.h"
 
-#define KERNEL_NAME "[kernel.kallsyms]"
 #define DEFAULT_ANCHOR "_text"
 #define DELETED " (deleted)"
 

@@ -29,8 +29,6 @@ static inline struct parsed_format *parsed_format_of(const struct format *format
 	return container_of(format, struct parsed_format, format);
 }
 
-#define HOST_IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
-
 MUST_CHECK struct error *format_parse_for(const struct kernel_traits *kernel, const char *system,
 					  const char *text, struct format **format);
 /* The number on the "ID:" line of @text, without parsing the rest. */

@@ -94,7 +94,7 @@ static bool follows_clone(const struct site *site)
 	return false;
 }
 
-/* In the exit() that ends clone()'s child, the pc is already past the CFI of that root. */
+/* In the system call that ends clone()'s child, the pc is already past the CFI of that root. */
 static bool follows_root(const struct site *site)
 {
 	static const struct code_pattern calls[] = { { 2, { 0x0f, 0x05 } }, { 2, { 0xcd, 0x80 } } };

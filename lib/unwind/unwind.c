@@ -439,8 +439,7 @@ enum stack_cut unwind(struct unwinder *unwinder, const struct unwind_input *inpu
 	if (!machine || !frame_knows(&walk.frame, machine->pc) ||
 	    !frame_knows(&walk.frame, machine->sp))
 		return keep_kernel_chain(&walk, STACK_CUT_NO_RULES, count);
-	/* The kernel too leaves no room, in an execve whose 32-bit program ends below the old sp.
-	 */
+	/* The kernel too leaves no room, in an execve whose 32-bit program ends below sp. */
 	if (!input->stack_room && !input->stack.size &&
 	    (!input->in_kernel || find_region(&walk, current_pc(&walk), false)))
 		return keep_kernel_chain(&walk, STACK_CUT_BYTES_DROPPED, count);

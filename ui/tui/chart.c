@@ -5,7 +5,6 @@
 
 #include "ui/tui/labels.h"
 
-#define OCTAVES 65
 #define COLUMN_WIDTH_MAX 9
 #define TICK_WIDTH 7
 #define COUNT_WIDTH_MIN 4

@@ -122,7 +122,7 @@ const char *binary_label(const struct browser *browser, u32 function)
 {
 	const char *dso = stacks_function(browser->stacks, function)->dso;
 
-	return strcmp(dso, "[kernel.kallsyms]") ? dso : "[kernel]";
+	return strcmp(dso, KERNEL_NAME) ? dso : "[kernel]";
 }
 
 static const char *thread_name(const struct slice *slice, s32 tid)

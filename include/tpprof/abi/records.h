@@ -10,6 +10,8 @@
 #include "tpprof/abi/build_id.h"
 #include "tpprof/base/outbuf.h"
 
+#define KERNEL_NAME "[kernel.kallsyms]" /* what perf calls the kernel's own mapping */
+
 struct record {
 	u32 type;
 	u16 misc;

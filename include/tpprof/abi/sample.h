@@ -3,6 +3,8 @@
 
 #include "tpprof/abi/records.h"
 
+#define SAMPLE_BRANCH_COUNTERS (1ULL << 19) /* in branch_sample_type, from Linux 6.8 */
+
 struct byte_span {
 	const u8 *data;
 	u32 size;

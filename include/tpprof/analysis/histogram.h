@@ -6,6 +6,8 @@
 
 #include "tpprof/base/types.h"
 
+#define OCTAVES 65 /* zero, and each power of two */
+
 struct histogram {
 	u64 count, total, min, max; /* exact */
 	u64 *buckets;
@@ -17,5 +19,5 @@ void histogram_merge(struct histogram *into, const struct histogram *from);
 /* The nearest-rank quantile; 0 if empty. */
 u64 histogram_percentile(const struct histogram *histogram, unsigned percent);
 /* For drawing: counts[0] is of zeros, and counts[n] of values from 2^(n-1) up to 2^n. */
-void histogram_octaves(const struct histogram *histogram, u64 counts[65]);
+void histogram_octaves(const struct histogram *histogram, u64 counts[OCTAVES]);
 void histogram_release(struct histogram *histogram);

@@ -19,6 +19,8 @@ typedef __s64 s64;
 /* For arrays inside records, which files do not always align. */
 typedef u64 unaligned_u64 __attribute__((aligned(1), may_alias));
 
+#define HOST_IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
+
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define ALIGN_UP(value, to) (((value) + (to)-1) / (to) * (to))
 #define container_of(pointer, type, member)                                                        \
