@@ -4,23 +4,29 @@
 #include "lib/analysis/stack_audit.h"
 #include "lib/analysis/waits.h"
 
-/* What lasts for one input. */
-struct reading {
-	struct source *source;
+/* What lasts for one run, which --switch-output spreads over several inputs. */
+struct pairings {
 	struct calls calls, wait_labels;
 	struct waits waits;
 	struct spans spans;
-	bool has_waits, misses_compat;
+	bool has_waits;
+};
+
+/* What lasts for one input. */
+struct reading {
+	struct source *source;
+	bool misses_compat;
 	struct map counters;         /* the last value of each, under PERF_SAMPLE_READ */
 	struct map compat_processes; /* those already counted as unseen */
 };
 
 struct scan {
 	struct pass pass;
+	struct pairings pairings;
 	struct reading reading;
 	size_t next_input;
 	u64 time;
-	u64 calls_held; /* when an input ended whose open calls may go on in the next; or 0 */
+	u64 held_since; /* when an input ended whose pairings may go on in the next; or 0 */
 
 	struct selector selector;
 	struct stack_audit audit;
@@ -99,7 +105,7 @@ static void emit_counters(struct scan *scan, const struct step *step)
 
 static void take_sample(struct scan *scan, const struct step *step)
 {
-	struct reading *reading = &scan->reading;
+	struct pairings *pairings = &scan->pairings;
 	struct input *input = scan->pass.input;
 	const struct route *route = &input->routes[step->event->index];
 	enum event_role role = step->event->role;
@@ -108,14 +114,14 @@ static void take_sample(struct scan *scan, const struct step *step)
 		emit_counters(scan, step);
 	else if (route->topic != NO_TOPIC)
 		emit_sample(&scan->pass, route, step, step->sample.period);
-	if (route->call_use && (input->calls_topic != NO_TOPIC || reading->has_waits))
-		calls_sample(&reading->calls, route, step);
-	if (route->labels_waits && reading->has_waits)
-		calls_sample(&reading->wait_labels, route, step);
-	if (reading->has_waits && (role == ROLE_OFF_CPU || role == ROLE_WALL_CPU))
-		waits_sample(&reading->waits, route, step);
+	if (route->call_use && (input->calls_topic != NO_TOPIC || pairings->has_waits))
+		calls_sample(&pairings->calls, route, step);
+	if (route->labels_waits && pairings->has_waits)
+		calls_sample(&pairings->wait_labels, route, step);
+	if (pairings->has_waits && (role == ROLE_OFF_CPU || role == ROLE_WALL_CPU))
+		waits_sample(&pairings->waits, route, step);
 	if (route->starts_span || route->ends_span)
-		spans_sample(&reading->spans, route, step);
+		spans_sample(&pairings->spans, route, step);
 }
 
 /* The files of --switch-output all carry the reading of the clock that their run began with. */
@@ -131,32 +137,37 @@ static bool next_is_of_same_run(const struct scan *scan)
 	       this->clock_sample == next->clock_sample;
 }
 
-/* An input that starts at the very time that the last one stopped takes over its open calls. */
-static void settle_held_calls(struct scan *scan, u64 started)
+static void stop_held(struct scan *scan)
 {
-	if (scan->calls_held && scan->calls_held != started) {
-		calls_stop(&scan->reading.calls, scan->calls_held);
+	struct pairings *pairings = &scan->pairings;
+
+	waits_stop(&pairings->waits, scan->held_since);
+	calls_stop(&pairings->calls, scan->held_since);
+	calls_stop(&pairings->wait_labels, scan->held_since);
+	spans_stop(&pairings->spans, scan->held_since);
+	scan->held_since = 0;
+}
+
+/* An input that starts at the very time that the last one stopped takes over what was open. */
+static void settle_held(struct scan *scan, u64 started)
+{
+	if (scan->held_since && scan->held_since != started) {
+		stop_held(scan);
 		scan->pass.gap_until = 0;
 	}
-	scan->calls_held = 0;
+	scan->held_since = 0;
 }
 
 static void stop_intervals(struct scan *scan, u64 time)
 {
-	struct reading *reading = &scan->reading;
-
-	waits_stop(&reading->waits, time);
-	scan->calls_held = scan->calls_held ?: time;
-	if (!next_is_of_same_run(scan)) {
-		calls_stop(&reading->calls, scan->calls_held);
-		scan->calls_held = 0;
-	}
-	calls_stop(&reading->wait_labels, time);
-	spans_stop(&reading->spans, time);
+	scan->held_since = scan->held_since ?: time;
+	if (!next_is_of_same_run(scan))
+		stop_held(scan);
 }
 
 static void take_record(struct scan *scan, const struct step *step)
 {
+	struct pairings *pairings = &scan->pairings;
 	struct reading *reading = &scan->reading;
 	struct pass *pass = &scan->pass;
 	u64 time = step->sample.id.time;
@@ -165,7 +176,7 @@ static void take_record(struct scan *scan, const struct step *step)
 	if (pass->sink->record)
 		pass->sink->record(pass->sink, pass->replay, step);
 	if (step->record->type == RECORD_STARTED) {
-		settle_held_calls(scan, time);
+		settle_held(scan, time);
 		pass->started = time;
 	} else if (step->record->type == RECORD_STOPPED) {
 		stop_intervals(scan, time);
@@ -176,35 +187,40 @@ static void take_record(struct scan *scan, const struct step *step)
 		scan->quality.unseen_compat_tasks +=
 			!map_insert(&reading->compat_processes, (u32)step->sample.id.pid)->number++;
 
-	calls_record(&reading->calls, step);
-	spans_record(&reading->spans, step);
-	if (reading->has_waits) {
-		calls_record(&reading->wait_labels, step);
-		waits_record(&reading->waits, step);
+	calls_record(&pairings->calls, step);
+	spans_record(&pairings->spans, step);
+	if (pairings->has_waits) {
+		calls_record(&pairings->wait_labels, step);
+		waits_record(&pairings->waits, step);
 	}
 }
 
-static void prepare_pairings(struct scan *scan)
+static struct error *pairings_init(struct scan *scan)
 {
-	struct reading *reading = &scan->reading;
+	struct pairings *pairings = &scan->pairings;
 	struct pass *pass = &scan->pass;
 	struct input *input = pass->input;
 
-	reading->calls.pass = pass;
-	reading->calls.topic = input->calls_topic;
-	reading->wait_labels = (struct calls){ .pass = pass, .topic = NO_TOPIC };
-	reading->waits =
-		(struct waits){ .pass = pass, .calls = &reading->calls, .summary = &scan->summary };
-	reading->has_waits = input->off_cpu_topic != NO_TOPIC || input->wall_topic != NO_TOPIC;
-	/* Nobody would read the list, and it would grow without end. */
-	if (reading->source->live)
-		reading->waits.summary = NULL;
-	input_for_each_route(route, input) {
+	pairings->calls = (struct calls){ .pass = pass, .topic = input->calls_topic };
+	pairings->wait_labels = (struct calls){ .pass = pass, .topic = NO_TOPIC };
+	pairings->waits = (struct waits){ .pass = pass, .calls = &pairings->calls };
+	pairings->has_waits = input->off_cpu_topic != NO_TOPIC || input->wall_topic != NO_TOPIC;
+	/* While live, nobody would read the list, and it would grow without end. */
+	if (!scan->reading.source->live)
+		pairings->waits.summary = &scan->summary;
+	input_for_each_route(route, input)
 		if (route->labels_waits)
-			reading->waits.calls = &reading->wait_labels;
-		reading->misses_compat |= route->syscall && route->call_use != CALL_STRINGS &&
-					  (route->call_use || route->topic != NO_TOPIC);
-	}
+			pairings->waits.calls = &pairings->wait_labels;
+	return spans_init(&pairings->spans, pass);
+}
+
+static bool misses_compat(const struct input *input)
+{
+	input_for_each_route(route, input)
+		if (route->syscall && route->call_use != CALL_STRINGS &&
+		    (route->call_use || route->topic != NO_TOPIC))
+			return true;
+	return false;
 }
 
 static struct error *open_input(struct scan *scan)
@@ -218,7 +234,7 @@ static struct error *open_input(struct scan *scan)
 		return error;
 	pass->input = input;
 	pass->started = 0;
-	if (!scan->calls_held)
+	if (!scan->held_since)
 		pass->gap_until = 0;
 	pass->host = input->metadata->hostname;
 	pass->replay = replay_new(&(struct replay_setup){
@@ -229,8 +245,8 @@ static struct error *open_input(struct scan *scan)
 		.names = &dataset->names,
 		.max_stack = dataset->max_stack,
 	});
-	prepare_pairings(scan);
-	return spans_init(&scan->reading.spans, pass);
+	scan->reading.misses_compat = misses_compat(input);
+	return scan->held_since ? NULL : pairings_init(scan);
 }
 
 static void add_input_quality(const struct scan *scan, struct quality *quality)
@@ -292,26 +308,30 @@ static void add_input_summary(struct scan *scan)
 		      totals->first_time + offset, totals->last_time + offset);
 }
 
+static void pairings_release(struct pairings *pairings)
+{
+	calls_release(&pairings->calls);
+	calls_release(&pairings->wait_labels);
+	waits_release(&pairings->waits);
+	spans_release(&pairings->spans);
+	*pairings = (struct pairings){ 0 };
+}
+
 static void close_input(struct scan *scan)
 {
 	struct reading *reading = &scan->reading;
-	struct calls held = { 0 };
 
-	if (scan->calls_held)
-		held = reading->calls;
-	else
-		calls_release(&reading->calls);
-	calls_release(&reading->wait_labels);
-	waits_release(&reading->waits);
-	spans_release(&reading->spans);
+	if (!scan->held_since)
+		pairings_release(&scan->pairings);
 	map_release(&reading->counters);
 	map_release(&reading->compat_processes);
 	replay_free(scan->pass.replay);
 	input_return_source(scan->pass.dataset, reading->source);
 	scan->pass.replay = NULL;
-	*reading = (struct reading){ .calls = held };
+	*reading = (struct reading){ 0 };
 }
 
+/* So that a wrong key is a usage error before anything has been read. */
 static struct error *check_pair_keys(struct pass pass)
 {
 	struct error *error = NULL;
@@ -371,7 +391,7 @@ void scan_free(struct scan *scan)
 {
 	if (!scan)
 		return;
-	scan->calls_held = 0;
+	scan->held_since = 0;
 	close_input(scan);
 	selector_release(&scan->selector);
 	stack_audit_release(&scan->audit);
@@ -422,8 +442,8 @@ struct error *scan_run(struct scan *scan)
 
 void scan_show_ongoing(struct scan *scan)
 {
-	calls_show_ongoing(&scan->reading.calls);
-	waits_show_ongoing(&scan->reading.waits);
+	calls_show_ongoing(&scan->pairings.calls);
+	waits_show_ongoing(&scan->pairings.waits);
 }
 
 double scan_progress(const struct scan *scan)
@@ -467,7 +487,7 @@ void scan_renew_stacks(struct scan *scan)
 	if (!scan->pass.replay)
 		return;
 	replay_forget_stacks(scan->pass.replay);
-	calls_carry_stacks(&scan->reading.calls);
-	waits_carry_stacks(&scan->reading.waits);
-	spans_carry_stacks(&scan->reading.spans);
+	calls_carry_stacks(&scan->pairings.calls);
+	waits_carry_stacks(&scan->pairings.waits);
+	spans_carry_stacks(&scan->pairings.spans);
 }

@@ -182,6 +182,25 @@ class Switching(TestCase):
             self.assertEqual(apart["quality"]["unpaired"],
                              sum(report(name)["quality"]["unpaired"] for name in names[0:3:2]))
 
+    @host_only
+    def test_so_are_waits_threads_and_spans(self):
+        halves = "syscalls:sys_enter_clock_nanosleep,syscalls:sys_exit_clock_nanosleep"
+        recording = start(TPPROF, "record", "--switch-output", "20ms", "--wall", "-e", halves,
+                          *counted("sleep=200", "ready", "wait"), stdin=subprocess.PIPE)
+        command = child_of(recording)
+        wait_until(lambda: is_reading(command), "the command to block")
+        earlier = len(os.listdir())
+        wait_until(lambda: len(os.listdir()) > earlier + 3, "more files")
+        finish(recording, input="")
+        merged = ("report", "--json", "-i", *self.files())
+        wall = tpprof(*merged, "-e", "wall", "--sort", "syscall", "--where",
+                      "state == blocked && syscall == read && fd == 0").json()
+        self.assertEqual([row["count"] for row in wall["rows"]], [1])
+        self.assertEqual((len(wall["threads"]), wall["quality"]["unfinished"]), (1, 0))
+        [span] = tpprof(*merged, "--pair", halves).json()["rows"]
+        self.assertEqual(span["count"], 1)
+        self.assertGreaterEqual(span["weight"], 200e6)
+
 
 if __name__ == "__main__":
     main()
