@@ -6,6 +6,7 @@
 
 #include "tpprof/base/file.h"
 #include "tpprof/base/units.h"
+#include "tpprof/capture/workload.h"
 #include "ui/output.h"
 
 #define DRAW_INTERVAL (250 * NSEC_PER_MSEC)
@@ -131,6 +132,12 @@ void print_record_losses(const struct live_progress *captured,
 		tell_user("%s samples were kept without their stack bytes, to keep up; use a "
 			  "larger --queue-size or --call-graph fp",
 			  format_count(captured->stacks_dropped).text);
+	if (captured->privileged)
+		tell_user("%s process%s not followed: " PRIVILEGED_REASON "; " PRIVILEGED_REMEDY,
+			  format_count(captured->privileged).text,
+			  captured->privileged == 1 ? "" : "es");
+	if (captured->outlived)
+		tell_user(OUTLIVED_NOTICE);
 	if (written->too_large)
 		tell_user("%s samples gave up stack bytes or outer frames to fit in a record",
 			  format_count(written->too_large).text);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "tpprof/base/units.h"
+#include "tpprof/capture/workload.h"
 
 struct explanation {
 	const char *key; /* in JSON */
@@ -60,6 +61,10 @@ static const struct {
 	COUNTER(unseen_compat_tasks, "32-bit process(es) not seen",
 		"32-bit calls do not fire the syscalls:NAME tracepoints",
 		"record -e 'syscalls:*', which sees them", true),
+	COUNTER(privileged_processes, "process(es) not followed", PRIVILEGED_REASON,
+		PRIVILEGED_REMEDY, true),
+	COUNTER(outlived_commands, "command(s) left children running", OUTLIVED_REASON,
+		OUTLIVED_REMEDY, true),
 	COUNTER(late_records, "sample(s) out of order", "read after newer ones had been used", NULL,
 		false),
 	COUNTER(unknown_records, "record(s) of unknown type skipped",

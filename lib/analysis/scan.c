@@ -183,6 +183,8 @@ static void take_record(struct scan *scan, const struct step *step)
 	} else if (step->record->type == RECORD_GAP && gap_decode(step->record, &gap)) {
 		pass->gap_until = MAX(pass->gap_until, gap.until ?: time + 1);
 	}
+	scan->quality.privileged_processes += step->record->type == RECORD_PRIVILEGED;
+	scan->quality.outlived_commands += step->record->type == RECORD_OUTLIVED;
 	if (step->compat && reading->misses_compat && step->record->type == PERF_RECORD_MMAP2)
 		scan->quality.unseen_compat_tasks +=
 			!map_insert(&reading->compat_processes, (u32)step->sample.id.pid)->number++;

@@ -1,8 +1,10 @@
 /* The course of one run of counting. */
 #include "tpprof/capture/count_run.h"
 
+#include <sched.h>
 #include <time.h>
 
+#include "ring.h"
 #include "tpprof/base/units.h"
 #include "tpprof/capture/compat_watch.h"
 
@@ -16,6 +18,9 @@ struct progress {
 	struct workload *workload;
 	struct counters *counters;
 	struct compat_watch *watch;
+	int family_fd; /* or -1: an event that counts nothing, and that the command's children
+			  inherit */
+	struct ring family_ring;
 	sigset_t signals;
 	u64 start, last_reading, intervals;
 	int signal_to_pass;
@@ -112,12 +117,32 @@ static u64 nanoseconds(struct timeval time)
 	return (u64)time.tv_sec * NSEC_PER_SEC + (u64)time.tv_usec * NSEC_PER_USEC;
 }
 
+static void watch_family(struct progress *progress, struct kernel *kernel)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.disabled = 1,
+		.inherit = 1,
+		.exclude_kernel = 1,
+	};
+	/* An inherited event can have a ring only on one CPU, and any will do. */
+	struct slot slot = { workload_pid(progress->workload), sched_getcpu(), 0 };
+
+	progress->family_fd = kernel_open(kernel, &attr, slot, -1);
+	if (progress->family_fd >= 0)
+		ring_map(&progress->family_ring, kernel, progress->family_fd, 0);
+}
+
 static void end_command(struct progress *progress)
 {
 	struct workload *workload = progress->workload;
 	struct count_run *run = progress->run;
 	bool ended_by_us = !run->interrupted && !workload_has_exited(workload);
 
+	if (!run->interrupted && !ended_by_us && progress->family_ring.control &&
+	    event_has_tasks(progress->family_fd))
+		notices_add(run->notices, OUTLIVED_NOTICE);
 	workload_stop(workload, run->interrupted ? progress->signal_to_pass : SIGTERM,
 		      run->notices);
 	if (ended_by_us)
@@ -157,8 +182,8 @@ static struct error *measure(struct progress *progress)
 struct error *count_run(struct count_run *run)
 {
 	struct counters_options options = run->counters;
-	const struct kernel *kernel = options.events->kernel;
-	struct progress progress = { .run = run, .target = options.target };
+	struct kernel *kernel = options.events->kernel;
+	struct progress progress = { .run = run, .target = options.target, .family_fd = -1 };
 	char *const *argv = options.target->argv;
 	struct error *error = NULL;
 
@@ -172,9 +197,14 @@ struct error *count_run(struct count_run *run)
 	if (!error) {
 		progress.watch = compat_watch_new(options.events, options.target, progress.workload,
 						  run->notices);
+		if (target_kind(options.target) == TARGET_COMMAND &&
+		    target_inherits(options.target))
+			watch_family(&progress, kernel);
 		tally_prepare(run->tally, progress.counters);
 		error = measure(&progress);
 	}
+	ring_unmap(&progress.family_ring);
+	kernel_close(kernel, progress.family_fd);
 	compat_watch_free(progress.watch);
 	counters_free(progress.counters);
 	workload_free(progress.workload);

@@ -130,6 +130,19 @@ static bool wait_for_work(struct drain *drain)
 	       !drain->polls[POLL_EXIT].revents;
 }
 
+static void check_for_survivors(struct drain *drain)
+{
+	const struct channels *channels = drain->options.channels;
+
+	if (!drain->polls[POLL_EXIT].revents ||
+	    target_kind(channels->plan->options->target) != TARGET_COMMAND ||
+	    !event_has_tasks(channels->all.items->descriptors.items->fd))
+		return;
+	drain->context.progress.outlived = true;
+	moment_encode(&drain->context.made_up, RECORD_OUTLIVED, monotonic_now());
+	intake_queue_made_up(&drain->context, RANK_CLOSING);
+}
+
 static void *run(void *argument)
 {
 	struct drain *drain = argument;
@@ -144,6 +157,7 @@ static void *run(void *argument)
 			context->watermark = reached - WRITE_DELAY_MAX;
 		queue_publish(context->queue, context->watermark);
 	}
+	check_for_survivors(drain);
 	channels_disable(drain->options.channels);
 	drain->stopped = monotonic_now();
 	context->closing = true;

@@ -148,24 +148,25 @@ static bool queue_sample(struct intake_context *context, const struct record *re
 	return true;
 }
 
-/* The kernel takes the events from a process that runs a set-id program, and calls that an exit. */
-static pid_t set_id_process_of(const struct intake_context *context, const struct record *record)
+/* The kernel takes the events from a process that gains privilege, and calls that an exit. */
+static bool tells_of_privilege(const struct intake_context *context, const struct record *record)
 {
 	struct task_record task;
 
-	if (record->type != PERF_RECORD_EXIT || !task_decode(record, &task) ||
-	    task.pid != task.tid ||
-	    target_kind(context->channels->plan->options->target) == TARGET_SYSTEM)
-		return 0;
-	return process_runs_set_id(task.pid) ? task.pid : 0;
+	return record->type == PERF_RECORD_EXIT && task_decode(record, &task) &&
+	       task.pid == task.tid &&
+	       target_kind(context->channels->plan->options->target) != TARGET_SYSTEM &&
+	       process_is_protected(task.pid);
 }
 
 static void watch_programs(struct intake_context *context, const struct record *record)
 {
-	struct live_progress *progress = &context->progress;
-
-	progress->compat_pid = progress->compat_pid ?: compat_process_of(record);
-	progress->set_id_pid = progress->set_id_pid ?: set_id_process_of(context, record);
+	context->progress.compat_pid = context->progress.compat_pid ?: compat_process_of(record);
+	if (!tells_of_privilege(context, record))
+		return;
+	context->progress.privileged++;
+	moment_encode(&context->made_up, RECORD_PRIVILEGED, time_of(record));
+	intake_queue_made_up(context, RANK_SIDEBAND);
 }
 
 static void take_record(struct intake *intake, struct intake_context *context,

@@ -30,7 +30,7 @@ struct live {
 	struct outbuf prologue; /* the made-up records that form the first batch */
 	bool prologue_taken;
 	u64 sideband_enabled, started, next_target_check;
-	bool command_released, command_hidden, ended;
+	bool command_released, ended;
 	atomic_int stop_signal; /* from live_stop() */
 };
 
@@ -84,21 +84,6 @@ static void report_hotplug(struct live *live, u64 stopped)
 				channel->cpu);
 }
 
-static void report_hidden_programs(struct live *live)
-{
-	struct live_progress progress = drain_progress(live->drain);
-
-	if (progress.compat_pid && !live->plan.compat)
-		plan_warn_of_compat(&live->plan, progress.compat_pid);
-	if (progress.set_id_pid && !live->command_hidden)
-		notices_add(
-			live->notices,
-			"process %d ran a program that changes its user or group, and the "
-			"kernel measured no more of it or its children; run tpprof as that user "
-			"and group, or use -a",
-			progress.set_id_pid);
-}
-
 static void end_recording(struct live *live)
 {
 	u64 stopped;
@@ -110,7 +95,8 @@ static void end_recording(struct live *live)
 	stopped = drain_wait(live->drain);
 	if (live->started)
 		report_hotplug(live, stopped);
-	report_hidden_programs(live);
+	if (drain_progress(live->drain).compat_pid && !live->plan.compat)
+		plan_warn_of_compat(&live->plan, drain_progress(live->drain).compat_pid);
 	if (drain_loss_unknown(live->drain))
 		notices_add(live->notices,
 			    "a ring was full at the end, and before Linux 6.0 there is no way to "
@@ -359,7 +345,7 @@ static void start_on_command(struct live *live)
 {
 	struct snapshot snapshot = snapshot_now(live);
 
-	live->command_hidden = workload_tell_if_hidden(live->workload, live->notices);
+	workload_tell_if_hidden(live->workload, live->notices);
 	if (plan_has_syscalls(&live->plan))
 		snapshot_open_files(&snapshot, workload_pid(live->workload), true);
 	live->started = monotonic_now();

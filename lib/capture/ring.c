@@ -2,6 +2,7 @@
 #include "ring.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -42,6 +43,11 @@ void ring_unmap(struct ring *ring)
 	if (ring->control)
 		munmap(ring->control, page_size() + ring->size);
 	*ring = (struct ring){ 0 };
+}
+
+bool event_has_tasks(int fd)
+{
+	return !poll(&(struct pollfd){ .fd = fd }, 1, 0);
 }
 
 const struct record *ring_take(struct ring *ring, u64 head, struct ring_scratch *scratch)

@@ -26,6 +26,8 @@ size_t page_size(void);
 int ring_map(struct ring *ring, struct kernel *kernel, int fd, size_t size);
 int ring_map_aux(struct ring *ring, struct kernel *kernel, int fd, size_t size);
 void ring_unmap(struct ring *ring);
+/* Whether a living task has the event @fd, or a copy of it. Only one with a ring can tell. */
+bool event_has_tasks(int fd);
 
 /* The end of what may be read. Acquiring it keeps the reads of the records after this one. */
 static inline u64 ring_head(const struct ring *ring)

@@ -9,6 +9,7 @@
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "tpprof/base/units.h"
@@ -175,33 +176,31 @@ const char *workload_path(const struct workload *workload)
 	return workload->path;
 }
 
-static bool changes_identity(const char *path, const struct stat *file)
+static bool gains_privilege(const char *path, const struct stat *file)
 {
 	struct statvfs filesystem;
 
 	return ((file->st_mode & S_ISUID && file->st_uid != getuid()) ||
-		(file->st_mode & S_ISGID && file->st_gid != getgid())) &&
+		(file->st_mode & S_ISGID && file->st_gid != getgid()) ||
+		(getuid() && getxattr(path, "security.capability", NULL, 0) > 0)) &&
 	       !statvfs(path, &filesystem) && !(filesystem.f_flag & ST_NOSUID);
 }
 
-bool workload_tell_if_hidden(const struct workload *workload, struct notices *notices)
+void workload_tell_if_hidden(const struct workload *workload, struct notices *notices)
 {
 	struct stat file;
 
 	if (!workload->path || stat(workload->path, &file) || access(workload->path, X_OK))
-		return false;
+		return;
 	if (access(workload->path, R_OK))
 		notices_add(notices,
 			    "%s cannot be read, so the kernel will measure none of it; use sudo",
 			    workload->name);
-	else if (changes_identity(workload->path, &file))
+	else if (gains_privilege(workload->path, &file))
 		notices_add(notices,
-			    "%s changes its user or group, so the kernel will measure none of it; "
-			    "run tpprof as that user, as in 'sudo tpprof ...'",
+			    "%s changes its user, group or capabilities, so the kernel will "
+			    "measure none of it; " PRIVILEGED_REMEDY,
 			    workload->name);
-	else
-		return false;
-	return true;
 }
 
 static struct error *explain_exec(const struct workload *workload, int errnum)

@@ -8,6 +8,7 @@
 #include <linux/magic.h>
 #include <mntent.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
@@ -146,25 +147,22 @@ void process_stack_start(pid_t pid, u64 *address, u64 *first_argument)
 	*address = *first_argument ? stat_field(text, STAT_START_STACK) : 0;
 }
 
-/* @line begins the line of the user's or the group's ids: the real one, then the effective. */
-static bool ids_differ(const char *status, const char *line)
+/* The files of such a process belong to root, and their directory to its effective user. */
+bool process_is_protected(pid_t pid)
 {
-	const char *at = strstr(status, line);
-	unsigned real, effective;
+	char path[32], text[PROCESS_TEXT_SIZE];
+	struct stat directory, file;
 
-	return at && sscanf(at + strlen(line), "%u %u", &real, &effective) == 2 &&
-	       real != effective;
-}
-
-bool process_runs_set_id(pid_t pid)
-{
-	char text[PROCESS_TEXT_SIZE];
-
-	read_process_file(pid, "stat", text);
-	if (!*text || stat_field(text, STAT_FLAGS) & PF_EXITING)
+	snprintf(path, sizeof(path), "/proc/%d", pid);
+	if (stat(path, &directory))
 		return false;
-	read_process_file(pid, "status", text);
-	return ids_differ(text, "\nUid:") || ids_differ(text, "\nGid:");
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	if (stat(path, &file) || (file.st_uid == directory.st_uid &&
+				  file.st_gid == directory.st_gid && (file.st_uid || !geteuid())))
+		return false;
+	/* So do those of one that is exiting. */
+	read_process_file(pid, "stat", text);
+	return *text && !(stat_field(text, STAT_FLAGS) & PF_EXITING);
 }
 
 bool program_is_compat(const char *path)

@@ -89,7 +89,7 @@ static bool is_known_type(u32 type)
 {
 	return (type && type <= KERNEL_RECORD_LAST) ||
 	       (type >= RECORD_USER_FIRST && type <= PERF_RECORD_LAST) ||
-	       (type >= RECORD_PRIVATE_FIRST && type <= RECORD_OPEN_FILE);
+	       (type >= RECORD_PRIVATE_FIRST && type <= RECORD_OUTLIVED);
 }
 
 /* Returns false if the record is malformed. */

@@ -231,7 +231,21 @@ class Targets(TestCase):
             result = tpprof("record", "-e", ENTER, "sh", "-c", "./program getppid=5 sleep=300; :")
             self.assertEqual(weight_under(folded(), "step_getppid"), kept)
             with unless_stalled():
-                self.assertEqual("changes its user or group" in result.stderr, not kept)
+                self.assertEqual("1 process not followed" in result.stderr, not kept)
+            self.assertEqual(report()["quality"]["privileged_processes"], not kept)
+
+    def test_children_that_outlive_the_command_are_told_of(self):
+        """The child lives until its input ends, and its output does not hold the pipes open."""
+        for ending, outlived in (("exit", True), ("kill $!; wait", False)):
+            for command in ("record", "stat", "trace"):
+                event = "getppid" if command == "trace" else ENTER
+                reader, writer = os.pipe()
+                result = tpprof(command, "-e", event, "sh", "-c",
+                                f"exec 3<&0; cat <&3 >/dev/null 2>&1 & {ending}", stdin=reader)
+                os.close(reader)
+                os.close(writer)
+                self.assertEqual("left children running" in result.stderr, outlived, command)
+            self.assertEqual(report()["quality"]["outlived_commands"], outlived)
 
     @guest_only
     def test_reused_pid_is_another_process(self):

@@ -52,6 +52,8 @@ enum {
 	RECORD_GAP,                          /* struct gap_record */
 	RECORD_BLOCKED,                      /* struct blocked_record */
 	RECORD_OPEN_FILE,                    /* struct open_file_record */
+	RECORD_PRIVILEGED, /* the kernel took the events from a process, at its exec */
+	RECORD_OUTLIVED,   /* the command exited while processes that it had started still ran */
 };
 
 /* The bytes from @record to the next one: an AUXTRACE payload lies outside its record. */

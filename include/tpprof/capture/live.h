@@ -45,7 +45,8 @@ struct live_progress {
 	u64 lost_sideband;  /* mmap, comm, fork and exit records */
 	u64 stacks_dropped; /* samples kept without their stack bytes */
 	pid_t compat_pid;   /* the first process seen to start a 32-bit program; or 0 */
-	pid_t set_id_pid;   /* the first seen to lose its events to a set-id program; or 0 */
+	u64 privileged;     /* processes that lost their events at an exec */
+	bool outlived;      /* the command exited before some of its children */
 	u64 ring_size;      /* of each CPU's sample ring */
 };
 

@@ -6,6 +6,15 @@
 #define STATUS_CANNOT_RUN 126
 #define STATUS_NOT_FOUND 127
 
+/* The two ways in which a command's processes escape being measured. */
+#define PRIVILEGED_REASON                                                                          \
+	"the kernel stops measuring at the exec of a set-id, privileged or unreadable program"
+#define PRIVILEGED_REMEDY "run as that program's user and group, or as root with -a"
+#define OUTLIVED_REASON                                                                            \
+	"measuring ended when the command exited, and what they did later is missing"
+#define OUTLIVED_REMEDY "to follow them, keep it alive, as in sh -c 'COMMAND; sleep 10'"
+#define OUTLIVED_NOTICE "the command left children running: " OUTLIVED_REASON "; " OUTLIVED_REMEDY
+
 struct workload;
 
 /*
@@ -22,8 +31,8 @@ pid_t workload_pid(const struct workload *workload);
 /* The file that it will run, as found in $PATH; NULL if there is none, and starting will fail. */
 const char *workload_path(const struct workload *workload);
 
-/* Whether the kernel will take its events away at the exec, as it is set-id or unreadable. */
-bool workload_tell_if_hidden(const struct workload *workload, struct notices *notices);
+/* Says so if the kernel will take its events away at the exec. */
+void workload_tell_if_hidden(const struct workload *workload, struct notices *notices);
 
 /* Lets it go, and waits for the exec. After an error workload_status() is 127 or 126. */
 MUST_CHECK struct error *workload_start(struct workload *workload);

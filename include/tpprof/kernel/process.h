@@ -32,8 +32,8 @@ bool thread_is_alive(pid_t tid);
 
 /* The address of argc on the first stack of @pid, and the value of argv[0]; or two zeros. */
 void process_stack_start(pid_t pid, u64 *address, u64 *first_argument);
-/* Whether @pid is not exiting, and acts as another user or group than its own. */
-bool process_runs_set_id(pid_t pid);
+/* Whether @pid still runs and is not dumpable, as after the exec of a set-id program. */
+bool process_is_protected(pid_t pid);
 
 /* Whether the file at @path, such as /proc/PID/exe, is a 32-bit program on a 64-bit kernel. */
 bool program_is_compat(const char *path);
