@@ -117,7 +117,7 @@ void print_record_losses(const struct live_progress *captured,
 
 	print_loss(captured->lost - captured->lost_in_queue - captured->lost_with_room, total,
 		   rings,
-		   written->stacks ? "use a larger -m, fewer events or --call-graph fp"
+		   written->stacks ? "use a larger -m, fewer events or a cheaper --call-graph"
 				   : "use a larger -m, fewer events or a --filter");
 	print_loss(captured->lost_in_queue, total, "they came faster than they could be written",
 		   "use a faster disk or reader, fewer events or a larger --queue-size");

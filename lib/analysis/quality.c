@@ -48,7 +48,8 @@ static const struct {
 	struct explanation explanation;
 } counters[] = {
 	COUNTER(lost, "event(s) lost", "events came faster than they could be taken or read",
-		"record with a larger -m, a lower -F, fewer events, a --filter or --call-graph fp",
+		"record with a larger -m, a lower rate, fewer events, a --filter or a cheaper "
+		"--call-graph",
 		true),
 	COUNTER(lost_sideband, "mmap, comm or fork record(s) lost",
 		"some names and stacks may be missing or wrong", "record with a larger -m", true),
@@ -84,6 +85,9 @@ static const struct {
 		false),
 	COUNTER(stacks, NULL, NULL, NULL, false),
 	COUNTER(truncated_stacks, NULL, NULL, NULL, false),
+	COUNTER(frame_pointer_stacks, "stack(s) from frame pointers alone",
+		"where code keeps none, callers are missing without a mark",
+		"tpprof record unwinds whole stacks by default", false),
 	COUNTER(frames, NULL, NULL, NULL, false),
 	COUNTER(unresolved_frames, "frame(s) without a name",
 		"the binary is stripped or missing, or the code is generated",

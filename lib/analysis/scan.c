@@ -42,12 +42,15 @@ static bool is_selected(struct scan *scan, const struct item *item)
 
 void pass_emit(struct pass *pass, const struct item *item)
 {
+	const struct topic *topic = &pass->dataset->topics.items[item->topic];
 	struct scan *scan = pass->scan;
 
 	if (!is_selected(scan, item))
 		return;
-	if (pass->sink->wants_stacks && pass->dataset->topics.items[item->topic].has_stacks)
+	if (pass->sink->wants_stacks && topic->has_stacks) {
 		stack_audit_add(&scan->audit, item->stack);
+		scan->quality.frame_pointer_stacks += topic->frame_pointers;
+	}
 	pass->sink->item(pass->sink, item);
 }
 

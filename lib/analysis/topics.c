@@ -19,6 +19,13 @@ static bool has_stacks(const struct route *route)
 	return route->event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
 }
 
+/* In tpprof's files, an unwound event has the attr of one that was not. */
+static bool has_frame_pointers(const struct input *input, const struct event_desc *event)
+{
+	return input->metadata->format_version ? event->frame_pointers
+					       : attr_walks_frame_pointers(&event->attr);
+}
+
 static bool input_has_topic(const struct input *input, u32 topic)
 {
 	input_for_each_route(route, input)
@@ -49,6 +56,7 @@ static u32 add_topic(struct chooser *chooser, const struct input *input, const c
 	topic->default_weight = kind == TOPIC_SAMPLES ? WEIGHT_PERIOD : WEIGHT_TIME;
 	topic->has_time |= kind != TOPIC_SAMPLES || route->is_clock;
 	topic->has_stacks |= has_stacks(route);
+	topic->frame_pointers |= has_frame_pointers(input, route->event);
 	topic->is_tracepoint |= route->event->attr.type == PERF_TYPE_TRACEPOINT;
 	topic->is_raw_syscalls |= kind == TOPIC_SAMPLES && route->half && !route->syscall;
 	return index;

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "tpprof/abi/sample.h"
 #include "tpprof/event/open.h"
 #include "tpprof/kernel/explain.h"
 #include "tpprof/kernel/tracefs.h"
@@ -357,6 +358,7 @@ struct error *channels_describe(const struct channels *channels, struct metadata
 			continue;
 		described[i] = metadata_add_event(metadata, spec->name, &spec->attr);
 		described[i]->role = event->role;
+		described[i]->frame_pointers = attr_walks_frame_pointers(&spec->attr);
 		described[i]->max_frames = event->max_frames;
 		described[i]->leader = described[spec->leader]->index;
 		described[i]->filter = mem_strdup(spec->filter);

@@ -13,6 +13,7 @@ enum tag {
 	TAG_BUILD_ID,
 	TAG_PMU,
 	TAG_ARGUMENT,
+	TAG_EVENT_FRAME_POINTERS, /* of the latest event too */
 	TAG_FIRST_STRING = 0x100, /* plus an index in string_members */
 	TAG_FIRST_NUMBER = 0x200, /* plus an index in number_members */
 };
@@ -107,6 +108,8 @@ static void write_event(struct outbuf *out, const struct event_desc *event)
 	entry_end(out, start);
 	write_string(out, TAG_EVENT_FILTER, event->filter);
 	write_string(out, TAG_EVENT_SYSCALLS, event->syscalls);
+	if (event->frame_pointers)
+		entry_begin(out, TAG_EVENT_FRAME_POINTERS);
 }
 
 static void write_lists(struct outbuf *out, const struct metadata *metadata)
@@ -222,6 +225,8 @@ static bool read_entry(struct description *description, u32 tag, struct cursor *
 		read_string(&vec_last(&metadata->events)->filter, entry);
 	} else if (tag == TAG_EVENT_SYSCALLS && metadata->events.count) {
 		read_string(&vec_last(&metadata->events)->syscalls, entry);
+	} else if (tag == TAG_EVENT_FRAME_POINTERS && metadata->events.count) {
+		vec_last(&metadata->events)->frame_pointers = true;
 	} else if (tag == TAG_FORMAT) {
 		const char *system = cursor_string(entry);
 

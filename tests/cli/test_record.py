@@ -141,6 +141,16 @@ class Stacks(TestCase):
         self.assertAlmostEqual(weight_under(folded(), "step_fault"), 50, delta=2)
 
     @host_only
+    @needs_perf
+    def test_stacks_from_frame_pointers_are_not_passed_off_as_whole(self):
+        for recorder, mode, count in ((TPPROF, "fp", 5), (TPPROF, "auto", 0), ("perf", "fp", 5),
+                                      ("perf", "dwarf", 0)):
+            options = ("--no-bpf-event", "-N") if recorder == "perf" else ()
+            run(recorder, "record", *options, "-o", "perf.data", "--call-graph", mode, "-e", ENTER,
+                *counted("getppid=5"))
+            self.assertEqual(report()["quality"]["frame_pointer_stacks"], count, (recorder, mode))
+
+    @host_only
     def test_depth_options(self):
         for options, depth in ((("-e", ENTER, "--max-stack", 5), 5),
                                (("-e", ENTER + "/max-stack=6,call-graph=fp/"), 6),

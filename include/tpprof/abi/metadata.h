@@ -22,7 +22,8 @@ struct event_desc {
 	u32 leader;     /* the index of its group's leader, or its own */
 	char *filter;   /* the user's kernel filter, or NULL */
 	char *syscalls; /* for raw_syscalls standing in for some calls: "read,write"; else NULL */
-	u32 max_frames; /* of a live event with /max-stack=N/; else 0 */
+	bool frame_pointers; /* tpprof recorded its user frames as the kernel walked them */
+	u32 max_frames;      /* of a live event with /max-stack=N/; else 0 */
 	VEC(u64) ids;
 };
 

@@ -74,3 +74,12 @@ enum stack_cut {
 
 /* A stored callchain that was cut ends in this plus the reason: no CPU maps such an address. */
 #define STACK_CUT_SENTINEL 0x7470000000000000ULL
+
+/* Whether the kernel's walk of the frame pointers is all that samples have of the user's stack. */
+static inline bool attr_walks_frame_pointers(const struct perf_event_attr *attr)
+{
+	return (attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) ==
+		       PERF_SAMPLE_CALLCHAIN &&
+	       !attr->exclude_callchain_user &&
+	       !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+}
