@@ -80,13 +80,20 @@ static struct error *check_identity(const struct binary *binary, int fd, const s
 				 image->build_id.size ? build_id_format(&image->build_id).text
 						      : "none",
 				 build_id_format(&binary->build_id).text);
-	if (options->symfs ||
-	    (!is_newer_than_recording(options, &image->status) &&
-	     (!binary->id.inode || is_recorded_inode(binary, fd, &image->status))))
+	if (options->symfs)
 		return NULL;
-	return error_new("%s is not the file that was recorded (it has changed since, and the "
-			 "recording has no build id for it)",
-			 image->path);
+	if (is_newer_than_recording(options, &image->status) ||
+	    (binary->id.inode && !is_recorded_inode(binary, fd, &image->status)))
+		return error_new("%s may not be the file that was recorded (it has been touched "
+				 "since, and the "
+				 "recording has no build id for it; --symfs / takes it on trust)",
+				 image->path);
+	if (!options->live && !options->written.tv_sec)
+		notices_add(
+			options->notices,
+			"the stream has no build id for some binaries, so their names are wrong if "
+			"they have been overwritten since; perf record --buildid-mmap adds them");
+	return NULL;
 }
 
 static bool should_copy(struct binaries *binaries, int fd, const char *path)

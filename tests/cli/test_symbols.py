@@ -157,12 +157,14 @@ class ChangedFiles(Symbols):
     def test_nor_does_one_without_build_ids(self):
         perf_record("-B", build())
         self.assert_named()
+        piped = tpprof("report", "--folded", "-i", "-", input=Path("perf.data").read_bytes())
+        self.assertIn(b"wrong if they have been overwritten", piped.stderr)
         shutil.copy(build("other", output="new"), "program")
         os.utime("program", (0, 0))
         for _ in ("overwritten", "replaced"):
             result = self.report()
             self.assertNotRegex(result.stdout, "original|other")
-            self.assertIn("program is not the file that was recorded", result.stderr)
+            self.assertIn("program may not be the file that was recorded", result.stderr)
             build("other")
             os.utime("perf.data")
 
