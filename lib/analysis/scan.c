@@ -51,6 +51,7 @@ void pass_emit(struct pass *pass, const struct item *item)
 		stack_audit_add(&scan->audit, item->stack);
 		scan->quality.frame_pointer_stacks += topic->frame_pointers;
 	}
+	scan->summary.selected++;
 	pass->sink->item(pass->sink, item);
 }
 

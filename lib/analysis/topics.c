@@ -206,6 +206,20 @@ static bool take_by_word(struct chooser *chooser, struct input *input, struct ro
 	return true;
 }
 
+/* The call that @word names a half of, if it was recorded; or NULL. */
+static const struct syscall *call_behind_half(const struct dataset *dataset, const char *word)
+{
+	const char *half = skip_prefix(word, CALLS_PREFIX) ?: word;
+	const char *name = skip_prefix(half, "sys_enter_") ?: skip_prefix(half, "sys_exit_");
+	const struct syscall *syscall =
+		name ? syscall_named(syscall_name_of_tracepoint(name)) : NULL;
+
+	vec_for_each(input, &dataset->inputs)
+		if (syscall && input_enter_route(input, syscall))
+			return syscall;
+	return NULL;
+}
+
 static struct error *refuse_word(const struct dataset *dataset, const char *option,
 				 const char *word)
 {
@@ -235,7 +249,11 @@ static struct error *refuse_word(const struct dataset *dataset, const char *opti
 	near = nearest_finish(&nearest);
 	listed = words_join(&names, ", ");
 	error = error_usage("%s: the recording has no event '%s'", option, word);
-	if (near)
+	if ((syscall = call_behind_half(dataset, word)))
+		error_remedy(error,
+			     "raw_syscalls stands in for it; -e " CALLS_PREFIX "%s picks that call",
+			     syscall->name);
+	else if (near)
 		error_remedy(error, "did you mean %s?", near);
 	else
 		error_remedy(error, "it has %s%s", listed,

@@ -110,6 +110,14 @@ class Writes(TestCase):
         self.assertEqual(rows(*self.file, "-e", "syscalls:sys_exit_write", "--sort", "ret"),
                          {(10,): 70, (1000,): 30, (-9,): 5})
 
+    @host_only
+    def test_script_says_why_a_half_cannot_match(self):
+        self.assertIn("--min-time",
+                      tpprof("script", *self.file, "--where", "duration > 1ns", status=2).stderr)
+        self.assertIn("enter and exit apart",
+                      tpprof("script", *self.file, "--where", "errno && count == 1").stderr)
+        self.assertEqual(tpprof("script", *self.file, "--where", "errno").stderr, "")
+
     def test_inputs_add_up(self):
         merged = report(*self.writes, *self.file, "--sort", "host")
         self.assertEqual([row["count"] for row in merged["rows"]], [210])
@@ -178,6 +186,8 @@ class Time(TestCase):
                          (1, 50))
         self.assert_sleeps(folded(*sleeps), measured)
         self.assertIn("wall time", tpprof("report").stdout)
+        self.assertIn("-e syscalls:getpid picks",
+                      tpprof("report", "-e", "syscalls:sys_enter_getpid", status=2).stderr)
 
     def test_off_cpu(self):
         measured = record("--off-cpu", scene="sleeps")
