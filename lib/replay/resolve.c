@@ -3,6 +3,7 @@
  * an unchanged address space, and cost one lookup; most new chains are made of recent addresses.
  */
 #include "lib/replay/internal.h"
+#include "tpprof/base/words.h"
 #include "tpprof/symbol/binary.h"
 
 #define CHAIN_CACHE_BYTES (8 * MIB)
@@ -118,16 +119,41 @@ static struct callchain chain_or_ip(struct replay *replay, u64 alone[2])
 	return (struct callchain){ alone, 2, STACK_WHOLE };
 }
 
+static bool is_tracepoint_hit(const struct step *step)
+{
+	return step->kind == STEP_SAMPLE && step->event->attr.type == PERF_TYPE_TRACEPOINT;
+}
+
+/*
+ * A tracepoint that has a second listener, such as ftrace or BPF, calls them from a loop of its
+ * own. That frame tells who else was watching, and would hide the function that fired.
+ */
+static bool starts_in_dispatcher(struct replay *replay)
+{
+	const struct resolver *resolver = &replay->resolver;
+	const struct location *first;
+	struct symbol symbol;
+
+	if (!is_tracepoint_hit(&replay->step) || resolver->locations.count < 2 ||
+	    !stacks_location(replay->setup.stacks, resolver->locations.items[1])->kernel)
+		return false;
+	first = stacks_location(replay->setup.stacks, resolver->locations.items[0]);
+	return first->binary && binary_symbol_quietly(first->binary, first->offset, &symbol) &&
+	       starts_with(symbol.name, "__traceiter_");
+}
+
 static struct resolved_stack resolve(struct replay *replay, struct callchain chain)
 {
 	struct resolver *resolver = &replay->resolver;
 	u64 *addresses = arena_alloc(&resolver->addresses, chain.length * sizeof(u64));
+	u32 hidden;
 
 	locate_all(replay, chain, addresses);
+	hidden = starts_in_dispatcher(replay);
 	return (struct resolved_stack){
-		.stack = stacks_add(replay->setup.stacks, resolver->locations.items,
-				    (u32)resolver->locations.count, chain.cut),
-		.addresses = addresses,
+		.stack = stacks_add(replay->setup.stacks, resolver->locations.items + hidden,
+				    (u32)resolver->locations.count - hidden, chain.cut),
+		.addresses = addresses + hidden,
 		.serial = ++resolver->serial,
 	};
 }
@@ -142,7 +168,7 @@ const struct resolved_stack *replay_stack(struct replay *replay)
 	if (unlikely(resolver->chains.bytes.total > CHAIN_CACHE_BYTES))
 		forget_chains(resolver);
 	vec_reserve(&resolver->key, (size_t)chain.length + 1);
-	resolver->key.items[0] = user_space(replay);
+	resolver->key.items[0] = user_space(replay) << 1 | is_tracepoint_hit(&replay->step);
 	if (chain.length)
 		memcpy(resolver->key.items + 1, chain.entries, chain.length * sizeof(u64));
 	id = intern(&resolver->chains, resolver->key.items, (chain.length + 1) * sizeof(u64));

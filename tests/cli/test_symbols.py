@@ -11,7 +11,7 @@ import subprocess
 import threading
 from pathlib import Path
 
-from harness import (NOBODY, TPPROF, TestCase, compile_program, finish, guest_only,
+from harness import (NOBODY, TPPROF, TRACEFS, TestCase, compile_program, finish, guest_only,
                      host_only, live, main, needs, needs_perf, run, skip_optional, start, tool,
                      tpprof, wait_until, workload)
 from test_stacks import EVENT, Stacks, folded, perf_record, x86_64
@@ -78,12 +78,25 @@ class Carried(Symbols):
         self.assertEqual((result.stdout, result.stderr), (as_root, ""))
         self.assertRegex(as_root, ";_start;.*;main;forked;.*;do_syscall_64;.*;kernel_clone 1\n")
 
+    def fork_stack(self, mode):
+        tpprof("record", "-e", "sched:sched_process_fork", "--call-graph", mode, "--",
+               workload("stack_shapes"), "forked")
+        return self.report().stdout
+
     @host_only
     def test_a_tracepoint_starts_in_the_function_that_fired_it(self):
-        for mode in ("auto", "fp", "none"):
-            tpprof("record", "-e", "sched:sched_process_fork", "--call-graph", mode, "--",
-                   workload("stack_shapes"), "forked")
-            self.assertRegex(self.report().stdout, ";kernel_clone 1\n$")
+        for mode in ("auto", "fp"):
+            self.assertRegex(self.fork_stack(mode), ";kernel_clone 1\n$")
+
+    @guest_only
+    def test_a_second_listener_does_not_hide_the_function_that_fired(self):
+        self.assertEqual(self.fork_stack("none"), "stack_shapes;kernel_clone 1\n")
+        ftrace = TRACEFS / "events/sched/sched_process_fork/enable"
+        self.addCleanup(ftrace.write_text, "0")
+        ftrace.write_text("1")
+        self.assertEqual(self.fork_stack("none"), "stack_shapes;__traceiter_sched_process_fork 1\n")
+        self.assertRegex(self.fork_stack("auto"), ";kernel_clone 1\n$")
+        self.assertRegex(tpprof("script").stdout.splitlines()[1], r" kernel_clone\b")
 
     @host_only
     def test_the_vdso(self):

@@ -90,6 +90,8 @@ struct symbol {
 
 /* The function at @offset. False if there is none, or none that can be trusted. */
 bool binary_symbol(struct binary *binary, u64 offset, struct symbol *symbol);
+/* The same without a notice, for one who does not mind that a name is missing. */
+bool binary_symbol_quietly(struct binary *binary, u64 offset, struct symbol *symbol);
 
 struct source_frame {
 	const char *function; /* NULL only in the last frame, where the address has no name */

@@ -22,9 +22,6 @@ Elf_Scn *binary_section(struct binary *binary, const char *name, GElf_Shdr *head
 Dwarf_CFI *binary_eh_frame(struct binary *binary);
 Dwarf_CFI *binary_debug_frame(struct binary *binary);
 
-/* binary_symbol() without its notice, for one who does not mind that a name is missing. */
-bool binary_symbol_quietly(struct binary *binary, u64 offset, struct symbol *symbol);
-
 /* From an offset to the address that the ELF file's own tables use. */
 bool binary_address(struct binary *binary, u64 offset, u64 *address);
 
