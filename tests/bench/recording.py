@@ -44,6 +44,13 @@ def samples_in(path: Path) -> int:
     return int(ours)
 
 
+def repeated_enters(path: Path) -> int:
+    """Samples that perf reads again with the same nanosecond and arguments."""
+    script = run(["perf", "script", "-G", "--ns", "-F", "time,event,trace", "-i", path])
+    enters = [line for line in script.stdout.read_text().splitlines() if "sys_enter:" in line]
+    return len(enters) - len(set(enters))
+
+
 def record_loop(recorder: Command, calls: int) -> LoopRun:
     path = Path("recorded.data")
     path.unlink(missing_ok=True)
@@ -51,7 +58,13 @@ def record_loop(recorder: Command, calls: int) -> LoopRun:
     elapsed, cpu = loop_times(result)
     kept = getppid_calls(run([TPPROF, "trace", "-s", "--json", "-i", path, "-o", "-"]))
     if kept > calls:
-        raise Failure(f"{kept} calls in a recording of {calls}")
+        repeated = repeated_enters(path)
+        finding = (f"{' '.join(map(str, recorder))}: {kept} calls in a recording of {calls}, "
+                   f"{repeated} of them written twice")
+        if recorder[0] == TPPROF or kept - repeated > calls:
+            raise Failure(finding)
+        print(f"  note: {finding}", flush=True)
+        kept -= repeated
     return LoopRun(elapsed / calls, result.cpu - cpu, 1 - kept / calls,
                    path.stat().st_size / samples_in(path))
 
