@@ -147,20 +147,40 @@ void process_stack_start(pid_t pid, u64 *address, u64 *first_argument)
 	*address = *first_argument ? stat_field(text, STAT_START_STACK) : 0;
 }
 
-/* The files of such a process belong to root, and their directory to its effective user. */
-bool process_is_protected(pid_t pid)
+/* The files of a protected process belong to root, and their directory to its effective user. */
+static bool files_went_to_root(pid_t pid)
 {
-	char path[32], text[PROCESS_TEXT_SIZE];
+	char path[32];
 	struct stat directory, file;
 
 	snprintf(path, sizeof(path), "/proc/%d", pid);
 	if (stat(path, &directory))
 		return false;
 	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	if (stat(path, &file) || (file.st_uid == directory.st_uid &&
-				  file.st_gid == directory.st_gid && (file.st_uid || !geteuid())))
+	return !stat(path, &file) &&
+	       (file.st_uid != directory.st_uid || file.st_gid != directory.st_gid ||
+		(!file.st_uid && geteuid()));
+}
+
+/* That shows nothing where the effective user and group are root's. */
+static bool has_borrowed_user(pid_t pid)
+{
+	char text[PROCESS_TEXT_SIZE];
+	unsigned real, effective;
+	const char *ids;
+
+	read_process_file(pid, "status", text);
+	ids = strstr(text, "\nUid:");
+	return ids && sscanf(ids, " Uid: %u %u", &real, &effective) == 2 && real != effective;
+}
+
+bool process_is_protected(pid_t pid)
+{
+	char text[PROCESS_TEXT_SIZE];
+
+	if (!files_went_to_root(pid) && !has_borrowed_user(pid))
 		return false;
-	/* So do those of one that is exiting. */
+	/* Asked last, because the files of one that exits go to root too. */
 	read_process_file(pid, "stat", text);
 	return *text && !(stat_field(text, STAT_FLAGS) & PF_EXITING);
 }
