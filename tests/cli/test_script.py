@@ -1,6 +1,7 @@
 """tpprof script: its text against perf's, its JSON, and its choice of samples and columns."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -121,6 +122,10 @@ class AgainstPerf(TestCase):
         ours, theirs = (run(program, "script", "-i", "perf.data", "--no-inline", *arguments).stdout
                         for program in (TPPROF, "perf"))
         self.assertGreater(ours.count("\n"), 20)
+        # perf shows the kernel's loop over the listeners of a tracepoint, if it has several.
+        named = run("perf", "script", "-i", "perf.data", "-F", "event,ip,sym").stdout
+        for address in set(re.findall(r"^ *(?:raw_syscalls|sched):.*\n\t(\w+) __traceiter_", named, re.M)):
+            theirs = re.sub(rf"^\t{address} .*\n", "", theirs, flags=re.M)
         # For a frame in user space, perf gives the offset in the file and not the address.
         self.assertEqual(*([line.split()[line.startswith("\t"):] for line in text.split("\n")]
                            for text in (ours, theirs)))
