@@ -82,17 +82,21 @@ static struct error *check_identity(const struct binary *binary, int fd, const s
 				 build_id_format(&binary->build_id).text);
 	if (options->symfs)
 		return NULL;
-	if (is_newer_than_recording(options, &image->status) ||
-	    (binary->id.inode && !is_recorded_inode(binary, fd, &image->status)))
+	if (binary->id.inode && !is_recorded_inode(binary, fd, &image->status))
+		return error_new("%s is not the file that was recorded (it has been replaced, and "
+				 "the recording has no build id for it)",
+				 image->path);
+	if (is_newer_than_recording(options, &image->status))
 		return error_new("%s may not be the file that was recorded (it has been touched "
-				 "since, and the "
-				 "recording has no build id for it; --symfs / takes it on trust)",
+				 "since, and the recording has no build id for it; --symfs / takes "
+				 "it on trust)",
 				 image->path);
 	if (!options->live && !options->written.tv_sec)
 		notices_add(
 			options->notices,
-			"the stream has no build id for some binaries, so their names are wrong if "
-			"they have been overwritten since; perf record --buildid-mmap adds them");
+			"the stream has no build id for some binaries, so their names are wrong "
+			"if they have been overwritten since; link with --build-id, and use "
+			"perf record --buildid-mmap");
 	return NULL;
 }
 

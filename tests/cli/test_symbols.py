@@ -174,10 +174,10 @@ class ChangedFiles(Symbols):
         self.assertIn(b"wrong if they have been overwritten", piped.stderr)
         shutil.copy(build("other", output="new"), "program")
         os.utime("program", (0, 0))
-        for _ in ("overwritten", "replaced"):
+        for verdict in ("may not be", "is not"):
             result = self.report()
             self.assertNotRegex(result.stdout, "original|other")
-            self.assertIn("program may not be the file that was recorded", result.stderr)
+            self.assertIn(f"program {verdict} the file that was recorded", result.stderr)
             build("other")
             os.utime("perf.data")
 
