@@ -76,18 +76,6 @@ static struct error *print_samples(struct script *script, struct scan *scan, str
 	return output_close(output, error);
 }
 
-static void explain_no_match(const struct dataset *dataset, struct notices *notices)
-{
-	struct topic_list topics = dataset_topics(dataset);
-
-	for (u32 i = 0; i < topics.count; i++)
-		if (strstr(topics.items[i].name, "syscalls:sys_enter"))
-			notices_add(
-				notices,
-				"nothing matched; script tests a syscall's enter and exit apart, "
-				"so for its arguments together with its result use report");
-}
-
 static struct error *run(void *data, struct invocation *invocation)
 {
 	struct settings *settings = data;
@@ -108,8 +96,6 @@ static struct error *run(void *data, struct invocation *invocation)
 				    &scan);
 	if (!error) {
 		error = print_samples(script, scan, &output, &invocation->notices);
-		if (!error && settings->select.selection.where && !scan_summary(scan)->selected)
-			explain_no_match(dataset, &invocation->notices);
 		scan_free(scan);
 	}
 	script_free(script);

@@ -1,5 +1,6 @@
 /* Opens recordings, and opens them again for each further scan. */
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "lib/analysis/input.h"
 #include "tpprof/datafile/reader.h"
@@ -16,7 +17,8 @@ static struct timespec time_written(const char *path)
 {
 	struct stat status;
 
-	if (!path || stat(path, &status) || !S_ISREG(status.st_mode))
+	if (!path || (strcmp(path, "-") ? stat(path, &status) : fstat(STDIN_FILENO, &status)) ||
+	    !S_ISREG(status.st_mode))
 		return (struct timespec){ 0 };
 	return status.st_mtim;
 }
@@ -151,6 +153,7 @@ void dataset_free(struct dataset *dataset)
 		metadata_free(input->metadata);
 		words_release(&input->raw_names);
 		vec_release(&input->wanted);
+		vec_release(&input->walked_topics);
 		free(input->routes);
 		free(input->path);
 	}

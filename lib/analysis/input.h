@@ -56,6 +56,7 @@ struct input {
 	const struct route *raw_enter;
 	struct words raw_names; /* the calls that it stands in for; none means all */
 	VEC(u8) wanted;         /* by syscall_index(): what input_wants_syscall() has found */
+	VEC(u8) walked_topics;  /* by topic: its stacks here are from frame pointers alone */
 	u32 calls_topic, spans_topic, off_cpu_topic, wall_topic;
 };
 

@@ -27,17 +27,26 @@ struct scan {
 	size_t next_input;
 	u64 time;
 	u64 held_since; /* when an input ended whose pairings may go on in the next; or 0 */
+	u64 run_start;  /* of the earlier inputs of this run; 0 in its first */
 
 	struct selector selector;
+	bool selected_any;
 	struct stack_audit audit;
 	struct quality quality; /* but for what the open replay and source still hold */
 	struct scan_summary summary;
 };
 
+static u64 start_of_run(const struct scan *scan)
+{
+	u64 first = replay_totals(scan->pass.replay)->first_time;
+
+	return first && scan->run_start ? MIN(first, scan->run_start) : first ?: scan->run_start;
+}
+
 static bool is_selected(struct scan *scan, const struct item *item)
 {
 	return scan->selector.selects_all ||
-	       selector_takes(&scan->selector, item, replay_totals(scan->pass.replay)->first_time);
+	       selector_takes(&scan->selector, item, start_of_run(scan));
 }
 
 void pass_emit(struct pass *pass, const struct item *item)
@@ -49,9 +58,11 @@ void pass_emit(struct pass *pass, const struct item *item)
 		return;
 	if (pass->sink->wants_stacks && topic->has_stacks) {
 		stack_audit_add(&scan->audit, item->stack);
-		scan->quality.frame_pointer_stacks += topic->frame_pointers;
+		scan->quality.frame_pointer_stacks +=
+			item->topic < pass->input->walked_topics.count &&
+			pass->input->walked_topics.items[item->topic];
 	}
-	scan->summary.selected++;
+	scan->selected_any = true;
 	pass->sink->item(pass->sink, item);
 }
 
@@ -185,7 +196,10 @@ static void take_record(struct scan *scan, const struct step *step)
 	} else if (step->record->type == RECORD_STOPPED) {
 		stop_intervals(scan, time);
 	} else if (step->record->type == RECORD_GAP && gap_decode(step->record, &gap)) {
-		pass->gap_until = MAX(pass->gap_until, gap.until ?: time + 1);
+		/* Damage at the head of a file has no time yet, but follows all that is held. */
+		u64 until = gap.until ?: MAX(time, scan->held_since) + 1;
+
+		pass->gap_until = MAX(pass->gap_until, until);
 	}
 	scan->quality.privileged_processes += step->record->type == RECORD_PRIVILEGED;
 	scan->quality.outlived_commands += step->record->type == RECORD_OUTLIVED;
@@ -427,10 +441,13 @@ struct error *scan_step(struct scan *scan, bool *done)
 			break;
 		} else {
 			stop_intervals(scan, scan->time);
+			scan->run_start = scan->held_since ? start_of_run(scan) : 0;
 			add_input_quality(scan, &scan->quality);
 			add_input_summary(scan);
 			close_input(scan);
 			*done = scan->next_input == input_count;
+			if (*done && !scan->selected_any)
+				selector_explain_no_match(&scan->selector);
 			break;
 		}
 	}

@@ -1,6 +1,7 @@
 /* --comms, --pid, --time and the rest. */
 #include "lib/analysis/selector.h"
 
+#include "lib/analysis/input.h"
 #include "tpprof/base/units.h"
 
 static struct error *parse_range(char *text, struct number_range *range)
@@ -124,4 +125,34 @@ bool selector_takes(struct selector *selector, const struct item *item, u64 star
 		if (!where_holds(where, selector->dataset, item))
 			return false;
 	return true;
+}
+
+static bool shows_alone(const struct dataset *dataset, enum call_half half)
+{
+	vec_for_each(input, &dataset->inputs)
+		input_for_each_route(route, input)
+			if (route->half == half && route->topic != NO_TOPIC)
+				return true;
+	return false;
+}
+
+static bool is_result(const struct key *key)
+{
+	return key->kind == KEY_RET || key->kind == KEY_ERRNO;
+}
+
+static bool is_argument(const struct key *key)
+{
+	return key->kind == KEY_FIELD || key->kind == KEY_PATH;
+}
+
+void selector_explain_no_match(const struct selector *selector)
+{
+	const struct where *where = selector->conditions;
+
+	if (where_reads(where, is_result) && shows_alone(selector->dataset, HALF_ENTER) &&
+	    (where_reads(where, is_argument) || !shows_alone(selector->dataset, HALF_EXIT)))
+		notices_add(selector->dataset->notices,
+			    "nothing matched, and only a syscall's exit has its result; to test "
+			    "enter and exit together, record and report with -e syscalls:NAME");
 }

@@ -32,3 +32,5 @@ MUST_CHECK struct error *selector_init(struct selector *selector, struct dataset
 void selector_release(struct selector *selector);
 /* Relative times count from @start. */
 bool selector_takes(struct selector *selector, const struct item *item, u64 start);
+/* Adds a notice if the conditions ask of a syscall's enter what only its exit knows. */
+void selector_explain_no_match(const struct selector *selector);

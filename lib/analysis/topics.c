@@ -35,7 +35,7 @@ static bool input_has_topic(const struct input *input, u32 topic)
 }
 
 /* Inputs share a topic of one name, but two events of one input never do. */
-static u32 add_topic(struct chooser *chooser, const struct input *input, const char *name,
+static u32 add_topic(struct chooser *chooser, struct input *input, const char *name,
 		     enum topic_kind kind, const struct route *route)
 {
 	struct dataset *dataset = chooser->dataset;
@@ -56,9 +56,10 @@ static u32 add_topic(struct chooser *chooser, const struct input *input, const c
 	topic->default_weight = kind == TOPIC_SAMPLES ? WEIGHT_PERIOD : WEIGHT_TIME;
 	topic->has_time |= kind != TOPIC_SAMPLES || route->is_clock;
 	topic->has_stacks |= has_stacks(route);
-	topic->frame_pointers |= has_frame_pointers(input, route->event);
 	topic->is_tracepoint |= route->event->attr.type == PERF_TYPE_TRACEPOINT;
 	topic->is_raw_syscalls |= kind == TOPIC_SAMPLES && route->half && !route->syscall;
+	vec_resize(&input->walked_topics, dataset->topics.count);
+	input->walked_topics.items[index] |= has_frame_pointers(input, route->event);
 	return index;
 }
 
@@ -249,7 +250,7 @@ static struct error *refuse_word(const struct dataset *dataset, const char *opti
 	near = nearest_finish(&nearest);
 	listed = words_join(&names, ", ");
 	error = error_usage("%s: the recording has no event '%s'", option, word);
-	if ((syscall = call_behind_half(dataset, word)))
+	if (!strcmp(option, "-e") && (syscall = call_behind_half(dataset, word)))
 		error_remedy(error,
 			     "raw_syscalls stands in for it; -e " CALLS_PREFIX "%s picks that call",
 			     syscall->name);

@@ -40,13 +40,18 @@ struct where *where_one_of(enum key_kind kind, const char *list)
 	return any;
 }
 
-bool where_needs_stacks(const struct where *where)
+bool where_reads(const struct where *where, bool (*is_sought)(const struct key *key))
 {
 	for (; where; where = where->next)
-		if (where->op > WHERE_ALL ? key_is_of_frame(&where->reader.key)
-					  : where_needs_stacks(where->children))
+		if (where->op > WHERE_ALL ? is_sought(&where->reader.key)
+					  : where_reads(where->children, is_sought))
 			return true;
 	return false;
+}
+
+bool where_needs_stacks(const struct where *where)
+{
+	return where_reads(where, key_is_of_frame);
 }
 
 static const char *as_string(struct where *where, const struct datum *value)

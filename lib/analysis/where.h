@@ -38,6 +38,7 @@ MUST_CHECK struct error *where_parse(struct dataset *dataset, const char *text,
 /* where.c */
 void where_free(struct where *where);
 bool where_holds(struct where *where, struct dataset *dataset, const struct item *item);
+bool where_reads(const struct where *where, bool (*is_sought)(const struct key *key));
 bool where_needs_stacks(const struct where *where);
 /* The part of @name that counts: binaries go by their file's name, but script shows paths. */
 const char *where_name_for(enum key_kind kind, const char *name);

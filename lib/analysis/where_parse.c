@@ -254,20 +254,19 @@ static struct error *prepare_value(struct dataset *dataset, struct where *where)
 	return key->kind >= KEY_SYSCALL && key->kind <= KEY_STATE ? check_name(where) : NULL;
 }
 
-/* These keys belong to calls, waits and spans: no single sample could match. */
-static struct error *check_pairing(struct dataset *dataset, const struct key *key)
+/* Durations belong to calls, waits and spans: no single sample could match. */
+static struct error *check_duration(struct dataset *dataset, const struct key *key)
 {
 	struct topic_list topics = dataset_topics(dataset);
 
-	if ((key->kind != KEY_DURATION && key->kind != KEY_UNFINISHED && key->kind != KEY_STATE) ||
-	    dataset_field_forms(dataset, key->name))
+	if (key->kind != KEY_DURATION || dataset_field_forms(dataset, key->name))
 		return NULL;
 	for (u32 i = 0; i < topics.count; i++)
 		if (topics.items[i].kind != TOPIC_SAMPLES)
 			return NULL;
 	return error_remedy(error_usage("single samples have no '%s'", key->name),
-			    "calls, waits and --pair spans have, in report and export; to list "
-			    "slow calls, use trace -i FILE --min-time TIME");
+			    "report times what was recorded with -e syscalls:NAME, --off-cpu or "
+			    "--wall, and trace -i FILE --min-time TIME lists slow calls");
 }
 
 static void parse_comparison(struct parser *parser, struct where *where)
@@ -287,7 +286,7 @@ static void parse_comparison(struct parser *parser, struct where *where)
 	     key_parse(parser->dataset, where->any_frame ? "sym" : name, &where->reader.key));
 	free(name);
 	if (!parser->error)
-		fail(parser, check_pairing(parser->dataset, &where->reader.key));
+		fail(parser, check_duration(parser->dataset, &where->reader.key));
 
 	where->op = WHERE_TRUE;
 	skip_blanks(parser);

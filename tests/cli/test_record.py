@@ -149,6 +149,9 @@ class Stacks(TestCase):
             run(recorder, "record", *options, "-o", "perf.data", "--call-graph", mode, "-e", ENTER,
                 *counted("getppid=5"))
             self.assertEqual(report()["quality"]["frame_pointer_stacks"], count, (recorder, mode))
+        tpprof("record", "-o", "fp.data", "--call-graph", "fp", "-e", ENTER, *counted("getppid=3"))
+        mixed = tpprof("report", "--json", "-i", "fp.data", "perf.data").json()["quality"]
+        self.assertEqual((mixed["frame_pointer_stacks"], mixed["stacks"]), (3, 8))
 
     @host_only
     def test_depth_options(self):
@@ -243,6 +246,20 @@ class Targets(TestCase):
             with unless_stalled():
                 self.assertEqual("1 process not followed" in result.stderr, not kept)
             self.assertEqual(report()["quality"]["privileged_processes"], not kept)
+
+    @host_only
+    def test_nor_is_one_that_becomes_root_like_the_recorder(self):
+        if os.statvfs(".").f_flag & os.ST_NOSUID:
+            skip_optional("the directory of the test is mounted nosuid")
+        shutil.copy(workload("counted"), "program")
+        # Only the test's own user may run it.
+        os.chown(".", NOBODY, 0)
+        os.chmod(".", 0o700)
+        os.chmod("program", 0o6755)
+        result = tpprof("record", "-e", ENTER, "setpriv", "--reuid", NOBODY, "--regid", NOBODY,
+                        "--clear-groups", "env", "./program", "sleep=300")
+        with unless_stalled():
+            self.assertIn("1 process not followed", result.stderr)
 
     def test_children_that_outlive_the_command_are_told_of(self):
         """The child lives until its input ends, and its output does not hold the pipes open."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from capturing import ENTER, counted, folded, frames, report, samples, samples_in
 from capturing import is_reading, weight_under
 from harness import SANITIZED, TPPROF, TestCase, finish, host_only, live, main
-from harness import needs_perf, run, start, tpprof, unsanitized, wait_until
+from harness import needs_perf, run, start, tpprof, unless_stalled, unsanitized, wait_until
 
 WRITE = "syscalls:sys_enter_write"
 FLOOD = 20_000 if SANITIZED else 100_000
@@ -200,6 +200,30 @@ class Switching(TestCase):
         [span] = tpprof(*merged, "--pair", halves).json()["rows"]
         self.assertEqual(span["count"], 1)
         self.assertGreaterEqual(span["weight"], 200e6)
+
+    def merged_sleeps(self, *options):
+        return tpprof("report", "--json", "--sort", "syscall", *options, "-i", *self.files()).json()
+
+    @host_only
+    def test_relative_time_counts_from_the_first_file(self):
+        tpprof("record", "--switch-output", "20ms", "-e", "syscalls:clock_nanosleep",
+               *counted("sleep=200", "sleep=50", "sleep=50"))
+        self.assertEqual(self.merged_sleeps("--time", "+200ms,")["rows"][0]["count"], 2)
+
+    @host_only
+    def test_no_call_is_joined_across_a_damaged_file(self):
+        tpprof("record", "--switch-output", "100ms", "-e", "syscalls:clock_nanosleep",
+               *counted("sleep=250", "sleep=300"))
+        turns = [Path(name) for name in self.files()[1:-1]
+                 if "sys_exit" in tpprof("script", "-i", name).stdout]
+        with unless_stalled():
+            self.assertEqual(len(turns), 1)
+        data = bytearray(turns[0].read_bytes())
+        data[int.from_bytes(data[40:48], "little")] ^= 0xff
+        turns[0].write_bytes(data)
+        merged = self.merged_sleeps()
+        self.assertEqual(merged["quality"]["damaged_blocks"], 1)
+        self.assertGreater(merged["quality"]["unpaired"], 0)
 
 
 if __name__ == "__main__":

@@ -114,9 +114,11 @@ class Writes(TestCase):
     def test_script_says_why_a_half_cannot_match(self):
         self.assertIn("--min-time",
                       tpprof("script", *self.file, "--where", "duration > 1ns", status=2).stderr)
-        self.assertIn("enter and exit apart",
-                      tpprof("script", *self.file, "--where", "errno && count == 1").stderr)
-        self.assertEqual(tpprof("script", *self.file, "--where", "errno").stderr, "")
+        for command in (("script", "--where", "errno && count == 1"),
+                        ("report", "-e", "syscalls:sys_enter_write", "--where", "errno")):
+            self.assertIn("enter and exit together", tpprof(*command, *self.file).stderr)
+        for where in ("errno", "errno == ENOENT", "comm == nobody", "state == running"):
+            self.assertEqual(tpprof("script", *self.file, "--where", where).stderr, "", where)
 
     def test_inputs_add_up(self):
         merged = report(*self.writes, *self.file, "--sort", "host")

@@ -113,7 +113,6 @@ struct topic {
 	enum weight_kind default_weight;
 	bool has_time; /* WEIGHT_TIME means something */
 	bool has_stacks;
-	bool frame_pointers; /* those were not unwound, so nothing tells whether they are whole */
 	bool is_tracepoint;
 	bool is_raw_syscalls; /* plain samples of many syscalls */
 };

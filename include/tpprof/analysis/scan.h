@@ -72,7 +72,6 @@ struct thread_times {
 
 /* Complete once the scan is done. */
 struct scan_summary {
-	u64 selected; /* the items that reached the sink */
 	VEC(struct event_summary) events;
 	VEC(struct thread_times) threads;
 	u64 first_time, last_time;         /* in sample time, of all inputs */
