@@ -146,14 +146,18 @@ static struct resolved_stack resolve(struct replay *replay, struct callchain cha
 {
 	struct resolver *resolver = &replay->resolver;
 	u64 *addresses = arena_alloc(&resolver->addresses, chain.length * sizeof(u64));
-	u32 hidden;
+	struct id_list shown;
 
 	locate_all(replay, chain, addresses);
-	hidden = starts_in_dispatcher(replay);
+	shown = (struct id_list){ resolver->locations.items, (u32)resolver->locations.count };
+	if (starts_in_dispatcher(replay)) {
+		shown.ids++;
+		shown.count--;
+		addresses++;
+	}
 	return (struct resolved_stack){
-		.stack = stacks_add(replay->setup.stacks, resolver->locations.items + hidden,
-				    (u32)resolver->locations.count - hidden, chain.cut),
-		.addresses = addresses + hidden,
+		.stack = stacks_add(replay->setup.stacks, shown.ids, shown.count, chain.cut),
+		.addresses = addresses,
 		.serial = ++resolver->serial,
 	};
 }
