@@ -350,6 +350,11 @@ class Terminal:
                               encoding="utf-8", errors="replace", timeout=TIMEOUT).stdout
 
     def close(self):
+        """Not by a hangup alone: its SIGCONT can leave LeakSanitizer's check spinning for ever."""
+        group = self.tmux("display-message", "-p", "#{pane_pid}", check=False).strip()
+        if group:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(int(group), signal.SIGKILL)
         self.tmux("kill-server", check=False)
 
     def screen(self, colours=False):
