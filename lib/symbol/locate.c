@@ -57,14 +57,22 @@ static bool is_recorded_inode(const struct binary *binary, int fd, const struct 
 	       (u32)generation == (u32)id->generation;
 }
 
-/* By the time of any change, since cp -p and tar set the time of modification back. */
-static bool is_newer_than_recording(const struct binaries_options *options,
-				    const struct stat *status)
+static bool is_after_recording(const struct binaries_options *options, struct timespec time)
 {
-	const struct timespec *file = &status->st_ctim, *recording = &options->written;
+	const struct timespec *recording = &options->written;
 
-	return recording->tv_sec && (COMPARE(file->tv_sec, recording->tv_sec)
-					     ?: COMPARE(file->tv_nsec, recording->tv_nsec)) > 0;
+	return recording->tv_sec && (COMPARE(time.tv_sec, recording->tv_sec)
+					     ?: COMPARE(time.tv_nsec, recording->tv_nsec)) > 0;
+}
+
+/*
+ * By the time of any change, since cp -p and tar set the time of modification back. But a new link
+ * is a change too, and every perf record links the binaries that it saw into its cache.
+ */
+static bool was_touched(const struct binaries_options *options, const struct stat *status)
+{
+	return is_after_recording(options,
+				  status->st_nlink > 1 ? status->st_mtim : status->st_ctim);
 }
 
 static struct error *check_identity(const struct binary *binary, int fd, const struct image *image)
@@ -86,11 +94,17 @@ static struct error *check_identity(const struct binary *binary, int fd, const s
 		return error_new("%s is not the file that was recorded (it has been replaced, and "
 				 "the recording has no build id for it)",
 				 image->path);
-	if (is_newer_than_recording(options, &image->status))
+	if (was_touched(options, &image->status))
 		return error_new("%s may not be the file that was recorded (it has been touched "
 				 "since, and the recording has no build id for it; --symfs / takes "
 				 "it on trust)",
 				 image->path);
+	if (is_after_recording(options, image->status.st_ctim))
+		notices_add(
+			options->notices,
+			"some binaries without a recorded build id seem only to have gained a link "
+			"since, as from perf's cache; their names are wrong if cp -p overwrote "
+			"them");
 	if (!options->live && !options->written.tv_sec)
 		notices_add(
 			options->notices,

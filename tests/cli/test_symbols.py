@@ -172,6 +172,11 @@ class ChangedFiles(Symbols):
         self.assert_named()
         piped = tpprof("report", "--folded", "-i", "-", input=Path("perf.data").read_bytes())
         self.assertIn(b"wrong if they have been overwritten", piped.stderr)
+        os.link("program", "cached")
+        linked = self.report()
+        self.assertIn(";main;original;", linked.stdout)
+        self.assertIn("gained a link", linked.stderr)
+        os.unlink("cached")
         shutil.copy(build("other", output="new"), "program")
         os.utime("program", (0, 0))
         for verdict in ("may not be", "is not"):
