@@ -198,6 +198,8 @@ class Recorder(Checks):
         recorder = start(TPPROF, "record", "-e", ENTER, "--filter", 'comm == "bench_loop"',
                          "--call-graph", "fp", "sh", "-c", '"$@"; exec sleep 1000', "sh", *loop(500))
         recorder.stdout.readline()
+        # The file takes its name only once the command is known to have started.
+        wait_until(Path("perf.data").exists, "the file")
 
         def copy_has_them():
             shutil.copyfile("perf.data", "snapshot")
