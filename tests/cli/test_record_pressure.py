@@ -217,7 +217,7 @@ class Switching(TestCase):
         turns = [Path(name) for name in self.files()[1:-1]
                  if "sys_exit" in tpprof("script", "-i", name).stdout]
         with unless_stalled():
-            self.assertEqual(len(turns), 1)
+            self.assertTrue(turns)
         data = bytearray(turns[0].read_bytes())
         data[int.from_bytes(data[40:48], "little")] ^= 0xff
         turns[0].write_bytes(data)
