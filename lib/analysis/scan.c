@@ -40,7 +40,9 @@ static u64 start_of_run(const struct scan *scan)
 {
 	u64 first = replay_totals(scan->pass.replay)->first_time;
 
-	return first && scan->run_start ? MIN(first, scan->run_start) : first ?: scan->run_start;
+	if (!first || !scan->run_start)
+		return first ?: scan->run_start;
+	return MIN(first, scan->run_start);
 }
 
 static bool is_selected(struct scan *scan, const struct item *item)

@@ -162,7 +162,7 @@ static bool files_went_to_root(pid_t pid)
 		(!file.st_uid && geteuid()));
 }
 
-/* That shows nothing where the effective user and group are root's. */
+/* The owners of the files show nothing where the effective user and group are root's. */
 static bool has_borrowed_user(pid_t pid)
 {
 	char text[PROCESS_TEXT_SIZE];
