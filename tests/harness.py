@@ -117,6 +117,11 @@ def live(test):
     return unittest.skipUnless(CAN_TRACE, "needs root and tracefs")(test)
 
 
+def skip_if_nosuid():
+    if os.statvfs(".").f_flag & os.ST_NOSUID:
+        skip_optional("the directory of the test is mounted nosuid")
+
+
 def guest_only(test):
     """For what would disturb a real machine: -a, -C, -G, sysctls, CPU hotplug."""
     test.runs_in_guest = True

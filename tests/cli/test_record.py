@@ -11,8 +11,8 @@ from pathlib import Path
 from capturing import ENTER, EXIT, PARANOID, attach, counted, detach, folded, frames, release
 from capturing import report, samples, samples_in, start_waiting, threads_of, weight_under
 from harness import NOBODY, TPPROF, Terminal, TestCase, finish, guest_only, host_only, live, main
-from harness import needs, needs_perf, public, run, skip_optional, start, tpprof, unless_stalled
-from harness import unsanitized, workload
+from harness import needs, needs_perf, public, run, skip_if_nosuid, skip_optional, start, tpprof
+from harness import unless_stalled, unsanitized, workload
 
 GETPPID = ("-e", "syscalls:getppid")
 
@@ -235,8 +235,7 @@ class Targets(TestCase):
         self.assertEqual(samples_in(report()), {ENTER: 90})
 
     def test_set_id_child_is_not_missed_silently(self):
-        if os.statvfs(".").f_flag & os.ST_NOSUID:
-            skip_optional("the directory of the test is mounted nosuid")
+        skip_if_nosuid()
         shutil.copy(workload("counted"), "program")
         os.chown("program", 0, NOBODY)
         for mode, kept in ((0o755, 5), (0o2755, 0)):
@@ -249,8 +248,7 @@ class Targets(TestCase):
 
     @host_only
     def test_nor_is_one_that_becomes_root_like_the_recorder(self):
-        if os.statvfs(".").f_flag & os.ST_NOSUID:
-            skip_optional("the directory of the test is mounted nosuid")
+        skip_if_nosuid()
         shutil.copy(workload("counted"), "program")
         # Only the test's own user may run it.
         os.chown(".", NOBODY, 0)

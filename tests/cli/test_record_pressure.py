@@ -174,7 +174,7 @@ class Switching(TestCase):
         tpprof("record", "--switch-output", "20ms", "-e", "syscalls:clock_nanosleep",
                *counted("sleep=100", "sleep=5", "sleep=5"))
         names = self.files()
-        merged = tpprof("report", "--json", "--sort", "syscall", "-i", *names).json()
+        merged = self.merged_sleeps()
         self.assertEqual((merged["rows"][0]["count"], merged["quality"]["unpaired"]), (3, 0))
         self.assertGreater(merged["rows"][0]["weight"], 110e6)
         if len(names) > 2:

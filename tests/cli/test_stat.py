@@ -10,7 +10,7 @@ from capturing import ENTER, EXIT, PARANOID, attach, cgroup_of, counted, counts_
 from capturing import detach, readable_tracefs, release, start_waiting, stat, threads_of
 from capturing import without_tracefs
 from harness import NOBODY, TPPROF, TestCase, finish, guest_only, host_only, live, main, needs_perf
-from harness import public, run, skip_optional, start, tpprof, workload
+from harness import public, run, skip_if_nosuid, skip_optional, start, tpprof, workload
 
 GETPPID = ("-e", "syscalls:getppid")
 
@@ -125,8 +125,7 @@ class Views(TestCase):
 
     @host_only
     def test_set_user_id_command_is_not_missed_silently(self):
-        if os.statvfs(".").f_flag & os.ST_NOSUID:
-            skip_optional("the directory of the test is mounted nosuid")
+        skip_if_nosuid()
         program = public(counted()[0])
         os.chown(program, NOBODY, 0)
         program.chmod(0o4700)
