@@ -12,7 +12,7 @@ from capturing import ENTER, EXIT, PARANOID, attach, counted, detach, folded, fr
 from capturing import report, samples, samples_in, start_waiting, threads_of, weight_under
 from harness import NOBODY, TPPROF, Terminal, TestCase, finish, guest_only, host_only, live, main
 from harness import needs, needs_perf, public, run, skip_if_nosuid, skip_optional, start, tpprof
-from harness import unless_stalled, unsanitized, workload
+from harness import unsanitized, workload
 
 GETPPID = ("-e", "syscalls:getppid")
 
@@ -234,16 +234,24 @@ class Targets(TestCase):
         finish(recording)
         self.assertEqual(samples_in(report()), {ENTER: 90})
 
+    def record_until_ready(self, command):
+        """The recorder tells a new privilege from an exit by finding the process alive, so this
+        one lives until the recording is over."""
+        alive, until_closed = os.pipe()
+        self.addCleanup(os.close, until_closed)
+        with open(alive) as stdin:
+            return tpprof("record", "-e", ENTER, "sh", "-c",
+                          f"{{ {command} ready wait <&3 2>&- & }} 3<&0 | read line", stdin=stdin)
+
     def test_set_id_child_is_not_missed_silently(self):
         skip_if_nosuid()
         shutil.copy(workload("counted"), "program")
         os.chown("program", 0, NOBODY)
         for mode, kept in ((0o755, 5), (0o2755, 0)):
             os.chmod("program", mode)
-            result = tpprof("record", "-e", ENTER, "sh", "-c", "./program getppid=5 sleep=300; :")
+            result = self.record_until_ready("./program getppid=5")
             self.assertEqual(weight_under(folded(), "step_getppid"), kept)
-            with unless_stalled():
-                self.assertEqual("1 process not followed" in result.stderr, not kept)
+            self.assertEqual("1 process not followed" in result.stderr, not kept)
             self.assertEqual(report()["quality"]["privileged_processes"], not kept)
 
     @host_only
@@ -254,10 +262,9 @@ class Targets(TestCase):
         os.chown(".", NOBODY, 0)
         os.chmod(".", 0o700)
         os.chmod("program", 0o6755)
-        result = tpprof("record", "-e", ENTER, "setpriv", "--reuid", NOBODY, "--regid", NOBODY,
-                        "--clear-groups", "env", "./program", "sleep=300")
-        with unless_stalled():
-            self.assertIn("1 process not followed", result.stderr)
+        result = self.record_until_ready(
+            f"setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups env ./program")
+        self.assertIn("1 process not followed", result.stderr)
 
     def test_children_that_outlive_the_command_are_told_of(self):
         """The child lives until its input ends, and its output does not hold the pipes open."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from capturing import ENTER, counted, folded, frames, report, samples, samples_in
 from capturing import is_reading, weight_under
 from harness import SANITIZED, TPPROF, TestCase, finish, host_only, live, main
-from harness import needs_perf, run, start, tpprof, unless_stalled, unsanitized, wait_until
+from harness import needs_perf, run, start, tpprof, unsanitized, wait_until
 
 WRITE = "syscalls:sys_enter_write"
 FLOOD = 20_000 if SANITIZED else 100_000
@@ -212,12 +212,19 @@ class Switching(TestCase):
 
     @host_only
     def test_no_call_is_joined_across_a_damaged_file(self):
-        tpprof("record", "--switch-output", "100ms", "-e", "syscalls:clock_nanosleep",
-               *counted("sleep=250", "sleep=300"))
-        turns = [Path(name) for name in self.files()[1:-1]
-                 if "sys_exit" in tpprof("script", "-i", name).stdout]
-        with unless_stalled():
-            self.assertTrue(turns)
+        recording = start(TPPROF, "record", "--switch-output", "50ms", "-e", "syscalls:read",
+                          *counted("ready", "wait", "ready", "wait"), stdin=subprocess.PIPE)
+        command = child_of(recording)
+        for _ in range(2):
+            recording.stdout.readline()
+            wait_until(lambda: is_reading(command), "the command to block")
+            earlier = len(os.listdir())
+            wait_until(lambda: len(os.listdir()) > earlier + 3, "more files")
+            os.write(recording.stdin.fileno(), b"\n")
+        finish(recording)
+        # The first of these has the end of one read and the start of the next.
+        turns = [Path(name) for name in self.files()
+                 if tpprof("script", "-i", name, "--where", "ret == 1").stdout]
         data = bytearray(turns[0].read_bytes())
         data[int.from_bytes(data[40:48], "little")] ^= 0xff
         turns[0].write_bytes(data)

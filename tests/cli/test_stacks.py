@@ -217,7 +217,7 @@ class Builds(Stacks):
     def test_go(self):
         go = shutil.which("go") or shutil.which("/usr/lib/go/bin/go")
         if not go:
-            skip_optional("needs go")
+            self.skipTest("needs go")
         (self.dir / "main.go").write_text("""package main
             import "syscall"
             //go:noinline
@@ -280,7 +280,7 @@ while gdb.selected_inferior().pid:
     def build(self, compiler, linker, *flags):
         for program in (compiler, "ld." + linker):
             if not shutil.which(program):
-                skip_optional("needs " + program)
+                self.skipTest("needs " + program)
         flags = [*flags, *PLAIN_CALLS, "-pthread", "-fuse-ld=" + linker]
         if "-shared" not in flags:
             return compile_program(SOURCE, *flags, compiler=compiler)

@@ -10,6 +10,7 @@ import socket
 import subprocess
 import threading
 from pathlib import Path
+from unittest import SkipTest
 
 from harness import (NOBODY, TPPROF, TRACEFS, TestCase, compile_program, finish, guest_only,
                      host_only, live, main, needs, needs_perf, run, skip_optional, start, tool,
@@ -48,7 +49,7 @@ def move(path, destination):
 def require(*programs):
     for program in programs:
         if not shutil.which(program):
-            skip_optional("needs " + program)
+            raise SkipTest("needs " + program)
 
 
 class Symbols(Stacks):
