@@ -1,33 +1,16 @@
 /* Loads libipt and tells it about the recorded CPU. */
 #include "library.h"
 
-#include <dlfcn.h>
-
+#include "tpprof/base/library.h"
 #include "tpprof/base/words.h"
 
 #define WITHOUT_LIBIPT "--aux=hex shows the bytes without it"
 
 #if HAVE_LIBIPT
 
-#define LIBIPT_SYMBOL(function) { #function, offsetof(struct aux_decoder, function) },
+#define LIBIPT_FUNCTION(function) LIBRARY_FUNCTION(struct aux_decoder, function),
 
-static bool load_library(struct aux_decoder *decoder)
-{
-	static const struct {
-		const char *name;
-		size_t offset;
-	} symbols[] = { LIBIPT_FUNCTIONS(LIBIPT_SYMBOL) };
-
-	decoder->library = dlopen("libipt.so.2", RTLD_NOW);
-	for (size_t i = 0; decoder->library && i < ARRAY_SIZE(symbols); i++) {
-		void *function = dlsym(decoder->library, symbols[i].name);
-
-		if (!function)
-			return false;
-		memcpy((char *)decoder + symbols[i].offset, &function, sizeof(function));
-	}
-	return decoder->library;
-}
+static const struct library_function functions[] = { LIBIPT_FUNCTIONS(LIBIPT_FUNCTION) };
 
 /* "GenuineIntel,6,85,4" or "GenuineIntel-6-55-4", which is in hexadecimal. */
 static void set_cpu(struct aux_decoder *decoder, const char *cpu_id)
@@ -51,12 +34,13 @@ struct error *aux_decoder_new(const struct metadata *metadata, struct aux_decode
 	struct error *error;
 
 	*decoder = mem_new(struct aux_decoder);
-	if (load_library(*decoder)) {
+	error = library_load("libipt.so.2", functions, ARRAY_SIZE(functions), *decoder);
+	if (!error) {
 		pt_config_init(&(*decoder)->config);
 		set_cpu(*decoder, metadata->cpu_id);
 		return NULL;
 	}
-	error = error_new("cannot load libipt, which decodes Intel PT: %s", dlerror());
+	error_context(error, "cannot load libipt, which decodes Intel PT");
 	aux_decoder_free(*decoder);
 	*decoder = NULL;
 	return error_remedy(error, "install it (Debian: libipt2, Fedora: libipt); " WITHOUT_LIBIPT);
@@ -66,8 +50,6 @@ void aux_decoder_free(struct aux_decoder *decoder)
 {
 	if (!decoder)
 		return;
-	if (decoder->library)
-		dlclose(decoder->library);
 	vec_release(&decoder->branches);
 	free(decoder);
 }

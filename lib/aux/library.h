@@ -17,7 +17,6 @@
 #define LIBIPT_MEMBER(function) __typeof__(function) *(function);
 
 struct aux_decoder {
-	void *library;
 	LIBIPT_FUNCTIONS(LIBIPT_MEMBER)
 	struct pt_config config; /* but for the trace itself */
 	VEC(struct aux_branch) branches;

@@ -1,0 +1,21 @@
+/* Opening a shared library on first use. */
+#include "tpprof/base/library.h"
+
+#include <dlfcn.h>
+
+struct error *library_load(const char *soname, const struct library_function *functions,
+			   size_t count, void *pointers)
+{
+	void *library = dlopen(soname, RTLD_NOW);
+
+	if (!library)
+		return error_new("%s", dlerror());
+	for (size_t i = 0; i < count; i++) {
+		void *function = dlsym(library, functions[i].name);
+
+		if (!function)
+			return error_new("%s", dlerror());
+		memcpy((char *)pointers + functions[i].offset, &function, sizeof(function));
+	}
+	return NULL;
+}
