@@ -5,7 +5,7 @@
 #include "tpprof/event/catalog.h"
 #include "tpprof/kernel/process.h"
 #include "tpprof/kernel/tracefs.h"
-#include "tpprof/tracepoint/syscalls.h"
+#include "tpprof/syscall/syscalls.h"
 
 static void offer_event(void *completer, const struct catalog_entry *entry)
 {

@@ -7,7 +7,7 @@
 #include "cmd/perf_habits.h"
 #include "cmd/survey.h"
 #include "tpprof/base/escape.h"
-#include "tpprof/export/wording.h"
+#include "tpprof/render/wording.h"
 #include "ui/quality.h"
 
 #define NO_THRESHOLD (-1.0)
@@ -19,7 +19,7 @@ enum diff_format {
 	FORMAT_SVG,
 };
 
-struct settings {
+struct diff_settings {
 	struct select_settings select;
 	enum diff_format format;
 	const char *output, *sort, *weight;
@@ -39,43 +39,45 @@ static struct error *refuse_compute(UNUSED void *settings, UNUSED const char *va
 
 static const struct option options[] = {
 	{ 's', "sort", "KEYS", "compare by these keys of report, or by 'stack'",
-	  OPTION_STRING(struct settings, sort), .words = sort_words },
+	  OPTION_STRING(struct diff_settings, sort), .words = sort_words },
 	{ 0, "weight", "WEIGHT", "count, period, time or a numeric field",
-	  OPTION_STRING(struct settings, weight), .words = weight_names },
+	  OPTION_STRING(struct diff_settings, weight), .words = weight_names },
 	{ 0, "children", NULL, "a function also weighs what it calls",
-	  OPTION_FLAG(struct settings, children) },
+	  OPTION_FLAG(struct diff_settings, children) },
 	{ 0, "percent-limit", "P", "hide rows that moved by less than P percent of the total",
-	  OPTION_PERCENT(struct settings, percent_limit), .max = 100 },
+	  OPTION_PERCENT(struct diff_settings, percent_limit), .max = 100 },
 	{ 0, "fail-above", "P", "exit with 1 if a total grew by more than P percent",
-	  OPTION_PERCENT(struct settings, fail_above) },
-	{ 0, "stdio", NULL, "print text", OPTION_CONSTANT(struct settings, format, FORMAT_TEXT) },
-	{ 0, "json", NULL, "print JSON", OPTION_CONSTANT(struct settings, format, FORMAT_JSON) },
+	  OPTION_PERCENT(struct diff_settings, fail_above) },
+	{ 0, "stdio", NULL, "print text",
+	  OPTION_CONSTANT(struct diff_settings, format, FORMAT_TEXT) },
+	{ 0, "json", NULL, "print JSON",
+	  OPTION_CONSTANT(struct diff_settings, format, FORMAT_JSON) },
 	{ 0, "svg", NULL, "write a differential flame graph",
-	  OPTION_CONSTANT(struct settings, format, FORMAT_SVG) },
+	  OPTION_CONSTANT(struct diff_settings, format, FORMAT_SVG) },
 	{ 0, "limit", "N", "at most N frames in that graph; 0 for all",
-	  OPTION_NUMBER(struct settings, limit), .max = UINT32_MAX },
+	  OPTION_NUMBER(struct diff_settings, limit), .max = UINT32_MAX },
 	{ 'o', "output", "FILE", "write to FILE; .svg and .json choose the format",
-	  OPTION_STRING(struct settings, output), .complete = COMPLETE_FILE },
+	  OPTION_STRING(struct diff_settings, output), .complete = COMPLETE_FILE },
 	{ 'c', NULL, "HOW", NULL, OPTION_HANDLER(refuse_compute) },
-	{ .help = "Events", OPTION_GROUP(struct settings, select, event_options) },
-	{ .help = "Selection", OPTION_GROUP(struct settings, select, filter_options) },
-	{ .help = "Names", OPTION_GROUP(struct settings, select, naming_options) },
+	{ .help = "Events", OPTION_GROUP(struct diff_settings, select, event_options) },
+	{ .help = "Selection", OPTION_GROUP(struct diff_settings, select, filter_options) },
+	{ .help = "Names", OPTION_GROUP(struct diff_settings, select, naming_options) },
 	{ 0 },
 };
 
 struct comparison {
-	const struct settings *settings;
+	const struct diff_settings *settings;
 	struct notices *notices;
 	char *const *paths;
-	struct dataset *datasets[SIDES];
+	struct session *sessions[SIDES];
 	struct survey surveys[SIDES];
-	struct topic_matches matches;
-	struct key_list keys; /* empty for each topic's default */
+	struct event_matches matches;
+	struct key_list keys; /* empty for each event's default */
 	enum diff_grouping grouping;
 	VEC(struct diff_view) views;
 };
 
-static struct error *check_settings(struct settings *settings, char *const *paths)
+static struct error *check_settings(struct diff_settings *settings, char *const *paths)
 {
 	if (!strcmp(paths[SIDE_OLD], "-") && !strcmp(paths[SIDE_NEW], "-"))
 		return error_remedy(error_usage("only one recording can come from standard input"),
@@ -126,7 +128,7 @@ static struct error *parse_sort(struct comparison *comparison)
 	}
 	text = words_join(&keys, ",");
 	for (enum side side = 0; side < SIDES && keys.count && !error; side++)
-		error = key_list_parse(comparison->datasets[side], text, &comparison->keys);
+		error = key_list_parse(comparison->sessions[side], text, &comparison->keys);
 	if (!error && comparison->settings->children && comparison->grouping == DIFF_STACKS)
 		error = error_remedy(error_usage("--children does not apply to whole stacks"),
 				     "use --sort sym --children, or --sort stack alone");
@@ -142,11 +144,11 @@ static struct error *open_side(struct comparison *comparison, enum side side)
 	struct error *error;
 
 	words_add(&paths, comparison->paths[side]);
-	error = dataset_open(&paths, &comparison->settings->select.dataset, comparison->notices,
-			     &comparison->datasets[side]);
+	error = session_open(&paths, &comparison->settings->select.session, comparison->notices,
+			     &comparison->sessions[side]);
 	words_release(&paths);
 	if (error)
-		comparison->datasets[side] = NULL;
+		comparison->sessions[side] = NULL;
 	/* Other errors name their file. */
 	return error && error->is_usage ? error_context(error, "%s", comparison->paths[side])
 					: error;
@@ -154,39 +156,39 @@ static struct error *open_side(struct comparison *comparison, enum side side)
 
 static struct error *open_recordings(struct comparison *comparison)
 {
-	const struct settings *settings = comparison->settings;
+	const struct diff_settings *settings = comparison->settings;
 	struct error *error = open_side(comparison, SIDE_OLD) ?: open_side(comparison, SIDE_NEW);
 
 	error = error
-			?: diff_match_topics(comparison->datasets, comparison->notices,
+			?: diff_match_events(comparison->sessions, comparison->notices,
 					     &comparison->matches);
 	error = error ?: parse_sort(comparison);
 	for (enum side side = 0; side < SIDES && !error; side++)
-		error = survey_prepare(&comparison->surveys[side], comparison->datasets[side],
+		error = survey_prepare(&comparison->surveys[side], comparison->sessions[side],
 				       &settings->select, settings->weight, &comparison->keys);
 	return error;
 }
 
 /* Not the thread's or the binary's name, which a copy of the program may well not share. */
-static struct key_list keys_for(const struct comparison *comparison, const struct topic *topic)
+static struct key_list keys_for(const struct comparison *comparison, const struct event *event)
 {
 	if (comparison->keys.count || comparison->grouping == DIFF_STACKS)
 		return comparison->keys;
-	if (topic->kind == TOPIC_CALLS && comparison->grouping == DIFF_SELF)
+	if (event->type->has_results && comparison->grouping == DIFF_SELF)
 		return (struct key_list){ { { KEY_SYSCALL, "syscall" } }, 1 };
 	return (struct key_list){ { { KEY_SYM, "sym" } }, 1 };
 }
 
-static void add_view(struct comparison *comparison, const struct topic_match *match)
+static void add_view(struct comparison *comparison, const struct event_match *match)
 {
 	const struct weight *weight = &comparison->surveys[SIDE_NEW].job.weight;
-	struct dataset *dataset = comparison->datasets[SIDE_NEW];
+	struct session *session = comparison->sessions[SIDE_NEW];
 	struct diff_view view = {
-		.topic = &dataset_topics(dataset).items[match->topics[SIDE_NEW]],
-		.weight_kind = weight_to_show(dataset, weight, match->topics[SIDE_NEW]),
+		.event = &session_events(session).items[match->events[SIDE_NEW]],
+		.weight_kind = weight_to_show(session, weight, match->events[SIDE_NEW]),
 		.percent_limit = comparison->settings->percent_limit,
 	};
-	struct key_list keys = keys_for(comparison, view.topic);
+	struct key_list keys = keys_for(comparison, view.event);
 
 	view.weight_name = weight_name(weight, view.weight_kind);
 	view.diff = diff_new(&keys, comparison->grouping);
@@ -202,7 +204,7 @@ static struct error *read_side(struct comparison *comparison, enum side side)
 	for (size_t i = 0; !error && i < comparison->views.count; i++) {
 		const struct diff_view *view = &comparison->views.items[i];
 		struct slice *slice =
-			slice_new(survey->job.profile, comparison->matches.items[i].topics[side],
+			slice_new(survey->job.profile, comparison->matches.items[i].events[side],
 				  view->weight_kind, NULL, 0);
 
 		diff_add(view->diff, slice, side);
@@ -262,14 +264,14 @@ static void write_flame_graph(const struct comparison *comparison, struct outbuf
 			chosen = i;
 	for (enum side side = 0; side < SIDES; side++) {
 		jobs[side] = comparison->surveys[side].job;
-		jobs[side].topic = comparison->matches.items[chosen].topics[side];
+		jobs[side].event = comparison->matches.items[chosen].events[side];
 		jobs[side].frames_max = comparison->settings->limit;
 		jobs[side].notices = comparison->notices;
 	}
 	if (comparison->views.count > 1)
 		notices_add(comparison->notices,
 			    "a flame graph holds one event, here %s of %zu; -e picks another",
-			    comparison->views.items[chosen].topic->name, comparison->views.count);
+			    comparison->views.items[chosen].event->name, comparison->views.count);
 	export_diff_svg(jobs, out);
 }
 
@@ -296,7 +298,7 @@ static bool exceeds_threshold(const struct comparison *comparison)
 			continue;
 		describe_change(&change, view->weight_kind, &view->diff->total);
 		notices_add(comparison->notices, "%s by %s grew by more than %g%%: %s",
-			    view->topic->name, view->weight_name, threshold, out_cstr(&change));
+			    view->event->name, view->weight_name, threshold, out_cstr(&change));
 		out_release(&change);
 		exceeded = true;
 	}
@@ -305,7 +307,7 @@ static bool exceeds_threshold(const struct comparison *comparison)
 
 static struct error *compare(struct comparison *comparison, int *status)
 {
-	const struct settings *settings = comparison->settings;
+	const struct diff_settings *settings = comparison->settings;
 	struct output output;
 	struct error *error;
 	bool empty = true;
@@ -339,7 +341,7 @@ static struct error *compare(struct comparison *comparison, int *status)
 
 static struct error *run(void *data, struct invocation *invocation)
 {
-	struct settings *settings = data;
+	struct diff_settings *settings = data;
 	struct comparison comparison = {
 		.settings = settings,
 		.notices = &invocation->notices,
@@ -359,14 +361,14 @@ static struct error *run(void *data, struct invocation *invocation)
 	vec_release(&comparison.matches);
 	for (enum side side = 0; side < SIDES; side++) {
 		survey_release(&comparison.surveys[side]);
-		dataset_free(comparison.datasets[side]);
+		session_free(comparison.sessions[side]);
 	}
 	return error;
 }
 
 static void release(void *data)
 {
-	select_release(&((struct settings *)data)->select);
+	select_release(&((struct diff_settings *)data)->select);
 }
 
 const struct command diff_command = {
@@ -380,8 +382,9 @@ const struct command diff_command = {
 		   "  tpprof diff old.data new.data --weight count --fail-above 5\n",
 	.operands = OPERANDS_FILES,
 	.options = options,
-	.settings_size = sizeof(struct settings),
-	.defaults = &(const struct settings){ .fail_above = NO_THRESHOLD, .limit = LIMIT_UNSET },
+	.settings_size = sizeof(struct diff_settings),
+	.defaults =
+		&(const struct diff_settings){ .fail_above = NO_THRESHOLD, .limit = LIMIT_UNSET },
 	.run = run,
 	.release = release,
 };

@@ -6,12 +6,12 @@
 #define VERDICT_WIDTH 9
 #define TOPIC_WIDTH 19
 
-struct settings {
+struct doctor_settings {
 	bool json;
 };
 
 static const struct option options[] = {
-	{ 'j', "json", NULL, "print a JSON array", OPTION_FLAG(struct settings, json) },
+	{ 'j', "json", NULL, "print a JSON array", OPTION_FLAG(struct doctor_settings, json) },
 	{ 0 },
 };
 
@@ -36,7 +36,7 @@ static void print_json(struct outbuf *out, const struct checkup *checkup)
 	out_str(out, "]\n");
 }
 
-static void print_finding(struct output *output, const struct finding *finding)
+static void print_finding(struct output *output, const struct checkup_finding *finding)
 {
 	struct outbuf *out = &output->out;
 	struct words lines = { 0 };
@@ -74,7 +74,7 @@ static void print_text(struct output *output, const struct checkup *checkup)
 
 static struct error *run_doctor(void *context, UNUSED struct invocation *invocation)
 {
-	const struct settings *settings = context;
+	const struct doctor_settings *settings = context;
 	struct kernel *kernel = kernel_new(NULL);
 	struct checkup checkup = { 0 };
 	struct output output;
@@ -96,6 +96,6 @@ const struct command doctor_command = {
 	.usage = "[--json]",
 	.details = "It changes nothing. Run it as the user who will be profiling.\n",
 	.options = options,
-	.settings_size = sizeof(struct settings),
+	.settings_size = sizeof(struct doctor_settings),
 	.run = run_doctor,
 };

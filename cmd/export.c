@@ -6,7 +6,7 @@
 #include "tpprof/datafile/reader.h"
 #include "tpprof/datafile/writer.h"
 #include "tpprof/export/trace_event.h"
-#include "tpprof/export/wording.h"
+#include "tpprof/render/wording.h"
 #include "ui/quality.h"
 
 #define PPROF_LABELS_DEFAULT "host,comm,syscall,errno,state"
@@ -34,7 +34,7 @@ static const struct {
 	{ ".perf", FORMAT_PERF },
 };
 
-struct settings {
+struct export_settings {
 	struct select_settings select;
 	enum export_format format;
 	const char *output, *weight, *by, *title;
@@ -84,26 +84,27 @@ static struct error *add_label(void *field, const char *text)
 
 static const struct option options[] = {
 	{ 'o', "output", "FILE", "write to FILE; - is standard output",
-	  OPTION_STRING(struct settings, output), .complete = COMPLETE_FILE },
+	  OPTION_STRING(struct export_settings, output), .complete = COMPLETE_FILE },
 	{ 0, "format", "FORMAT", "svg, html, pprof, trace-event or perf; by default, as FILE ends",
-	  OPTION_CHOICE(struct settings, format, format_names) },
+	  OPTION_CHOICE(struct export_settings, format, format_names) },
 	{ 0, "weight", "WEIGHT", "count, period, time or a numeric field",
-	  OPTION_STRING(struct settings, weight), .words = weight_names },
+	  OPTION_STRING(struct export_settings, weight), .words = weight_names },
 	{ 0, "by", "KEYS", "sort keys as the first frames of a flame graph, or as pprof labels",
-	  OPTION_STRING(struct settings, by), .words = key_names },
+	  OPTION_STRING(struct export_settings, by), .words = key_names },
 	{ 0, "reverse", NULL, "start a flame graph from the innermost frames",
-	  OPTION_FLAG(struct settings, reverse) },
+	  OPTION_FLAG(struct export_settings, reverse) },
 	{ 0, "title", "TEXT", "the heading of svg and html, and a comment in pprof",
-	  OPTION_STRING(struct settings, title) },
+	  OPTION_STRING(struct export_settings, title) },
 	{ 0, "label", "KEY=VALUE", "add this label to every pprof sample; repeat for more",
-	  OPTION_CALLBACK(struct settings, labels, add_label) },
+	  OPTION_CALLBACK(struct export_settings, labels, add_label) },
 	{ 0, "limit", "N", "at most N flame graph frames or timeline events; 0 for all",
-	  OPTION_NUMBER(struct settings, limit), .max = UINT32_MAX },
-	{ .help = "Input and selection", OPTION_GROUP(struct settings, select, select_options) },
+	  OPTION_NUMBER(struct export_settings, limit), .max = UINT32_MAX },
+	{ .help = "Input and selection",
+	  OPTION_GROUP(struct export_settings, select, select_options) },
 	{ 0 },
 };
 
-static struct error *choose_format(struct settings *settings)
+static struct error *choose_format(struct export_settings *settings)
 {
 	for (size_t i = 0; !settings->format && i < ARRAY_SIZE(extensions); i++)
 		if (has_extension(settings->output, extensions[i].extension))
@@ -121,14 +122,15 @@ static struct error *choose_format(struct settings *settings)
 
 static bool selects_or_names(const struct select_settings *select)
 {
-	const struct dataset_options *dataset = &select->dataset;
+	const struct session_options *session = &select->session;
 
-	return select->joined.count || select->selection.time || dataset->pair || dataset->symfs ||
-	       dataset->debuginfod || dataset->no_inline || dataset->max_stack;
+	return select->joined.count || select->selection.time || session->pair || session->symfs ||
+	       session->debuginfod || session->no_inline || session->user_frames ||
+	       session->max_stack;
 }
 
 /* An option that a format would ignore is refused. */
-static struct error *check_options(const struct settings *settings)
+static struct error *check_options(const struct export_settings *settings)
 {
 	enum export_format format = settings->format;
 	bool draws = format == FORMAT_SVG || format == FORMAT_HTML;
@@ -158,7 +160,7 @@ static struct error *check_options(const struct settings *settings)
 	return draws ? check_frame_limit(settings->limit) : NULL;
 }
 
-static struct error *check_output(const struct settings *settings)
+static struct error *check_output(const struct export_settings *settings)
 {
 	struct error *error = NULL;
 
@@ -171,7 +173,7 @@ static struct error *check_output(const struct settings *settings)
 	return error;
 }
 
-static struct error *export_perf(const struct settings *settings, struct notices *notices)
+static struct error *export_perf(const struct export_settings *settings, struct notices *notices)
 {
 	struct source *source;
 	struct error *error = file_source_open(settings->select.inputs.items[0], notices, &source);
@@ -183,41 +185,41 @@ static struct error *export_perf(const struct settings *settings, struct notices
 	return error;
 }
 
-static struct error *export_timeline(const struct settings *settings, struct dataset *dataset,
-				     struct notices *notices)
+static struct error *export_timeline(const struct export_settings *settings,
+				     struct session *session, struct notices *notices)
 {
 	u64 limit = settings->limit == LIMIT_UNSET ? 0 : settings->limit;
 	struct output output = { 0 };
-	struct trace_writer *writer = trace_writer_new(dataset, limit, &output.out);
+	struct trace_writer *writer = trace_writer_new(session, limit, &output.out);
 	struct quality quality;
-	struct scan *scan;
+	struct query *query;
 	struct error *error =
-		scan_new(dataset, &settings->select.selection, trace_writer_sink(writer), &scan);
+		query_new(session, &settings->select.selection, trace_writer_sink(writer), &query);
 	bool done = false;
 
 	if (!error) {
 		error = output_open(&output, settings->output, OUTPUT_STDOUT);
 		while (!error && !done && !output.out.errnum)
-			error = scan_step(scan, &done);
+			error = query_step(query, &done);
 		if (!error && done) {
-			scan_quality(scan, &quality);
+			query_quality(query, &quality);
 			warn_of_quality(notices, &quality);
 			trace_writer_finish(writer, &quality, notices);
 		}
-		scan_free(scan);
+		query_free(query);
 	}
 	trace_writer_free(writer);
 	return output_close(&output, error);
 }
 
 /* The first that has anything to show, and if possible the chosen weight. */
-static u32 choose_topic(const struct export_job *job, bool holds_all)
+static u32 choose_event(const struct export_job *job, bool holds_all)
 {
-	struct topic_list topics = dataset_topics(profile_dataset(job->profile));
+	struct event_set events = session_events(profile_session(job->profile));
 	u32 chosen = 0, shown = 0;
 	bool weighed = false;
 
-	for (u32 i = topics.count; i--;) {
+	for (u32 i = events.count; i--;) {
 		bool has_weight = job_has_weight(job, i);
 
 		if (!profile_timeline(job->profile, i))
@@ -232,18 +234,18 @@ static u32 choose_topic(const struct export_job *job, bool holds_all)
 	else if (shown > 1 && !holds_all)
 		notices_add(job->notices,
 			    "this format holds one event, here %s of %u; -e picks another",
-			    topics.items[chosen].name, shown);
+			    events.items[chosen].name, shown);
 	return chosen;
 }
 
-static struct error *write_profile(const struct settings *settings, struct export_job *job)
+static struct error *write_profile(const struct export_settings *settings, struct export_job *job)
 {
 	struct output output;
 	struct error *error = output_open(&output, settings->output, OUTPUT_STDOUT);
 
 	if (error)
 		return error;
-	job->topic = choose_topic(job, settings->format == FORMAT_HTML);
+	job->event = choose_event(job, settings->format == FORMAT_HTML);
 	if (settings->format == FORMAT_SVG)
 		export_svg(job, &output.out);
 	else if (settings->format == FORMAT_HTML)
@@ -254,7 +256,7 @@ static struct error *write_profile(const struct settings *settings, struct expor
 	return output_close(&output, error);
 }
 
-static struct error *export_profile(const struct settings *settings, struct dataset *dataset,
+static struct error *export_profile(const struct export_settings *settings, struct session *session,
 				    struct notices *notices)
 {
 	const char *by = settings->by
@@ -273,9 +275,9 @@ static struct error *export_profile(const struct settings *settings, struct data
 	struct error *error = NULL;
 
 	if (strcasecmp(by, "none"))
-		error = error_context(key_list_parse(dataset, by, &keys), "--by");
+		error = error_context(key_list_parse(session, by, &keys), "--by");
 	error = error
-			?: survey_prepare(&survey, dataset, &settings->select, settings->weight,
+			?: survey_prepare(&survey, session, &settings->select, settings->weight,
 					  &keys);
 	error = error ?: survey_run(&survey);
 	error = error ?: write_profile(settings, &survey.job);
@@ -285,10 +287,10 @@ static struct error *export_profile(const struct settings *settings, struct data
 
 static struct error *run(void *data, struct invocation *invocation)
 {
-	struct settings *settings = data;
+	struct export_settings *settings = data;
 	struct notices *notices = &invocation->notices;
 	struct error *error = choose_format(settings);
-	struct dataset *dataset;
+	struct session *session;
 
 	select_complete(&settings->select);
 	for (size_t i = 0; i < invocation->operand_count; i++)
@@ -302,23 +304,23 @@ static struct error *run(void *data, struct invocation *invocation)
 	if (settings->format == FORMAT_PERF)
 		return export_perf(settings, notices);
 
-	settings->select.dataset.lines = settings->format == FORMAT_PPROF;
-	error = select_open(&settings->select, notices, &dataset);
+	settings->select.session.lines = settings->format == FORMAT_PPROF;
+	error = select_open(&settings->select, notices, &session);
 	if (error)
 		return error;
-	if (!dataset_topics(dataset).count)
+	if (!session_events(session).count)
 		error = error_new("the recording has no events to export");
 	else if (settings->format == FORMAT_TRACE_EVENT)
-		error = export_timeline(settings, dataset, notices);
+		error = export_timeline(settings, session, notices);
 	else
-		error = export_profile(settings, dataset, notices);
-	dataset_free(dataset);
+		error = export_profile(settings, session, notices);
+	session_free(session);
 	return error;
 }
 
 static void release(void *data)
 {
-	struct settings *settings = data;
+	struct export_settings *settings = data;
 
 	words_release(&settings->labels);
 	select_release(&settings->select);
@@ -335,8 +337,8 @@ const struct command export_command = {
 		   "  tpprof export -o timeline.json --where 'duration > 1ms'\n",
 	.operands = OPERANDS_FILES,
 	.options = options,
-	.settings_size = sizeof(struct settings),
-	.defaults = &(const struct settings){ .limit = LIMIT_UNSET },
+	.settings_size = sizeof(struct export_settings),
+	.defaults = &(const struct export_settings){ .limit = LIMIT_UNSET },
 	.run = run,
 	.release = release,
 };

@@ -6,18 +6,18 @@
 #include "tpprof/kernel/explain.h"
 #include "ui/event_entry.h"
 
-struct settings {
+struct list_settings {
 	bool verbose;
 	enum entry_format format;
 };
 
 static const struct option options[] = {
 	{ 'v', "verbose", NULL, "add descriptions, fields and PMU terms",
-	  OPTION_FLAG(struct settings, verbose) },
+	  OPTION_FLAG(struct list_settings, verbose) },
 	{ 'j', "json", NULL, "print a JSON array",
-	  OPTION_CONSTANT(struct settings, format, ENTRIES_JSON) },
+	  OPTION_CONSTANT(struct list_settings, format, ENTRIES_JSON) },
 	{ 0, "raw-dump", NULL, "print the names alone",
-	  OPTION_CONSTANT(struct settings, format, ENTRIES_NAMES) },
+	  OPTION_CONSTANT(struct list_settings, format, ENTRIES_NAMES) },
 	{ 0 },
 };
 
@@ -135,7 +135,7 @@ static struct error *list_events(struct listing *listing, struct notices *notice
 
 static struct error *run_list(void *context, struct invocation *invocation)
 {
-	const struct settings *settings = context;
+	const struct list_settings *settings = context;
 	struct output output;
 	struct listing listing = {
 		.printer = { .kernel = kernel_new(NULL),
@@ -170,6 +170,6 @@ const struct command list_command = {
 		"  tpprof list -v syscalls:openat           the fields that filters can use\n",
 	.operands = OPERANDS_EVENTS,
 	.options = options,
-	.settings_size = sizeof(struct settings),
+	.settings_size = sizeof(struct list_settings),
 	.run = run_list,
 };

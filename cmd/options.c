@@ -4,7 +4,7 @@
 #include "cmd/option_value.h"
 #include "cmd/perf_habits.h"
 
-struct parser {
+struct option_parser {
 	const struct option_set *set;
 	struct parse_request *request;
 	char *settings;
@@ -70,13 +70,13 @@ static char *spelling_of(struct match match)
 	return starts_with(name, "no-") ? mem_strdup(name + 3) : mem_printf("no-%s", name);
 }
 
-struct search {
+struct option_search {
 	struct match exact, abbreviated;
 	struct words longer; /* the spellings that begin with the name */
 	struct nearest nearest;
 };
 
-static void search_offer(struct search *search, const char *name, struct match match)
+static void search_offer(struct option_search *search, const char *name, struct match match)
 {
 	char *spelling = spelling_of(match), *dashed;
 
@@ -97,7 +97,8 @@ static void search_offer(struct search *search, const char *name, struct match m
 	free(spelling);
 }
 
-static struct error *unknown_option(const struct parser *parser, const char *typed, char *nearest)
+static struct error *unknown_option(const struct option_parser *parser, const char *typed,
+				    char *nearest)
 {
 	const char *command = parser->request->command;
 	struct error *error = error_usage("%s has no option %s", command, typed);
@@ -111,9 +112,10 @@ static struct error *unknown_option(const struct parser *parser, const char *typ
 }
 
 /* @typed is "--name". */
-static struct error *find_long(const struct parser *parser, const char *typed, struct match *match)
+static struct error *find_long(const struct option_parser *parser, const char *typed,
+			       struct match *match)
 {
-	struct search search = { .nearest.wanted = typed };
+	struct option_search search = { .nearest.wanted = typed };
 	struct error *error = NULL;
 
 	vec_for_each(use, parser->set) {
@@ -137,7 +139,7 @@ static struct error *find_long(const struct parser *parser, const char *typed, s
 	return error;
 }
 
-static struct error *check_exclusion(struct parser *parser, const struct option_use *use)
+static struct error *check_exclusion(struct option_parser *parser, const struct option_use *use)
 {
 	vec_for_each(earlier, &parser->constants) {
 		if ((*earlier)->offset == use->offset &&
@@ -152,7 +154,7 @@ static struct error *check_exclusion(struct parser *parser, const struct option_
 }
 
 /* A forgotten value must not swallow the option that follows. */
-static bool can_be_value(const struct parser *parser, const char *word)
+static bool can_be_value(const struct option_parser *parser, const char *word)
 {
 	const char *name = word ? skip_prefix(word, "--") : NULL;
 
@@ -160,7 +162,7 @@ static bool can_be_value(const struct parser *parser, const char *word)
 }
 
 /* @value is what was attached to the option, or NULL. */
-static struct error *apply(struct parser *parser, struct match match, const char *typed,
+static struct error *apply(struct option_parser *parser, struct match match, const char *typed,
 			   const char *value)
 {
 	const struct option *option = match.use->option;
@@ -187,7 +189,7 @@ static struct error *apply(struct parser *parser, struct match match, const char
 	return error && error->is_usage ? error_context(error, "%s", typed) : error;
 }
 
-static struct error *parse_long(struct parser *parser, const char *word)
+static struct error *parse_long(struct option_parser *parser, const char *word)
 {
 	const char *equals = strchrnul(word, '=');
 	char *typed = mem_strndup(word, (size_t)(equals - word));
@@ -206,7 +208,7 @@ static struct error *parse_long(struct parser *parser, const char *word)
 }
 
 /* "-sort" would otherwise pass for "-s ort". */
-static struct error *check_single_dash(const struct parser *parser, const char *word)
+static struct error *check_single_dash(const struct option_parser *parser, const char *word)
 {
 	char *name = mem_strndup(word + 1, strcspn(word + 1, "="));
 	struct error *error = NULL;
@@ -217,7 +219,7 @@ static struct error *check_single_dash(const struct parser *parser, const char *
 	return error;
 }
 
-static struct error *parse_letters(struct parser *parser, const char *word)
+static struct error *parse_letters(struct option_parser *parser, const char *word)
 {
 	struct error *error = check_single_dash(parser, word);
 
@@ -248,7 +250,7 @@ static bool ends_in_comma(const char *word)
 struct error *options_parse(const struct option_set *set, struct parse_request *request,
 			    char **argv, void *settings)
 {
-	struct parser parser = {
+	struct option_parser parser = {
 		.set = set, .request = request, .settings = settings, .next = argv
 	};
 	struct error *error = NULL;

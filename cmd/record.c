@@ -8,7 +8,7 @@
 
 #define SWITCH_TIME_MIN (10 * NSEC_PER_MSEC)
 
-struct settings {
+struct record_settings {
 	struct capture_settings capture;
 	struct recorder_options recorder;
 	bool switch_on_signal;
@@ -24,7 +24,7 @@ static struct error *set_aux_sample(void *field, const char *value)
 }
 
 /* As in perf, "1m" is a minute and "1M" a mebibyte. */
-static struct error *add_switch_reason(struct settings *settings, const char *text)
+static struct error *add_switch_reason(struct record_settings *settings, const char *text)
 {
 	struct recorder_options *options = &settings->recorder;
 	const char *unit = text + strspn(text, "0123456789. ");
@@ -50,7 +50,7 @@ static struct error *add_switch_reason(struct settings *settings, const char *te
 
 static struct error *set_switch_output(void *field, const char *value)
 {
-	struct settings *settings = field;
+	struct record_settings *settings = field;
 	struct words reasons = { 0 };
 	struct error *error;
 
@@ -68,25 +68,26 @@ static const char *const switch_words[] = { "signal", NULL };
 
 static const struct option options[] = {
 	{ 'o', "output", "FILE", "write to FILE, or with - to a pipe (default perf.data)",
-	  OPTION_STRING(struct settings, recorder.path), .complete = COMPLETE_FILE },
+	  OPTION_STRING(struct record_settings, recorder.path), .complete = COMPLETE_FILE },
 	{ 0, "no-compress", NULL, "write plain records",
-	  OPTION_FLAG(struct settings, recorder.no_compress) },
+	  OPTION_FLAG(struct record_settings, recorder.no_compress) },
 	{ 0, "keep-stack-bytes", NULL, "also store the stack copies, which may hold secrets",
-	  OPTION_FLAG(struct settings, recorder.keep_stack_bytes) },
+	  OPTION_FLAG(struct record_settings, recorder.keep_stack_bytes) },
 	{ 0, "aux-sample", "BYTES", "add the newest BYTES of an Intel PT trace to samples",
-	  OPTION_CALLBACK(struct settings, capture.options, set_aux_sample), .implied = "4096" },
+	  OPTION_CALLBACK(struct record_settings, capture.options, set_aux_sample),
+	  .implied = "4096" },
 	{ 0, "switch-output", "WHEN", "start a new file after a TIME or a SIZE, or on 'signal'",
 	  OPTION_HANDLER(set_switch_output), .words = switch_words },
 	{ 0, "switch-max-files", "N", "keep only the newest N of those files",
-	  OPTION_NUMBER(struct settings, recorder.max_files), .min = 1 },
+	  OPTION_NUMBER(struct record_settings, recorder.max_files), .min = 1 },
 	{ 'q', "quiet", NULL, "print no progress and no totals, only warnings",
-	  OPTION_FLAG(struct settings, quiet) },
+	  OPTION_FLAG(struct record_settings, quiet) },
 	{ .help = "Events and stacks",
-	  OPTION_GROUP(struct settings, capture, capture_option_group) },
+	  OPTION_GROUP(struct record_settings, capture, capture_option_group) },
 	{ 0 },
 };
 
-static struct error *check_settings(const struct settings *settings)
+static struct error *check_settings(const struct record_settings *settings)
 {
 	enum event_call_graph mode = settings->capture.options.call_graph;
 
@@ -117,8 +118,9 @@ static void note_switch_signal(int number UNUSED)
 	switch_signalled = true;
 }
 
-static struct error *record_to_end(const struct settings *settings, struct invocation *invocation,
-				   struct source *source, struct recorder *recorder)
+static struct error *record_to_end(const struct record_settings *settings,
+				   struct invocation *invocation, struct source *source,
+				   struct recorder *recorder)
 {
 	struct notices *notices = &invocation->notices;
 	struct record_status status;
@@ -148,7 +150,7 @@ static struct error *record_to_end(const struct settings *settings, struct invoc
 	return error;
 }
 
-static void print_account(const struct settings *settings, const struct source *source,
+static void print_account(const struct record_settings *settings, const struct source *source,
 			  const struct recorder *recorder)
 {
 	struct recorder_progress written = recorder_progress(recorder);
@@ -159,7 +161,7 @@ static void print_account(const struct settings *settings, const struct source *
 	print_record_losses(&captured, &written);
 }
 
-static struct error *record(const struct settings *settings, struct invocation *invocation,
+static struct error *record(const struct record_settings *settings, struct invocation *invocation,
 			    struct source *source, struct recorder *recorder)
 {
 	struct error *error;
@@ -183,7 +185,7 @@ static struct error *record(const struct settings *settings, struct invocation *
 static struct error *run(void *parsed, struct invocation *invocation)
 {
 	static const int output_to_stderr[] = { -1, STDERR_FILENO, -1 };
-	struct settings *settings = parsed;
+	struct record_settings *settings = parsed;
 	struct recorder *recorder = NULL;
 	struct source *source = NULL;
 	struct error *error;
@@ -210,7 +212,7 @@ static struct error *run(void *parsed, struct invocation *invocation)
 
 static void release(void *settings)
 {
-	capture_settings_release(&((struct settings *)settings)->capture);
+	capture_settings_release(&((struct record_settings *)settings)->capture);
 }
 
 const struct command record_command = {
@@ -224,8 +226,8 @@ const struct command record_command = {
 		   "  tpprof record --wall -p 1234            running and waiting, until Ctrl-C\n",
 	.operands = OPERANDS_PROGRAM,
 	.options = options,
-	.settings_size = sizeof(struct settings),
-	.defaults = &(const struct settings){ .recorder.path = "perf.data" },
+	.settings_size = sizeof(struct record_settings),
+	.defaults = &(const struct record_settings){ .recorder.path = "perf.data" },
 	.run = run,
 	.release = release,
 };

@@ -5,7 +5,7 @@
 
 #include "cmd/select.h"
 #include "tpprof/export/folded.h"
-#include "tpprof/export/wording.h"
+#include "tpprof/render/wording.h"
 #include "ui/header.h"
 #include "ui/quality.h"
 #include "ui/tui/tui.h"
@@ -27,7 +27,7 @@ enum children {
 	CHILDREN_HIDDEN,
 };
 
-struct settings {
+struct report_settings {
 	struct select_settings select;
 	enum mode mode;
 	struct words sort;
@@ -40,7 +40,7 @@ struct settings {
 
 static const char *const graph_words[] = { "caller", "callee", "none", "graph", NULL };
 
-static struct error *parse_graph_word(struct settings *settings, const char *word)
+static struct error *parse_graph_word(struct report_settings *settings, const char *word)
 {
 	char *end;
 	double limit = strtod(word, &end);
@@ -78,35 +78,37 @@ static struct error *parse_graph(void *settings, const char *text)
 
 static const struct option options[] = {
 	{ 0, "tui", NULL, "open the browser (the default on a terminal)",
-	  OPTION_CONSTANT(struct settings, mode, MODE_TUI) },
-	{ 0, "stdio", NULL, "print text", OPTION_CONSTANT(struct settings, mode, MODE_TEXT) },
-	{ 0, "json", NULL, "print JSON", OPTION_CONSTANT(struct settings, mode, MODE_JSON) },
+	  OPTION_CONSTANT(struct report_settings, mode, MODE_TUI) },
+	{ 0, "stdio", NULL, "print text",
+	  OPTION_CONSTANT(struct report_settings, mode, MODE_TEXT) },
+	{ 0, "json", NULL, "print JSON", OPTION_CONSTANT(struct report_settings, mode, MODE_JSON) },
 	{ 0, "folded", NULL, "print a line for each stack of one event",
-	  OPTION_CONSTANT(struct settings, mode, MODE_FOLDED) },
+	  OPTION_CONSTANT(struct report_settings, mode, MODE_FOLDED) },
 	{ 's', "sort", "KEYS", "a row for each value of these keys or fields",
-	  OPTION_LIST(struct settings, sort), .words = key_names },
+	  OPTION_LIST(struct report_settings, sort), .words = key_names },
 	{ 0, "weight", "WEIGHT", "rank by count, period, time or a numeric field",
-	  OPTION_STRING(struct settings, weight), .words = weight_names },
+	  OPTION_STRING(struct report_settings, weight), .words = weight_names },
 	{ 0, "children", NULL, "give callers the weight of all that they call",
-	  OPTION_CONSTANT(struct settings, children, CHILDREN_SHOWN) },
+	  OPTION_CONSTANT(struct report_settings, children, CHILDREN_SHOWN) },
 	{ 0, "no-children", NULL, "give weight only to the innermost function",
-	  OPTION_CONSTANT(struct settings, children, CHILDREN_HIDDEN) },
+	  OPTION_CONSTANT(struct report_settings, children, CHILDREN_HIDDEN) },
 	{ 'g', "call-graph", "ORDER", "trees start at the caller or the callee; or none",
 	  OPTION_HANDLER(parse_graph), .words = graph_words, .implied = "graph" },
 	{ 'n', "show-nr-samples", NULL, "add a column of sample counts",
-	  OPTION_FLAG(struct settings, counts) },
+	  OPTION_FLAG(struct report_settings, counts) },
 	{ 0, "percent-limit", "P", "leave out rows and branches under P percent",
-	  OPTION_PERCENT(struct settings, percent_limit), .max = 100 },
+	  OPTION_PERCENT(struct report_settings, percent_limit), .max = 100 },
 	{ 0, "histograms", NULL, "show the durations of every syscall, not of the first three",
-	  OPTION_FLAG(struct settings, all_histograms) },
+	  OPTION_FLAG(struct report_settings, all_histograms) },
 	{ 0, "header", NULL, "first say where, when and how the recording was made",
-	  OPTION_FLAG(struct settings, header) },
-	{ 0, "header-only", NULL, "say only that", OPTION_FLAG(struct settings, header_only) },
-	{ .help = "Input", OPTION_GROUP(struct settings, select, select_options) },
+	  OPTION_FLAG(struct report_settings, header) },
+	{ 0, "header-only", NULL, "say only that",
+	  OPTION_FLAG(struct report_settings, header_only) },
+	{ .help = "Input", OPTION_GROUP(struct report_settings, select, select_options) },
 	{ 0 },
 };
 
-static struct error *browse(const struct settings *settings, struct dataset *dataset,
+static struct error *browse(const struct report_settings *settings, struct session *session,
 			    const char *sort)
 {
 	static const enum tui_totals totals[] = {
@@ -116,74 +118,74 @@ static struct error *browse(const struct settings *settings, struct dataset *dat
 	};
 
 	return tui_run(&(struct tui_options){
-		.dataset = dataset,
-		.notices = dataset_notices(dataset),
+		.session = session,
+		.notices = session_notices(session),
 		.selection = settings->select.selection,
 		.sort = sort,
 		.weight = settings->weight,
-		.symfs = settings->select.dataset.symfs,
+		.symfs = settings->select.session.symfs,
 		.totals = totals[settings->children],
 		.callees = settings->graph == GRAPH_CALLER,
 	});
 }
 
-static struct error *print_headers(const struct settings *settings, struct dataset *dataset)
+static struct error *print_headers(const struct report_settings *settings, struct session *session)
 {
 	struct output output;
 
 	output_open_stream(&output, OUTPUT_PAGED);
-	for (size_t i = 0; i < dataset_input_count(dataset); i++) {
+	for (size_t i = 0; i < session_input_count(session); i++) {
 		if (settings->mode == MODE_JSON) {
-			header_print_json(&output.out, dataset_metadata(dataset, i));
+			header_print_json(&output.out, session_metadata(session, i));
 			out_char(&output.out, '\n');
 		} else {
-			header_print(&output.out, dataset_metadata(dataset, i));
+			header_print(&output.out, session_metadata(session, i));
 		}
 	}
 	return output_close(&output, NULL);
 }
 
-static void print_folded(const struct report *report, struct dataset *dataset, struct outbuf *out)
+static void print_folded(const struct report *report, struct session *session, struct outbuf *out)
 {
-	struct topic_list topics = dataset_topics(dataset);
+	struct event_set events = session_events(session);
 	struct slice *slice;
 
-	if (!topics.count)
+	if (!events.count)
 		return;
-	if (topics.count > 1)
-		notices_add(dataset_notices(dataset),
+	if (events.count > 1)
+		notices_add(session_notices(session),
 			    "these are the stacks of %s; -e picks another event, such as %s",
-			    topics.items[0].name, topics.items[1].name);
+			    events.items[0].name, events.items[1].name);
 	slice = report_slice(report, 0);
 	if (!report->weight.is_default && slice->weight_kind != report->weight.kind)
-		notices_add(dataset_notices(dataset), "%s has no %s, and is weighed by %s",
-			    topics.items[0].name, weight_name(&report->weight, report->weight.kind),
+		notices_add(session_notices(session), "%s has no %s, and is weighed by %s",
+			    events.items[0].name, weight_name(&report->weight, report->weight.kind),
 			    weight_name(&report->weight, slice->weight_kind));
 	if (!slice->count)
-		notices_add(dataset_notices(dataset), "no stacks: %s has no %s to show",
-			    topics.items[0].name, topic_noun(topics.items, 0));
+		notices_add(session_notices(session), "no stacks: %s has no %s to show",
+			    events.items[0].name, event_noun(events.items, 0));
 	folded_write(slice, out);
 	slice_free(slice);
 }
 
 static struct error *print_report(const struct report *report, enum mode mode)
 {
-	struct dataset *dataset = profile_dataset(report->profile);
+	struct session *session = profile_session(report->profile);
 	struct output output;
 
 	output_open_stream(&output, OUTPUT_PAGED);
 	if (mode == MODE_JSON)
 		report_print_json(report, &output.out);
 	else if (mode == MODE_FOLDED)
-		print_folded(report, dataset, &output.out);
+		print_folded(report, session, &output.out);
 	else
 		report_print_text(report, &output);
 	if (mode != MODE_TEXT)
-		warn_of_quality(dataset_notices(dataset), &report->quality);
+		warn_of_quality(session_notices(session), &report->quality);
 	return output_close(&output, NULL);
 }
 
-static struct row_style style_of(const struct settings *settings)
+static struct row_style style_of(const struct report_settings *settings)
 {
 	bool has_limit = settings->percent_limit != NOT_GIVEN;
 
@@ -198,36 +200,37 @@ static struct row_style style_of(const struct settings *settings)
 	};
 }
 
-static struct error *add_up(const struct settings *settings, struct dataset *dataset,
+static struct error *add_up(const struct report_settings *settings, struct session *session,
 			    const char *sort)
 {
 	struct report report = { .style = style_of(settings),
 				 .header = settings->header,
 				 .all_histograms = settings->all_histograms };
-	struct scan *scan = NULL;
+	struct query *query = NULL;
 	struct error *error;
 
-	error = error_context(sort ? key_list_parse(dataset, sort, &report.keys) : NULL, "--sort")
-			?: error_context(weight_parse(dataset, settings->weight, &report.weight),
+	error = error_context(sort ? key_list_parse(session, sort, &report.keys) : NULL, "--sort")
+			?: error_context(weight_parse(session, settings->weight, &report.weight),
 					 "--weight");
 	if (error)
 		return error;
-	report.profile = profile_new(dataset, &(struct profile_options){ .without_timeline = true,
+	report.profile = profile_new(session, &(struct profile_options){ .without_timeline = true,
 									 .keys = report.keys,
 									 .weight = report.weight });
-	error = scan_new(dataset, &settings->select.selection, profile_sink(report.profile), &scan)
-			?: scan_run(scan);
+	error = query_new(session, &settings->select.selection, profile_sink(report.profile),
+			  &query)
+			?: query_run(query);
 	if (!error) {
-		scan_quality(scan, &report.quality);
-		report.summary = scan_summary(scan);
+		query_quality(query, &report.quality);
+		report.summary = query_summary(query);
 		error = print_report(&report, settings->mode);
 	}
-	scan_free(scan);
+	query_free(query);
 	profile_free(report.profile);
 	return error;
 }
 
-static struct error *choose_mode(struct settings *settings)
+static struct error *choose_mode(struct report_settings *settings)
 {
 	bool has_header = settings->header || settings->header_only;
 
@@ -236,7 +239,7 @@ static struct error *choose_mode(struct settings *settings)
 				    "run 'tpprof report --header-only' by itself");
 	if (settings->mode == MODE_AUTO)
 		settings->mode = !has_header && tui_is_possible() ? MODE_TUI : MODE_TEXT;
-	settings->select.dataset.lines |= settings->mode == MODE_TUI;
+	settings->select.session.lines |= settings->mode == MODE_TUI;
 	return NULL;
 }
 
@@ -254,7 +257,8 @@ static bool is_other_style(const char *word)
 }
 
 /* Operands are inputs, but perf's other styles also become operands when they follow -g. */
-static struct error *take_operands(struct settings *settings, const struct invocation *invocation)
+static struct error *take_operands(struct report_settings *settings,
+				   const struct invocation *invocation)
 {
 	for (size_t i = 0; i < invocation->operand_count; i++) {
 		const char *word = invocation->operands[i];
@@ -268,30 +272,30 @@ static struct error *take_operands(struct settings *settings, const struct invoc
 
 static struct error *run(void *data, struct invocation *invocation)
 {
-	struct settings *settings = data;
-	struct dataset *dataset;
+	struct report_settings *settings = data;
+	struct session *session;
 	struct error *error;
 	char *sort;
 
 	error = take_operands(settings, invocation) ?: choose_mode(settings)
-			?: select_open(&settings->select, &invocation->notices, &dataset);
+			?: select_open(&settings->select, &invocation->notices, &session);
 	if (error)
 		return error;
 	sort = settings->sort.count ? words_join(&settings->sort, ",") : NULL;
 	if (settings->header_only)
-		error = print_headers(settings, dataset);
+		error = print_headers(settings, session);
 	else if (settings->mode == MODE_TUI)
-		error = browse(settings, dataset, sort);
+		error = browse(settings, session, sort);
 	else
-		error = add_up(settings, dataset, sort);
+		error = add_up(settings, session, sort);
 	free(sort);
-	dataset_free(dataset);
+	session_free(session);
 	return error;
 }
 
 static void release(void *data)
 {
-	select_release(&((struct settings *)data)->select);
+	select_release(&((struct report_settings *)data)->select);
 }
 
 const struct command report_command = {
@@ -308,9 +312,9 @@ const struct command report_command = {
 		"  tpprof report --pair irq:softirq_entry,irq:softirq_exit --sort vec\n",
 	.operands = OPERANDS_FILES,
 	.options = options,
-	.settings_size = sizeof(struct settings),
-	.defaults =
-		&(const struct settings){ .percent_limit = NOT_GIVEN, .branch_limit = NOT_GIVEN },
+	.settings_size = sizeof(struct report_settings),
+	.defaults = &(const struct report_settings){ .percent_limit = NOT_GIVEN,
+						     .branch_limit = NOT_GIVEN },
 	.run = run,
 	.release = release,
 };

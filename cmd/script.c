@@ -4,7 +4,7 @@
 #include "cmd/select.h"
 #include "ui/quality.h"
 
-struct settings {
+struct script_settings {
 	struct select_settings select;
 	struct script_options script;
 };
@@ -24,26 +24,26 @@ static const char *const aux_words[] = {
 
 static const struct option options[] = {
 	{ 'F', "fields", "FIELDS", "what to show, or changes to that as in +pid,-cpu",
-	  OPTION_CALLBACK(struct settings, script.columns, parse_columns),
+	  OPTION_CALLBACK(struct script_settings, script.columns, parse_columns),
 	  .words = script_column_names },
 	{ 'G', "hide-call-graph", NULL, "leave out the stacks",
-	  OPTION_FLAG(struct settings, script.hide_stacks) },
+	  OPTION_FLAG(struct script_settings, script.hide_stacks) },
 	{ 0, "ns", NULL, "show times to the nanosecond",
-	  OPTION_FLAG(struct settings, script.nanoseconds) },
+	  OPTION_FLAG(struct script_settings, script.nanoseconds) },
 	{ 0, "json", NULL, "print one JSON object a sample",
-	  OPTION_FLAG(struct settings, script.json) },
+	  OPTION_FLAG(struct script_settings, script.json) },
 	{ 0, "aux", "FORM", "also print AUX data, as hex, packets or branches",
-	  OPTION_CHOICE(struct settings, script.aux, aux_words) },
+	  OPTION_CHOICE(struct script_settings, script.aux, aux_words) },
 	{ 'i', "input", "FILE", "read FILE, not perf.data; - is standard input",
-	  OPTION_REPEATED(struct settings, select.inputs), .complete = COMPLETE_FILE },
-	{ 'e', "event", "EVENTS", "only these events", OPTION_LIST(struct settings, select.events),
-	  .complete = COMPLETE_EVENT },
-	{ .help = "Selection", OPTION_GROUP(struct settings, select, filter_options) },
-	{ .help = "Names", OPTION_GROUP(struct settings, select, naming_options) },
+	  OPTION_REPEATED(struct script_settings, select.inputs), .complete = COMPLETE_FILE },
+	{ 'e', "event", "EVENTS", "only these events",
+	  OPTION_LIST(struct script_settings, select.events), .complete = COMPLETE_EVENT },
+	{ .help = "Selection", OPTION_GROUP(struct script_settings, select, filter_options) },
+	{ .help = "Names", OPTION_GROUP(struct script_settings, select, naming_options) },
 	{ 0 },
 };
 
-static struct error *check_settings(const struct settings *settings)
+static struct error *check_settings(const struct script_settings *settings)
 {
 	const struct script_columns *columns = &settings->script.columns;
 
@@ -56,8 +56,8 @@ static struct error *check_settings(const struct settings *settings)
 	return NULL;
 }
 
-static struct error *print_samples(struct script *script, struct scan *scan, struct output *output,
-				   struct notices *notices)
+static struct error *print_samples(struct script *script, struct query *query,
+				   struct output *output, struct notices *notices)
 {
 	struct error *error = NULL;
 	struct quality quality;
@@ -67,10 +67,10 @@ static struct error *print_samples(struct script *script, struct scan *scan, str
 	if (!output->terminal)
 		out_write_behind(&output->out);
 	while (!error && !done && !output->out.errnum)
-		error = scan_step(scan, &done) ?: script_take_error(script);
+		error = query_step(query, &done) ?: script_take_error(script);
 	if (done && !error) {
 		script_explain(script, notices);
-		scan_quality(scan, &quality);
+		query_quality(query, &quality);
 		warn_of_quality(notices, &quality);
 	}
 	return output_close(output, error);
@@ -78,34 +78,34 @@ static struct error *print_samples(struct script *script, struct scan *scan, str
 
 static struct error *run(void *data, struct invocation *invocation)
 {
-	struct settings *settings = data;
+	struct script_settings *settings = data;
 	struct error *error = check_settings(settings);
 	struct output output = { 0 };
-	struct dataset *dataset;
+	struct session *session;
 	struct script *script = NULL;
-	struct scan *scan;
+	struct query *query;
 
-	settings->select.dataset.unpaired = true;
-	settings->select.dataset.lines = settings->script.columns.added & SCRIPT_SRCLINE;
+	settings->select.session.unpaired = true;
+	settings->select.session.lines = settings->script.columns.added & SCRIPT_SRCLINE;
 	if (!error)
-		error = select_open(&settings->select, &invocation->notices, &dataset);
+		error = select_open(&settings->select, &invocation->notices, &session);
 	if (error)
 		return error;
-	error = script_new(dataset, &settings->script, &output.out, &script)
-			?: scan_new(dataset, &settings->select.selection, script_sink(script),
-				    &scan);
+	error = script_new(session, &settings->script, &output.out, &script)
+			?: query_new(session, &settings->select.selection, script_sink(script),
+				     &query);
 	if (!error) {
-		error = print_samples(script, scan, &output, &invocation->notices);
-		scan_free(scan);
+		error = print_samples(script, query, &output, &invocation->notices);
+		query_free(query);
 	}
 	script_free(script);
-	dataset_free(dataset);
+	session_free(session);
 	return error;
 }
 
 static void release(void *data)
 {
-	select_release(&((struct settings *)data)->select);
+	select_release(&((struct script_settings *)data)->select);
 }
 
 const struct command script_command = {
@@ -119,7 +119,7 @@ const struct command script_command = {
 		   "  tpprof script -G -F +pid\n"
 		   "  tpprof script --json --where 'bytes_req > 4096'\n",
 	.options = options,
-	.settings_size = sizeof(struct settings),
+	.settings_size = sizeof(struct script_settings),
 	.run = run,
 	.release = release,
 };

@@ -5,7 +5,7 @@ const struct option event_options[] = {
 	{ 'e', "event", "EVENTS", "only these events", OPTION_LIST(struct select_settings, events),
 	  .complete = COMPLETE_EVENT },
 	{ 0, "pair", "START,END[,KEY]", "time from one tracepoint to another with the same KEY",
-	  OPTION_STRING(struct select_settings, dataset.pair), .complete = COMPLETE_EVENT },
+	  OPTION_STRING(struct select_settings, session.pair), .complete = COMPLETE_EVENT },
 	{ 0 },
 };
 
@@ -30,11 +30,13 @@ const struct option filter_options[] = {
 
 const struct option naming_options[] = {
 	{ 0, "symfs", "DIR", "look for binaries and debug files under DIR",
-	  OPTION_STRING(struct select_settings, dataset.symfs), .complete = COMPLETE_DIRECTORY },
+	  OPTION_STRING(struct select_settings, session.symfs), .complete = COMPLETE_DIRECTORY },
 	{ 0, "debuginfod", NULL, "fetch missing debug files from $DEBUGINFOD_URLS",
-	  OPTION_FLAG(struct select_settings, dataset.debuginfod) },
+	  OPTION_FLAG(struct select_settings, session.debuginfod) },
 	{ 0, "no-inline", NULL, "no frames for inlined functions",
-	  OPTION_FLAG(struct select_settings, dataset.no_inline) },
+	  OPTION_FLAG(struct select_settings, session.no_inline) },
+	{ 0, "user-frames", NULL, "leave the kernel's frames out of stacks",
+	  OPTION_FLAG(struct select_settings, session.user_frames) },
 	{ 0, "max-stack", "N", "keep the innermost N frames of each stack",
 	  OPTION_NUMBER(struct select_settings, max_stack), .min = 1, .max = MAX_STACK_LIMIT },
 	{ 0 },
@@ -72,8 +74,8 @@ static const char *join_conditions(struct select_settings *settings)
 
 void select_complete(struct select_settings *settings)
 {
-	settings->dataset.events = join(settings, &settings->events);
-	settings->dataset.max_stack = (u32)settings->max_stack;
+	settings->session.events = join(settings, &settings->events);
+	settings->session.max_stack = (u32)settings->max_stack;
 	settings->selection.where = join_conditions(settings);
 	settings->selection.comms = join(settings, &settings->comms);
 	settings->selection.dsos = join(settings, &settings->dsos);
@@ -84,12 +86,12 @@ void select_complete(struct select_settings *settings)
 }
 
 struct error *select_open(struct select_settings *settings, struct notices *notices,
-			  struct dataset **dataset)
+			  struct session **session)
 {
 	select_complete(settings);
 	if (!settings->inputs.count)
 		words_add(&settings->inputs, DEFAULT_INPUT);
-	return dataset_open(&settings->inputs, &settings->dataset, notices, dataset);
+	return session_open(&settings->inputs, &settings->session, notices, session);
 }
 
 void select_release(struct select_settings *settings)

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "cmd/command.h"
-#include "tpprof/analysis/scan.h"
+#include "tpprof/query/query.h"
 
 #define DEFAULT_INPUT "perf.data"
 
 /* Ready when zeroed. */
 struct select_settings {
 	struct words inputs;
-	struct dataset_options dataset; /* a command may set more of these before opening */
+	struct session_options session; /* a command may set more of these before opening */
 	struct selection selection;
 
 	struct words events, comms, dsos, symbols, pids, tids, cpus, conditions;
@@ -23,10 +23,10 @@ extern const struct option event_options[];  /* -e, --pair */
 extern const struct option filter_options[]; /* --comms to --where */
 extern const struct option naming_options[]; /* --symfs, --debuginfod, --no-inline */
 
-/* Completes settings->dataset and settings->selection from the options. */
+/* Completes settings->session and settings->selection from the options. */
 void select_complete(struct select_settings *settings);
 /* That, then opens settings->inputs: perf.data if there are none. */
 MUST_CHECK struct error *select_open(struct select_settings *settings, struct notices *notices,
-				     struct dataset **dataset);
+				     struct session **session);
 /* For the command's release function. */
 void select_release(struct select_settings *settings);

@@ -12,7 +12,7 @@
 	"context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses"
 #define DETAILED_EVENTS "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses"
 
-struct settings {
+struct stat_settings {
 	struct event_list events;
 	struct target target;
 	u64 interval, interval_count, repeat;
@@ -36,38 +36,41 @@ static struct error *add_filter(void *field, const char *value)
 
 static const struct option options[] = {
 	{ 'e', "event", "EVENTS", "what to count; 'tpprof list' shows the choice",
-	  OPTION_CALLBACK(struct settings, events, add_events), .complete = COMPLETE_EVENT },
+	  OPTION_CALLBACK(struct stat_settings, events, add_events), .complete = COMPLETE_EVENT },
 	{ 0, "filter", "FILTER", "count the last -e only where this holds: 'ret < 0'",
-	  OPTION_CALLBACK(struct settings, events, add_filter) },
-	{ 'd', "detailed", NULL, "add the cache counters", OPTION_FLAG(struct settings, detailed) },
+	  OPTION_CALLBACK(struct stat_settings, events, add_filter) },
+	{ 'd', "detailed", NULL, "add the cache counters",
+	  OPTION_FLAG(struct stat_settings, detailed) },
 	{ 'I', "interval-print", "MS", "print the counts of every MS milliseconds",
-	  OPTION_DURATION(struct settings, interval), .unit = NSEC_PER_MSEC, .min = NSEC_PER_MSEC },
-	{ 0, "interval", "MS", NULL, OPTION_DURATION(struct settings, interval),
+	  OPTION_DURATION(struct stat_settings, interval), .unit = NSEC_PER_MSEC,
+	  .min = NSEC_PER_MSEC },
+	{ 0, "interval", "MS", NULL, OPTION_DURATION(struct stat_settings, interval),
 	  .unit = NSEC_PER_MSEC, .min = NSEC_PER_MSEC },
 	{ 0, "interval-count", "N", "stop after N intervals",
-	  OPTION_NUMBER(struct settings, interval_count), .min = 1 },
+	  OPTION_NUMBER(struct stat_settings, interval_count), .min = 1 },
 	{ 'r', "repeat", "N", "run the command N times; show mean and spread",
-	  OPTION_NUMBER(struct settings, repeat), .min = 1 },
+	  OPTION_NUMBER(struct stat_settings, repeat), .min = 1 },
 	{ 'A', "no-aggr", NULL, "count each CPU apart",
-	  OPTION_CONSTANT(struct settings, split, SPLIT_BY_CPU) },
+	  OPTION_CONSTANT(struct stat_settings, split, SPLIT_BY_CPU) },
 	{ 0, "per-thread", NULL, "count each thread of -p or -t apart",
-	  OPTION_CONSTANT(struct settings, split, SPLIT_BY_THREAD) },
+	  OPTION_CONSTANT(struct stat_settings, split, SPLIT_BY_THREAD) },
 	{ 0, "no-scale", NULL, "do not estimate what shared counters missed",
-	  OPTION_FLAG(struct settings, unscaled) },
+	  OPTION_FLAG(struct stat_settings, unscaled) },
 	{ 'x', "field-separator", "SEP", "print perf's CSV columns, with SEP between them",
-	  OPTION_STRING(struct settings, separator) },
-	{ 'j', "json", NULL, "print a JSON object a line", OPTION_FLAG(struct settings, json) },
-	{ 0, "json-output", NULL, NULL, OPTION_FLAG(struct settings, json) },
+	  OPTION_STRING(struct stat_settings, separator) },
+	{ 'j', "json", NULL, "print a JSON object a line",
+	  OPTION_FLAG(struct stat_settings, json) },
+	{ 0, "json-output", NULL, NULL, OPTION_FLAG(struct stat_settings, json) },
 	{ 'o', "output", "FILE", "write to FILE, not to standard error",
-	  OPTION_STRING(struct settings, output), .complete = COMPLETE_FILE },
-	{ 0, "append", NULL, "add to that file's end", OPTION_FLAG(struct settings, append) },
-	{ 0, "timeout", "MS", NULL, OPTION_DURATION(struct settings, target.duration),
+	  OPTION_STRING(struct stat_settings, output), .complete = COMPLETE_FILE },
+	{ 0, "append", NULL, "add to that file's end", OPTION_FLAG(struct stat_settings, append) },
+	{ 0, "timeout", "MS", NULL, OPTION_DURATION(struct stat_settings, target.duration),
 	  .unit = NSEC_PER_MSEC, .min = NSEC_PER_MSEC },
-	{ .help = "Target", OPTION_GROUP(struct settings, target, target_options) },
+	{ .help = "Target", OPTION_GROUP(struct stat_settings, target, target_options) },
 	{ 0 },
 };
 
-static struct error *check_settings(const struct settings *settings)
+static struct error *check_settings(const struct stat_settings *settings)
 {
 	const struct target *target = &settings->target;
 
@@ -91,7 +94,7 @@ static struct error *check_settings(const struct settings *settings)
 	return NULL;
 }
 
-static struct error *add_default_events(struct settings *settings)
+static struct error *add_default_events(struct stat_settings *settings)
 {
 	bool system = target_kind(&settings->target) == TARGET_SYSTEM;
 	struct error *error = NULL;
@@ -122,8 +125,8 @@ static struct error *report_interval(void *context, u64 since_start)
 	return error;
 }
 
-static struct error *count(struct settings *settings, bool chosen_events, struct reporter *reporter,
-			   int *status)
+static struct error *count(struct stat_settings *settings, bool chosen_events,
+			   struct reporter *reporter, int *status)
 {
 	struct count_run run = {
 		.counters = { .events = &settings->events,
@@ -152,7 +155,7 @@ static struct error *count(struct settings *settings, bool chosen_events, struct
 
 static struct error *run_stat(void *context, struct invocation *invocation)
 {
-	struct settings *settings = context;
+	struct stat_settings *settings = context;
 	struct reporter reporter = { .notices = &invocation->notices };
 	const char *separator = settings->separator;
 	bool chosen_events = settings->events.count;
@@ -190,7 +193,7 @@ static struct error *run_stat(void *context, struct invocation *invocation)
 
 static void release_stat(void *context)
 {
-	struct settings *settings = context;
+	struct stat_settings *settings = context;
 
 	event_list_release(&settings->events);
 	kernel_free(settings->events.kernel);
@@ -208,8 +211,8 @@ const struct command stat_command = {
 		   "  tpprof stat -e sched:sched_switch -I 1000 -p 1234\n",
 	.operands = OPERANDS_PROGRAM,
 	.options = options,
-	.settings_size = sizeof(struct settings),
-	.defaults = &(const struct settings){ .repeat = 1 },
+	.settings_size = sizeof(struct stat_settings),
+	.defaults = &(const struct stat_settings){ .repeat = 1 },
 	.run = run_stat,
 	.release = release_stat,
 };

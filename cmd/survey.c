@@ -1,11 +1,11 @@
-/* From a dataset and the options to a finished profile. */
+/* From a session and the options to a finished profile. */
 #include "cmd/survey.h"
 
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* NULL if nothing narrows the scan. */
+/* NULL if nothing narrows the query. */
 static char *describe_selection(const struct selection *selection)
 {
 	const struct {
@@ -25,37 +25,37 @@ static char *describe_selection(const struct selection *selection)
 	return text.size ? out_detach(&text) : NULL;
 }
 
-struct error *survey_prepare(struct survey *survey, struct dataset *dataset,
+struct error *survey_prepare(struct survey *survey, struct session *session,
 			     const struct select_settings *select, const char *weight,
 			     const struct key_list *keys)
 {
 	struct export_job *job = &survey->job;
-	struct error *error = weight_parse(dataset, weight, &job->weight);
+	struct error *error = weight_parse(session, weight, &job->weight);
 
 	if (error)
 		return error;
 	job->shape.keys = *keys;
 	job->profile = profile_new(
-		dataset, &(struct profile_options){ .keys = *keys, .weight = job->weight });
+		session, &(struct profile_options){ .keys = *keys, .weight = job->weight });
 	job->selection = survey->selection = describe_selection(&select->selection);
 	job->narrowed_in_time = select->selection.time;
-	return scan_new(dataset, &select->selection, profile_sink(job->profile), &survey->scan);
+	return query_new(session, &select->selection, profile_sink(job->profile), &survey->query);
 }
 
 struct error *survey_run(struct survey *survey)
 {
-	struct error *error = scan_run(survey->scan);
+	struct error *error = query_run(survey->query);
 
 	if (error)
 		return error;
-	scan_quality(survey->scan, &survey->job.quality);
-	survey->job.summary = scan_summary(survey->scan);
+	query_quality(survey->query, &survey->job.quality);
+	survey->job.summary = query_summary(survey->query);
 	return NULL;
 }
 
 void survey_drop_profile(struct survey *survey)
 {
-	struct stacks *stacks = dataset_stacks(profile_dataset(survey->job.profile));
+	struct stacks *stacks = session_stacks(profile_session(survey->job.profile));
 
 	profile_free(survey->job.profile);
 	survey->job.profile = NULL;
@@ -65,7 +65,7 @@ void survey_drop_profile(struct survey *survey)
 
 void survey_release(struct survey *survey)
 {
-	scan_free(survey->scan);
+	query_free(survey->query);
 	profile_free(survey->job.profile);
 	free(survey->selection);
 }

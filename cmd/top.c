@@ -7,50 +7,53 @@
 
 #define DEFAULT_HALF_LIFE (5 * NSEC_PER_SEC)
 
-enum decay {
+enum decay_choice {
 	DECAY_UNLESS_COMMAND, /* a command has a beginning and an end, so all of it counts */
 	DECAY_ON,
 	DECAY_OFF,
 };
 
-struct settings {
+struct top_settings {
 	struct capture_settings capture;
 	struct select_settings select;
 	struct tui_options view;
 	struct tui_live live;
-	enum decay decay;
+	enum decay_choice decay;
 	u64 entries;
 	bool stdio;
 };
 
 static const struct option options[] = {
 	{ 'd', "delay", "TIME", "refresh this often (default 1s)",
-	  OPTION_DURATION(struct settings, live.interval), .unit = NSEC_PER_SEC,
+	  OPTION_DURATION(struct top_settings, live.interval), .unit = NSEC_PER_SEC,
 	  .min = 10 * NSEC_PER_MSEC },
 	{ 0, "decay", NULL, "let old events fade; the default without a command",
-	  OPTION_CONSTANT(struct settings, decay, DECAY_ON) },
+	  OPTION_CONSTANT(struct top_settings, decay, DECAY_ON) },
 	{ 0, "no-decay", NULL, "add up all events; the default with a command",
-	  OPTION_CONSTANT(struct settings, decay, DECAY_OFF) },
+	  OPTION_CONSTANT(struct top_settings, decay, DECAY_OFF) },
 	{ 0, "half-life", "TIME", "decay halves a weight in TIME (default 5s)",
-	  OPTION_DURATION(struct settings, live.aging.half_life), .unit = NSEC_PER_SEC,
+	  OPTION_DURATION(struct top_settings, live.decay.half_life), .unit = NSEC_PER_SEC,
 	  .min = 10 * NSEC_PER_MSEC },
 	{ 's', "sort", "KEYS", "group rows by these keys, as in report",
-	  OPTION_STRING(struct settings, view.sort), .words = key_names },
+	  OPTION_STRING(struct top_settings, view.sort), .words = key_names },
 	{ 0, "weight", "WEIGHT", "count, period, time or a numeric field",
-	  OPTION_STRING(struct settings, view.weight) },
+	  OPTION_STRING(struct top_settings, view.weight) },
 	{ 0, "where", "EXPR", "only where EXPR holds, as in report",
-	  OPTION_REPEATED(struct settings, select.conditions) },
+	  OPTION_REPEATED(struct top_settings, select.conditions) },
 	{ 0, "children", NULL, "order by the total with callees",
-	  OPTION_CONSTANT(struct settings, view.totals, TOTALS_FIRST) },
+	  OPTION_CONSTANT(struct top_settings, view.totals, TOTALS_FIRST) },
 	{ 0, "no-children", NULL, "no totals, and no rows for mere callers",
-	  OPTION_CONSTANT(struct settings, view.totals, TOTALS_HIDDEN) },
+	  OPTION_CONSTANT(struct top_settings, view.totals, TOTALS_HIDDEN) },
 	{ 0, "no-inline", NULL, "no frames for inlined functions",
-	  OPTION_FLAG(struct settings, select.dataset.no_inline) },
-	{ 0, "stdio", NULL, "print text even on a terminal", OPTION_FLAG(struct settings, stdio) },
+	  OPTION_FLAG(struct top_settings, select.session.no_inline) },
+	{ 0, "user-frames", NULL, "leave the kernel's frames out of stacks",
+	  OPTION_FLAG(struct top_settings, select.session.user_frames) },
+	{ 0, "stdio", NULL, "print text even on a terminal",
+	  OPTION_FLAG(struct top_settings, stdio) },
 	{ 'E', "entries", "N", "print N rows of text each time (default 20)",
-	  OPTION_NUMBER(struct settings, entries), .min = 1 },
+	  OPTION_NUMBER(struct top_settings, entries), .min = 1 },
 	{ .help = "Events and stacks",
-	  OPTION_GROUP(struct settings, capture, capture_option_group) },
+	  OPTION_GROUP(struct top_settings, capture, capture_option_group) },
 	{ 0 },
 };
 
@@ -61,10 +64,10 @@ static struct error *check_names(const struct tui_options *view)
 	struct weight weight;
 
 	return tui_parse_names(view, &keys, &weight)
-		       ?: selection_check(view->dataset, &view->selection);
+		       ?: selection_check(view->session, &view->selection);
 }
 
-static struct error *show(struct settings *settings, struct invocation *invocation,
+static struct error *show(struct top_settings *settings, struct invocation *invocation,
 			  struct source *source)
 {
 	struct tui_live *live = &settings->live;
@@ -88,7 +91,7 @@ static struct error *show(struct settings *settings, struct invocation *invocati
 	return error;
 }
 
-static struct error *watch(struct settings *settings, struct invocation *invocation)
+static struct error *watch(struct top_settings *settings, struct invocation *invocation)
 {
 	struct tui_options *view = &settings->view;
 	struct source *source;
@@ -98,11 +101,11 @@ static struct error *watch(struct settings *settings, struct invocation *invocat
 	if (error)
 		return error;
 	settings->live.title = title = target_describe(&settings->capture.target);
-	error = dataset_from_source(source, &settings->select.dataset, view->notices,
-				    &view->dataset);
+	error = session_from_source(source, &settings->select.session, view->notices,
+				    &view->session);
 	if (!error) {
 		error = check_names(view) ?: show(settings, invocation, source);
-		dataset_free(view->dataset);
+		session_free(view->session);
 	}
 	capture_stop_on_signals(NULL);
 	source_free(source);
@@ -112,17 +115,17 @@ static struct error *watch(struct settings *settings, struct invocation *invocat
 
 static struct error *run(void *parsed, struct invocation *invocation)
 {
-	struct settings *settings = parsed;
+	struct top_settings *settings = parsed;
 	struct target *target = &settings->capture.target;
 	struct tui_live *live = &settings->live;
 	bool has_command = invocation->operand_count;
 	struct error *error = NULL;
 
 	target->all |= !has_command && target_kind(target) == TARGET_NONE;
-	live->aging.decays = settings->decay ? settings->decay == DECAY_ON : !has_command;
+	live->decay.decays = settings->decay ? settings->decay == DECAY_ON : !has_command;
 	settings->stdio |= !tui_is_possible();
 	select_complete(&settings->select);
-	settings->select.dataset.lines = !settings->stdio;
+	settings->select.session.lines = !settings->stdio;
 	settings->view.selection = settings->select.selection;
 	settings->view.notices = &invocation->notices;
 	settings->view.live = live;
@@ -137,7 +140,7 @@ static struct error *run(void *parsed, struct invocation *invocation)
 
 static void release(void *data)
 {
-	struct settings *settings = data;
+	struct top_settings *settings = data;
 
 	capture_settings_release(&settings->capture);
 	select_release(&settings->select);
@@ -154,10 +157,10 @@ const struct command top_command = {
 		   "  tpprof top --wall make                  running and waiting\n",
 	.operands = OPERANDS_PROGRAM,
 	.options = options,
-	.settings_size = sizeof(struct settings),
-	.defaults = &(const struct settings){ .live.interval = NSEC_PER_SEC,
-					      .live.aging.half_life = DEFAULT_HALF_LIFE,
-					      .entries = 20 },
+	.settings_size = sizeof(struct top_settings),
+	.defaults = &(const struct top_settings){ .live.interval = NSEC_PER_SEC,
+						  .live.decay.half_life = DEFAULT_HALF_LIFE,
+						  .entries = 20 },
 	.run = run,
 	.release = release,
 };

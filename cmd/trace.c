@@ -4,11 +4,11 @@
 #include "cmd/capture_options.h"
 #include "cmd/select.h"
 #include "cmd/target.h"
-#include "tpprof/tracepoint/descriptors.h"
+#include "tpprof/syscall/descriptors.h"
 #include "ui/quality.h"
 #include "ui/trace.h"
 
-struct settings {
+struct trace_settings {
 	struct trace_options trace;
 	struct capture_settings capture;
 	struct select_settings select;
@@ -22,25 +22,25 @@ static struct error *add_syscalls(void *selection, const char *text)
 
 static const struct option options[] = {
 	{ 'e', "expr", "SYSCALLS", "only these: names, globs, %classes; !LIST for all but those",
-	  OPTION_CALLBACK(struct settings, trace.filter.syscalls, add_syscalls),
+	  OPTION_CALLBACK(struct trace_settings, trace.filter.syscalls, add_syscalls),
 	  .complete = COMPLETE_SYSCALL },
 	{ 0, "failed", NULL, "only calls that return an error",
-	  OPTION_FLAG(struct settings, trace.filter.failed) },
+	  OPTION_FLAG(struct trace_settings, trace.filter.failed) },
 	{ 0, "min-time", "TIME", "only calls that take at least TIME, such as 10ms",
-	  OPTION_DURATION(struct settings, trace.filter.min_time) },
+	  OPTION_DURATION(struct trace_settings, trace.filter.min_time) },
 	{ 'k', "stacks", NULL, "show the stack of each call",
-	  OPTION_FLAG(struct settings, trace.stacks) },
+	  OPTION_FLAG(struct trace_settings, trace.stacks) },
 	{ 's', "summary", NULL, "print only calls, errors and times by syscall",
-	  OPTION_FLAG(struct settings, trace.summary) },
+	  OPTION_FLAG(struct trace_settings, trace.summary) },
 	{ 0, "json", NULL, "print one JSON object a call, or one for the summary",
-	  OPTION_FLAG(struct settings, trace.json) },
+	  OPTION_FLAG(struct trace_settings, trace.json) },
 	{ 'i', "input", "FILE", "replay a recording; - is standard input",
-	  OPTION_STRING(struct settings, input), .complete = COMPLETE_FILE },
+	  OPTION_STRING(struct trace_settings, input), .complete = COMPLETE_FILE },
 	{ 'o', "output", "FILE", "write to FILE, or with - to stdout (default stderr)",
-	  OPTION_STRING(struct settings, output), .complete = COMPLETE_FILE },
-	{ .help = "Target", OPTION_GROUP(struct settings, capture.target, target_options) },
-	{ .help = "Buffers", OPTION_GROUP(struct settings, capture.options, buffer_options) },
-	{ .help = "Names", OPTION_GROUP(struct settings, select, naming_options) },
+	  OPTION_STRING(struct trace_settings, output), .complete = COMPLETE_FILE },
+	{ .help = "Target", OPTION_GROUP(struct trace_settings, capture.target, target_options) },
+	{ .help = "Buffers", OPTION_GROUP(struct trace_settings, capture.options, buffer_options) },
+	{ .help = "Names", OPTION_GROUP(struct trace_settings, select, naming_options) },
 	{ 0 },
 };
 
@@ -52,7 +52,7 @@ static struct error *print_steps(struct trace_view *view, struct output *output,
 
 	output_begin(output);
 	while (!error && !done) {
-		error = scan_step(view->scan, &done);
+		error = query_step(view->query, &done);
 		if (view->step_done)
 			view->step_done(view);
 		error = error ?: out_flush(&output->out);
@@ -61,12 +61,12 @@ static struct error *print_steps(struct trace_view *view, struct output *output,
 	return error;
 }
 
-static void print_account(const struct settings *settings, struct trace_view *view,
+static void print_account(const struct trace_settings *settings, struct trace_view *view,
 			  struct notices *notices)
 {
 	struct quality quality;
 
-	scan_quality(view->scan, &quality);
+	query_quality(view->query, &quality);
 	view->finish(view, &quality);
 	call_filter_explain(&settings->trace.filter, notices);
 	/* A summary holds the account, but that may go where nobody reads it. */
@@ -75,8 +75,8 @@ static void print_account(const struct settings *settings, struct trace_view *vi
 }
 
 /* @live is NULL for a recording. */
-static struct error *trace(struct settings *settings, struct dataset *dataset, struct source *live,
-			   struct notices *notices)
+static struct error *trace(struct trace_settings *settings, struct session *session,
+			   struct source *live, struct notices *notices)
 {
 	struct trace_view *view;
 	struct output output;
@@ -85,22 +85,22 @@ static struct error *trace(struct settings *settings, struct dataset *dataset, s
 	if (error)
 		return error;
 	if (settings->trace.summary)
-		view = trace_summary_new(dataset, &settings->trace, &output.out);
+		view = trace_summary_new(session, &settings->trace, &output.out);
 	else
-		view = trace_lines_new(dataset, &settings->trace, notices, &output.out);
-	error = scan_new(dataset, &settings->select.selection, &view->sink, &view->scan);
+		view = trace_lines_new(session, &settings->trace, notices, &output.out);
+	error = query_new(session, &settings->select.selection, &view->sink, &view->query);
 	if (!error) {
 		print_notices(notices);
 		error = (live ? live_start(live) : NULL) ?: print_steps(view, &output, notices);
 		if (!error)
 			print_account(settings, view, notices);
-		scan_free(view->scan);
+		query_free(view->query);
 	}
 	view->free(view);
 	return output_close(&output, error);
 }
 
-static struct error *open_source(struct settings *settings, struct invocation *invocation,
+static struct error *open_source(struct trace_settings *settings, struct invocation *invocation,
 				 struct syscall_selection *captured, struct source **source)
 {
 	struct capture_options *capture = &settings->capture.options;
@@ -116,21 +116,21 @@ static struct error *open_source(struct settings *settings, struct invocation *i
 	return capture_open(&settings->capture, invocation, source);
 }
 
-static struct error *trace_live(struct settings *settings, struct invocation *invocation)
+static struct error *trace_live(struct trace_settings *settings, struct invocation *invocation)
 {
 	struct syscall_selection captured;
-	struct dataset *dataset;
+	struct session *session;
 	struct source *source;
 	struct error *error = open_source(settings, invocation, &captured, &source);
 
 	if (!error) {
 		capture_stop_on_signals(source);
 		select_complete(&settings->select);
-		error = dataset_from_source(source, &settings->select.dataset, &invocation->notices,
-					    &dataset);
+		error = session_from_source(source, &settings->select.session, &invocation->notices,
+					    &session);
 		if (!error) {
-			error = trace(settings, dataset, source, &invocation->notices);
-			dataset_free(dataset);
+			error = trace(settings, session, source, &invocation->notices);
+			session_free(session);
 		}
 		invocation->status = live_finish(source);
 		capture_stop_on_signals(NULL);
@@ -148,7 +148,7 @@ static bool is_same_file(const char *a, const char *b)
 	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-static struct error *check_replay(const struct settings *settings,
+static struct error *check_replay(const struct trace_settings *settings,
 				  const struct invocation *invocation)
 {
 	const struct target *target = &settings->capture.target;
@@ -164,10 +164,10 @@ static struct error *check_replay(const struct settings *settings,
 	return NULL;
 }
 
-static struct error *check_recording(struct settings *settings, const struct dataset *dataset,
+static struct error *check_recording(struct trace_settings *settings, const struct session *session,
 				     struct notices *notices)
 {
-	const struct topic *calls = trace_topic(dataset);
+	const struct event *calls = trace_event(session);
 
 	if (!calls)
 		return error_remedy(error_new("%s has no syscalls with both their enter and exit",
@@ -182,23 +182,23 @@ static struct error *check_recording(struct settings *settings, const struct dat
 	return NULL;
 }
 
-static struct error *trace_recording(struct settings *settings, struct invocation *invocation)
+static struct error *trace_recording(struct trace_settings *settings, struct invocation *invocation)
 {
 	const struct target *target = &settings->capture.target;
 	struct notices *notices = &invocation->notices;
 	struct error *error = check_replay(settings, invocation);
-	struct dataset *dataset;
+	struct session *session;
 
 	if (target->pids.count || target->tids.count) {
 		settings->trace.filter.pids = &target->pids;
 		settings->trace.filter.tids = &target->tids;
 	}
 	words_add(&settings->select.inputs, settings->input);
-	error = error ?: select_open(&settings->select, notices, &dataset);
+	error = error ?: select_open(&settings->select, notices, &session);
 	if (!error) {
-		error = check_recording(settings, dataset, notices)
-				?: trace(settings, dataset, NULL, notices);
-		dataset_free(dataset);
+		error = check_recording(settings, session, notices)
+				?: trace(settings, session, NULL, notices);
+		session_free(session);
 	}
 	words_release(&settings->select.inputs);
 	return error;
@@ -206,19 +206,19 @@ static struct error *trace_recording(struct settings *settings, struct invocatio
 
 static struct error *run(void *parsed, struct invocation *invocation)
 {
-	struct settings *settings = parsed;
+	struct trace_settings *settings = parsed;
 
 	if (settings->trace.summary && settings->trace.stacks)
 		return error_remedy(error_usage("the summary has no place for the stacks of -k"),
 				    "for time by stack: tpprof record -e 'syscalls:*' COMMAND, "
 				    "then tpprof report");
-	settings->select.dataset.lines = settings->trace.stacks;
+	settings->select.session.lines = settings->trace.stacks;
 	return (settings->input ? trace_recording : trace_live)(settings, invocation);
 }
 
 static void release(void *parsed)
 {
-	struct settings *settings = parsed;
+	struct trace_settings *settings = parsed;
 
 	call_filter_release(&settings->trace.filter);
 	capture_settings_release(&settings->capture);
@@ -241,7 +241,7 @@ const struct command trace_command = {
 		"  tpprof trace -s make                        calls, errors and times\n",
 	.operands = OPERANDS_PROGRAM,
 	.options = options,
-	.settings_size = sizeof(struct settings),
+	.settings_size = sizeof(struct trace_settings),
 	.run = run,
 	.release = release,
 };

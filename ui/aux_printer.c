@@ -264,12 +264,12 @@ static void print_branches(struct aux_printer *printer, struct byte_span trace)
 	out_str(printer->out, printer->json ? "]" : "");
 }
 
-void aux_print_sample(struct aux_printer *printer, struct replay *replay, const struct step *step,
-		      struct outbuf *out)
+void aux_print_sample(struct aux_printer *printer, struct replay *replay,
+		      const struct replay_record *record, struct outbuf *out)
 {
-	struct byte_span trace = step->sample.aux;
+	struct byte_span trace = record->sample.aux;
 
-	if (!(step->event->attr.sample_type & PERF_SAMPLE_AUX))
+	if (!(record->event->attr.sample_type & PERF_SAMPLE_AUX))
 		return;
 	printer->samples += trace.size != 0;
 	printer->out = out;

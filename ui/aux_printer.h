@@ -19,11 +19,11 @@ MUST_CHECK struct error *aux_printer_new(enum aux_format format, bool json,
 void aux_printer_free(struct aux_printer *printer);
 
 /*
- * For the current step of @replay, which is a sample: lines of text, or in JSON a comma and one
+ * For the current record of @replay, which is a sample: lines of text, or in JSON a comma and one
  * more member for the sample's object. Prints nothing for an event without AUX data.
  */
-void aux_print_sample(struct aux_printer *printer, struct replay *replay, const struct step *step,
-		      struct outbuf *out);
+void aux_print_sample(struct aux_printer *printer, struct replay *replay,
+		      const struct replay_record *record, struct outbuf *out);
 /* Takes every other record. Prints whole lines for an AUXTRACE; fails if that is not Intel PT. */
 MUST_CHECK struct error *aux_print_record(struct aux_printer *printer, const struct record *record,
 					  struct outbuf *out);

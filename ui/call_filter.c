@@ -17,14 +17,14 @@ static bool is_selected(struct call_filter *filter, const struct syscall *syscal
 	return slot->number;
 }
 
-bool call_filter_admits(struct call_filter *filter, const struct item *call)
+bool call_filter_admits(struct call_filter *filter, const struct sample *call)
 {
-	return call->kind == ITEM_CALL && is_selected(filter, call->syscall) &&
+	return call->type->has_results && is_selected(filter, call->syscall) &&
 	       (!filter->pids || pid_list_has(filter->pids, call->pid) ||
 		pid_list_has(filter->tids, call->tid));
 }
 
-bool call_filter_keeps(const struct call_filter *filter, const struct item *call)
+bool call_filter_keeps(const struct call_filter *filter, const struct sample *call)
 {
 	return (!filter->failed || call->errnum) && call->duration >= filter->min_time;
 }

@@ -1,9 +1,9 @@
 /* Which calls trace shows. */
 #pragma once
 
-#include "tpprof/analysis/item.h"
+#include "tpprof/interval/sample.h"
 #include "tpprof/kernel/process.h"
-#include "tpprof/tracepoint/syscalls.h"
+#include "tpprof/syscall/syscalls.h"
 
 /* Zeroed, it passes every call. */
 struct call_filter {
@@ -16,9 +16,9 @@ struct call_filter {
 };
 
 /* By what is known when @call starts. */
-bool call_filter_admits(struct call_filter *filter, const struct item *call);
+bool call_filter_admits(struct call_filter *filter, const struct sample *call);
 /* By how it ended. */
-bool call_filter_keeps(const struct call_filter *filter, const struct item *call);
+bool call_filter_keeps(const struct call_filter *filter, const struct sample *call);
 /* At the end: if none of the chosen calls came, says what programs use in their place. */
 void call_filter_explain(const struct call_filter *filter, struct notices *notices);
 void call_filter_release(struct call_filter *filter);

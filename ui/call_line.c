@@ -9,7 +9,7 @@
 /* More than a line has besides its text. */
 #define TRIMMINGS_MAX 256
 
-static void describe(struct outbuf *out, const struct item *call, const struct call_entry *entry)
+static void describe(struct outbuf *out, const struct sample *call, const struct call_entry *entry)
 {
 	out_text(out, call->comm);
 	out_char(out, '/');
@@ -24,7 +24,7 @@ static void describe(struct outbuf *out, const struct item *call, const struct c
 	out_char(out, ')');
 }
 
-static void describe_json(struct outbuf *out, const struct item *call,
+static void describe_json(struct outbuf *out, const struct sample *call,
 			  const struct call_entry *entry)
 {
 	out_str(out, ", \"pid\": ");
@@ -43,7 +43,7 @@ static void describe_json(struct outbuf *out, const struct item *call,
 }
 
 void call_line_begin(struct call_line *line, const struct line_style *style,
-		     const struct item *call, const struct call_entry *entry)
+		     const struct sample *call, const struct call_entry *entry)
 {
 	line->syscall = call->syscall;
 	line->abi = entry->abi;
@@ -54,7 +54,7 @@ void call_line_begin(struct call_line *line, const struct line_style *style,
 	(style->json ? describe_json : describe)(&line->text, call, entry);
 }
 
-void call_line_end(struct call_line *line, const struct item *call)
+void call_line_end(struct call_line *line, const struct sample *call)
 {
 	line->extent = call->extent;
 	line->has_result = call->has_ret;

@@ -1,8 +1,8 @@
 /* One call as trace prints it: a line of text or a JSON object. */
 #pragma once
 
-#include "tpprof/analysis/item.h"
-#include "tpprof/tracepoint/decode.h"
+#include "tpprof/interval/sample.h"
+#include "tpprof/syscall/decode.h"
 #include "ui/stack_text.h"
 
 enum line_kind {
@@ -20,7 +20,7 @@ struct call_line {
 	u32 stack;
 	u64 time;
 
-	enum item_extent extent;
+	enum extent extent;
 	bool has_result;
 	s64 result;
 	u64 duration;
@@ -32,8 +32,8 @@ struct line_style {
 };
 
 void call_line_begin(struct call_line *line, const struct line_style *style,
-		     const struct item *call, const struct call_entry *entry);
-void call_line_end(struct call_line *line, const struct item *call);
+		     const struct sample *call, const struct call_entry *entry);
+void call_line_end(struct call_line *line, const struct sample *call);
 /* A LINE_RESUMED is stamped @now, and the others with the start of the call. */
 void call_line_print(const struct call_line *line, const struct line_style *style,
 		     enum line_kind kind, u64 now, struct outbuf *out);

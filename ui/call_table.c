@@ -3,7 +3,7 @@
 
 #include "tpprof/base/escape.h"
 #include "tpprof/base/units.h"
-#include "tpprof/tracepoint/syscalls.h"
+#include "tpprof/syscall/syscalls.h"
 
 #define BAR_WIDTH 40
 #define NAME_WIDTH_MIN 12

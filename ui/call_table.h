@@ -1,7 +1,7 @@
 /* The syscall summary of report and trace -s. */
 #pragma once
 
-#include "tpprof/analysis/call_table.h"
+#include "tpprof/profile/call_table.h"
 
 /* A line a syscall, with its errors by errno, and a total. */
 void print_call_table(struct outbuf *out, const struct call_table *table);

@@ -1,7 +1,7 @@
 /* Derived metrics, and hints about zeros. */
 #include "ui/count_notes.h"
 
-#include "tpprof/tracepoint/syscalls.h"
+#include "tpprof/syscall/syscalls.h"
 
 /* An event's type and config as one number. */
 #define KEY(type, config) ((u64)(type) << 32 | (config))

@@ -15,7 +15,7 @@
 #define NAME_WIDTH_MAX 44
 
 /* One event in one place. */
-struct row {
+struct count_row {
 	const struct event_spec *spec;
 	const struct tally_place *place;
 	const struct tally_cell *cell;
@@ -88,7 +88,7 @@ static void print_csv_field(struct printer *printer, const char *text)
 	out_str(printer->out, printer->table->separator);
 }
 
-static void print_csv_row(struct printer *printer, const struct row *row)
+static void print_csv_row(struct printer *printer, const struct count_row *row)
 {
 	const char *separator = printer->table->separator;
 	char *label = place_label(printer->tally, row->place);
@@ -138,7 +138,7 @@ static void print_json_notices(struct outbuf *out, struct notices *notices)
 }
 
 /* The keys with a hyphen are those of perf stat --json. */
-static void print_json_row(struct printer *printer, const struct row *row)
+static void print_json_row(struct printer *printer, const struct count_row *row)
 {
 	const struct tally_cell *cell = row->cell;
 	struct outbuf *out = printer->out;
@@ -189,7 +189,8 @@ static void print_text_prefix(struct printer *printer, const char *time, const c
 	}
 }
 
-static void print_text_remarks(struct printer *printer, const struct row *row, struct outbuf *out)
+static void print_text_remarks(struct printer *printer, const struct count_row *row,
+			       struct outbuf *out)
 {
 	const struct tally_cell *cell = row->cell;
 	const struct metric *metric = &row->metric;
@@ -213,7 +214,7 @@ static void print_text_remarks(struct printer *printer, const struct row *row, s
 	}
 }
 
-static void print_text_row(struct printer *printer, const struct row *row)
+static void print_text_row(struct printer *printer, const struct count_row *row)
 {
 	bool pair = row->spec->half == PAIR_ENTER;
 	struct outbuf *out = printer->out, remarks = { 0 };
@@ -303,7 +304,7 @@ static void print_footing(struct printer *printer)
 
 static void print_rows(struct printer *printer)
 {
-	static void (*const print_row[])(struct printer *, const struct row *) = {
+	static void (*const print_row[])(struct printer *, const struct count_row *) = {
 		[COUNTS_TEXT] = print_text_row,
 		[COUNTS_CSV] = print_csv_row,
 		[COUNTS_JSON] = print_json_row,
@@ -315,8 +316,8 @@ static void print_rows(struct printer *printer)
 
 		vec_for_each(spec, tally->events) {
 			size_t i = (size_t)(spec - tally->events->items);
-			const struct row row = { spec, place, &place->cells[i],
-						 metric_of(&bases, i) };
+			const struct count_row row = { spec, place, &place->cells[i],
+						       metric_of(&bases, i) };
 
 			if (row.cell->status != TALLY_ABSENT)
 				print_row[printer->table->format](printer, &row);

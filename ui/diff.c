@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "tpprof/base/escape.h"
-#include "tpprof/export/wording.h"
+#include "tpprof/render/wording.h"
 
 #define KEY_WIDTH_MAX 48
 #define GREW "\033[31m"
@@ -28,7 +28,7 @@ static const char *const headings[COLUMNS] = {
 	"Change", "Change%", "Old", "New", "Old%", "New%", "Old count", "New count",
 };
 
-struct table {
+struct diff_layout {
 	const struct diff_view *view;
 	size_t rows;
 	enum column columns; /* counts are left out where they would repeat the weights */
@@ -78,7 +78,7 @@ static struct short_text format_cell(const struct diff_view *view, const struct 
 }
 
 /* Escaped, and borrowed until the next call. */
-static const char *value_text(struct table *table, const struct datum *value)
+static const char *value_text(struct diff_layout *table, const struct datum *value)
 {
 	table->text.size = 0;
 	if (value->kind == DATUM_TEXT)
@@ -88,7 +88,7 @@ static const char *value_text(struct table *table, const struct datum *value)
 	return out_cstr(&table->text);
 }
 
-static void measure(struct table *table)
+static void measure(struct diff_layout *table)
 {
 	const struct diff *diff = table->view->diff;
 
@@ -116,7 +116,7 @@ static void measure(struct table *table)
 		table->key_widths[diff->keys.count - 1] = 0;
 }
 
-static void print_headings(struct outbuf *out, const struct table *table)
+static void print_headings(struct outbuf *out, const struct diff_layout *table)
 {
 	const struct diff *diff = table->view->diff;
 
@@ -130,7 +130,7 @@ static void print_headings(struct outbuf *out, const struct table *table)
 	out_str(out, diff->grouping == DIFF_STACKS ? "  stack\n" : "\n");
 }
 
-static void print_row(struct outbuf *out, struct table *table, const struct diff_row *row)
+static void print_row(struct outbuf *out, struct diff_layout *table, const struct diff_row *row)
 {
 	const struct diff *diff = table->view->diff;
 	bool coloured = table->view->colour && amount_distance(&row->amount);
@@ -164,14 +164,14 @@ void print_diff(struct outbuf *out, const struct diff_view *view)
 	const struct diff *diff = view->diff;
 	const struct amount *total = &diff->total;
 	bool counts_differ = memcmp(total->weights, total->counts, sizeof(total->counts));
-	struct table table = {
+	struct diff_layout table = {
 		.view = view,
 		.rows = rows_shown(view),
 		.columns = counts_differ ? COLUMNS : COLUMN_OLD_COUNT,
 	};
 
 	out_str(out, "\n# ");
-	out_text(out, view->topic->name);
+	out_text(out, view->event->name);
 	out_str(out, " by ");
 	out_text(out, view->weight_name);
 	out_str(out, ": ");
@@ -179,7 +179,7 @@ void print_diff(struct outbuf *out, const struct diff_view *view)
 	if (counts_differ)
 		out_printf(out, "; %s -> %s %s", format_count(total->counts[SIDE_OLD]).text,
 			   format_count(total->counts[SIDE_NEW]).text,
-			   topic_noun(view->topic, total->counts[SIDE_NEW]));
+			   event_noun(view->event, total->counts[SIDE_NEW]));
 	out_char(out, '\n');
 	if (table.rows) {
 		measure(&table);
@@ -212,7 +212,7 @@ static void print_amount_json(struct outbuf *out, const struct amount *amount)
 void print_diff_total_json(struct outbuf *out, const struct diff_view *view)
 {
 	out_str(out, "{\"name\": ");
-	out_json(out, view->topic->name);
+	out_json(out, view->event->name);
 	out_str(out, ", \"weighted_by\": ");
 	out_json(out, view->weight_name);
 	print_amount_json(out, &view->diff->total);
@@ -249,7 +249,7 @@ void print_diff_rows_json(struct outbuf *out, const struct diff_view *view, size
 		const struct diff_row *row = &view->diff->rows.items[i];
 
 		out_str(out, (*printed)++ ? ",\n  {\"event\": " : "\n  {\"event\": ");
-		out_json(out, view->topic->name);
+		out_json(out, view->event->name);
 		print_keys_json(out, view->diff, row);
 		print_amount_json(out, &row->amount);
 		out_char(out, '}');

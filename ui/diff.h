@@ -1,11 +1,11 @@
 /* The differences in one event, as a table or as JSON. */
 #pragma once
 
-#include "tpprof/analysis/diff.h"
+#include "tpprof/profile/diff.h"
 
 struct diff_view {
 	struct diff *diff;
-	const struct topic *topic;
+	const struct event *event;
 	enum weight_kind weight_kind;
 	const char *weight_name;
 	double percent_limit; /* hides rows that moved by less than this much of the larger total */

@@ -1,7 +1,7 @@
 /* The quality account as text. */
 #pragma once
 
-#include "tpprof/analysis/quality.h"
+#include "tpprof/query/quality.h"
 
 /* A line of totals, then each finding with its reason and remedy. Lines start with @lead. */
 void print_quality(struct outbuf *out, const struct quality *quality, const char *lead);

@@ -1,13 +1,13 @@
-/* A finished scan as text or JSON. */
+/* A finished query as text or JSON. */
 #pragma once
 
 #include "ui/row_table.h"
 
 struct report {
 	struct profile *profile;
-	const struct scan_summary *summary;
+	const struct query_summary *summary;
 	struct quality quality;
-	struct key_list keys; /* none for each topic's default */
+	struct key_list keys; /* none for each event's default */
 	struct weight weight;
 	struct row_style style;
 	bool header, all_histograms;
@@ -17,20 +17,20 @@ struct report {
 void report_print_text(const struct report *report, struct output *output);
 void report_print_json(const struct report *report, struct outbuf *out);
 
-/* The whole of @topic, by the report's weight. */
-static inline struct slice *report_slice(const struct report *report, u32 topic)
+/* The whole of @event, by the report's weight. */
+static inline struct slice *report_slice(const struct report *report, u32 event)
 {
-	return slice_new(report->profile, topic,
-			 weight_for_topic(profile_dataset(report->profile), &report->weight, topic),
+	return slice_new(report->profile, event,
+			 weight_for_event(profile_session(report->profile), &report->weight, event),
 			 NULL, 0);
 }
 
-static inline struct key_list report_keys(const struct report *report, const struct topic *topic)
+static inline struct key_list report_keys(const struct report *report, const struct event *event)
 {
 	struct key_list keys = report->keys;
 
 	if (!keys.count)
-		key_list_default(topic, &keys);
+		key_list_default(event, &keys);
 	return keys;
 }
 

@@ -4,7 +4,7 @@
 #include "ui/header.h"
 #include "ui/report.h"
 
-static void print_events(const struct scan_summary *summary, struct outbuf *out)
+static void print_events(const struct query_summary *summary, struct outbuf *out)
 {
 	out_str(out, "{\"events\": [");
 	vec_for_each(event, &summary->events) {
@@ -22,11 +22,11 @@ static void print_number(struct outbuf *out, const char *label, u64 number)
 	out_u64(out, number);
 }
 
-static void print_row(struct outbuf *out, const struct topic *topic, const struct rows *rows,
+static void print_row(struct outbuf *out, const struct event *event, const struct rows *rows,
 		      const struct row *row)
 {
 	out_str(out, "{\"event\": ");
-	out_json(out, topic->name);
+	out_json(out, event->name);
 	out_str(out, ", \"keys\": {");
 	for (u32 i = 0; i < rows->keys.count; i++) {
 		out_str(out, i ? ", " : "");
@@ -40,27 +40,27 @@ static void print_row(struct outbuf *out, const struct topic *topic, const struc
 	out_char(out, '}');
 }
 
-static void print_rows_of(const struct report *report, const struct topic *topic,
+static void print_rows_of(const struct report *report, const struct event *event,
 			  const struct slice *slice, const char **separator, struct outbuf *out)
 {
-	struct key_list keys = report_keys(report, topic);
+	struct key_list keys = report_keys(report, event);
 	struct rows *rows = rows_new(slice, &keys, report->style.children);
 
 	vec_for_each(row, rows) {
 		if (percent_of(row->total, slice->weight) < report->style.row_limit)
 			break;
 		out_str(out, *separator);
-		print_row(out, topic, rows, row);
+		print_row(out, event, rows, row);
 		*separator = ",\n  ";
 	}
 	rows_free(rows);
 }
 
-static void print_total(const struct report *report, const struct topic *topic,
+static void print_total(const struct report *report, const struct event *event,
 			const struct slice *slice, struct outbuf *out)
 {
 	out_str(out, "{\"event\": ");
-	out_json(out, topic->name);
+	out_json(out, event->name);
 	out_printf(out, ", \"count\": %llu, \"weight\": %llu, \"weighed_by\": ", slice->count,
 		   slice->weight);
 	out_json(out, weight_name(&report->weight, slice->weight_kind));
@@ -76,7 +76,7 @@ static void print_durations(const char *name, const struct slice *slice, struct 
 	call_table_free(table);
 }
 
-static void print_threads(const struct scan_summary *summary, struct outbuf *out)
+static void print_threads(const struct query_summary *summary, struct outbuf *out)
 {
 	out_str(out, ",\n \"threads\": [");
 	vec_for_each(thread, &summary->threads) {
@@ -95,35 +95,33 @@ static void print_threads(const struct scan_summary *summary, struct outbuf *out
 
 void report_print_json(const struct report *report, struct outbuf *out)
 {
-	struct dataset *dataset = profile_dataset(report->profile);
-	struct topic_list topics = dataset_topics(dataset);
-	struct slice **slices = mem_array(topics.count, sizeof(*slices));
+	struct session *session = profile_session(report->profile);
+	struct event_set events = session_events(session);
+	struct slice **slices = mem_array(events.count, sizeof(*slices));
 	const char *separator = "";
 
 	print_events(report->summary, out);
 	out_str(out, ",\n \"quality\": ");
 	quality_write_json(&report->quality, out);
-	for (size_t i = 0; report->header && i < dataset_input_count(dataset); i++) {
+	for (size_t i = 0; report->header && i < session_input_count(session); i++) {
 		out_str(out, i ? ",\n  " : ",\n \"headers\": [");
-		header_print_json(out, dataset_metadata(dataset, i));
-		out_str(out, i + 1 < dataset_input_count(dataset) ? "" : "]");
+		header_print_json(out, session_metadata(session, i));
+		out_str(out, i + 1 < session_input_count(session) ? "" : "]");
 	}
 	out_str(out, ",\n \"totals\": [");
-	for (u32 i = 0; i < topics.count; i++) {
+	for (u32 i = 0; i < events.count; i++) {
 		slices[i] = report_slice(report, i);
 		out_str(out, i ? ",\n  " : "");
-		print_total(report, &topics.items[i], slices[i], out);
+		print_total(report, &events.items[i], slices[i], out);
 	}
 	out_str(out, "],\n \"rows\": [");
-	for (u32 i = 0; i < topics.count; i++)
-		print_rows_of(report, &topics.items[i], slices[i], &separator, out);
+	for (u32 i = 0; i < events.count; i++)
+		print_rows_of(report, &events.items[i], slices[i], &separator, out);
 	out_char(out, ']');
-	for (u32 i = 0; i < topics.count; i++) {
-		if (topics.items[i].kind == TOPIC_CALLS)
-			print_durations("syscalls", slices[i], out);
-		else if (topics.items[i].kind == TOPIC_SPANS && i == 0)
-			print_durations("pairs", slices[i], out);
-		else if (topics.items[i].kind == TOPIC_WALL)
+	for (u32 i = 0; i < events.count; i++) {
+		if (events.items[i].type->table_name)
+			print_durations(events.items[i].type->table_name, slices[i], out);
+		else if (events.items[i].type->has_thread_times)
 			print_threads(report->summary, out);
 		slice_free(slices[i]);
 	}

@@ -1,7 +1,7 @@
 /* report --stdio */
 #include "tpprof/base/escape.h"
 #include "tpprof/base/units.h"
-#include "tpprof/export/wording.h"
+#include "tpprof/render/wording.h"
 #include "ui/call_table.h"
 #include "ui/header.h"
 #include "ui/quality.h"
@@ -10,25 +10,17 @@
 #define HISTOGRAMS_SHOWN 3
 #define THREADS_SHOWN 20
 
-static const char *const time_meanings[] = {
-	[TOPIC_SAMPLES] = "CPU time",
-	[TOPIC_CALLS] = "wall time in the calls",
-	[TOPIC_SPANS] = "wall time from start to end",
-	[TOPIC_OFF_CPU] = "wall time off the CPU",
-	[TOPIC_WALL] = "wall time on and off the CPU",
-};
-
-static void print_heading(const struct report *report, const struct topic *topic,
+static void print_heading(const struct report *report, const struct event *event,
 			  const struct slice *slice, struct output *output)
 {
 	struct outbuf *out = &output->out;
 
 	out_str(out, output->colour ? "\n\033[1m# " : "\n# ");
-	out_text(out, topic->name);
+	out_text(out, event->name);
 	out_printf(out, ": %s %s", format_count(slice->count).text,
-		   topic_noun(topic, slice->count));
+		   event_noun(event, slice->count));
 	if (slice->weight_kind == WEIGHT_TIME) {
-		out_printf(out, ", weighed by %s: %s", time_meanings[topic->kind],
+		out_printf(out, ", weighed by %s: %s", event->type->time_meaning,
 			   format_duration(slice->weight).text);
 	} else if (slice->weight_kind == WEIGHT_FIELD || slice->weight != slice->count) {
 		out_str(out, ", weighed by ");
@@ -91,7 +83,7 @@ static void add_times(struct thread_times *sum, const struct thread_times *threa
 	sum->preempted += thread->preempted;
 }
 
-static void print_threads(const struct scan_summary *summary, struct outbuf *out)
+static void print_threads(const struct query_summary *summary, struct outbuf *out)
 {
 	struct thread_times total = { .comm = "total" }, others = { .comm = "others" };
 	VEC(struct thread_times) threads = { 0 };
@@ -120,17 +112,17 @@ static void print_threads(const struct scan_summary *summary, struct outbuf *out
 	vec_release(&threads);
 }
 
-static void print_topic(const struct report *report, const struct topic *topic, u32 index,
+static void print_event(const struct report *report, const struct event *event, u32 index,
 			struct output *output)
 {
 	struct slice *slice = report_slice(report, index);
-	struct key_list keys = report_keys(report, topic);
+	struct key_list keys = report_keys(report, event);
 
-	print_heading(report, topic, slice, output);
+	print_heading(report, event, slice, output);
 	if (slice->count) {
-		if (topic->kind == TOPIC_CALLS || topic->kind == TOPIC_SPANS)
+		if (event->type->table_name)
 			print_durations(report, slice, &output->out);
-		if (topic->kind == TOPIC_WALL && !report->brief)
+		if (event->type->has_thread_times && !report->brief)
 			print_threads(report->summary, &output->out);
 		out_char(&output->out, '\n');
 		print_rows(output, slice, &keys, &report->style,
@@ -141,16 +133,16 @@ static void print_topic(const struct report *report, const struct topic *topic, 
 
 void report_print_text(const struct report *report, struct output *output)
 {
-	struct dataset *dataset = profile_dataset(report->profile);
-	struct topic_list topics = dataset_topics(dataset);
+	struct session *session = profile_session(report->profile);
+	struct event_set events = session_events(session);
 
-	for (size_t i = 0; report->header && i < dataset_input_count(dataset); i++) {
-		header_print(&output->out, dataset_metadata(dataset, i));
+	for (size_t i = 0; report->header && i < session_input_count(session); i++) {
+		header_print(&output->out, session_metadata(session, i));
 		out_str(&output->out, "#\n");
 	}
 	print_quality(&output->out, &report->quality, "# ");
-	for (u32 i = 0; i < topics.count && !output->out.errnum; i++)
-		print_topic(report, &topics.items[i], i, output);
-	if (!topics.count)
+	for (u32 i = 0; i < events.count && !output->out.errnum; i++)
+		print_event(report, &events.items[i], i, output);
+	if (!events.count)
 		out_str(&output->out, "\n# The recording has no events that take samples.\n");
 }

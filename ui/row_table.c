@@ -17,7 +17,7 @@
 #define KEY_WIDTH_MAX 40 /* a longer value pushes the rest of its own row aside */
 #define HOT_PERCENT 5
 
-struct table {
+struct row_layout {
 	struct output *output;
 	struct outbuf *out;
 	const struct slice *slice;
@@ -38,12 +38,12 @@ static const char *title_of(const struct key *key)
 	return titles[key->kind] ?: key->name;
 }
 
-static double share_of(const struct table *table, u64 weight)
+static double share_of(const struct row_layout *table, u64 weight)
 {
 	return percent_of(weight, table->slice->weight);
 }
 
-static void print_share(struct table *table, u64 weight, bool highlight)
+static void print_share(struct row_layout *table, u64 weight, bool highlight)
 {
 	u64 hundredths = (u64)(share_of(table, weight) * 100 + 0.5);
 
@@ -55,7 +55,7 @@ static void print_share(struct table *table, u64 weight, bool highlight)
 	out_str(table->out, highlight ? "%\033[m" : "%");
 }
 
-static void print_amounts(struct table *table, u64 weight, u64 count)
+static void print_amounts(struct row_layout *table, u64 weight, u64 count)
 {
 	if (table->shows_weights && table->slice->weight_kind == WEIGHT_TIME) {
 		out_text_column(table->out, format_duration(weight).text, -NUMBER_WIDTH);
@@ -68,7 +68,7 @@ static void print_amounts(struct table *table, u64 weight, u64 count)
 }
 
 /* A line of a tree up to its name. Without @node, the numbers are those of the line above. */
-static void begin_branch(struct table *table, const struct tree_node *node, const char *joint)
+static void begin_branch(struct row_layout *table, const struct tree_node *node, const char *joint)
 {
 	int self_width = table->style->children ? SHARE_WIDTH : 0;
 
@@ -86,19 +86,19 @@ static void begin_branch(struct table *table, const struct tree_node *node, cons
 	out_str(table->out, joint);
 }
 
-static bool is_shown(const struct table *table, u64 weight)
+static bool is_shown(const struct row_layout *table, u64 weight)
 {
 	return share_of(table, weight) >= table->style->branch_limit;
 }
 
-static struct tree_node *only_child(struct table *table, struct tree_node *node)
+static struct tree_node *only_child(struct row_layout *table, struct tree_node *node)
 {
 	tree_expand(table->tree, node);
 	return node->child_count == 1 ? node->children : NULL;
 }
 
 /* Ends the line of @node, with any direct recursion as a count; returns the last node of that. */
-static struct tree_node *print_name(struct table *table, struct tree_node *node)
+static struct tree_node *print_name(struct row_layout *table, struct tree_node *node)
 {
 	struct tree_node *child;
 	u64 repeats = 1;
@@ -115,7 +115,7 @@ static struct tree_node *print_name(struct table *table, struct tree_node *node)
 	return node;
 }
 
-static void print_omitted(struct table *table, const struct tree_node *node, u32 shown)
+static void print_omitted(struct row_layout *table, const struct tree_node *node, u32 shown)
 {
 	struct tree_node rest = { 0 };
 
@@ -128,7 +128,7 @@ static void print_omitted(struct table *table, const struct tree_node *node, u32
 		   node->child_count - shown > 1 ? "each " : "", table->style->branch_limit);
 }
 
-static void print_below(struct table *table, struct tree_node *node)
+static void print_below(struct row_layout *table, struct tree_node *node)
 {
 	struct tree_node *child;
 	u32 shown = 0;
@@ -152,7 +152,7 @@ static void print_below(struct table *table, struct tree_node *node)
 		print_omitted(table, node, shown);
 }
 
-static void print_tree(struct table *table, const struct rows *rows, const struct row *row)
+static void print_tree(struct row_layout *table, const struct rows *rows, const struct row *row)
 {
 	enum call_graph_order order = table->style->graph;
 	bool top_down = order == GRAPH_CALLER || (order == GRAPH_DEFAULT && table->style->children);
@@ -165,7 +165,7 @@ static void print_tree(struct table *table, const struct rows *rows, const struc
 	tree_free(table->tree);
 }
 
-static const char *cell_text(struct table *table, const struct datum *value)
+static const char *cell_text(struct row_layout *table, const struct datum *value)
 {
 	table->cell.size = 0;
 	datum_write(value, &table->cell);
@@ -175,7 +175,7 @@ static const char *cell_text(struct table *table, const struct datum *value)
 	return out_cstr(&table->cell);
 }
 
-static void print_cell(struct table *table, const struct key_list *keys, u32 index,
+static void print_cell(struct row_layout *table, const struct key_list *keys, u32 index,
 		       const char *text)
 {
 	out_str(table->out, "  ");
@@ -183,7 +183,7 @@ static void print_cell(struct table *table, const struct key_list *keys, u32 ind
 	out_str(table->out, index + 1 < keys->count ? "" : "\n");
 }
 
-static void print_titles(struct table *table, const struct rows *rows, size_t row_count,
+static void print_titles(struct row_layout *table, const struct rows *rows, size_t row_count,
 			 const char *weight_title, bool of_samples)
 {
 	for (u32 key = 0; key < rows->keys.count; key++) {
@@ -207,7 +207,7 @@ static void print_titles(struct table *table, const struct rows *rows, size_t ro
 		print_cell(table, &rows->keys, key, title_of(&rows->keys.items[key]));
 }
 
-static void print_row(struct table *table, const struct rows *rows, const struct row *row)
+static void print_row(struct row_layout *table, const struct rows *rows, const struct row *row)
 {
 	print_share(table, row->total, true);
 	if (table->style->children)
@@ -220,24 +220,24 @@ static void print_row(struct table *table, const struct rows *rows, const struct
 void print_rows(struct output *output, const struct slice *slice, const struct key_list *keys,
 		const struct row_style *style, const char *weight_title)
 {
-	const struct topic *topic =
-		&dataset_topics(profile_dataset(slice->profile)).items[slice->topic];
+	const struct event *event =
+		&session_events(profile_session(slice->profile)).items[slice->event];
 	struct rows *rows = rows_new(slice, keys, style->children);
-	struct table table = {
+	struct row_layout table = {
 		.output = output,
 		.out = &output->out,
 		.slice = slice,
 		.style = style,
 		.shows_weights = slice->weight_kind >= WEIGHT_TIME,
-		.shows_counts = style->counts || topic->kind != TOPIC_SAMPLES,
+		.shows_counts = style->counts || event->type->has_durations,
 	};
-	bool has_trees = topic->has_stacks && style->graph != GRAPH_NONE;
+	bool has_trees = event->has_stacks && style->graph != GRAPH_NONE;
 	size_t shown = 0;
 
 	while (shown < MIN(rows->count, style->rows_max ?: UINT64_MAX) &&
 	       share_of(&table, rows->items[shown].total) >= style->row_limit)
 		shown++;
-	print_titles(&table, rows, shown, weight_title, topic->kind == TOPIC_SAMPLES);
+	print_titles(&table, rows, shown, weight_title, !event->type->has_durations);
 	for (size_t i = 0; i < shown && !output->out.errnum; i++) {
 		print_row(&table, rows, &rows->items[i]);
 		if (has_trees && is_shown(&table, rows->items[i].total))

@@ -1,8 +1,8 @@
 /* The rows of a text report, each with its call tree. */
 #pragma once
 
-#include "tpprof/analysis/rows.h"
 #include "tpprof/base/units.h"
+#include "tpprof/profile/rows.h"
 #include "ui/output.h"
 
 enum call_graph_order {

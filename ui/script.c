@@ -2,8 +2,8 @@
 #include "ui/script.h"
 
 #include "tpprof/base/escape.h"
+#include "tpprof/syscall/syscalls.h"
 #include "tpprof/tracepoint/print.h"
-#include "tpprof/tracepoint/syscalls.h"
 #include "ui/stack_text.h"
 
 #define PLACE_COLUMNS (SCRIPT_IP | SCRIPT_SYM | SCRIPT_SYMOFF | SCRIPT_DSO | SCRIPT_SRCLINE)
@@ -30,12 +30,12 @@ struct script {
 	struct sink sink;
 	struct script_options options;
 	struct outbuf *out;
-	struct dataset *dataset;
+	struct session *session;
 	struct stack_text *stack_text;
 	struct aux_printer *aux; /* or NULL */
 	struct error *error;
 	int name_width;
-	struct map layouts; /* by topic */
+	struct map layouts; /* by event */
 	struct thread_text thread;
 };
 
@@ -61,7 +61,7 @@ static u32 columns_of(const struct script *script, const struct event_desc *even
 		columns |= SCRIPT_TRACE;
 	/* There the user may have asked for calls by name, and should not get bare numbers. */
 	if (starts_with(event->name, "raw_syscalls:") &&
-	    dataset_metadata(script->dataset, 0)->format_version)
+	    session_metadata(script->session, 0)->format_version)
 		columns |= SCRIPT_SYSCALL;
 	if (event->attr.type == PERF_TYPE_BREAKPOINT &&
 	    (event->attr.sample_type & PERF_SAMPLE_ADDR))
@@ -72,11 +72,11 @@ static u32 columns_of(const struct script *script, const struct event_desc *even
 	return columns;
 }
 
-/* The name is the topic's: a sample that reads a group stands for each of its events. */
-static struct layout *layout_new(const struct script *script, const struct item *item)
+/* The name is the event's: a sample that reads a group stands for each of its events. */
+static struct layout *layout_new(const struct script *script, const struct sample *sample)
 {
-	const char *name = dataset_topics(script->dataset).items[item->topic].name;
-	const struct event_desc *event = item->step->event;
+	const char *name = session_events(script->session).items[sample->event].name;
+	const struct event_desc *event = sample->record->event;
 	struct layout *layout = mem_new(struct layout);
 	struct outbuf label = { 0 };
 
@@ -94,13 +94,13 @@ static struct layout *layout_new(const struct script *script, const struct item 
 	return layout;
 }
 
-static const struct layout *layout_of(struct script *script, const struct item *item)
+static const struct layout *layout_of(struct script *script, const struct sample *sample)
 {
-	struct layout *layout = map_get(&script->layouts, item->topic);
+	struct layout *layout = map_get(&script->layouts, sample->event);
 
 	if (unlikely(!layout))
-		map_insert(&script->layouts, item->topic)->pointer = layout =
-			layout_new(script, item);
+		map_insert(&script->layouts, sample->event)->pointer = layout =
+			layout_new(script, sample);
 	return layout;
 }
 
@@ -155,15 +155,15 @@ static void write_thread_json(const struct thread_text *thread, struct outbuf *o
 }
 
 static void print_thread(struct script *script, const struct layout *layout,
-			 const struct item *item)
+			 const struct sample *sample)
 {
 	struct thread_text *thread = &script->thread;
 
-	if (thread->comm != item->comm || thread->pid != item->pid || thread->tid != item->tid ||
-	    thread->cpu != item->cpu || thread->columns != layout->columns ||
-	    thread->has_stacks != layout->has_stacks) {
-		*thread = (struct thread_text){ item->comm,  item->pid,          item->tid,
-						item->cpu,   layout->has_stacks, layout->columns,
+	if (thread->comm != sample->comm || thread->pid != sample->pid ||
+	    thread->tid != sample->tid || thread->cpu != sample->cpu ||
+	    thread->columns != layout->columns || thread->has_stacks != layout->has_stacks) {
+		*thread = (struct thread_text){ sample->comm, sample->pid,        sample->tid,
+						sample->cpu,  layout->has_stacks, layout->columns,
 						thread->text };
 		thread->text.size = 0;
 		if (script->options.json)
@@ -185,116 +185,116 @@ static void print_time(const struct script *script, u64 time)
 	out_str(script->out, ": ");
 }
 
-static void print_details(const struct script *script, const struct item *item, u32 columns)
+static void print_details(const struct script *script, const struct sample *sample, u32 columns)
 {
 	struct outbuf *out = script->out;
 
-	if ((columns & SCRIPT_TRACE) && item->start.format)
-		dataset_print_payload(script->dataset, item->start, out);
-	if ((columns & SCRIPT_SYSCALL) && item->syscall) {
+	if ((columns & SCRIPT_TRACE) && sample->start.format)
+		session_print_payload(script->session, sample->start, out);
+	if ((columns & SCRIPT_SYSCALL) && sample->syscall) {
 		out_str(out, " [");
-		out_text(out, item->syscall->name);
+		out_text(out, sample->syscall->name);
 		out_char(out, ']');
 	}
 	if (columns & SCRIPT_ADDR)
-		out_padded(out, item->step->sample.addr, 16, 16, ' ');
+		out_padded(out, sample->record->sample.addr, 16, 16, ' ');
 }
 
-static void print_text(struct sink *sink, const struct item *item)
+static void print_text(struct sink *sink, const struct sample *sample)
 {
 	struct script *script = container_of(sink, struct script, sink);
-	const struct layout *layout = layout_of(script, item);
+	const struct layout *layout = layout_of(script, sample);
 	struct outbuf *out = script->out;
 
-	print_thread(script, layout, item);
+	print_thread(script, layout, sample);
 	if (layout->columns & SCRIPT_TIME)
-		print_time(script, item->time);
+		print_time(script, sample->time);
 	if (layout->columns & SCRIPT_PERIOD) {
-		out_padded(out, item->period, 10, 10, ' ');
+		out_padded(out, sample->period, 10, 10, ' ');
 		out_char(out, ' ');
 	}
 	if (layout->columns & SCRIPT_EVENT)
 		out_str(out, layout->label);
-	print_details(script, item, layout->columns);
+	print_details(script, sample, layout->columns);
 	if (!layout->has_stacks && (layout->columns & PLACE_COLUMNS))
-		print_step_place(script->stack_text, item->replay, item->step, out);
+		print_record_place(script->stack_text, sample->replay, sample->record, out);
 	out_char(out, '\n');
 	if (layout->has_stacks)
-		print_step_stack(script->stack_text, item->replay, out);
+		print_record_stack(script->stack_text, sample->replay, out);
 	if (script->aux)
-		aux_print_sample(script->aux, item->replay, item->step, out);
+		aux_print_sample(script->aux, sample->replay, sample->record, out);
 	if (layout->has_stacks)
 		out_char(out, '\n');
 }
 
-static void print_optional_json(const struct item *item, struct outbuf *out)
+static void print_optional_json(const struct sample *sample, struct outbuf *out)
 {
-	u64 sample_type = item->step->event->attr.sample_type;
+	u64 parts = sample->record->event->attr.sample_type;
 
-	if (item->syscall) {
+	if (sample->syscall) {
 		out_str(out, ", \"syscall\": ");
-		out_json(out, item->syscall->name);
+		out_json(out, sample->syscall->name);
 	}
-	if (sample_type & PERF_SAMPLE_ADDR) {
+	if (parts & PERF_SAMPLE_ADDR) {
 		out_str(out, ", \"addr\": \"0x");
-		out_hex(out, item->step->sample.addr);
+		out_hex(out, sample->record->sample.addr);
 		out_char(out, '"');
 	}
-	if (sample_type & PERF_SAMPLE_AUX) {
+	if (parts & PERF_SAMPLE_AUX) {
 		out_str(out, ", \"aux_size\": ");
-		out_u64(out, item->step->sample.aux.size);
+		out_u64(out, sample->record->sample.aux.size);
 	}
 }
 
-static void print_json(struct sink *sink, const struct item *item)
+static void print_json(struct sink *sink, const struct sample *sample)
 {
 	struct script *script = container_of(sink, struct script, sink);
-	const struct layout *layout = layout_of(script, item);
+	const struct layout *layout = layout_of(script, sample);
 	struct outbuf *out = script->out;
 
 	out_str(out, "{\"time\": ");
-	out_u64(out, item->time);
-	print_thread(script, layout, item);
+	out_u64(out, sample->time);
+	print_thread(script, layout, sample);
 	out_str(out, ", \"event\": ");
 	out_str(out, layout->label);
 	out_str(out, ", \"period\": ");
-	out_u64(out, item->period);
+	out_u64(out, sample->period);
 	out_str(out, ", \"fields\": ");
-	if (item->start.format)
-		format_print_json(item->start.format, item->start.raw, out);
+	if (sample->start.format)
+		format_print_json(sample->start.format, sample->start.raw, out);
 	else
 		out_str(out, "{}");
 	out_str(out, ", \"stack\": ");
 	if (layout->has_stacks)
-		print_step_stack(script->stack_text, item->replay, out);
+		print_record_stack(script->stack_text, sample->replay, out);
 	else
-		print_step_place(script->stack_text, item->replay, item->step, out);
-	print_optional_json(item, out);
+		print_record_place(script->stack_text, sample->replay, sample->record, out);
+	print_optional_json(sample, out);
 	if (script->aux)
-		aux_print_sample(script->aux, item->replay, item->step, out);
+		aux_print_sample(script->aux, sample->replay, sample->record, out);
 	out_str(out, "}\n");
 }
 
 static void print_aux_record(struct sink *sink, struct replay *replay UNUSED,
-			     const struct step *step)
+			     const struct replay_record *record)
 {
 	struct script *script = container_of(sink, struct script, sink);
 
 	if (!script->error)
-		script->error = aux_print_record(script->aux, step->record, script->out);
+		script->error = aux_print_record(script->aux, record->header, script->out);
 }
 
 static void survey_events(struct script *script)
 {
-	struct topic_list topics = dataset_topics(script->dataset);
+	struct event_set events = session_events(script->session);
 
-	for (u32 i = 0; i < topics.count; i++) {
-		script->name_width = MAX(script->name_width, (int)text_width(topics.items[i].name));
-		script->sink.wants_stacks |= topics.items[i].has_stacks;
+	for (u32 i = 0; i < events.count; i++) {
+		script->name_width = MAX(script->name_width, (int)text_width(events.items[i].name));
+		script->sink.wants_stacks |= events.items[i].has_stacks;
 	}
 }
 
-static struct script *make_script(struct dataset *dataset, const struct script_options *options,
+static struct script *make_script(struct session *session, const struct script_options *options,
 				  struct outbuf *out)
 {
 	struct script *script = mem_new(struct script);
@@ -308,28 +308,28 @@ static struct script *make_script(struct dataset *dataset, const struct script_o
 		.source_line = place & SCRIPT_SRCLINE,
 	};
 
-	script->sink.item = options->json ? print_json : print_text;
+	script->sink.sample = options->json ? print_json : print_text;
 	script->options = *options;
 	script->out = out;
-	script->dataset = dataset;
-	script->stack_text = stack_text_new(dataset_stacks(dataset), &style);
+	script->session = session;
+	script->stack_text = stack_text_new(session_stacks(session), &style);
 	survey_events(script);
 	script->sink.wants_stacks &= place && !options->hide_stacks;
 	return script;
 }
 
-struct error *script_new(struct dataset *dataset, const struct script_options *options,
+struct error *script_new(struct session *session, const struct script_options *options,
 			 struct outbuf *out, struct script **script)
 {
 	struct aux_printer *aux = NULL;
 	struct error *error = NULL;
 
 	if (options->aux)
-		error = aux_printer_new(options->aux, options->json, dataset_metadata(dataset, 0),
+		error = aux_printer_new(options->aux, options->json, session_metadata(session, 0),
 					&aux);
 	if (error)
 		return error;
-	*script = make_script(dataset, options, out);
+	*script = make_script(session, options, out);
 	(*script)->aux = aux;
 	(*script)->sink.record = aux ? print_aux_record : NULL;
 	return NULL;

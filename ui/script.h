@@ -1,7 +1,7 @@
 /* Prints samples one by one, as perf script does or as JSON. */
 #pragma once
 
-#include "tpprof/analysis/scan.h"
+#include "tpprof/query/query.h"
 #include "ui/aux_printer.h"
 
 struct script;
@@ -45,12 +45,12 @@ struct script_options {
 	bool nanoseconds;
 };
 
-/* @dataset is one recording, opened as unpaired. */
-MUST_CHECK struct error *script_new(struct dataset *dataset, const struct script_options *options,
+/* @session is one recording, opened as unpaired. */
+MUST_CHECK struct error *script_new(struct session *session, const struct script_options *options,
 				    struct outbuf *out, struct script **script);
 void script_free(struct script *script);
 struct sink *script_sink(struct script *script);
-/* What has stopped the printing, or NULL. Ask after each step of the scan. */
+/* What has stopped the printing, or NULL. Ask after each step of the query. */
 MUST_CHECK struct error *script_take_error(struct script *script);
 /* At the end: says what was asked for and not shown. */
 void script_explain(const struct script *script, struct notices *notices);

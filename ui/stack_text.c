@@ -15,7 +15,7 @@ struct kept_text {
 	char bytes[];
 };
 
-struct place {
+struct printed_place {
 	u64 address;
 	u32 location;
 	u32 alone; /* not part of a stack: one frame, in the middle of a line */
@@ -169,8 +169,8 @@ static void find_offset(struct replay *replay, const struct location *location,
 	view->offset = exact.offset - symbol.start;
 }
 
-static void write_place(struct stack_text *text, struct replay *replay, const struct place *place,
-			struct outbuf *out)
+static void write_place(struct stack_text *text, struct replay *replay,
+			const struct printed_place *place, struct outbuf *out)
 {
 	const struct location *location = stacks_location(text->stacks, place->location);
 	struct frame_view view = { .address = place->address, .has_address = replay };
@@ -193,7 +193,7 @@ static void write_place(struct stack_text *text, struct replay *replay, const st
 }
 
 static const struct kept_text *place_text(struct stack_text *text, struct replay *replay,
-					  struct place place)
+					  struct printed_place place)
 {
 	u32 id = intern(&text->places, &place, sizeof(place));
 
@@ -220,7 +220,8 @@ static struct kept_text *spell_stack(struct stack_text *text, struct replay *rep
 
 	out_str(draft, text->style.json ? "[" : "");
 	for (u32 i = 0; i < locations.count; i++) {
-		struct place place = { addresses ? addresses[i] : 0, locations.ids[i], false };
+		struct printed_place place = { addresses ? addresses[i] : 0, locations.ids[i],
+					       false };
 		const struct kept_text *frames = place_text(text, replay, place);
 
 		out_bytes(draft, frames->bytes, frames->size);
@@ -251,7 +252,7 @@ static void print_kept(struct stack_text *text, struct map *cache, u64 key, stru
 	out_bytes(out, kept->bytes, kept->size);
 }
 
-void print_step_stack(struct stack_text *text, struct replay *replay, struct outbuf *out)
+void print_record_stack(struct stack_text *text, struct replay *replay, struct outbuf *out)
 {
 	const struct resolved_stack *resolved = replay_stack(replay);
 
@@ -264,11 +265,11 @@ void print_stack(struct stack_text *text, u32 stack, struct outbuf *out)
 		   out);
 }
 
-void print_step_place(struct stack_text *text, struct replay *replay, const struct step *step,
-		      struct outbuf *out)
+void print_record_place(struct stack_text *text, struct replay *replay,
+			const struct replay_record *record, struct outbuf *out)
 {
-	u16 mode = step->sample.misc & PERF_RECORD_MISC_CPUMODE_MASK;
-	struct place place = { .address = step->sample.ip, .alone = true };
+	u16 mode = record->sample.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	struct printed_place place = { .address = record->sample.ip, .alone = true };
 	bool kernel = mode == PERF_RECORD_MISC_KERNEL;
 	const struct kept_text *kept;
 	struct location location;

@@ -15,10 +15,10 @@ struct frame_style {
 struct stack_text *stack_text_new(struct stacks *stacks, const struct frame_style *style);
 void stack_text_free(struct stack_text *text);
 
-/* The stack of the current step: a line a frame, innermost first, or a JSON array. */
-void print_step_stack(struct stack_text *text, struct replay *replay, struct outbuf *out);
-/* Only where @step itself was: the rest of a line, without its end, or a JSON array. */
-void print_step_place(struct stack_text *text, struct replay *replay, const struct step *step,
-		      struct outbuf *out);
-/* The same as print_step_stack() for a stack whose step has passed, so without addresses. */
+/* The stack of the current record: a line a frame, innermost first, or a JSON array. */
+void print_record_stack(struct stack_text *text, struct replay *replay, struct outbuf *out);
+/* Only where @record itself was: the rest of a line, without its end, or a JSON array. */
+void print_record_place(struct stack_text *text, struct replay *replay,
+			const struct replay_record *record, struct outbuf *out);
+/* The same as print_record_stack() for a stack whose record has passed, so without addresses. */
 void print_stack(struct stack_text *text, u32 stack, struct outbuf *out);

@@ -11,20 +11,20 @@ static struct error *print_once(const struct tui_options *options, struct report
 {
 	struct tui_live *live = options->live;
 	struct outbuf *out = &output->out;
-	struct finding dropped = aging_finding(&live->aging);
+	struct finding dropped = decay_finding(&live->decay);
 
-	scan_quality(live->scan, &report->quality);
+	query_quality(live->query, &report->quality);
 	out_str(out, "# top: ");
 	out_text(out, live->title);
 	out_printf(out, ", %s %s", live->ended ? "ended after" : "after",
 		   format_duration(elapsed).text);
-	if (live->aging.decays)
+	if (live->decay.decays)
 		out_printf(out, "; weights halve every %s",
-			   format_duration(live->aging.half_life).text);
+			   format_duration(live->decay.half_life).text);
 	out_char(out, '\n');
 	if (dropped.count)
 		out_printf(out, "# %s: %s\n", finding_title(&dropped).text, dropped.reason);
-	scan_show_ongoing(live->scan);
+	query_show_ongoing(live->query);
 	report_print_text(report, output);
 	profile_drop_ongoing(report->profile);
 	out_str(out, live->ended ? "" : "\n");
@@ -39,19 +39,19 @@ static struct error *print_until_end(const struct tui_options *options, struct r
 	struct error *error = NULL;
 	struct output output;
 
-	aging_start(&live->aging, report->profile, false);
+	decay_start(&live->decay, report->profile, false);
 	output_open_stream(&output, OUTPUT_STDOUT);
 	while (!error && !live->ended) {
 		bool due;
 
-		error = scan_step(live->scan, &live->ended);
+		error = query_step(live->query, &live->ended);
 		due = live->ended || monotonic_now() >= next;
 		if (due && !error) {
 			error = print_once(options, report, monotonic_now() - start, &output);
 			next = MAX(next + live->interval, monotonic_now());
 		}
-		if (!live->ended && (due || aging_is_urgent(report->profile)))
-			aging_step(&live->aging, report->profile, live->scan, true);
+		if (!live->ended && (due || decay_is_urgent(report->profile)))
+			decay_step(&live->decay, report->profile, live->query, true);
 	}
 	return output_close(&output, error);
 }
@@ -71,12 +71,12 @@ struct error *print_top(const struct tui_options *options, u64 rows_max)
 	if (error)
 		return error;
 	report.profile =
-		profile_new(options->dataset, &(struct profile_options){ .keys = report.keys,
+		profile_new(options->session, &(struct profile_options){ .keys = report.keys,
 									 .weight = report.weight });
-	error = scan_new(options->dataset, &options->selection, profile_sink(report.profile),
-			 &live->scan)
+	error = query_new(options->session, &options->selection, profile_sink(report.profile),
+			  &live->query)
 			?: print_until_end(options, &report);
-	scan_free(live->scan);
+	query_free(live->query);
 	profile_free(report.profile);
 	return error;
 }

@@ -1,12 +1,12 @@
 /* trace without -s: follows calls and descriptors, and queues a line for each call. */
 #include "tpprof/base/units.h"
-#include "tpprof/tracepoint/descriptors.h"
+#include "tpprof/syscall/descriptors.h"
 #include "ui/call_queue.h"
 #include "ui/trace.h"
 
 #define PATIENCE (500 * NSEC_PER_MSEC)
 
-struct lines {
+struct trace_lines {
 	struct trace_view view;
 	struct trace_options *options;
 	struct notices *notices;
@@ -18,24 +18,24 @@ struct lines {
 	bool has_path_events, told_of_paths;
 };
 
-static struct lines *lines_of(struct sink *sink)
+static struct trace_lines *lines_of(struct sink *sink)
 {
-	return container_of(sink, struct lines, view.sink);
+	return container_of(sink, struct trace_lines, view.sink);
 }
 
 static void catch_up(struct trace_view *view)
 {
-	call_queue_advance(lines_of(&view->sink)->queue, scan_time(view->scan));
+	call_queue_advance(lines_of(&view->sink)->queue, query_time(view->query));
 }
 
 static const char *name_descriptor(void *context, int fd)
 {
-	const struct lines *lines = context;
+	const struct trace_lines *lines = context;
 
 	return descriptors_name(lines->descriptors, lines->pid, fd);
 }
 
-static struct call_entry entry_of(struct lines *lines, const struct item *call)
+static struct call_entry entry_of(struct trace_lines *lines, const struct sample *call)
 {
 	lines->pid = call->pid;
 	return (struct call_entry){
@@ -50,7 +50,7 @@ static struct call_entry entry_of(struct lines *lines, const struct item *call)
 	};
 }
 
-static void explain_missing_path(struct lines *lines, const struct item *call)
+static void explain_missing_path(struct trace_lines *lines, const struct sample *call)
 {
 	const char *name = call->syscall->name;
 
@@ -69,9 +69,9 @@ static void explain_missing_path(struct lines *lines, const struct item *call)
 			name, call->compat ? " in a 32-bit program" : "");
 }
 
-static void start_call(struct sink *sink, const struct item *call)
+static void start_call(struct sink *sink, const struct sample *call)
 {
-	struct lines *lines = lines_of(sink);
+	struct trace_lines *lines = lines_of(sink);
 	struct call_entry entry = entry_of(lines, call);
 
 	catch_up(&lines->view);
@@ -81,13 +81,13 @@ static void start_call(struct sink *sink, const struct item *call)
 	descriptors_on_start(lines->descriptors, call->pid, &entry);
 }
 
-static void end_call(struct sink *sink, const struct item *call)
+static void end_call(struct sink *sink, const struct sample *call)
 {
-	struct lines *lines = lines_of(sink);
+	struct trace_lines *lines = lines_of(sink);
 	struct call_entry entry;
 	struct call_line *line;
 
-	if (call->kind != ITEM_CALL)
+	if (!call->type->has_results)
 		return;
 	entry = entry_of(lines, call);
 	catch_up(&lines->view);
@@ -105,14 +105,15 @@ static void end_call(struct sink *sink, const struct item *call)
 		descriptors_on_result(lines->descriptors, call->pid, &entry, call->ret);
 }
 
-static void follow_record(struct sink *sink, struct replay *replay UNUSED, const struct step *step)
+static void follow_record(struct sink *sink, struct replay *replay UNUSED,
+			  const struct replay_record *record)
 {
-	struct lines *lines = lines_of(sink);
+	struct trace_lines *lines = lines_of(sink);
 	struct lost_record lost;
 	char *remark;
 
-	descriptors_on_record(lines->descriptors, step->record);
-	if (step->record->type != PERF_RECORD_LOST || !lost_decode(step->record, &lost))
+	descriptors_on_record(lines->descriptors, record->header);
+	if (record->header->type != PERF_RECORD_LOST || !lost_decode(record->header, &lost))
 		return;
 	catch_up(&lines->view);
 	remark = mem_printf("--- %s event%s lost ---\n", format_count(lost.count).text,
@@ -128,7 +129,7 @@ static void print_the_rest(struct trace_view *view, const struct quality *qualit
 
 static void lines_free(struct trace_view *view)
 {
-	struct lines *lines = lines_of(&view->sink);
+	struct trace_lines *lines = lines_of(&view->sink);
 
 	call_queue_free(lines->queue);
 	descriptors_free(lines->descriptors);
@@ -136,13 +137,13 @@ static void lines_free(struct trace_view *view)
 	free(lines);
 }
 
-struct trace_view *trace_lines_new(struct dataset *dataset, struct trace_options *options,
+struct trace_view *trace_lines_new(struct session *session, struct trace_options *options,
 				   struct notices *notices, struct outbuf *out)
 {
-	const struct metadata *metadata = dataset_metadata(dataset, 0);
+	const struct metadata *metadata = session_metadata(session, 0);
 	struct frame_style frames = { options->json, .symbol = true, .dso = true,
 				      .source_line = true, .brief = true };
-	struct lines *lines = mem_new(struct lines);
+	struct trace_lines *lines = mem_new(struct trace_lines);
 	struct call_queue_options queue = {
 		/* So a call that is shown as waiting has already lasted --min-time. */
 		.patience = MAX(PATIENCE, options->filter.min_time),
@@ -159,7 +160,7 @@ struct trace_view *trace_lines_new(struct dataset *dataset, struct trace_options
 	lines->notices = notices;
 	lines->style.json = options->json;
 	if (options->stacks)
-		lines->style.stacks = stack_text_new(dataset_stacks(dataset), &frames);
+		lines->style.stacks = stack_text_new(session_stacks(session), &frames);
 	vec_for_each(event, &metadata->events) {
 		lines->has_path_events |= (*event)->role == ROLE_SYSCALL_PATH;
 		/* Under a kernel filter, a call with no end may well have ended. */

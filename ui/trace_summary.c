@@ -11,31 +11,31 @@ struct summary {
 	struct sink *adder;
 };
 
-const struct topic *trace_topic(const struct dataset *dataset)
+const struct event *trace_event(const struct session *session)
 {
-	struct topic_list topics = dataset_topics(dataset);
+	struct event_set events = session_events(session);
 
-	for (u32 i = 0; i < topics.count; i++)
-		if (topics.items[i].kind == TOPIC_CALLS)
-			return &topics.items[i];
+	for (u32 i = 0; i < events.count; i++)
+		if (events.items[i].type->has_results)
+			return &events.items[i];
 	return NULL;
 }
 
-static void add_call(struct sink *sink, const struct item *item)
+static void add_call(struct sink *sink, const struct sample *sample)
 {
 	struct summary *summary = container_of(sink, struct summary, view.sink);
 	struct call_filter *filter = &summary->options->filter;
 
-	if (call_filter_admits(filter, item) && call_filter_keeps(filter, item))
-		summary->adder->item(summary->adder, item);
+	if (call_filter_admits(filter, sample) && call_filter_keeps(filter, sample))
+		summary->adder->sample(summary->adder, sample);
 }
 
 static void print_summary(struct trace_view *view, const struct quality *quality)
 {
 	struct summary *summary = container_of(view, struct summary, view);
-	struct dataset *dataset = profile_dataset(summary->profile);
-	u32 topic = (u32)(trace_topic(dataset) - dataset_topics(dataset).items);
-	struct slice *slice = slice_new(summary->profile, topic, WEIGHT_TIME, NULL, 0);
+	struct session *session = profile_session(summary->profile);
+	u32 event = (u32)(trace_event(session) - session_events(session).items);
+	struct slice *slice = slice_new(summary->profile, event, WEIGHT_TIME, NULL, 0);
 	struct call_table *table = call_table_new(slice);
 	struct outbuf *out = summary->out;
 
@@ -62,18 +62,18 @@ static void summary_free(struct trace_view *view)
 	free(summary);
 }
 
-struct trace_view *trace_summary_new(struct dataset *dataset, struct trace_options *options,
+struct trace_view *trace_summary_new(struct session *session, struct trace_options *options,
 				     struct outbuf *out)
 {
 	struct summary *summary = mem_new(struct summary);
 
-	summary->view = (struct trace_view){ .sink.item = add_call,
+	summary->view = (struct trace_view){ .sink.sample = add_call,
 					     .finish = print_summary,
 					     .free = summary_free };
 	summary->options = options;
 	summary->out = out;
 	summary->profile =
-		profile_new(dataset, &(struct profile_options){ .without_stacks = true,
+		profile_new(session, &(struct profile_options){ .without_stacks = true,
 								.without_timeline = true });
 	summary->adder = profile_sink(summary->profile);
 	return &summary->view;

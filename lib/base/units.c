@@ -9,12 +9,12 @@
 
 #define MINUTE (60 * NSEC_PER_SEC)
 
-struct unit {
+struct unit_suffix {
 	const char *spellings; /* each followed by a space */
 	u64 scale;
 };
 
-static const struct unit time_units[] = {
+static const struct unit_suffix time_units[] = {
 	{ "ns nsec ", 1 },
 	{ "us usec µs μs ", NSEC_PER_USEC },
 	{ "ms msec ", NSEC_PER_MSEC },
@@ -25,7 +25,7 @@ static const struct unit time_units[] = {
 	{ 0 },
 };
 
-static const struct unit size_units[] = {
+static const struct unit_suffix size_units[] = {
 	{ "b byte bytes ", 1 }, { "k kb kib ", KIB },        { "m mb mib ", MIB },
 	{ "g gb gib ", GIB },   { "t tb tib ", 1024 * GIB }, { 0 },
 };
@@ -51,7 +51,7 @@ struct error *parse_u64(const char *text, u64 *value)
 }
 
 /* The scale of the unit that @text names, or 0. */
-static u64 scale_of(const struct unit *units, const char *text)
+static u64 scale_of(const struct unit_suffix *units, const char *text)
 {
 	size_t length = strcspn(text, " \t\r\n");
 
@@ -72,8 +72,8 @@ enum quantity_result {
 };
 
 /* In integers, because a double cannot hold a timestamp to the nanosecond. */
-static enum quantity_result parse_quantity(const char *text, const struct unit *units, u64 scale,
-					   u64 *value)
+static enum quantity_result parse_quantity(const char *text, const struct unit_suffix *units,
+					   u64 scale, u64 *value)
 {
 	u64 whole = 0, fraction = 0, divisor = 1;
 	bool overflow = false;

@@ -26,8 +26,8 @@ static const size_t rank_shares[] = {
 	[RANK_SIDEBAND] = SHARES,
 };
 
-struct chunk {
-	struct chunk *next; /* in the queue, or in the pool */
+struct queue_chunk {
+	struct queue_chunk *next; /* in the queue, or in the pool */
 	u8 *data;
 	size_t published, taken;
 	u64 watermark;  /* holds once all that is published has been taken */
@@ -42,29 +42,29 @@ struct queue {
 
 	void *mapping;
 	size_t mapping_size;
-	struct chunk *chunks;
+	struct queue_chunk *chunks;
 
 	pthread_mutex_t lock;
 	sem_t changed;
 	bool reader_waits;
-	struct chunk *oldest, *newest; /* never NULL */
-	struct chunk *pool;
+	struct queue_chunk *oldest, *newest; /* never NULL */
+	struct queue_chunk *pool;
 	u64 watermark_taken;
 	bool closed;
 };
 
 /* The one last returned comes first: it is the likeliest to be in the cache. */
-static struct chunk *chunk_get(struct queue *queue)
+static struct queue_chunk *chunk_get(struct queue *queue)
 {
-	struct chunk *chunk = queue->pool;
+	struct queue_chunk *chunk = queue->pool;
 
 	queue->pool = chunk->next;
-	*chunk = (struct chunk){ .data = chunk->data, .holders = 1 };
+	*chunk = (struct queue_chunk){ .data = chunk->data, .holders = 1 };
 	queue->chunks_in_use++;
 	return chunk;
 }
 
-static void chunk_put(struct queue *queue, struct chunk *chunk)
+static void chunk_put(struct queue *queue, struct queue_chunk *chunk)
 {
 	if (--chunk->holders)
 		return;
@@ -98,8 +98,8 @@ static bool map_chunks(struct queue *queue, size_t size)
 	queue->chunks = mem_array(count, sizeof(*queue->chunks));
 	while (count--) {
 		queue->chunks[count] =
-			(struct chunk){ .next = queue->pool,
-					.data = aligned + count * queue->chunk_size };
+			(struct queue_chunk){ .next = queue->pool,
+					      .data = aligned + count * queue->chunk_size };
 		queue->pool = &queue->chunks[count];
 	}
 	return true;
@@ -147,7 +147,7 @@ static void unlock_and_wake(struct queue *queue)
 
 static void start_chunk(struct queue *queue)
 {
-	struct chunk *full = queue->newest;
+	struct queue_chunk *full = queue->newest;
 
 	pthread_mutex_lock(&queue->lock);
 	full->published = queue->written;
@@ -189,7 +189,7 @@ void queue_close(struct queue *queue)
 /* Drops the chunks that have nothing more to give. True if there is then something to tell. */
 static bool has_news(struct queue *queue)
 {
-	struct chunk *chunk = queue->oldest;
+	struct queue_chunk *chunk = queue->oldest;
 
 	while (chunk->next && chunk->taken == chunk->published) {
 		queue->oldest = chunk->next;
@@ -204,7 +204,7 @@ void queue_take(struct queue *queue, u64 patience, struct batch *batch)
 {
 	u64 until = monotonic_now() + patience;
 	struct timespec deadline = { (time_t)(until / NSEC_PER_SEC), (long)(until % NSEC_PER_SEC) };
-	struct chunk *chunk;
+	struct queue_chunk *chunk;
 	bool timed_out = false;
 
 	pthread_mutex_lock(&queue->lock);

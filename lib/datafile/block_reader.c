@@ -9,8 +9,8 @@
 
 struct block_reader {
 	struct producer producer;
-	struct input input;
-	struct tally *tally;
+	struct file_input input;
+	struct read_tally *tally;
 	ZSTD_DCtx *zstd;
 	bool finished;
 	u64 sequence; /* of the block that should come next */
@@ -57,7 +57,7 @@ static enum verdict load_compressed(struct block_reader *reader, size_t span, st
 
 static enum verdict load_plain(struct block_reader *reader, struct outbuf *out)
 {
-	struct input *input = &reader->input;
+	struct file_input *input = &reader->input;
 	struct block_marker marker;
 	size_t span;
 
@@ -169,7 +169,7 @@ static void take_block(struct block_reader *reader, struct chunk *chunk, u64 off
 static struct error *fill(struct producer *producer, struct chunk *chunk)
 {
 	struct block_reader *reader = container_of(producer, struct block_reader, producer);
-	struct input *input = &reader->input;
+	struct file_input *input = &reader->input;
 	u64 offset = input->offset;
 	enum verdict first = load_block(reader, &chunk->records), verdict = first;
 
@@ -206,7 +206,7 @@ static void block_reader_free(struct producer *producer)
 	free(reader);
 }
 
-struct producer *block_reader_new(struct input input, bool finished, struct tally *tally)
+struct producer *block_reader_new(struct file_input input, bool finished, struct read_tally *tally)
 {
 	struct block_reader *reader = mem_new(struct block_reader);
 

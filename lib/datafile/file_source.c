@@ -19,7 +19,7 @@ struct file_source {
 	bool from_pipe, ended;
 };
 
-static void note_faults(const struct file_source *file, const struct tally *tally)
+static void note_faults(const struct file_source *file, const struct read_tally *tally)
 {
 	if (tally->cut)
 		notices_add(
@@ -116,9 +116,9 @@ static void file_free(struct source *source)
 static const struct source_ops file_ops = { file_next, file_release, file_free };
 
 /* The records of the first file, for a producer to own. */
-static struct input take_data(struct file_source *file, const struct data_plan *plan)
+static struct file_input take_data(struct file_source *file, const struct data_plan *plan)
 {
-	struct input *whole = &file->files.items[0], data = *whole;
+	struct file_input *whole = &file->files.items[0], data = *whole;
 
 	if (whole->seekable) {
 		input_release(whole);
@@ -155,7 +155,7 @@ static struct error *start_producer(struct file_source *file, const struct data_
 		.described = &file->described,
 		.tally = &file->ahead.tally,
 	};
-	struct input data = take_data(file, plan), *inputs;
+	struct file_input data = take_data(file, plan), *inputs;
 	struct files *files = &file->files;
 	struct error *error;
 

@@ -12,7 +12,7 @@
 
 static void add_file(struct files *files, int fd)
 {
-	struct input input = { .fd = fd, .stop_fd = -1, .end = INPUT_ENDLESS };
+	struct file_input input = { .fd = fd, .stop_fd = -1, .end = INPUT_ENDLESS };
 	off_t position = lseek(fd, 0, SEEK_CUR);
 	struct stat status;
 
@@ -111,7 +111,7 @@ struct error *files_open(struct files *files, const char *path)
 struct error *files_spool(struct files *files)
 {
 	const char *directory = secure_getenv("TMPDIR");
-	struct input *pipe = &files->items[0];
+	struct file_input *pipe = &files->items[0];
 	char *name;
 	int fd, errnum;
 
@@ -128,7 +128,7 @@ struct error *files_spool(struct files *files)
 	if (fd >= 0) {
 		close(pipe->fd);
 		input_release(pipe);
-		*pipe = (struct input){
+		*pipe = (struct file_input){
 			.fd = fd, .stop_fd = -1, .seekable = true, .end = pipe->offset
 		};
 	}

@@ -5,7 +5,7 @@
 
 /* The file with the header comes first, then those of perf's threads. Ready when zeroed. */
 struct files {
-	struct input *items;
+	struct file_input *items;
 	size_t count, capacity;
 	bool is_directory;
 };

@@ -9,7 +9,7 @@
 #define DIR_FORMAT_WITH_PARTS 1
 
 struct head {
-	struct input *input;
+	struct file_input *input;
 	struct description *description;
 	struct data_plan *plan;
 	struct file_header header;
@@ -30,7 +30,7 @@ static struct file_section take_section(struct cursor *cursor)
 	return (struct file_section){ offset, cursor_u64(cursor) };
 }
 
-static bool is_inside(const struct input *input, struct file_section section)
+static bool is_inside(const struct file_input *input, struct file_section section)
 {
 	return section.offset <= input->end && section.size <= input->end - section.offset;
 }
@@ -67,7 +67,7 @@ static struct error *not_a_recording(const u8 *start, size_t size)
 		"%s", others[i].advice);
 }
 
-static bool preamble_follows_header(struct input *input)
+static bool preamble_follows_header(struct file_input *input)
 {
 	const size_t end = sizeof(struct file_header) + strlen(PREAMBLE_MAGIC);
 
@@ -325,7 +325,7 @@ static struct error *read_file_head(struct head *head)
 
 static struct error *read_pipe_head(struct head *head)
 {
-	struct input *input = head->input;
+	struct file_input *input = head->input;
 	struct error *error = NULL;
 	u64 distance = 0;
 

@@ -7,7 +7,7 @@
 
 #define READ_SIZE (128 * KIB)
 
-static ssize_t read_some(const struct input *input, void *to, size_t size, u64 offset)
+static ssize_t read_some(const struct file_input *input, void *to, size_t size, u64 offset)
 {
 	struct pollfd waits[] = { { .fd = input->fd, .events = POLLIN },
 				  { .fd = input->stop_fd, .events = POLLIN } };
@@ -24,7 +24,7 @@ static ssize_t read_some(const struct input *input, void *to, size_t size, u64 o
 	return count;
 }
 
-void input_fill(struct input *input, size_t wanted)
+void input_fill(struct file_input *input, size_t wanted)
 {
 	struct outbuf *buffer = &input->buffer;
 
@@ -49,7 +49,7 @@ void input_fill(struct input *input, size_t wanted)
 	}
 }
 
-bool input_take(struct input *input, struct outbuf *out, u64 size)
+bool input_take(struct file_input *input, struct outbuf *out, u64 size)
 {
 	while (size) {
 		size_t available = input_peek(input, 1), step = MIN(available, size);
@@ -64,23 +64,23 @@ bool input_take(struct input *input, struct outbuf *out, u64 size)
 	return true;
 }
 
-bool input_is_dry(const struct input *input)
+bool input_is_dry(const struct file_input *input)
 {
 	return !input->seekable && input->next == input->buffer.size &&
 	       !poll(&(struct pollfd){ .fd = input->fd, .events = POLLIN }, 1, 0);
 }
 
-struct input input_range(const struct input *input, u64 offset, u64 end)
+struct file_input input_range(const struct file_input *input, u64 offset, u64 end)
 {
-	return (struct input){ .fd = input->fd,
-			       .stop_fd = -1,
-			       .seekable = true,
-			       .base = input->base,
-			       .offset = MIN(offset, input->end),
-			       .end = MIN(end, input->end) };
+	return (struct file_input){ .fd = input->fd,
+				    .stop_fd = -1,
+				    .seekable = true,
+				    .base = input->base,
+				    .offset = MIN(offset, input->end),
+				    .end = MIN(end, input->end) };
 }
 
-bool input_read_at(const struct input *input, u64 offset, u64 size, struct outbuf *out)
+bool input_read_at(const struct file_input *input, u64 offset, u64 size, struct outbuf *out)
 {
 	out->size = 0;
 	if (offset > input->end || size > input->end - offset)
@@ -97,7 +97,7 @@ bool input_read_at(const struct input *input, u64 offset, u64 size, struct outbu
 	return true;
 }
 
-void input_release(struct input *input)
+void input_release(struct file_input *input)
 {
 	out_release(&input->buffer);
 	input->next = 0;

@@ -8,7 +8,7 @@
 
 #define INPUT_ENDLESS UINT64_MAX
 
-struct input {
+struct file_input {
 	int fd;      /* borrowed */
 	int stop_fd; /* borrowed; a wait for a pipe ends when this is readable. Or -1 */
 	bool seekable;
@@ -21,10 +21,10 @@ struct input {
 	size_t next; /* the next byte, in @buffer */
 };
 
-void input_fill(struct input *input, size_t wanted);
+void input_fill(struct file_input *input, size_t wanted);
 
 /* Returns how many bytes are at input_bytes(): fewer than @wanted only if the input ends there. */
-static inline size_t input_peek(struct input *input, size_t wanted)
+static inline size_t input_peek(struct file_input *input, size_t wanted)
 {
 	if (unlikely(input->buffer.size - input->next < wanted))
 		input_fill(input, wanted);
@@ -32,24 +32,24 @@ static inline size_t input_peek(struct input *input, size_t wanted)
 }
 
 /* Valid until the next peek. */
-static inline const u8 *input_bytes(const struct input *input)
+static inline const u8 *input_bytes(const struct file_input *input)
 {
 	return (const u8 *)input->buffer.data + input->next;
 }
 
 /* Past bytes that a peek has shown. */
-static inline void input_skip(struct input *input, size_t size)
+static inline void input_skip(struct file_input *input, size_t size)
 {
 	input->next += size;
 	input->offset += size;
 }
 
 /* Takes any number of bytes into @out, or drops them if that is NULL. False if it ends first. */
-bool input_take(struct input *input, struct outbuf *out, u64 size);
+bool input_take(struct file_input *input, struct outbuf *out, u64 size);
 /* True if the next peek might have to wait for a pipe's writer. */
-bool input_is_dry(const struct input *input);
+bool input_is_dry(const struct file_input *input);
 /* A second reader of a seekable @input, from @offset up to @end. */
-struct input input_range(const struct input *input, u64 offset, u64 end);
+struct file_input input_range(const struct file_input *input, u64 offset, u64 end);
 /* Replaces the contents of @out. False if those bytes are not all there. */
-bool input_read_at(const struct input *input, u64 offset, u64 size, struct outbuf *out);
-void input_release(struct input *input);
+bool input_read_at(const struct file_input *input, u64 offset, u64 size, struct outbuf *out);
+void input_release(struct file_input *input);

@@ -58,10 +58,10 @@ static u64 oldest_in(const struct metadata *metadata, const struct outbuf *recor
 	return oldest;
 }
 
-static struct error *survey(struct merge *merge, struct part *part, struct input input,
+static struct error *survey(struct merge *merge, struct part *part, struct file_input input,
 			    struct stream_options options)
 {
-	struct tally uncounted = { 0 };
+	struct read_tally uncounted = { 0 };
 	struct chunk chunk = { 0 };
 	struct error *error = NULL;
 	struct producer *stream;
@@ -152,7 +152,7 @@ static void merge_free(struct producer *producer)
 	free(merge);
 }
 
-struct error *merge_new(const struct input *inputs, size_t count,
+struct error *merge_new(const struct file_input *inputs, size_t count,
 			const struct stream_options *options, struct producer **result)
 {
 	struct merge *merge = mem_new(struct merge);

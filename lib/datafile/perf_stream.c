@@ -16,7 +16,7 @@
 struct perf_stream {
 	struct producer producer;
 	struct stream_options options;
-	struct input input;
+	struct file_input input;
 	u64 header_records; /* met in this pass */
 	struct error *error;
 
@@ -178,7 +178,7 @@ static void end_early(struct perf_stream *stream, struct chunk *chunk, u64 offse
 static bool take_payload(struct perf_stream *stream, struct outbuf *out, u64 size, u64 limit,
 			 const char *what)
 {
-	struct input *input = &stream->input;
+	struct file_input *input = &stream->input;
 
 	if (input->seekable && size > input->end - input->offset) {
 		input_take(input, NULL, size);
@@ -225,7 +225,7 @@ static void take_tracing_data(struct perf_stream *stream, struct chunk *chunk, s
 
 static bool records_go_on_here(struct perf_stream *stream)
 {
-	struct input *input = &stream->input;
+	struct file_input *input = &stream->input;
 	size_t at = 0;
 
 	for (int i = 0; i < CHAIN_LENGTH; i++) {
@@ -247,7 +247,7 @@ static bool records_go_on_here(struct perf_stream *stream)
 /* Steps over bytes that are no record: damage, or what a command printed into perf's pipe. */
 static void find_next_record(struct perf_stream *stream, struct chunk *chunk)
 {
-	struct input *input = &stream->input;
+	struct file_input *input = &stream->input;
 	u64 offset = input->offset;
 	bool only_text = true;
 
@@ -264,8 +264,8 @@ static void find_next_record(struct perf_stream *stream, struct chunk *chunk)
 /* @left bytes remain, which are less than a record. */
 static void take_end(struct perf_stream *stream, struct chunk *chunk, size_t left)
 {
-	struct input *input = &stream->input;
-	struct tally *tally = stream->options.tally;
+	struct file_input *input = &stream->input;
+	struct read_tally *tally = stream->options.tally;
 	bool shrank = input->seekable && input->offset + left < input->end;
 
 	/* A lone tab or newline is more likely the first byte of a SAMPLE or an MMAP2. */
@@ -284,7 +284,7 @@ static void take_end(struct perf_stream *stream, struct chunk *chunk, size_t lef
 
 static void step(struct perf_stream *stream, struct chunk *chunk)
 {
-	struct input *input = &stream->input;
+	struct file_input *input = &stream->input;
 	size_t available = input_peek(input, HEADER_SIZE);
 	struct record header = { .size = HEADER_SIZE };
 	struct cursor body;
@@ -325,7 +325,7 @@ static bool is_refused(const struct perf_stream *stream)
 static struct error *fill(struct producer *producer, struct chunk *chunk)
 {
 	struct perf_stream *stream = container_of(producer, struct perf_stream, producer);
-	struct input *input = &stream->input;
+	struct file_input *input = &stream->input;
 	u64 offset = input->offset;
 
 	while (chunk->records.size < CHUNK_SIZE && !chunk->last && !stream->error) {
@@ -353,7 +353,7 @@ static void perf_stream_free(struct producer *producer)
 	free(stream);
 }
 
-struct producer *perf_stream_new(struct input input, const struct stream_options *options)
+struct producer *perf_stream_new(struct file_input input, const struct stream_options *options)
 {
 	struct perf_stream *stream = mem_new(struct perf_stream);
 

@@ -5,7 +5,7 @@
 #include "lib/datafile/input.h"
 
 /* What reading has met so far. */
-struct tally {
+struct read_tally {
 	u64 bytes;
 	bool cut;
 	bool has_sequel;           /* another recording follows this one */
@@ -14,7 +14,7 @@ struct tally {
 	u64 late_events;           /* described only after the samples began */
 };
 
-static inline void tally_damage(struct tally *tally, u64 offset, u64 count)
+static inline void tally_damage(struct read_tally *tally, u64 offset, u64 count)
 {
 	if (!tally->damaged)
 		tally->first_damage = offset;
@@ -29,7 +29,7 @@ struct chunk {
 	bool last;
 	bool has_sample, has_round;            /* from perf_stream_new() only */
 	VEC(struct listed_build_id) build_ids; /* found too late for the metadata */
-	struct tally tally;
+	struct read_tally tally;
 	struct error *error;
 	struct chunk *next;
 };
@@ -44,7 +44,7 @@ struct producer {
 };
 
 /* The blocks of one of tpprof's recordings. @finished says that its header vouches for an end. */
-struct producer *block_reader_new(struct input input, bool finished, struct tally *tally);
+struct producer *block_reader_new(struct file_input input, bool finished, struct read_tally *tally);
 
 struct stream_options {
 	const struct metadata *metadata;
@@ -53,15 +53,15 @@ struct stream_options {
 	/* While what this points at is set, header records go into it. */
 	struct description **description;
 	u64 *described; /* how many did, from the start of this input, in any pass over it */
-	struct tally *tally;
+	struct read_tally *tally;
 };
 
 /* Records as perf and simpleperf write them. A seekable input always gives the same chunks. */
-struct producer *perf_stream_new(struct input input, const struct stream_options *options);
+struct producer *perf_stream_new(struct file_input input, const struct stream_options *options);
 
 /*
  * One or more seekable inputs of that kind, in bounded memory. It reads them once to describe them
  * and learn their order; for one input, only until perf's own rounds show up.
  */
-MUST_CHECK struct error *merge_new(const struct input *inputs, size_t count,
+MUST_CHECK struct error *merge_new(const struct file_input *inputs, size_t count,
 				   const struct stream_options *options, struct producer **merge);

@@ -7,8 +7,8 @@
 
 struct read_ahead {
 	struct producer *producer;
-	struct tally tally; /* the producer's; each chunk has a copy */
-	int stop_fd;        /* for inputs that can wait */
+	struct read_tally tally; /* the producer's; each chunk has a copy */
+	int stop_fd;             /* for inputs that can wait */
 	VEC(struct chunk *) all;
 
 	pthread_t thread;

@@ -4,7 +4,7 @@
 #include <fnmatch.h>
 
 #include "tpprof/kernel/tracefs.h"
-#include "tpprof/tracepoint/syscalls.h"
+#include "tpprof/syscall/syscalls.h"
 
 bool is_pattern(const char *text)
 {

@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "parser.h"
-#include "tpprof/tracepoint/syscalls.h"
+#include "tpprof/syscall/syscalls.h"
 
 /* The kernel lets a filter use these on any event. */
 static const struct field generic_fields[] = {
@@ -35,8 +35,8 @@ static const struct field *find_field(const struct format *format, const char *n
 }
 
 /* The first comparison whose field @format lacks, or NULL. */
-static const struct comparison *first_missing(const struct filter *filter,
-					      const struct format *format)
+static const struct filter_comparison *first_missing(const struct filter *filter,
+						     const struct format *format)
 {
 	vec_for_each(comparison, filter)
 		if (!find_field(format, comparison->field))
@@ -49,8 +49,8 @@ static bool is_string_pointer(const struct field *field)
 	return !strcmp(field->type, "const char *") || !strcmp(field->type, "char *");
 }
 
-static struct error *check_string(const struct comparison *comparison, const struct field *field,
-				  const struct format *format)
+static struct error *check_string(const struct filter_comparison *comparison,
+				  const struct field *field, const struct format *format)
 {
 	const char *name = field->name, *relation = comparison->relation;
 	bool in_user_memory = is_string_pointer(field) && !strcmp(format->system, "syscalls");
@@ -70,7 +70,7 @@ static struct error *check_string(const struct comparison *comparison, const str
 	return NULL;
 }
 
-static struct error *explain_unsigned(const struct comparison *comparison,
+static struct error *explain_unsigned(const struct filter_comparison *comparison,
 				      const struct field *field, u64 value)
 {
 	const char *name = field->name, *relation = comparison->relation;
@@ -88,7 +88,8 @@ static struct error *explain_unsigned(const struct comparison *comparison,
 			    *relation == '=' ? "||" : "&&", name, relation, value);
 }
 
-static struct error *explain_word(const struct comparison *comparison, const struct field *field)
+static struct error *explain_word(const struct filter_comparison *comparison,
+				  const struct field *field)
 {
 	const char *word = comparison->operand;
 	int errnum = errno_number(word + (*word == '-'));
@@ -101,7 +102,8 @@ static struct error *explain_word(const struct comparison *comparison, const str
 				   "in hexadecimal after 0x");
 }
 
-static struct error *check_number(const struct comparison *comparison, const struct field *field)
+static struct error *check_number(const struct filter_comparison *comparison,
+				  const struct field *field)
 {
 	const char *operand = comparison->operand;
 	char *end;
@@ -145,13 +147,13 @@ static struct error *fit_filter(const struct filter *filter, const struct format
 }
 
 /* One tracepoint, or the two of a pair. */
-struct subject {
+struct filter_subject {
 	struct event_spec *specs;
 	struct format *formats[2];
 	size_t count;
 };
 
-static struct error *explain_unknown_field(const struct subject *subject, const char *name)
+static struct error *explain_unknown_field(const struct filter_subject *subject, const char *name)
 {
 	const struct event_spec *spec = subject->specs;
 	struct nearest nearest = { .wanted = name };
@@ -182,7 +184,8 @@ static struct error *explain_unknown_field(const struct subject *subject, const 
 	return error;
 }
 
-static struct error *explain_misfit(const struct filter *filter, const struct subject *subject)
+static struct error *explain_misfit(const struct filter *filter,
+				    const struct filter_subject *subject)
 {
 	const struct format *enter = subject->formats[0],
 			    *exit = subject->formats[subject->count - 1];
@@ -199,7 +202,7 @@ static struct error *explain_misfit(const struct filter *filter, const struct su
 
 /* Sets @texts, which has an entry for each of the subject's events, for those that it fits. */
 static struct error *route(struct kernel *kernel, const struct filter *filter, const char *text,
-			   struct subject *subject, char **texts)
+			   struct filter_subject *subject, char **texts)
 {
 	struct error *error = NULL;
 	bool fitted = false;
@@ -229,7 +232,7 @@ static struct error *route_to_tracepoints(struct event_list *list, const char *t
 
 	for (size_t i = list->last_added; !error && i < list->count; i++) {
 		struct event_spec *spec = &list->items[i];
-		struct subject subject = { .specs = spec, .count = spec->half ? 2 : 1 };
+		struct filter_subject subject = { .specs = spec, .count = spec->half ? 2 : 1 };
 
 		if (spec->system && spec->half != PAIR_EXIT)
 			error = route(list->kernel, &filter, text, &subject, texts + i);

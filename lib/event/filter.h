@@ -14,7 +14,7 @@ enum operand_kind {
 };
 
 /* FIELD[.SUFFIX] OPERATOR OPERAND. Owns its strings. */
-struct comparison {
+struct filter_comparison {
 	char *field, *suffix; /* the suffix is NULL if there is none */
 	size_t position;      /* of the field, in the text */
 	const char *relation;
@@ -23,7 +23,7 @@ struct comparison {
 };
 
 struct filter {
-	struct comparison *items;
+	struct filter_comparison *items;
 	size_t count, capacity;
 };
 

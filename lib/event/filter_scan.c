@@ -40,7 +40,7 @@ static struct error *expected(const struct scanner *scanner, const char *what)
 	return error_remedy(error_usage("expected %s at '%s'", what, scanner->at), EXAMPLE);
 }
 
-static struct error *scan_operator(struct scanner *scanner, struct comparison *comparison)
+static struct error *scan_operator(struct scanner *scanner, struct filter_comparison *comparison)
 {
 	static const char *const operators[] = { "==", "!=", "<=", ">=", "<", ">", "&", "~" };
 
@@ -56,7 +56,7 @@ static struct error *scan_operator(struct scanner *scanner, struct comparison *c
 	return expected(scanner, "one of == != < <= > >= & ~");
 }
 
-static struct error *scan_operand(struct scanner *scanner, struct comparison *comparison)
+static struct error *scan_operand(struct scanner *scanner, struct filter_comparison *comparison)
 {
 	const char *start = (skip_blanks(scanner), scanner->at), *end;
 
@@ -82,7 +82,7 @@ static struct error *scan_operand(struct scanner *scanner, struct comparison *co
 	return NULL;
 }
 
-static struct error *scan_comparison(struct scanner *scanner, struct comparison *comparison)
+static struct error *scan_comparison(struct scanner *scanner, struct filter_comparison *comparison)
 {
 	skip_blanks(scanner);
 	if (!isalpha((u8)*scanner->at) && *scanner->at != '_')
@@ -123,7 +123,7 @@ struct error *filter_scan(const char *text, struct filter *filter)
 
 		while (take(&scanner, "!") || take(&scanner, "("))
 			depth += scanner.at[-1] == '(';
-		vec_push(filter, (struct comparison){ 0 });
+		vec_push(filter, (struct filter_comparison){ 0 });
 		error = scan_comparison(&scanner, &vec_last(filter));
 		if (error)
 			return error;

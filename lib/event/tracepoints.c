@@ -5,7 +5,7 @@
 #include "parser.h"
 #include "tpprof/event/catalog.h"
 #include "tpprof/kernel/tracefs.h"
-#include "tpprof/tracepoint/syscalls.h"
+#include "tpprof/syscall/syscalls.h"
 
 #define SYSCALLS "syscalls"
 #define ENTER_PREFIX "sys_enter_"

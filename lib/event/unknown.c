@@ -4,7 +4,7 @@
 #include "parser.h"
 #include "tpprof/event/catalog.h"
 #include "tpprof/kernel/tracefs.h"
-#include "tpprof/tracepoint/syscalls.h"
+#include "tpprof/syscall/syscalls.h"
 
 struct error *suggest(struct error *error, struct nearest *nearest, const char *otherwise)
 {
@@ -19,7 +19,7 @@ struct error *suggest(struct error *error, struct nearest *nearest, const char *
 }
 
 /* An event whose name is right but for its system is a better guess than any misspelling. */
-struct search {
+struct event_search {
 	struct nearest spelling;
 	struct nearest same_ending;
 	const char *ending;
@@ -27,7 +27,7 @@ struct search {
 
 static void offer(void *context, const struct catalog_entry *entry)
 {
-	struct search *search = context;
+	struct event_search *search = context;
 	const char *colon = strchr(entry->name, ':');
 
 	nearest_offer(&search->spelling, entry->name);
@@ -37,7 +37,7 @@ static void offer(void *context, const struct catalog_entry *entry)
 		words_add(&search->same_ending.best, entry->name);
 }
 
-static struct error *finish_search(struct error *error, struct search *search)
+static struct error *finish_search(struct error *error, struct event_search *search)
 {
 	bool by_ending = search->same_ending.best.count;
 
@@ -48,7 +48,7 @@ static struct error *finish_search(struct error *error, struct search *search)
 
 struct error *unknown_event(struct kernel *kernel, const char *name)
 {
-	struct search search = { .spelling.wanted = name, .ending = name };
+	struct event_search search = { .spelling.wanted = name, .ending = name };
 
 	if (is_tracepoint_system(kernel, name) && !is_pattern(name))
 		return error_remedy(error_usage("%s is a group of tracepoints, not an event", name),
@@ -77,7 +77,7 @@ struct error *unknown_tracepoint(struct kernel *kernel, const char *system, cons
 {
 	char *whole = mem_printf("%s:%s", system, name);
 	char *renamed = renamed_half(name);
-	struct search search = { .spelling.wanted = whole, .ending = renamed ?: name };
+	struct event_search search = { .spelling.wanted = whole, .ending = renamed ?: name };
 	struct error *error;
 
 	if (!strcasecmp(system, "syscalls") && !is_tracepoint_system(kernel, system)) {

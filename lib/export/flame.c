@@ -4,7 +4,7 @@
 #include "assets.h"
 #include "flame_tree.h"
 #include "tpprof/base/escape.h"
-#include "tpprof/export/wording.h"
+#include "tpprof/render/wording.h"
 
 #define ROW_HEIGHT 19
 #define LINE_HEIGHT 20
@@ -198,7 +198,7 @@ static void write_omission(struct drawing *drawing)
 			   "of %.3g%% of %s; --limit keeps more",
 			   format_count(flame->boxes_max).text,
 			   format_weight(flame->weight_kind, drawing->tree.narrowest).text,
-			   percent_of(drawing->tree.left_out, drawing->width), flame->topic->name);
+			   percent_of(drawing->tree.left_out, drawing->width), flame->event->name);
 
 	notices_add(flame->notices, "%s", text);
 	text[0] = 'T';
@@ -243,7 +243,7 @@ void flame_write(const struct flame *flame, struct outbuf *out)
 		   "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"flame\" width=\"100%%\" "
 		   "height=\"%u\" data-unit=\"%s\" data-noun=\"%s\">\n",
 		   top + rows * ROW_HEIGHT + MARGIN, flame->weight_kind == WEIGHT_TIME ? "ns" : "",
-		   topic_noun(flame->topic, 0));
+		   event_noun(flame->event, 0));
 	if (flame->title) {
 		out_str(out, "<title>");
 		out_markup(out, flame->title);

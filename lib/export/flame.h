@@ -8,7 +8,7 @@
 
 struct flame {
 	const struct named_stacks *stacks;
-	const struct topic *topic;
+	const struct event *event;
 	enum weight_kind weight_kind;
 	bool differential;
 	u64 boxes_max;

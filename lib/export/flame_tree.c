@@ -10,7 +10,7 @@ struct sorted_stack {
 };
 
 /* The stacks from @first up to @end share their first @depth names. */
-struct run {
+struct flame_run {
 	size_t first, end;
 	u32 depth;
 	u64 start;
@@ -22,7 +22,7 @@ struct builder {
 	u32 *ranks; /* of each name, in the order of their texts */
 	VEC(struct sorted_stack) stacks;
 	struct amount *sums; /* of all the stacks before each */
-	VEC(struct run) pending;
+	VEC(struct flame_run) pending;
 };
 
 static int by_text(const void *left, const void *right, void *names)
@@ -120,7 +120,7 @@ static size_t last_child_start(const struct builder *builder, size_t first, size
 }
 
 /* Queues the children that are wide enough, with the first on top, and boxes up the others. */
-static void split_run(struct builder *builder, struct flame_tree *tree, const struct run *run)
+static void split_run(struct builder *builder, struct flame_tree *tree, const struct flame_run *run)
 {
 	struct flame_box rest = { BOX_LEFT_OUT, run->depth + 1, .start = run->start };
 	size_t queued = builder->pending.count;
@@ -138,7 +138,7 @@ static void split_run(struct builder *builder, struct flame_tree *tree, const st
 			add_amounts(&rest.amount, &amount);
 		else
 			vec_push(&builder->pending,
-				 (struct run){ first, end, run->depth + 1, .name = name });
+				 (struct flame_run){ first, end, run->depth + 1, .name = name });
 	}
 	if (width_of(&rest.amount))
 		vec_push(&tree->boxes, rest);
@@ -146,7 +146,7 @@ static void split_run(struct builder *builder, struct flame_tree *tree, const st
 
 	start = run->start + width_of(&rest.amount);
 	for (size_t i = builder->pending.count; i-- > queued;) {
-		struct run *child = &builder->pending.items[i];
+		struct flame_run *child = &builder->pending.items[i];
 		struct amount amount = amount_of(builder, child->first, child->end);
 
 		child->start = start;
@@ -158,9 +158,10 @@ static bool try_to_fit(struct builder *builder, struct flame_tree *tree, u64 box
 {
 	tree->boxes.count = builder->pending.count = 0;
 	tree->left_out = 0;
-	vec_push(&builder->pending, (struct run){ .end = builder->stacks.count, .name = BOX_ROOT });
+	vec_push(&builder->pending,
+		 (struct flame_run){ .end = builder->stacks.count, .name = BOX_ROOT });
 	while (builder->pending.count) {
-		struct run run = builder->pending.items[--builder->pending.count];
+		struct flame_run run = builder->pending.items[--builder->pending.count];
 
 		vec_push(&tree->boxes,
 			 (struct flame_box){ run.name, run.depth, run.start,

@@ -1,7 +1,7 @@
 /* The boxes of a flame graph: named stacks merged from their first names on, within a budget. */
 #pragma once
 
-#include "tpprof/analysis/named_stacks.h"
+#include "tpprof/profile/named_stacks.h"
 
 #define BOX_ROOT UINT32_MAX
 #define BOX_LEFT_OUT                                                                               \

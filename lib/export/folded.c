@@ -4,7 +4,7 @@
 #include "tpprof/base/escape.h"
 #include "tpprof/base/intern.h"
 
-struct line {
+struct folded_line {
 	u64 weight;
 	u32 id;
 };
@@ -13,7 +13,7 @@ struct folder {
 	struct intern_table names; /* as they are written */
 	struct intern_table paths; /* of names */
 	struct map name_ids;       /* by the address of the plain name */
-	VEC(struct line) lines;
+	VEC(struct folded_line) lines;
 	VEC(u32) path;
 	struct outbuf text;
 };
@@ -34,7 +34,8 @@ static void append_name(struct folder *folder, const char *name)
 	vec_push(&folder->path, (u32)known->number);
 }
 
-static void add_member(struct folder *folder, struct stacks *stacks, const struct member *member)
+static void add_member(struct folder *folder, struct stacks *stacks,
+		       const struct slice_entry *member)
 {
 	struct id_list frames = stack_frames(stacks, member->entry->key.stack);
 	u32 id;
@@ -42,23 +43,22 @@ static void add_member(struct folder *folder, struct stacks *stacks, const struc
 	folder->path.count = 0;
 	append_name(folder, member->entry->key.comm);
 	for (u32 i = frames.count; i-- > 0;)
-		append_name(folder,
-			    stacks_function(stacks, stacks_frame(stacks, frames.ids[i])->function)
-				    ->name);
+		append_name(folder, frame_function(stacks, frames.ids[i])->name);
 	id = intern(&folder->paths, folder->path.items, folder->path.count * sizeof(u32));
 	if (id == folder->lines.count)
-		vec_push(&folder->lines, (struct line){ 0, id });
+		vec_push(&folder->lines, (struct folded_line){ 0, id });
 	folder->lines.items[id].weight += member->weight;
 }
 
 static int compare_lines(const void *left, const void *right)
 {
-	const struct line *a = left, *b = right;
+	const struct folded_line *a = left, *b = right;
 
 	return COMPARE(b->weight, a->weight) ?: COMPARE(a->id, b->id);
 }
 
-static void write_line(const struct folder *folder, const struct line *line, struct outbuf *out)
+static void write_line(const struct folder *folder, const struct folded_line *line,
+		       struct outbuf *out)
 {
 	const u32 *path = intern_data(&folder->paths, line->id);
 	size_t length = intern_size(&folder->paths, line->id) / sizeof(u32);

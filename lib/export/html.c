@@ -6,7 +6,7 @@
 #include "html_tables.h"
 #include "job.h"
 #include "tpprof/base/escape.h"
-#include "tpprof/export/wording.h"
+#include "tpprof/render/wording.h"
 
 #define INPUTS_SHOWN_MAX 20
 #define FRAMES_A_TOPIC_MIN 200
@@ -23,7 +23,7 @@ static void write_fact(struct outbuf *out, const char *name, const char *value)
 	out_str(out, "</dd>\n");
 }
 
-static void write_period(const struct scan_summary *summary, struct outbuf *out)
+static void write_period(const struct query_summary *summary, struct outbuf *out)
 {
 	time_t seconds = (time_t)(summary->first_realtime / NSEC_PER_SEC);
 	u64 length = summary->first_realtime ? summary->last_realtime - summary->first_realtime
@@ -37,15 +37,15 @@ static void write_period(const struct scan_summary *summary, struct outbuf *out)
 	write_fact(out, "Lasted", format_duration(length).text);
 }
 
-static void write_input(const struct dataset *dataset, size_t input, struct outbuf *out)
+static void write_input(const struct session *session, size_t input, struct outbuf *out)
 {
-	const struct metadata *metadata = dataset_metadata(dataset, input);
+	const struct metadata *metadata = session_metadata(session, input);
 	const char *parts[] = { metadata->hostname, metadata->kernel_release, metadata->arch,
 				metadata->cpu_model };
 	struct outbuf text = { 0 };
 
-	if (dataset_input_count(dataset) > 1)
-		write_fact(out, "File", dataset_path(dataset, input));
+	if (session_input_count(session) > 1)
+		write_fact(out, "File", session_path(session, input));
 	vec_for_each(word, &metadata->command_line)
 		out_printf(&text, "%s%s", text.size ? " " : "", *word);
 	write_fact(out, "Command", out_cstr(&text));
@@ -62,12 +62,12 @@ static void write_input(const struct dataset *dataset, size_t input, struct outb
 
 static void write_recording(const struct export_job *job, struct outbuf *out)
 {
-	const struct dataset *dataset = profile_dataset(job->profile);
-	size_t inputs = dataset_input_count(dataset);
+	const struct session *session = profile_session(job->profile);
+	size_t inputs = session_input_count(session);
 
 	out_str(out, "<section id=\"recording\"><h2>Recording</h2>\n<dl>\n");
 	for (size_t i = 0; i < MIN(inputs, INPUTS_SHOWN_MAX); i++)
-		write_input(dataset, i, out);
+		write_input(session, i, out);
 	if (inputs > INPUTS_SHOWN_MAX)
 		write_fact(out, "Further files", format_count(inputs - INPUTS_SHOWN_MAX).text);
 	write_period(job->summary, out);
@@ -122,15 +122,15 @@ static void write_quality(const struct export_job *job, struct outbuf *out)
 	out_str(out, "</ul></section>\n");
 }
 
-static void write_topic(const struct export_job *job, const struct slice *slice, u64 frames_max,
+static void write_event(const struct export_job *job, const struct slice *slice, u64 frames_max,
 			bool open, struct outbuf *out)
 {
-	const struct topic *topic = job_topic(job, slice->topic);
+	const struct event *event = job_event(job, slice->event);
 	struct named_stacks stacks = { 0 };
 	struct outbuf total = { 0 };
 
 	out_printf(out, "<details class=\"event\"%s><summary><h2>", open ? " open" : "");
-	out_markup(out, topic->name);
+	out_markup(out, event->name);
 	out_str(out, "</h2><span>");
 	job_describe_total(job, slice, &total);
 	out_markup(out, out_cstr(&total));
@@ -140,43 +140,43 @@ static void write_topic(const struct export_job *job, const struct slice *slice,
 
 	named_stacks_add(&stacks, slice, SIDE_NEW, &job->shape, NULL);
 	flame_write(&(struct flame){ .stacks = &stacks,
-				     .topic = topic,
+				     .event = event,
 				     .weight_kind = slice->weight_kind,
 				     .boxes_max = frames_max,
 				     .notices = job->notices },
 		    out);
 	out_str(out, "</div>\n");
-	html_write_calls(topic, slice, out);
-	if (topic->kind == TOPIC_WALL)
+	html_write_calls(event, slice, out);
+	if (event->type->has_thread_times)
 		html_write_threads(job->summary, out);
-	html_write_functions(topic, slice, out);
+	html_write_functions(event, slice, out);
 	out_str(out, "</details>\n");
 
 	named_stacks_release(&stacks);
 	out_release(&total);
 }
 
-/* The topics share the budget of frames, so that a page with many opens as fast as any. */
-static void write_topics(const struct export_job *job, struct outbuf *out)
+/* The events share the budget of frames, so that a page with many opens as fast as any. */
+static void write_events(const struct export_job *job, struct outbuf *out)
 {
-	struct topic_list topics = dataset_topics(profile_dataset(job->profile));
+	struct event_set events = session_events(profile_session(job->profile));
 	struct words empty = { 0 };
 	u64 frames_max = job->frames_max;
 	u32 written = 0;
 
-	for (u32 i = 0; i < topics.count; i++)
+	for (u32 i = 0; i < events.count; i++)
 		if (!profile_timeline(job->profile, i))
-			words_add(&empty, topics.items[i].name);
-	if (frames_max > FRAMES_A_TOPIC_MIN && empty.count < topics.count)
-		frames_max = MAX(frames_max / (topics.count - empty.count), FRAMES_A_TOPIC_MIN);
+			words_add(&empty, events.items[i].name);
+	if (frames_max > FRAMES_A_TOPIC_MIN && empty.count < events.count)
+		frames_max = MAX(frames_max / (events.count - empty.count), FRAMES_A_TOPIC_MIN);
 
-	for (u32 i = 0; i < topics.count; i++) {
+	for (u32 i = 0; i < events.count; i++) {
 		struct slice *slice;
 
 		if (!profile_timeline(job->profile, i))
 			continue;
 		slice = job_slice(job, i);
-		write_topic(job, slice, frames_max, !written++, out);
+		write_event(job, slice, frames_max, !written++, out);
 		slice_free(slice);
 	}
 	if (empty.count) {
@@ -207,7 +207,7 @@ void export_html(const struct export_job *job, struct outbuf *out)
 	write_recording(job, out);
 	write_quality(job, out);
 	out_str(out, "</div>\n");
-	write_topics(job, out);
+	write_events(job, out);
 	out_str(out, "<p class=\"aside\">Written by tpprof " TPPROF_VERSION ".</p>\n");
 	out_printf(out, "<script>\n%s\n%s</script>\n</body>\n</html>\n", flame_js, page_js);
 	free(title);

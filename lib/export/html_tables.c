@@ -1,11 +1,11 @@
 /* Tables for the HTML page. A numeric cell carries its exact value, by which page.js sorts. */
 #include "html_tables.h"
 
-#include "tpprof/analysis/call_table.h"
-#include "tpprof/analysis/rows.h"
 #include "tpprof/base/escape.h"
-#include "tpprof/export/wording.h"
-#include "tpprof/tracepoint/syscalls.h"
+#include "tpprof/profile/call_table.h"
+#include "tpprof/profile/rows.h"
+#include "tpprof/render/wording.h"
+#include "tpprof/syscall/syscalls.h"
 
 #define ROWS_MAX 50
 
@@ -153,11 +153,11 @@ static void write_call(struct outbuf *out, const struct call_row *row, const str
 	out_str(out, "</tbody>\n");
 }
 
-void html_write_calls(const struct topic *topic, const struct slice *slice, struct outbuf *out)
+void html_write_calls(const struct event *event, const struct slice *slice, struct outbuf *out)
 {
 	struct call_table *table = call_table_new(slice);
 	struct histogram all = { 0 };
-	bool of_calls = topic->kind == TOPIC_CALLS;
+	bool of_calls = event->type->has_results;
 
 	vec_for_each(row, table)
 		histogram_merge(&all, &row->durations);
@@ -168,10 +168,7 @@ void html_write_calls(const struct topic *topic, const struct slice *slice, stru
 					   octave_start(MIN(range.first, range.end)).text,
 					   octave_start(range.end).text);
 
-		begin_table(out,
-			    of_calls                     ? "Syscalls"
-			    : topic->kind == TOPIC_SPANS ? "Pairs"
-							 : "Waits",
+		begin_table(out, event->type->table_title,
 			    of_calls ? "intervals calls" : "intervals", columns);
 		vec_for_each(row, table)
 			write_call(out, row, &all, row == table->items);
@@ -206,12 +203,12 @@ static void write_function(struct outbuf *out, const struct row *row, const stru
 }
 
 /* Where the weight lies in waits and syscall wrappers, it is their callers that tell something. */
-void html_write_functions(const struct topic *topic, const struct slice *slice, struct outbuf *out)
+void html_write_functions(const struct event *event, const struct slice *slice, struct outbuf *out)
 {
 	static const struct key_list keys = { { { KEY_SYM, "sym" }, { KEY_DSO, "dso" } }, 2 };
 	struct rows *rows = rows_new(slice, &keys, true);
 	size_t shown = MIN(rows->count, ROWS_MAX);
-	bool self_first = topic->kind == TOPIC_SAMPLES;
+	bool self_first = !event->type->has_durations;
 
 	if (self_first)
 		vec_sort(rows, by_self);
@@ -231,7 +228,7 @@ static int by_elapsed(const void *left, const void *right)
 	return COMPARE(b->elapsed, a->elapsed) ?: COMPARE(a->tid, b->tid);
 }
 
-void html_write_threads(const struct scan_summary *summary, struct outbuf *out)
+void html_write_threads(const struct query_summary *summary, struct outbuf *out)
 {
 	VEC(struct thread_times) threads = { 0 };
 	size_t shown = MIN(summary->threads.count, ROWS_MAX);

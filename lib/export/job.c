@@ -1,30 +1,30 @@
 /* The slices, totals and title of an export. */
 #include "job.h"
 
-#include "tpprof/export/wording.h"
+#include "tpprof/render/wording.h"
 
-struct slice *job_slice(const struct export_job *job, u32 topic)
+struct slice *job_slice(const struct export_job *job, u32 event)
 {
-	enum weight_kind kind = weight_to_show(profile_dataset(job->profile), &job->weight, topic);
+	enum weight_kind kind = weight_to_show(profile_session(job->profile), &job->weight, event);
 
-	return slice_new(job->profile, topic, kind, NULL, 0);
+	return slice_new(job->profile, event, kind, NULL, 0);
 }
 
-bool job_has_weight(const struct export_job *job, u32 topic)
+bool job_has_weight(const struct export_job *job, u32 event)
 {
-	return job->weight.is_default || weight_for_topic(profile_dataset(job->profile),
-							  &job->weight, topic) == job->weight.kind;
+	return job->weight.is_default || weight_for_event(profile_session(job->profile),
+							  &job->weight, event) == job->weight.kind;
 }
 
-const struct topic *job_topic(const struct export_job *job, u32 topic)
+const struct event *job_event(const struct export_job *job, u32 event)
 {
-	return &dataset_topics(profile_dataset(job->profile)).items[topic];
+	return &session_events(profile_session(job->profile)).items[event];
 }
 
 void job_describe_total(const struct export_job *job, const struct slice *slice, struct outbuf *out)
 {
 	out_printf(out, "%s %s", format_count(slice->count).text,
-		   topic_noun(job_topic(job, slice->topic), slice->count));
+		   event_noun(job_event(job, slice->event), slice->count));
 	if (slice->weight_kind == WEIGHT_TIME)
 		out_printf(out, ", %s", format_duration(slice->weight).text);
 	else if (slice->weight != slice->count)
@@ -34,10 +34,10 @@ void job_describe_total(const struct export_job *job, const struct slice *slice,
 
 char *job_title(const struct export_job *job)
 {
-	const struct dataset *dataset = profile_dataset(job->profile);
-	const char *path = dataset_path(dataset, 0);
+	const struct session *session = profile_session(job->profile);
+	const char *path = session_path(session, 0);
 	const char *name = strcmp(path, "-") ? path_basename(path) : "standard input";
-	size_t others = dataset_input_count(dataset) - 1;
+	size_t others = session_input_count(session) - 1;
 
 	if (job->title)
 		return mem_strdup(job->title);

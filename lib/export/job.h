@@ -3,9 +3,9 @@
 
 #include "tpprof/export/export.h"
 
-/* The slice of @topic that @job asks for. */
-struct slice *job_slice(const struct export_job *job, u32 topic);
-const struct topic *job_topic(const struct export_job *job, u32 topic);
+/* The slice of @event that @job asks for. */
+struct slice *job_slice(const struct export_job *job, u32 event);
+const struct event *job_event(const struct export_job *job, u32 event);
 /* "52 calls, 1.23 ms" */
 void job_describe_total(const struct export_job *job, const struct slice *slice,
 			struct outbuf *out);

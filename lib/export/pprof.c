@@ -1,10 +1,10 @@
-/* One topic as a gzipped profile.proto, with the types, times and labels that pprof stores use. */
+/* One event as a gzipped profile.proto, with the types, times and labels that pprof stores use. */
 #include <ctype.h>
 
 #include "gzip.h"
 #include "job.h"
 #include "pprof_tables.h"
-#include "tpprof/export/wording.h"
+#include "tpprof/render/wording.h"
 #include "tpprof/symbol/binary.h"
 
 enum value_type_field {
@@ -32,7 +32,7 @@ struct column {
 
 struct encoder {
 	const struct export_job *job;
-	const struct topic *topic;
+	const struct event *event;
 	struct slice *slice;
 	struct pprof_tables tables;
 	struct column columns[COLUMNS_MAX];
@@ -81,26 +81,17 @@ static u64 total_of(const struct slice *slice, enum weight_kind kind)
 /* Stores recognize CPU and wall time by these names, and tell the others by their period's. */
 static void put_types(struct encoder *encoder)
 {
-	static const struct {
-		const char *count, *time, *period;
-	} names[] = {
-		[TOPIC_SAMPLES] = { "samples", "cpu", NULL },
-		[TOPIC_CALLS] = { "calls", "time", "syscalls" },
-		[TOPIC_SPANS] = { "pairs", "time", "pairs" },
-		[TOPIC_OFF_CPU] = { "waits", "time", "off_cpu" },
-		[TOPIC_WALL] = { "samples", "wall", NULL },
-	};
-	const struct topic *topic = encoder->topic;
+	const struct event *event = encoder->event;
 	const struct slice *slice = encoder->slice;
 	const struct column *measure = &encoder->columns[1], *chosen = measure;
 	struct pprof_tables *tables = &encoder->tables;
 	u64 period = 1;
 
-	add_column(encoder, WEIGHT_COUNT, names[topic->kind].count);
-	if (topic->has_time)
-		add_column(encoder, WEIGHT_TIME, names[topic->kind].time);
+	add_column(encoder, WEIGHT_COUNT, event->type->pprof.count);
+	if (event->has_time)
+		add_column(encoder, WEIGHT_TIME, event->type->pprof.time);
 	else
-		add_column(encoder, WEIGHT_PERIOD, topic->name);
+		add_column(encoder, WEIGHT_PERIOD, event->name);
 	if (slice->weight_kind == WEIGHT_FIELD)
 		add_column(encoder, WEIGHT_FIELD, encoder->job->weight.field.name);
 	for (size_t i = 0; i < encoder->column_count; i++)
@@ -108,9 +99,9 @@ static void put_types(struct encoder *encoder)
 			chosen = &encoder->columns[i];
 	put_number(&tables->profile, PROFILE_DEFAULT_SAMPLE_TYPE, chosen->name);
 
-	if (names[topic->kind].period) {
+	if (event->type->pprof.period) {
 		put_value_type(encoder, PROFILE_PERIOD_TYPE,
-			       pprof_text(tables, names[topic->kind].period),
+			       pprof_text(tables, event->type->pprof.period),
 			       pprof_text(tables, "count"));
 	} else {
 		put_value_type(encoder, PROFILE_PERIOD_TYPE, measure->name, measure->unit);
@@ -158,8 +149,7 @@ static void put_label(struct encoder *encoder, struct outbuf *out, u64 key, u64 
 
 static void prepare_labels(struct encoder *encoder)
 {
-	enum topic_kind kind = encoder->topic->kind;
-	bool has_states = kind == TOPIC_OFF_CPU || kind == TOPIC_WALL;
+	bool has_states = encoder->event->type->has_waits;
 	const struct key_list *keys = &encoder->job->shape.keys;
 
 	for (u32 i = 0; i < keys->count; i++)
@@ -178,7 +168,7 @@ static void prepare_labels(struct encoder *encoder)
 }
 
 /* Numbers too are labelled as text, which is what stores can be queried by. */
-static void put_key_labels(struct encoder *encoder, const struct entry *entry)
+static void put_key_labels(struct encoder *encoder, const struct hist_entry *entry)
 {
 	const struct key_list *keys = &encoder->job->shape.keys;
 
@@ -194,7 +184,7 @@ static void put_key_labels(struct encoder *encoder, const struct entry *entry)
 	}
 }
 
-static void put_sample(struct encoder *encoder, const struct entry *entry)
+static void put_sample(struct encoder *encoder, const struct hist_entry *entry)
 {
 	pprof_stack(&encoder->tables, entry->key.stack, &encoder->part);
 	put_part(&encoder->sample, SAMPLE_LOCATIONS, &encoder->part);
@@ -209,7 +199,7 @@ static void put_sample(struct encoder *encoder, const struct entry *entry)
 /* Under --time, the part of the recording in which the selected items lie. */
 static void narrow_range(const struct export_job *job, u64 *from, u64 *to)
 {
-	const struct timeline *timeline = profile_timeline(job->profile, job->topic);
+	const struct timeline *timeline = profile_timeline(job->profile, job->event);
 	u32 first = 0, end = timeline ? timeline->bins_used : 0;
 
 	while (first < end && !timeline->bins[first][WEIGHT_COUNT])
@@ -224,7 +214,7 @@ static void narrow_range(const struct export_job *job, u64 *from, u64 *to)
 
 static void put_time_range(struct encoder *encoder)
 {
-	const struct scan_summary *summary = encoder->job->summary;
+	const struct query_summary *summary = encoder->job->summary;
 	u64 from = summary->first_time, to = summary->last_time;
 	u64 start = summary->first_realtime, length = summary->last_realtime - start;
 	bool one_clock = !start || MAX(length, to - from) - MIN(length, to - from) < NSEC_PER_SEC;
@@ -250,7 +240,7 @@ static void put_comments(struct encoder *encoder)
 
 	if (job->title)
 		words_add(&lines, job->title);
-	vec_push(&lines, mem_printf("Event: %s", encoder->topic->name));
+	vec_push(&lines, mem_printf("Event: %s", encoder->event->name));
 	if (job->selection)
 		vec_push(&lines, mem_printf("Only: %s", job->selection));
 	describe_quality(&job->quality, &lines);
@@ -266,8 +256,8 @@ struct error *export_pprof(const struct export_job *job, struct outbuf *out)
 {
 	struct encoder encoder = {
 		.job = job,
-		.topic = job_topic(job, job->topic),
-		.slice = job_slice(job, job->topic),
+		.event = job_event(job, job->event),
+		.slice = job_slice(job, job->event),
 	};
 	struct error *error;
 

@@ -1,7 +1,7 @@
 /* Flame graphs as documents of their own: of one profile, or of the change between two. */
 #include "flame.h"
 #include "job.h"
-#include "tpprof/export/wording.h"
+#include "tpprof/render/wording.h"
 
 #define WARNING_COLUMNS 150
 
@@ -30,7 +30,7 @@ static void write_document(const struct export_job *job, struct flame *flame,
 	if (job->selection)
 		out_printf(subtitle, "; only %s", job->selection);
 	flame->subtitle = out_cstr(subtitle);
-	flame->topic = job_topic(job, job->topic);
+	flame->event = job_event(job, job->event);
 	flame->boxes_max = job->frames_max;
 	flame->notices = job->notices;
 	out_str(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
@@ -39,13 +39,13 @@ static void write_document(const struct export_job *job, struct flame *flame,
 
 static void begin_subtitle(const struct export_job *job, enum weight_kind kind, struct outbuf *out)
 {
-	out_printf(out, "%s by %s: ", job_topic(job, job->topic)->name,
+	out_printf(out, "%s by %s: ", job_event(job, job->event)->name,
 		   weight_name(&job->weight, kind));
 }
 
 void export_svg(const struct export_job *job, struct outbuf *out)
 {
-	struct slice *slice = job_slice(job, job->topic);
+	struct slice *slice = job_slice(job, job->event);
 	struct named_stacks stacks = { 0 };
 	struct outbuf subtitle = { 0 };
 	struct words warnings = { 0 };
@@ -78,8 +78,8 @@ void export_diff_svg(const struct export_job jobs[SIDES], struct outbuf *out)
 	struct words warnings = { 0 };
 	struct amount total = { 0 };
 	char *title = mem_printf("From %s to %s",
-				 dataset_path(profile_dataset(jobs[SIDE_OLD].profile), 0),
-				 dataset_path(profile_dataset(jobs[SIDE_NEW].profile), 0));
+				 session_path(profile_session(jobs[SIDE_OLD].profile), 0),
+				 session_path(profile_session(jobs[SIDE_NEW].profile), 0));
 	struct flame flame = {
 		.stacks = &stacks,
 		.differential = true,
@@ -88,7 +88,7 @@ void export_diff_svg(const struct export_job jobs[SIDES], struct outbuf *out)
 	};
 
 	for (enum side side = 0; side < SIDES; side++) {
-		struct slice *slice = job_slice(&jobs[side], jobs[side].topic);
+		struct slice *slice = job_slice(&jobs[side], jobs[side].event);
 
 		named_stacks_add(&stacks, slice, side, &jobs[side].shape, NULL);
 		amount_add(&total, side, slice->weight, slice->count);

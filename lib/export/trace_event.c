@@ -1,5 +1,5 @@
 /*
- * Items as events on their thread's track. Slices there must nest: waits do so inside calls, but
+ * Samples as events on their thread's track. Slices there must nest: waits do so inside calls, but
  * sampled stacks cut across calls, so they become a flame chart only where there are none. Spans
  * may overlap anything, and are asynchronous events.
  */
@@ -7,8 +7,8 @@
 
 #include "tpprof/base/escape.h"
 #include "tpprof/base/units.h"
-#include "tpprof/export/wording.h"
-#include "tpprof/tracepoint/decode.h"
+#include "tpprof/render/wording.h"
+#include "tpprof/syscall/decode.h"
 #include "tpprof/tracepoint/print.h"
 #include "tracks.h"
 
@@ -20,10 +20,10 @@
 
 struct trace_writer {
 	struct sink sink;
-	struct dataset *dataset;
+	struct session *session;
 	struct stacks *stacks;
 	struct tracks tracks;
-	u32 chart_topic;
+	u32 chart_event;
 	enum syscall_abi abis[2]; /* native and compat; unknown if the inputs differ */
 	u64 spans;
 	u64 events_max;
@@ -57,7 +57,7 @@ static void write_callers(struct trace_writer *writer, u32 stack)
 		u32 id = stacks_frame(writer->stacks, frames.ids[first])->function;
 		const struct function *function = stacks_function(writer->stacks, id);
 
-		if (!function->kernel && !function->label)
+		if (function->kind == FRAME_USER || function->kind == FRAME_RUNTIME)
 			break;
 	}
 	if (first == frames.count)
@@ -72,23 +72,23 @@ static void write_callers(struct trace_writer *writer, u32 stack)
 	write_text_member(writer, "stack");
 }
 
-static void write_call_details(struct trace_writer *writer, const struct item *item)
+static void write_call_details(struct trace_writer *writer, const struct sample *sample)
 {
 	const struct call_entry call = {
-		.syscall = item->syscall,
-		.abi = writer->abis[item->compat],
-		.compat = item->compat,
-		.registers = item->args,
-		.format = item->start.format,
-		.raw = item->start.raw,
+		.syscall = sample->syscall,
+		.abi = writer->abis[sample->compat],
+		.compat = sample->compat,
+		.registers = sample->args,
+		.format = sample->start.format,
+		.raw = sample->start.raw,
 	};
 
-	if (item->has_args) {
+	if (sample->has_args) {
 		call_print_arguments(&call, &writer->text);
 		write_text_member(writer, "arguments");
 	}
-	if (item->has_ret) {
-		call_print_result(&call, item->ret, &writer->text);
+	if (sample->has_ret) {
+		call_print_result(&call, sample->ret, &writer->text);
 		write_text_member(writer, "result");
 	}
 }
@@ -104,160 +104,166 @@ static const char *const extent_names[] = {
 };
 
 /* Ends the event. speedscope tells slices apart by their args, so only the telling ones go in. */
-static void write_details(struct trace_writer *writer, const struct item *item, bool with_stack)
+static void write_details(struct trace_writer *writer, const struct sample *sample, bool with_stack)
 {
 	struct outbuf *out = writer->tracks.out;
 
-	if (item->kind == ITEM_SAMPLE) {
+	if (!sample->type->has_durations) {
 		out_str(out, ",\"args\":{\"period\":");
-		out_u64(out, item->period);
+		out_u64(out, sample->period);
 	} else {
 		out_str(out, ",\"args\":{\"seen\":");
-		out_json(out, extent_names[item->extent]);
+		out_json(out, extent_names[sample->extent]);
 	}
-	if (item->kind == ITEM_CALL) {
-		write_call_details(writer, item);
-	} else if (item->start.format) {
+	if (sample->type->has_results) {
+		write_call_details(writer, sample);
+	} else if (sample->start.format) {
 		begin_member(out, "fields");
-		format_print_json(item->start.format, item->start.raw, out);
+		format_print_json(sample->start.format, sample->start.raw, out);
 	}
-	if (with_stack && item->stack != STACK_EMPTY)
-		write_callers(writer, item->stack);
+	if (with_stack && sample->stack != STACK_EMPTY)
+		write_callers(writer, sample->stack);
 	out_str(out, "}}");
 }
 
 /* A slice, or an instant for what has no duration. */
 static void write_event(struct trace_writer *writer, const struct track *track,
-			const struct item *item, const char *name, const char *category)
+			const struct sample *sample, const char *name, const char *category)
 {
 	struct outbuf *out = writer->tracks.out;
 
-	event_begin(&writer->tracks, track, item_is_timed(item) ? 'X' : 'i', name, item->time);
+	event_begin(&writer->tracks, track, sample_is_timed(sample) ? 'X' : 'i', name,
+		    sample->time);
 	begin_member(out, "cat");
 	out_json(out, category);
-	if (item_is_timed(item)) {
+	if (sample_is_timed(sample)) {
 		begin_member(out, "dur");
-		out_microseconds(out, item->duration);
+		out_microseconds(out, sample->duration);
 	} else {
 		out_str(out, ",\"s\":\"t\"");
 	}
-	write_details(writer, item, item->kind != ITEM_WAIT || item->topic != writer->chart_topic);
+	write_details(writer, sample,
+		      !sample->type->has_waits || sample->event != writer->chart_event);
 }
 
 static void write_span(struct trace_writer *writer, const struct track *track,
-		       const struct item *item, const char *name)
+		       const struct sample *sample, const char *name)
 {
 	struct outbuf *out = writer->tracks.out;
 
 	writer->spans++;
 	for (int end = 0; end <= 1; end++) {
 		event_begin(&writer->tracks, track, end ? 'e' : 'b', name,
-			    item->time + (end ? item->duration : 0));
+			    sample->time + (end ? sample->duration : 0));
 		out_str(out, ",\"cat\":\"span\",\"id\":");
 		out_u64(out, writer->spans);
 		if (end)
 			out_char(out, '}');
 		else
-			write_details(writer, item, true);
+			write_details(writer, sample, true);
 	}
 }
 
-static void write_wait(struct trace_writer *writer, struct track *track, const struct item *item)
+static void write_wait(struct trace_writer *writer, struct track *track,
+		       const struct sample *sample)
 {
-	struct id_list frames = stack_frames(writer->stacks, item->stack);
+	struct id_list frames = stack_frames(writer->stacks, sample->stack);
 	u32 label = stacks_frame(writer->stacks, frames.ids[0])->function;
 
-	if (item->topic == writer->chart_topic) {
+	if (sample->event == writer->chart_event) {
 		/* The frames reach just past the wait, so that no rounding makes it stick out. */
-		u64 start = MAX(item->time - MIN(item->time, SLICE_GAP), track->drawn_until);
+		u64 start = MAX(sample->time - MIN(sample->time, SLICE_GAP), track->drawn_until);
 
 		track_draw_stack(&writer->tracks, track, writer->stacks,
 				 (struct id_list){ frames.ids + 1, frames.count - 1 }, start,
-				 MAX(start, item->time + item->duration) + SLICE_GAP);
+				 MAX(start, sample->time + sample->duration) + SLICE_GAP);
 	}
-	write_event(writer, track, item, stacks_function(writer->stacks, label)->name, "off-cpu");
+	write_event(writer, track, sample, stacks_function(writer->stacks, label)->name,
+		    sample->type->category);
 }
 
 /* A sample stands for the time that led up to it. Returns false if that is not known. */
-static bool chart_sample(struct trace_writer *writer, struct track *track, const struct item *item)
+static bool chart_sample(struct trace_writer *writer, struct track *track,
+			 const struct sample *sample)
 {
-	const struct perf_event_attr *attr = &item->step->event->attr;
-	u64 length = item->duration, start;
+	const struct perf_event_attr *attr = &sample->record->event->attr;
+	u64 length = sample->duration, start;
 
 	if (!length && attr->freq && attr->sample_freq)
 		length = NSEC_PER_SEC / attr->sample_freq;
-	start = MAX(item->time - MIN(length, item->time), track->drawn_until + SLICE_GAP);
+	start = MAX(sample->time - MIN(length, sample->time), track->drawn_until + SLICE_GAP);
 	/* The idle task has one tid on every CPU. */
-	if (item->tid <= 0 || start >= item->time)
+	if (sample->tid <= 0 || start >= sample->time)
 		return false;
 	track->patience = 2 * length;
 	track_draw_stack(&writer->tracks, track, writer->stacks,
-			 stack_frames(writer->stacks, item->stack), start, item->time);
+			 stack_frames(writer->stacks, sample->stack), start, sample->time);
 	return true;
 }
 
-static void take_item(struct sink *sink, const struct item *item)
+static void take_sample(struct sink *sink, const struct sample *sample)
 {
 	struct trace_writer *writer = container_of(sink, struct trace_writer, sink);
-	const char *topic = dataset_topics(writer->dataset).items[item->topic].name;
+	const char *event = session_events(writer->session).items[sample->event].name;
 	struct track *track;
 
 	if (writer->events_max && writer->tracks.events >= writer->events_max) {
 		if (!writer->left_out++)
 			writer->left_out_from =
-				item->time + (item_is_timed(item) ? item->duration : 0);
+				sample->time + (sample_is_timed(sample) ? sample->duration : 0);
 		return;
 	}
-	track = writer->last_track = track_of(&writer->tracks, item);
-	if (item->kind == ITEM_CALL)
-		write_event(writer, track, item, item->syscall->name, "syscall");
-	else if (item->kind == ITEM_WAIT)
-		write_wait(writer, track, item);
-	else if (item->kind == ITEM_SPAN)
-		write_span(writer, track, item, topic);
-	else if (item->topic != writer->chart_topic || !chart_sample(writer, track, item))
-		write_event(writer, track, item, topic, "sample");
+	track = writer->last_track = track_of(&writer->tracks, sample);
+	if (sample->type->has_results)
+		write_event(writer, track, sample, sample->syscall->name, sample->type->category);
+	else if (sample->type->has_waits)
+		write_wait(writer, track, sample);
+	else if (sample->type->may_overlap)
+		write_span(writer, track, sample, event);
+	else if (sample->event != writer->chart_event || !chart_sample(writer, track, sample))
+		write_event(writer, track, sample, event, sample->type->category);
 }
 
-static u32 choose_chart_topic(struct topic_list topics)
+static u32 choose_chart_event(struct event_set events)
 {
 	u32 chosen = NO_CHART;
 
-	for (u32 i = topics.count; i--;) {
-		const struct topic *topic = &topics.items[i];
+	for (u32 i = events.count; i--;) {
+		const struct event *event = &events.items[i];
 
-		if (topic->kind == TOPIC_CALLS || topic->kind == TOPIC_OFF_CPU)
+		if (event->type->has_durations && !event->type->may_overlap &&
+		    !event->type->has_thread_times)
 			return NO_CHART;
-		if (topic->kind == TOPIC_WALL ||
-		    (topic->kind == TOPIC_SAMPLES && !topic->is_tracepoint &&
-		     (chosen == NO_CHART || topics.items[chosen].kind != TOPIC_WALL)))
+		if (event->type->has_thread_times ||
+		    (!event->type->has_durations && !event->is_tracepoint &&
+		     (chosen == NO_CHART || !events.items[chosen].type->has_thread_times)))
 			chosen = i;
 	}
 	return chosen;
 }
 
-static enum syscall_abi common_abi(const struct dataset *dataset, bool compat)
+static enum syscall_abi common_abi(const struct session *session, bool compat)
 {
-	enum syscall_abi abi = syscall_abi_of(dataset_metadata(dataset, 0)->arch, compat);
+	enum syscall_abi abi = syscall_abi_of(session_metadata(session, 0)->arch, compat);
 
-	for (size_t i = 1; i < dataset_input_count(dataset); i++)
-		if (syscall_abi_of(dataset_metadata(dataset, i)->arch, compat) != abi)
+	for (size_t i = 1; i < session_input_count(session); i++)
+		if (syscall_abi_of(session_metadata(session, i)->arch, compat) != abi)
 			return SYSCALL_ABI_UNKNOWN;
 	return abi;
 }
 
-struct trace_writer *trace_writer_new(struct dataset *dataset, u64 events_max, struct outbuf *out)
+struct trace_writer *trace_writer_new(struct session *session, u64 events_max, struct outbuf *out)
 {
 	struct trace_writer *writer = mem_new(struct trace_writer);
 
-	writer->sink = (struct sink){ .item = take_item, .wants_stacks = true };
-	writer->dataset = dataset;
-	writer->stacks = dataset_stacks(dataset);
-	writer->chart_topic = choose_chart_topic(dataset_topics(dataset));
-	writer->abis[false] = common_abi(dataset, false);
-	writer->abis[true] = common_abi(dataset, true);
+	writer->sink = (struct sink){ .sample = take_sample, .wants_stacks = true };
+	writer->session = session;
+	writer->stacks = session_stacks(session);
+	writer->chart_event = choose_chart_event(session_events(session));
+	writer->abis[false] = common_abi(session, false);
+	writer->abis[true] = common_abi(session, true);
 	writer->events_max = events_max;
-	tracks_init(&writer->tracks, dataset, out);
+	tracks_init(&writer->tracks, session, out);
 	return writer;
 }
 

@@ -21,13 +21,13 @@ static size_t find_host(const struct tracks *tracks, const char *name)
 }
 
 /* The timeline's clock is that of the host that booted first: for a lone one, its sample time. */
-void tracks_init(struct tracks *tracks, const struct dataset *dataset, struct outbuf *out)
+void tracks_init(struct tracks *tracks, const struct session *session, struct outbuf *out)
 {
 	u64 earliest = UINT64_MAX;
 
 	*tracks = (struct tracks){ .out = out };
-	for (size_t i = 0; i < dataset_input_count(dataset); i++) {
-		const struct metadata *metadata = dataset_metadata(dataset, i);
+	for (size_t i = 0; i < session_input_count(session); i++) {
+		const struct metadata *metadata = session_metadata(session, i);
 		struct host host = { metadata->hostname ?: "", boot_time(metadata) };
 
 		if (find_host(tracks, host.name) < tracks->hosts.count)
@@ -50,11 +50,11 @@ void tracks_release(struct tracks *tracks)
 	intern_release(&tracks->ids);
 }
 
-struct track *track_of(struct tracks *tracks, const struct item *item)
+struct track *track_of(struct tracks *tracks, const struct sample *sample)
 {
-	size_t host = tracks->hosts.count > 1 ? find_host(tracks, item->host) : 0;
-	s64 ids[] = { (s64)host * IDS_A_HOST + MAX(item->pid, 0),
-		      (s64)host * IDS_A_HOST + MAX(item->tid, 0) };
+	size_t host = tracks->hosts.count > 1 ? find_host(tracks, sample->host) : 0;
+	s64 ids[] = { (s64)host * IDS_A_HOST + MAX(sample->pid, 0),
+		      (s64)host * IDS_A_HOST + MAX(sample->tid, 0) };
 	u32 index = intern(&tracks->ids, ids, sizeof(ids));
 
 	if (index == tracks->all.count) {
@@ -63,10 +63,10 @@ struct track *track_of(struct tracks *tracks, const struct item *item)
 		track->pid = ids[0];
 		track->tid = ids[1];
 		track->shift = host < tracks->hosts.count ? tracks->hosts.items[host].shift : 0;
-		track->host = item->host;
+		track->host = sample->host;
 		vec_push(&tracks->all, track);
 	}
-	tracks->all.items[index]->comm = item->comm;
+	tracks->all.items[index]->comm = sample->comm;
 	return tracks->all.items[index];
 }
 

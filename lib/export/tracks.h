@@ -1,8 +1,8 @@
 /* The tracks of a timeline, one a thread, and the JSON that every event on them begins with. */
 #pragma once
 
-#include "tpprof/analysis/dataset.h"
 #include "tpprof/base/intern.h"
+#include "tpprof/query/session.h"
 
 struct track {
 	s64 pid, tid; /* as written: each further host has a range of its own */
@@ -27,9 +27,9 @@ struct tracks {
 	VEC(struct track *) all;
 };
 
-void tracks_init(struct tracks *tracks, const struct dataset *dataset, struct outbuf *out);
+void tracks_init(struct tracks *tracks, const struct session *session, struct outbuf *out);
 void tracks_release(struct tracks *tracks);
-struct track *track_of(struct tracks *tracks, const struct item *item);
+struct track *track_of(struct tracks *tracks, const struct sample *sample);
 
 /* Leaves the object open, for more members and its brace. @name is untrusted. */
 void event_begin(struct tracks *tracks, const struct track *track, char phase, const char *name,

@@ -21,7 +21,7 @@
 
 struct check {
 	struct kernel *kernel;
-	struct finding *finding;
+	struct checkup_finding *finding;
 	size_t cpus;
 };
 
@@ -377,7 +377,7 @@ void checkup_run(struct kernel *kernel, struct checkup *checkup)
 
 	cpus_online(kernel, &online);
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
-		vec_push(checkup, (struct finding){ .topic = checks[i].topic });
+		vec_push(checkup, (struct checkup_finding){ .topic = checks[i].topic });
 		checks[i].run(&(struct check){ kernel, &vec_last(checkup), online.count });
 	}
 	vec_release(&online);

@@ -1,4 +1,4 @@
-/* The recorder: a reader of the replay that encodes each step again, for the writer. */
+/* The recorder: a reader of the replay that encodes each record again, for the writer. */
 #include "tpprof/recorder/recorder.h"
 
 #include "rotation.h"
@@ -157,18 +157,18 @@ static struct callchain encode_smaller(struct recorder *recorder,
 	return chain;
 }
 
-static void store_stackless(struct recorder *recorder, const struct step *step)
+static void store_stackless(struct recorder *recorder, const struct replay_record *record)
 {
-	out_bytes(&recorder->pending, step->record, step->record->size);
-	/* A switch of files needs every step. */
+	out_bytes(&recorder->pending, record->header, record->header->size);
+	/* A switch of files needs every record. */
 	if (!recorder->options.switching)
 		recorder->progress.samples +=
 			replay_copy_repeats(recorder->replay, &recorder->pending, PENDING_MAX);
 }
 
-static void store_sample(struct recorder *recorder, const struct step *step)
+static void store_sample(struct recorder *recorder, const struct replay_record *record)
 {
-	const struct event_desc *stored = recorder->stored->events.items[step->event->index];
+	const struct event_desc *stored = recorder->stored->events.items[record->event->index];
 	const struct perf_event_attr *attr = &stored->attr;
 	struct sample_record sample;
 	struct callchain chain;
@@ -176,11 +176,11 @@ static void store_sample(struct recorder *recorder, const struct step *step)
 	recorder->progress.samples++;
 	replay_note_names(recorder->replay);
 	if (!(attr->sample_type & PERF_SAMPLE_CALLCHAIN)) {
-		store_stackless(recorder, step);
+		store_stackless(recorder, record);
 		return;
 	}
 	chain = replay_callchain(recorder->replay);
-	sample = step->sample;
+	sample = record->sample;
 	sample.callchain = chain.entries;
 	sample.callchain_length = chain.length;
 	if (!(attr->sample_type & PERF_SAMPLE_STACK_USER)) {
@@ -193,12 +193,12 @@ static void store_sample(struct recorder *recorder, const struct step *step)
 	recorder->progress.cut_stacks += chain.cut != STACK_WHOLE;
 }
 
-static void store_blocked(struct recorder *recorder, const struct step *step)
+static void store_blocked(struct recorder *recorder, const struct replay_record *record)
 {
 	struct callchain chain = replay_callchain(recorder->replay);
 	struct blocked_record blocked;
 
-	if (!blocked_decode(step->record, &blocked))
+	if (!blocked_decode(record->header, &blocked))
 		return;
 	replay_note_names(recorder->replay);
 	if (chain.length > BLOCKED_CHAIN_MAX)
@@ -210,20 +210,20 @@ static void store_blocked(struct recorder *recorder, const struct step *step)
 	blocked_encode(&recorder->pending, &blocked);
 }
 
-static void store_record(struct recorder *recorder, const struct step *step)
+static void store_record(struct recorder *recorder, const struct replay_record *record)
 {
-	const struct record *record = step->record;
+	const struct record *header = record->header;
 
-	if (record->type == RECORD_BLOCKED) {
-		store_blocked(recorder, step);
+	if (header->type == RECORD_BLOCKED) {
+		store_blocked(recorder, record);
 		return;
 	}
-	if (record->type == RECORD_ID_INDEX || record->type == RECORD_AUXTRACE_INFO)
-		out_bytes(&recorder->aux_description, record, record->size);
-	if (record->type == RECORD_STARTED)
-		recorder->file_began = step->sample.id.time;
-	recorder->stopped |= record->type == RECORD_STOPPED;
-	out_bytes(&recorder->pending, record, record->size);
+	if (header->type == RECORD_ID_INDEX || header->type == RECORD_AUXTRACE_INFO)
+		out_bytes(&recorder->aux_description, header, header->size);
+	if (header->type == RECORD_STARTED)
+		recorder->file_began = record->sample.id.time;
+	recorder->stopped |= header->type == RECORD_STOPPED;
+	out_bytes(&recorder->pending, header, header->size);
 }
 
 static struct error *write_buffer(struct recorder *recorder, struct outbuf *buffer)
@@ -315,34 +315,35 @@ static struct error *catch_up(struct recorder *recorder, u64 time)
 struct error *recorder_run(struct recorder *recorder, bool *done)
 {
 	for (;;) {
-		const struct step *step;
-		struct error *error = replay_next(recorder->replay, &step);
+		const struct replay_record *record;
+		struct error *error = replay_next(recorder->replay, &record);
 
 		if (unlikely(error))
 			return error;
-		switch (step->kind) {
-		case STEP_SAMPLE:
-			store_sample(recorder, step);
+		switch (record->kind) {
+		case REPLAY_SAMPLE:
+			store_sample(recorder, record);
 			break;
-		case STEP_RECORD:
-			store_record(recorder, step);
+		case REPLAY_RECORD:
+			store_record(recorder, record);
 			break;
-		case STEP_PAUSE:
-			return catch_up(recorder, step->sample.id.time);
-		case STEP_END:
+		case REPLAY_PAUSE:
+			return catch_up(recorder, record->sample.id.time);
+		case REPLAY_END:
 			*done = true;
 			error = complete_file(recorder);
 			binaries_tell_of_unnamed(recorder->binaries);
 			return error;
 		}
 		if (unlikely(recorder->sleepers))
-			sleepers_follow(recorder->sleepers, step);
+			sleepers_follow(recorder->sleepers, record);
 		/* A recorder that has fallen behind gets no pauses. */
-		if (unlikely(recorder->options.switching) && step->kind == STEP_SAMPLE &&
-		    switch_is_due(recorder, step->sample.id.time, false))
-			return switch_file(recorder, step->sample.id.time);
+		if (unlikely(recorder->options.switching) && record->kind == REPLAY_SAMPLE &&
+		    switch_is_due(recorder, record->sample.id.time, false))
+			return switch_file(recorder, record->sample.id.time);
 		if (unlikely(recorder->pending.size >= PENDING_MAX))
-			return write_pending(recorder) ?: catch_up(recorder, step->sample.id.time);
+			return write_pending(recorder)
+				       ?: catch_up(recorder, record->sample.id.time);
 	}
 }
 

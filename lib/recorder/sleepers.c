@@ -116,14 +116,15 @@ static void keep_chain(struct sleepers *sleepers, struct sleeper *sleeper)
 	memcpy(sleeper->chain.items, chain.entries, chain.length * sizeof(u64));
 }
 
-static void enter(struct sleeper *sleeper, const struct call_event *event, const struct step *step)
+static void enter(struct sleeper *sleeper, const struct call_event *event,
+		  const struct replay_record *record)
 {
 	struct blocked_record *state = &sleeper->state;
-	struct byte_span raw = step->sample.raw;
+	struct byte_span raw = record->sample.raw;
 
-	state->time = step->sample.id.time;
+	state->time = record->sample.id.time;
 	state->syscall = (s32)field_integer(event->number, raw);
-	state->compat = step->compat;
+	state->compat = record->compat;
 	for (u32 i = 0; i < ARRAY_SIZE(state->args); i++)
 		if (event->argument_count)
 			state->args[i] = i < event->argument_count
@@ -134,17 +135,17 @@ static void enter(struct sleeper *sleeper, const struct call_event *event, const
 				event->arguments ? field_item(event->arguments, raw, i) : 0;
 }
 
-static void follow_sample(struct sleepers *sleepers, const struct step *step)
+static void follow_sample(struct sleepers *sleepers, const struct replay_record *record)
 {
-	const struct call_event *event = &sleepers->events[step->event->index];
+	const struct call_event *event = &sleepers->events[record->event->index];
 	bool enters = event->number && sleepers->sees_exits;
 	struct sleeper *sleeper;
 
-	if (!enters && !event->leaves && step->event->role != ROLE_OFF_CPU)
+	if (!enters && !event->leaves && record->event->role != ROLE_OFF_CPU)
 		return;
-	sleeper = sleeper_of(sleepers, &step->sample.id);
+	sleeper = sleeper_of(sleepers, &record->sample.id);
 	if (enters)
-		enter(sleeper, event, step);
+		enter(sleeper, event, record);
 	if (!event->leaves) {
 		keep_chain(sleepers, sleeper);
 		return;
@@ -153,10 +154,10 @@ static void follow_sample(struct sleepers *sleepers, const struct step *step)
 	sleeper->chain.count = 0;
 }
 
-static void follow_switch(struct sleepers *sleepers, const struct step *step)
+static void follow_switch(struct sleepers *sleepers, const struct replay_record *record)
 {
-	struct sleeper *sleeper = sleeper_of(sleepers, &step->sample.id);
-	u16 misc = step->record->misc;
+	struct sleeper *sleeper = sleeper_of(sleepers, &record->sample.id);
+	u16 misc = record->header->misc;
 
 	sleeper->off_cpu =
 		misc & PERF_RECORD_MISC_SWITCH_OUT && !(misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
@@ -164,15 +165,15 @@ static void follow_switch(struct sleepers *sleepers, const struct step *step)
 		sleeper->state.syscall = -1;
 }
 
-static void follow_blocked(struct sleepers *sleepers, const struct step *step)
+static void follow_blocked(struct sleepers *sleepers, const struct replay_record *record)
 {
 	struct blocked_record blocked;
 	struct sleeper *sleeper;
 
-	if (map_find(&sleepers->by_tid, (u32)step->sample.id.tid) ||
-	    !blocked_decode(step->record, &blocked))
+	if (map_find(&sleepers->by_tid, (u32)record->sample.id.tid) ||
+	    !blocked_decode(record->header, &blocked))
 		return;
-	sleeper = sleeper_of(sleepers, &step->sample.id);
+	sleeper = sleeper_of(sleepers, &record->sample.id);
 	sleeper->state = blocked;
 	sleeper->state.stack_size = 0;
 	sleeper->off_cpu = true;
@@ -190,27 +191,27 @@ static void follow_exec(struct sleepers *sleepers, s32 pid)
 	}
 }
 
-void sleepers_follow(struct sleepers *sleepers, const struct step *step)
+void sleepers_follow(struct sleepers *sleepers, const struct replay_record *record)
 {
-	u32 type = step->record->type, tid = (u32)step->sample.id.tid;
+	u32 type = record->header->type, tid = (u32)record->sample.id.tid;
 
 	/* Any of them may have woken unseen. */
 	if (type == PERF_RECORD_LOST)
 		forget_all(sleepers);
-	if (step->sample.id.tid <= 0)
+	if (record->sample.id.tid <= 0)
 		return;
 
-	if (type == PERF_RECORD_EXIT || step->exited) {
+	if (type == PERF_RECORD_EXIT || record->exited) {
 		sleeper_free(map_get(&sleepers->by_tid, tid));
 		map_remove(&sleepers->by_tid, tid);
 	} else if (type == PERF_RECORD_SAMPLE) {
-		follow_sample(sleepers, step);
+		follow_sample(sleepers, record);
 	} else if (type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE) {
-		follow_switch(sleepers, step);
+		follow_switch(sleepers, record);
 	} else if (type == RECORD_BLOCKED) {
-		follow_blocked(sleepers, step);
-	} else if (type == PERF_RECORD_COMM && step->record->misc & PERF_RECORD_MISC_COMM_EXEC) {
-		follow_exec(sleepers, step->sample.id.pid);
+		follow_blocked(sleepers, record);
+	} else if (type == PERF_RECORD_COMM && record->header->misc & PERF_RECORD_MISC_COMM_EXEC) {
+		follow_exec(sleepers, record->sample.id.pid);
 	}
 }
 

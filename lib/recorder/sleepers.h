@@ -13,6 +13,6 @@ struct sleepers *sleepers_new(const struct metadata *metadata, struct replay *re
 void sleepers_free(struct sleepers *sleepers);
 
 /* For each sample and record of the replay. */
-void sleepers_follow(struct sleepers *sleepers, const struct step *step);
+void sleepers_follow(struct sleepers *sleepers, const struct replay_record *record);
 /* Appends a BLOCKED record for each, and notes the names of its stack. */
 void sleepers_describe(struct sleepers *sleepers, u64 time, struct outbuf *out);

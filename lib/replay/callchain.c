@@ -53,8 +53,9 @@ static struct callchain as_stored(const unaligned_u64 *entries, u32 length)
 /* The kernel stops at its limit without a word, so a chain of that very length counts as cut. */
 static bool fills_kernel_limit(const struct replay *replay, u32 entry_count)
 {
-	const struct sample_record *sample = &replay->step.sample;
-	u32 limit = replay->step.event->attr.sample_max_stack ?: replay->metadata->kernel_max_stack;
+	const struct sample_record *sample = &replay->current.sample;
+	u32 limit =
+		replay->current.event->attr.sample_max_stack ?: replay->metadata->kernel_max_stack;
 	u32 frames = 0;
 
 	limit = limit ?: PERF_MAX_STACK_DEPTH;
@@ -78,7 +79,7 @@ static u32 kernel_part_length(const struct sample_record *sample)
 
 static u32 frames_to_unwind(const struct replay *replay)
 {
-	u32 limit = replay->step.kind == STEP_SAMPLE ? replay->step.event->max_frames : 0;
+	u32 limit = replay->current.kind == REPLAY_SAMPLE ? replay->current.event->max_frames : 0;
 
 	limit = limit ?: replay->setup.max_stack ?: replay->metadata->unwind_max_stack;
 	return MIN(limit ?: UNWIND_DEFAULT_MAX_FRAMES, RECORD_SIZE_MAX / sizeof(u64));
@@ -113,7 +114,7 @@ static enum stack_cut append_unwound(struct replay *replay, struct unwind_input 
 
 static struct callchain unwound(struct replay *replay)
 {
-	const struct sample_record *sample = &replay->step.sample;
+	const struct sample_record *sample = &replay->current.sample;
 	u32 kernel_length = kernel_part_length(sample);
 	struct unwind_input input = {
 		.regs = sample->regs,
@@ -139,13 +140,13 @@ static struct callchain unwound(struct replay *replay)
 /* In call-stack mode, the last branches are the calls that have not returned yet. */
 static struct callchain from_branch_stack(struct replay *replay)
 {
-	const struct sample_record *sample = &replay->step.sample;
+	const struct sample_record *sample = &replay->current.sample;
 	struct cursor cursor = cursor_over(sample->branches.data, sample->branches.size);
 	u32 kernel_length = kernel_part_length(sample);
 	struct chains *chains = &replay->chains;
 	u64 count = cursor_u64(&cursor);
 
-	if (replay->step.event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX)
+	if (replay->current.event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX)
 		cursor_u64(&cursor);
 	start_with(chains, sample->callchain, MIN(kernel_length + 2, sample->callchain_length));
 	for (u64 i = 0; i < count && kernel_length < sample->callchain_length; i++) {
@@ -158,8 +159,8 @@ static struct callchain from_branch_stack(struct replay *replay)
 
 static struct callchain chain_of_sample(struct replay *replay)
 {
-	const struct perf_event_attr *attr = &replay->step.event->attr;
-	const struct sample_record *sample = &replay->step.sample;
+	const struct perf_event_attr *attr = &replay->current.event->attr;
+	const struct sample_record *sample = &replay->current.sample;
 	struct callchain stored = as_stored(sample->callchain, sample->callchain_length);
 	bool live = replay->setup.source->live;
 
@@ -186,7 +187,7 @@ static struct callchain chain_of_blocked(struct replay *replay)
 {
 	struct blocked_record blocked;
 
-	if (!blocked_decode(replay->step.record, &blocked))
+	if (!blocked_decode(replay->current.header, &blocked))
 		return (struct callchain){ 0 };
 	if (blocked.callchain_length || !blocked.stack_size)
 		return as_stored(blocked.callchain, blocked.callchain_length);
@@ -217,8 +218,8 @@ struct callchain replay_callchain(struct replay *replay)
 
 	if (chains->is_current)
 		return chains->current;
-	chains->current = replay->step.kind == STEP_SAMPLE ? chain_of_sample(replay)
-							   : chain_of_blocked(replay);
+	chains->current = replay->current.kind == REPLAY_SAMPLE ? chain_of_sample(replay)
+								: chain_of_blocked(replay);
 	if (unlikely(replay->setup.max_stack))
 		chains->current = innermost(chains, chains->current, replay->setup.max_stack);
 	chains->is_current = true;

@@ -25,6 +25,13 @@ struct chains {
 	bool is_current;
 };
 
+/* A stack on its way to the table, innermost first. The two lists are equally long. */
+struct draft_stack {
+	VEC(u32) locations;
+	VEC(u64) addresses;
+	enum stack_cut cut;
+};
+
 /* resolve.c: from a callchain to a stack, remembering the recent ones. */
 struct resolver {
 	struct intern_table chains;
@@ -33,7 +40,7 @@ struct resolver {
 	u64 serial;
 	struct address_memo *memos;
 	VEC(u64) key;
-	VEC(u32) locations;
+	struct draft_stack draft;
 };
 
 #define ORIGINS_KEPT 64
@@ -57,8 +64,8 @@ struct replay {
 	struct origin origins[ORIGINS_KEPT];
 	u64 records; /* replayed so far, other than samples */
 
-	struct step step;
-	struct thread *thread; /* of the step, or NULL */
+	struct replay_record current;
+	struct thread *thread; /* of the record, or NULL */
 	u32 steps_since_pause;
 	bool must_fill;
 
@@ -69,7 +76,7 @@ struct replay {
 void mappings_reach(struct replay *replay, const struct mmap_record *mmap);
 void mappings_apply(struct replay *replay, const struct record *record,
 		    const struct mmap_record *mmap);
-/* In the kernel, or in the current step's process. */
+/* In the kernel, or in the current record's process. */
 const struct mapping *mappings_find(struct replay *replay, u64 address, bool kernel);
 void mappings_release(struct mappings *mappings);
 
@@ -77,3 +84,9 @@ void chains_init(struct replay *replay);
 void chains_release(struct chains *chains);
 
 void resolver_release(struct resolver *resolver);
+void rewrite_stack(struct replay *replay, struct draft_stack *draft);
+
+static inline bool is_tracepoint_hit(const struct replay_record *record)
+{
+	return record->kind == REPLAY_SAMPLE && record->event->attr.type == PERF_TYPE_TRACEPOINT;
+}

@@ -26,16 +26,16 @@ static bool is_repeat(const void *context, const struct ordered *next)
 
 u64 replay_copy_repeats(struct replay *replay, struct outbuf *out, size_t size_max)
 {
-	const struct step *step = &replay->step;
-	u64 parts = step->event->attr.sample_type, count = 0;
+	const struct replay_record *record = &replay->current;
+	u64 parts = record->event->attr.sample_type, count = 0;
 	struct ordered_stretch stretch;
 	struct origin *origin;
 
 	if ((parts & (ORIGIN_PARTS | PERF_SAMPLE_CALLCHAIN)) != ORIGIN_PARTS ||
 	    !deferred_is_idle(&replay->deferred))
 		return 0;
-	origin = &replay->origins[slot_of(step->record)];
-	memcpy(origin->words, step->record + 1, ORIGIN_SIZE);
+	origin = &replay->origins[slot_of(record->header)];
+	memcpy(origin->words, record->header + 1, ORIGIN_SIZE);
 	origin->records_before = replay->records;
 	while (out->size < size_max &&
 	       (stretch = order_pop_while(replay->order, is_repeat, replay, size_max - out->size))

@@ -64,8 +64,8 @@ const struct replay_totals *replay_totals(const struct replay *replay)
 
 static void set_subject(struct replay *replay, s32 pid, s32 tid)
 {
-	replay->step.sample.id.pid = pid;
-	replay->step.sample.id.tid = tid;
+	replay->current.sample.id.pid = pid;
+	replay->current.sample.id.tid = tid;
 }
 
 static void count_lost(struct replay *replay, const struct record *record, struct lost_record lost)
@@ -76,7 +76,7 @@ static void count_lost(struct replay *replay, const struct record *record, struc
 		replay->totals.lost_sideband += lost.count;
 	else if (record->type == PERF_RECORD_LOST)
 		replay->lost_in_rings += lost.count;
-	else if (replay->step.sample.id.time)
+	else if (replay->current.sample.id.time)
 		replay->lost_by_hardware += lost.count;
 	else if (!(record->misc & MISC_LOST_TO_BPF_FILTER))
 		replay->lost_by_counters += lost.count;
@@ -144,51 +144,52 @@ static bool apply(struct replay *replay, const struct record *record)
 
 static void describe_thread(struct replay *replay)
 {
-	struct step *step = &replay->step;
+	struct replay_record *record = &replay->current;
 
-	replay->thread = tasks_thread(&replay->tasks, step->sample.id.pid, step->sample.id.tid);
-	step->comm = replay->thread->comm;
-	step->exited = replay->thread->dead;
-	if (step->sample.regs.abi)
-		step->compat = step->sample.regs.abi == PERF_SAMPLE_REGS_ABI_32 &&
-			       replay->metadata->long_size != 4;
+	replay->thread = tasks_thread(&replay->tasks, record->sample.id.pid, record->sample.id.tid);
+	record->comm = replay->thread->comm;
+	record->exited = replay->thread->dead;
+	if (record->sample.regs.abi)
+		record->compat = record->sample.regs.abi == PERF_SAMPLE_REGS_ABI_32 &&
+				 replay->metadata->long_size != 4;
 	else
-		step->compat = replay->thread->process->compat;
+		record->compat = replay->thread->process->compat;
 }
 
 enum outcome {
-	STEP_READY,
-	STEP_HELD,
-	STEP_MALFORMED,
+	OUTCOME_READY,
+	OUTCOME_HELD,
+	OUTCOME_MALFORMED,
 };
 
 static enum outcome prepare_sample(struct replay *replay, const struct ordered *next, bool may_hold)
 {
-	struct sample_record *sample = &replay->step.sample;
+	struct sample_record *sample = &replay->current.sample;
 	struct event_total *total;
 
 	if (unlikely(!next->event || !sample_decode(&next->event->attr, next->record, sample)))
-		return STEP_MALFORMED;
+		return OUTCOME_MALFORMED;
 	if (may_hold && unlikely(sample_is_deferred(sample) ||
 				 deferred_holds(&replay->deferred, sample->id.tid))) {
 		deferred_hold(&replay->deferred, sample->id.tid, next);
-		return STEP_HELD;
+		return OUTCOME_HELD;
 	}
 	total = &replay->totals.events[next->event->index];
 	total->samples++;
 	total->period += sample->period;
-	replay->step.kind = STEP_SAMPLE;
-	return STEP_READY;
+	replay->current.kind = REPLAY_SAMPLE;
+	return OUTCOME_READY;
 }
 
 static enum outcome prepare_record(struct replay *replay, const struct ordered *next, bool may_hold)
 {
-	struct sample_id *id = &replay->step.sample.id;
+	struct sample_id *id = &replay->current.sample.id;
 	u32 type = next->record->type;
 
 	replay->records++;
-	replay->step.kind = STEP_RECORD;
-	replay->step.sample = (struct sample_record){ .id = { .pid = -1, .tid = -1, .cpu = -1 } };
+	replay->current.kind = REPLAY_RECORD;
+	replay->current.sample =
+		(struct sample_record){ .id = { .pid = -1, .tid = -1, .cpu = -1 } };
 	/* Some writers leave the tail off the records that they make up. */
 	if (next->event)
 		sample_id_decode(&next->event->attr, next->record, id);
@@ -202,12 +203,12 @@ static enum outcome prepare_record(struct replay *replay, const struct ordered *
 			deferred_hold(&replay->deferred, id->tid, next);
 			if (type == PERF_RECORD_EXIT)
 				deferred_resolve(&replay->deferred, id->tid, NULL);
-			return STEP_HELD;
+			return OUTCOME_HELD;
 		}
 	}
 	if (type == RECORD_CALLCHAIN_DEFERRED)
-		return STEP_HELD;
-	return apply(replay, next->record) ? STEP_READY : STEP_MALFORMED;
+		return OUTCOME_HELD;
+	return apply(replay, next->record) ? OUTCOME_READY : OUTCOME_MALFORMED;
 }
 
 /* Each file of --switch-output repeats these as they were, with the time of the first. */
@@ -229,7 +230,7 @@ static void advance_clock(struct replay *replay, const struct ordered *next)
 		totals->first_time = next->time;
 }
 
-/* Makes the next record the step. False if there is none for now. */
+/* Makes the next record the record. False if there is none for now. */
 static bool step_to_record(struct replay *replay)
 {
 	for (;;) {
@@ -249,27 +250,27 @@ static bool step_to_record(struct replay *replay)
 		outcome = next->record->type == PERF_RECORD_SAMPLE
 				  ? prepare_sample(replay, next, !was_held)
 				  : prepare_record(replay, next, !was_held);
-		if (likely(outcome == STEP_READY)) {
-			replay->step.record = next->record;
-			replay->step.event = next->event;
+		if (likely(outcome == OUTCOME_READY)) {
+			replay->current.header = next->record;
+			replay->current.event = next->event;
 			replay->chains.is_current = false;
 			describe_thread(replay);
 			return true;
 		}
-		replay->totals.malformed_records += outcome == STEP_MALFORMED;
+		replay->totals.malformed_records += outcome == OUTCOME_MALFORMED;
 	}
 }
 
-static void step_to(struct replay *replay, enum step_kind kind, u64 time)
+static void step_to(struct replay *replay, enum replay_kind kind, u64 time)
 {
-	replay->step = (struct step){ .kind = kind, .sample.id.time = time };
+	replay->current = (struct replay_record){ .kind = kind, .sample.id.time = time };
 	replay->thread = NULL;
 	replay->steps_since_pause = 0;
 }
 
-struct error *replay_next(struct replay *replay, const struct step **step)
+struct error *replay_next(struct replay *replay, const struct replay_record **record)
 {
-	*step = &replay->step;
+	*record = &replay->current;
 	if (unlikely(replay->must_fill)) {
 		struct error *error = order_fill(replay->order);
 
@@ -278,17 +279,17 @@ struct error *replay_next(struct replay *replay, const struct step **step)
 		replay->must_fill = false;
 	}
 	if (unlikely(++replay->steps_since_pause > STEPS_BETWEEN_PAUSES)) {
-		step_to(replay, STEP_PAUSE, replay->totals.last_time);
+		step_to(replay, REPLAY_PAUSE, replay->totals.last_time);
 	} else if (likely(step_to_record(replay))) {
 		return NULL;
 	} else if (!order_is_last(replay->order)) {
 		replay->must_fill = true;
-		step_to(replay, STEP_PAUSE,
+		step_to(replay, REPLAY_PAUSE,
 			MAX(replay->totals.last_time, order_horizon(replay->order)));
 	} else {
 		deferred_give_up(&replay->deferred);
 		if (!step_to_record(replay))
-			step_to(replay, STEP_END, replay->totals.last_time);
+			step_to(replay, REPLAY_END, replay->totals.last_time);
 	}
 	return NULL;
 }

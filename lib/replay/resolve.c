@@ -3,7 +3,6 @@
  * an unchanged address space, and cost one lookup; most new chains are made of recent addresses.
  */
 #include "lib/replay/internal.h"
-#include "tpprof/base/words.h"
 #include "tpprof/symbol/binary.h"
 
 #define CHAIN_CACHE_BYTES (8 * MIB)
@@ -36,7 +35,8 @@ void resolver_release(struct resolver *resolver)
 	free(resolver->memos);
 	vec_release(&resolver->resolved);
 	vec_release(&resolver->key);
-	vec_release(&resolver->locations);
+	vec_release(&resolver->draft.locations);
+	vec_release(&resolver->draft.addresses);
 }
 
 static u64 user_space(const struct replay *replay)
@@ -80,16 +80,18 @@ static u32 locate(struct replay *replay, u64 address, u64 context)
 	return memo->location;
 }
 
-/* Fills resolver.locations, and @addresses if that is not NULL. */
-static void locate_all(struct replay *replay, struct callchain chain, u64 *addresses)
+/* Fills resolver.draft. */
+static void locate_all(struct replay *replay, struct callchain chain)
 {
 	struct resolver *resolver = &replay->resolver;
-	u64 context = context_of_ip(&replay->step.sample);
+	struct draft_stack *draft = &resolver->draft;
+	u64 context = context_of_ip(&replay->current.sample);
 	bool is_caller = false;
 
 	if (!resolver->memos)
 		resolver->memos = mem_array(1 << MEMO_BITS, sizeof(*resolver->memos));
-	resolver->locations.count = 0;
+	draft->locations.count = draft->addresses.count = 0;
+	draft->cut = chain.cut;
 	for (u32 i = 0; i + !!chain.cut < chain.length; i++) {
 		u64 entry = chain.entries[i];
 
@@ -98,18 +100,17 @@ static void locate_all(struct replay *replay, struct callchain chain, u64 *addre
 			is_caller = false;
 			continue;
 		}
-		if (addresses)
-			addresses[resolver->locations.count] = entry;
+		vec_push(&draft->addresses, entry);
 		/* A return address may already belong to the next line, or the next function. */
-		vec_push(&resolver->locations, locate(replay, entry - is_caller, context));
+		vec_push(&draft->locations, locate(replay, entry - is_caller, context));
 		is_caller = true;
 	}
 }
 
-/* The step's callchain, or failing that its ip, which goes into @alone. */
+/* The record's callchain, or failing that its ip, which goes into @alone. */
 static struct callchain chain_or_ip(struct replay *replay, u64 alone[2])
 {
-	const struct sample_record *sample = &replay->step.sample;
+	const struct sample_record *sample = &replay->current.sample;
 	struct callchain chain = replay_callchain(replay);
 
 	if (chain.length > 1 || chain.cut || !sample->ip)
@@ -119,45 +120,18 @@ static struct callchain chain_or_ip(struct replay *replay, u64 alone[2])
 	return (struct callchain){ alone, 2, STACK_WHOLE };
 }
 
-static bool is_tracepoint_hit(const struct step *step)
-{
-	return step->kind == STEP_SAMPLE && step->event->attr.type == PERF_TYPE_TRACEPOINT;
-}
-
-/*
- * A tracepoint that has a second listener, such as ftrace or BPF, calls them from a loop of its
- * own. That frame tells who else was watching, and would hide the function that fired.
- */
-static bool starts_in_dispatcher(struct replay *replay)
-{
-	const struct resolver *resolver = &replay->resolver;
-	const struct location *first;
-	struct symbol symbol;
-
-	if (!is_tracepoint_hit(&replay->step) || resolver->locations.count < 2 ||
-	    !stacks_location(replay->setup.stacks, resolver->locations.items[1])->kernel)
-		return false;
-	first = stacks_location(replay->setup.stacks, resolver->locations.items[0]);
-	return first->binary && binary_symbol_quietly(first->binary, first->offset, &symbol) &&
-	       starts_with(symbol.name, "__traceiter_");
-}
-
 static struct resolved_stack resolve(struct replay *replay, struct callchain chain)
 {
 	struct resolver *resolver = &replay->resolver;
-	u64 *addresses = arena_alloc(&resolver->addresses, chain.length * sizeof(u64));
-	struct id_list shown;
+	struct draft_stack *draft = &resolver->draft;
 
-	locate_all(replay, chain, addresses);
-	shown = (struct id_list){ resolver->locations.items, (u32)resolver->locations.count };
-	if (starts_in_dispatcher(replay)) {
-		shown.ids++;
-		shown.count--;
-		addresses++;
-	}
+	locate_all(replay, chain);
+	rewrite_stack(replay, draft);
 	return (struct resolved_stack){
-		.stack = stacks_add(replay->setup.stacks, shown.ids, shown.count, chain.cut),
-		.addresses = addresses,
+		.stack = stacks_add(replay->setup.stacks, draft->locations.items,
+				    (u32)draft->locations.count, draft->cut),
+		.addresses = arena_copy(&resolver->addresses, draft->addresses.items,
+					draft->addresses.count * sizeof(u64)),
 		.serial = ++resolver->serial,
 	};
 }
@@ -172,7 +146,7 @@ const struct resolved_stack *replay_stack(struct replay *replay)
 	if (unlikely(resolver->chains.bytes.total > CHAIN_CACHE_BYTES))
 		forget_chains(resolver);
 	vec_reserve(&resolver->key, (size_t)chain.length + 1);
-	resolver->key.items[0] = user_space(replay) << 1 | is_tracepoint_hit(&replay->step);
+	resolver->key.items[0] = user_space(replay) << 1 | is_tracepoint_hit(&replay->current);
 	if (chain.length)
 		memcpy(resolver->key.items + 1, chain.entries, chain.length * sizeof(u64));
 	id = intern(&resolver->chains, resolver->key.items, (chain.length + 1) * sizeof(u64));
@@ -188,7 +162,7 @@ void replay_note_names(struct replay *replay)
 {
 	u64 alone[2];
 
-	locate_all(replay, chain_or_ip(replay, alone), NULL);
+	locate_all(replay, chain_or_ip(replay, alone));
 }
 
 void replay_note_blocked(struct replay *replay, const struct blocked_record *blocked)
@@ -196,8 +170,7 @@ void replay_note_blocked(struct replay *replay, const struct blocked_record *blo
 	struct thread *current = replay->thread;
 
 	replay->thread = tasks_thread(&replay->tasks, blocked->pid, blocked->tid);
-	locate_all(replay,
-		   (struct callchain){ blocked->callchain, blocked->callchain_length, STACK_WHOLE },
-		   NULL);
+	locate_all(replay, (struct callchain){ blocked->callchain, blocked->callchain_length,
+					       STACK_WHOLE });
 	replay->thread = current;
 }

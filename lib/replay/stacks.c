@@ -1,6 +1,7 @@
 /* The table of stacks, locations, frames and functions. */
 #include "tpprof/replay/stacks.h"
 
+#include "lib/replay/runtime_code.h"
 #include "tpprof/base/intern.h"
 #include "tpprof/base/map.h"
 #include "tpprof/symbol/binary.h"
@@ -20,9 +21,9 @@ struct function_key {
 };
 
 struct frame_key {
-	const char *file;
+	const char *file, *symbol;
 	u32 function, line;
-	u64 inlined;
+	u64 inlined, offset;
 };
 
 struct location_entry {
@@ -40,7 +41,7 @@ struct generation {
 };
 
 struct stacks {
-	struct stacks_options options;
+	unsigned details;
 	struct generation current, old;
 
 	struct intern_table names, location_keys, function_keys, frame_keys;
@@ -59,20 +60,20 @@ static void generation_release(struct generation *generation)
 	map_release(&generation->labelled);
 }
 
-struct stacks *stacks_new(const struct stacks_options *options)
+struct stacks *stacks_new(unsigned details)
 {
 	struct stacks *stacks = mem_new(struct stacks);
 
-	stacks->options = *options;
+	stacks->details = details | (details & DETAIL_INLINES ? DETAIL_LINES : 0);
 	stacks_add(stacks, NULL, 0, STACK_WHOLE);
 	return stacks;
 }
 
-void stacks_want_lines(struct stacks *stacks)
+void stacks_want_details(struct stacks *stacks, unsigned details)
 {
-	if (stacks->options.lines || stacks->options.inlines)
+	if ((stacks->details & details) == details)
 		return;
-	stacks->options.lines = true;
+	stacks->details |= details;
 	vec_for_each(entry, &stacks->locations)
 		(*entry)->frames.count = 0;
 	stacks->current.frames.count = 0;
@@ -119,7 +120,7 @@ u32 stacks_add_location(struct stacks *stacks, const struct location *location)
 				    });
 }
 
-static u32 label_location(struct stacks *stacks, const char *label)
+u32 stacks_label(struct stacks *stacks, const char *label)
 {
 	return add_location(stacks,
 			    (struct location_key){ .label = intern_string(&stacks->names, label) });
@@ -149,7 +150,7 @@ u32 stacks_add(struct stacks *stacks, const u32 *locations, u32 count, enum stac
 
 u32 stacks_add_label(struct stacks *stacks, u32 stack, const char *label)
 {
-	u32 location = label_location(stacks, label);
+	u32 location = stacks_label(stacks, label);
 	struct map_slot *known = map_insert(&stacks->current.labelled, (u64)stack << 32 | location);
 
 	if (known->number == STACK_EMPTY) {
@@ -181,7 +182,8 @@ enum stack_cut stack_cut_reason(const struct stacks *stacks, u32 stack)
 	return (enum stack_cut)locations.ids[locations.count];
 }
 
-static u32 add_function(struct stacks *stacks, struct function function)
+/* @file is where its source is, or NULL. */
+static u32 add_function(struct stacks *stacks, struct function function, const char *file)
 {
 	struct function_key key = { intern_string(&stacks->names, function.name),
 				    intern_string(&stacks->names, function.dso) };
@@ -190,33 +192,46 @@ static u32 add_function(struct stacks *stacks, struct function function)
 	if (id == stacks->functions.count) {
 		function.name = key.name;
 		function.dso = key.dso;
+		if (function.kind == FRAME_USER && is_runtime_code(key.dso, key.name, file))
+			function.kind = FRAME_RUNTIME;
 		vec_push(&stacks->functions,
 			 arena_copy(&stacks->arena, &function, sizeof(function)));
 	}
 	return id;
 }
 
-/* @name is NULL for code that has none. */
-static u32 function_at(struct stacks *stacks, const struct location *location, const char *name)
+static u32 function_at(struct stacks *stacks, const struct location *location,
+		       const struct source_frame *source)
 {
 	const char *dso = location->binary ? binary_short_name(location->binary) : UNKNOWN;
-	char *bracketed = name || *dso == '[' ? NULL : mem_printf("[%s]", dso);
-	u32 id = add_function(stacks, (struct function){
-					      .name = name        ? name
-						      : bracketed ? bracketed
-								  : dso,
-					      .dso = dso,
-					      .kernel = location->kernel,
-					      .unnamed = !name,
-				      });
+	char *bracketed = source->function || *dso == '[' ? NULL : mem_printf("[%s]", dso);
+	struct function function = {
+		.name = source->function ?: bracketed ?: dso,
+		.dso = dso,
+		.kind = location->kernel ? FRAME_KERNEL : FRAME_USER,
+		.unnamed = !source->function,
+	};
+	u32 id = add_function(stacks, function, source->file);
 
 	free(bracketed);
 	return id;
 }
 
+/* Code without a symbol gets no name, and its offset in the binary. */
+static void find_offset(const struct location *location, struct frame *frame)
+{
+	struct symbol symbol;
+
+	if (!binary_symbol(location->binary, location->offset, &symbol))
+		symbol = (struct symbol){ 0 };
+	frame->symbol = symbol.name;
+	frame->offset = location->offset - symbol.start;
+}
+
 static u32 add_frame(struct stacks *stacks, struct frame frame)
 {
-	struct frame_key key = { frame.file, frame.function, frame.line, frame.inlined };
+	struct frame_key key = { frame.file, frame.symbol,  frame.function,
+				 frame.line, frame.inlined, frame.offset };
 	u32 id = intern(&stacks->frame_keys, &key, sizeof(key));
 
 	if (id == stacks->frames.count)
@@ -228,14 +243,15 @@ static struct id_list name_location(struct stacks *stacks, const struct location
 {
 	const struct location *location = &entry->location;
 	struct source_frame alone = { 0 };
+	struct frame frame = { 0 };
 	const struct source_frame *source = NULL;
 	struct symbol symbol;
 	size_t count = 0;
 	u32 *ids;
 
-	if (location->binary && (stacks->options.inlines || stacks->options.lines))
+	if (location->binary && stacks->details & DETAIL_LINES)
 		count = binary_source(location->binary, location->offset, &source);
-	if (count && !stacks->options.inlines) {
+	if (count && !(stacks->details & DETAIL_INLINES)) {
 		source += count - 1;
 		count = 1;
 	} else if (!count) {
@@ -244,14 +260,18 @@ static struct id_list name_location(struct stacks *stacks, const struct location
 		source = &alone;
 		count = 1;
 	}
+	if (location->binary && stacks->details & DETAIL_OFFSETS)
+		find_offset(location, &frame);
 	ids = arena_alloc(&stacks->arena, count * sizeof(*ids));
 	for (size_t i = 0; i < count; i++) {
-		struct function label = { .name = entry->label, .dso = "", .label = true };
-		u32 function = entry->label ? add_function(stacks, label)
-					    : function_at(stacks, location, source[i].function);
+		struct function label = { .name = entry->label, .dso = "", .kind = FRAME_LABEL };
 
-		ids[i] = add_frame(stacks, (struct frame){ function, source[i].line, source[i].file,
-							   i + 1 < count });
+		frame.function = entry->label ? add_function(stacks, label, NULL)
+					      : function_at(stacks, location, &source[i]);
+		frame.file = source[i].file;
+		frame.line = source[i].line;
+		frame.inlined = i + 1 < count;
+		ids[i] = add_frame(stacks, frame);
 	}
 	return (struct id_list){ ids, (u32)count };
 }
@@ -275,8 +295,8 @@ static struct id_list name_stack(struct stacks *stacks, u32 stack)
 		append_ids(stacks, location_frames(stacks, locations.ids[i]));
 	if (cut || !locations.count)
 		append_ids(stacks,
-			   location_frames(stacks, label_location(stacks, cut ? "[truncated]"
-									      : "[no stack]")));
+			   location_frames(stacks, stacks_label(stacks, cut ? "[truncated]"
+									    : "[no stack]")));
 	return (struct id_list){ arena_copy(&stacks->current.frame_lists, stacks->scratch.items,
 					    stacks->scratch.count * sizeof(u32)),
 				 (u32)stacks->scratch.count };

@@ -26,7 +26,7 @@ static const char operands[64][3] = {
 };
 /* clang-format on */
 
-struct scan {
+struct cfi_scan {
 	const unsigned char *ident;
 	Elf_Data *data;
 	bool is_eh_frame;
@@ -37,7 +37,7 @@ struct scan {
 	bool has_augmentation_size;
 };
 
-static void skip_address(const struct scan *scan, struct cursor *in, u8 encoding)
+static void skip_address(const struct cfi_scan *scan, struct cursor *in, u8 encoding)
 {
 	u8 format = encoding & 7;
 
@@ -49,7 +49,7 @@ static void skip_address(const struct scan *scan, struct cursor *in, u8 encoding
 		cursor_bytes(in, 1 << (format - 1));
 }
 
-static bool skip_operand(const struct scan *scan, struct cursor *in, char kind)
+static bool skip_operand(const struct cfi_scan *scan, struct cursor *in, char kind)
 {
 	if (kind == 'r')
 		return cursor_leb128(in) <= REGISTER_NUMBER_MAX;
@@ -62,7 +62,7 @@ static bool skip_operand(const struct scan *scan, struct cursor *in, char kind)
 	return true;
 }
 
-static bool check_instructions(const struct scan *scan, struct cursor in)
+static bool check_instructions(const struct cfi_scan *scan, struct cursor in)
 {
 	int remembered = 0;
 
@@ -84,7 +84,7 @@ static bool check_instructions(const struct scan *scan, struct cursor in)
 	return !in.overrun;
 }
 
-static bool check_cie(struct scan *scan, Dwarf_Off offset)
+static bool check_cie(struct cfi_scan *scan, Dwarf_Off offset)
 {
 	Dwarf_CFI_Entry entry;
 	const Dwarf_CIE *cie = &entry.cie;
@@ -113,7 +113,7 @@ static bool check_cie(struct scan *scan, Dwarf_Off offset)
 				  cie->initial_instructions_end - cie->initial_instructions));
 }
 
-static bool check_fde(struct scan *scan, const Dwarf_FDE *fde)
+static bool check_fde(struct cfi_scan *scan, const Dwarf_FDE *fde)
 {
 	struct cursor in = cursor_over(fde->start, fde->end - fde->start);
 
@@ -128,8 +128,8 @@ static bool check_fde(struct scan *scan, const Dwarf_FDE *fde)
 
 static bool is_within_limits(Elf *elf, Elf_Scn *section, bool is_eh_frame)
 {
-	struct scan scan = { (const unsigned char *)elf_getident(elf, NULL),
-			     elf_getdata(section, NULL), is_eh_frame, .cie = DW_CIE_ID_64 };
+	struct cfi_scan scan = { (const unsigned char *)elf_getident(elf, NULL),
+				 elf_getdata(section, NULL), is_eh_frame, .cie = DW_CIE_ID_64 };
 	Dwarf_CFI_Entry entry;
 	Dwarf_Off next;
 	int status;

@@ -8,7 +8,7 @@
 #include "tpprof/base/file.h"
 #include "tpprof/base/words.h"
 
-struct search {
+struct debug_search {
 	struct binaries *binaries;
 	const char *owner; /* the path of the file that it belongs to */
 	struct build_id build_id;
@@ -22,7 +22,7 @@ struct search {
 	struct error *refusal; /* the first file that was there and was wrong */
 };
 
-static struct error *check_match(const struct search *search, const struct image *image)
+static struct error *check_match(const struct debug_search *search, const struct image *image)
 {
 	if (!search->build_id.size && !search->link)
 		return NULL; /* it lies under --symfs, so the user vouches for it */
@@ -38,7 +38,7 @@ static struct error *check_match(const struct search *search, const struct image
 }
 
 /* Takes over @fd. */
-static void try_fd(struct search *search, int fd, const char *path)
+static void try_fd(struct debug_search *search, int fd, const char *path)
 {
 	struct image *image = NULL;
 	struct error *error = image_open(fd, path, false, &image) ?: check_match(search, image);
@@ -59,7 +59,7 @@ static void try_fd(struct search *search, int fd, const char *path)
 }
 
 /* Frees @path. */
-static void try_path(struct search *search, char *path)
+static void try_path(struct debug_search *search, char *path)
 {
 	char *full = mem_printf("%s%s", search->prefix, path);
 	int fd = -ENOENT;
@@ -79,7 +79,7 @@ static void try_path(struct search *search, char *path)
 	free(path);
 }
 
-static void try_link(struct search *search)
+static void try_link(struct debug_search *search)
 {
 	int length = (int)(path_basename(search->owner) - search->owner);
 	const char *directory = search->owner, *link = search->link;
@@ -90,7 +90,7 @@ static void try_link(struct search *search)
 	try_path(search, mem_printf(DEBUG_DIRECTORY "%.*s%s", length, directory, link));
 }
 
-static void try_vmlinux(struct search *search)
+static void try_vmlinux(struct debug_search *search)
 {
 	static const char *const places[][2] = {
 		{ DEBUG_DIRECTORY "/boot/vmlinux-", "" },
@@ -110,7 +110,7 @@ static void try_vmlinux(struct search *search)
 	try_path(search, mem_strdup("/vmlinux"));
 }
 
-static void try_tree(struct search *search, int root, const char *prefix)
+static void try_tree(struct debug_search *search, int root, const char *prefix)
 {
 	search->root = root;
 	search->prefix = prefix;
@@ -127,7 +127,7 @@ static void try_tree(struct search *search, int root, const char *prefix)
 		try_path(search, mem_printf(DEBUG_DIRECTORY "%s.debug", search->owner));
 }
 
-static void try_caches(struct search *search)
+static void try_caches(struct debug_search *search)
 {
 	char *cache = perf_cache_directory();
 	int fd;
@@ -143,7 +143,7 @@ static void try_caches(struct search *search)
 	search->packaged = true;
 }
 
-static void try_everywhere(struct search *search, int root)
+static void try_everywhere(struct debug_search *search, int root)
 {
 	if (root >= 0)
 		try_tree(search, root, "");
@@ -155,7 +155,7 @@ static void try_everywhere(struct search *search, int root)
 }
 
 /* A file name, padding to four bytes, and a checksum. */
-static void read_link(const struct image *image, struct search *search)
+static void read_link(const struct image *image, struct debug_search *search)
 {
 	struct cursor bytes = image_section_bytes(image, ".gnu_debuglink");
 	const char *name = cursor_string(&bytes);
@@ -170,7 +170,7 @@ static void find_debug_file(struct binary *binary, int root)
 {
 	struct image *image = binary_image(binary);
 	char *path = path_before_deletion(binary->id.path);
-	struct search search = { binary->owner, path, .build_id = binary->build_id };
+	struct debug_search search = { binary->owner, path, .build_id = binary->build_id };
 
 	if (image)
 		read_link(image, &search);
@@ -201,7 +201,7 @@ struct image *binary_debug_file(struct binary *binary, int root)
 /* .gnu_debugaltlink holds a path, relative to the real place of its own file, and a build id. */
 struct error *binary_attach_shared_debug(struct binary *binary, struct image *image, Dwarf *dwarf)
 {
-	struct search search = { binary->owner, "", .root = -1, .prefix = "" };
+	struct debug_search search = { binary->owner, "", .root = -1, .prefix = "" };
 	struct cursor bytes = cursor_over(image->shared_debug_link, image->shared_debug_link_size);
 	const char *name = cursor_string(&bytes), *symfs = binary->owner->options.symfs;
 	char *real;

@@ -14,7 +14,7 @@ struct compiler {
 	struct parsed_format *format;
 	const char *at;        /* in the string */
 	const char *arguments; /* those that remain */
-	VEC(struct step) steps;
+	VEC(struct print_step) steps;
 	size_t known, unknown; /* arguments */
 	bool out_of_arguments;
 	bool shown[FORMAT_FIELDS_MAX], wanted[FORMAT_FIELDS_MAX];
@@ -72,7 +72,7 @@ static const struct node *read_amount(struct compiler *compiler)
 	return amount;
 }
 
-static void read_modifiers(struct compiler *compiler, struct step *step)
+static void read_modifiers(struct compiler *compiler, struct print_step *step)
 {
 	for (; *compiler->at && strchr("-+ #0", *compiler->at); compiler->at++) {
 		char flag = *compiler->at;
@@ -111,7 +111,7 @@ static const char *byte_separator(const char *kind)
 }
 
 /* The kernel's printf takes every letter and digit after %p as part of the conversion. */
-static void read_pointer_kind(struct compiler *compiler, struct step *step)
+static void read_pointer_kind(struct compiler *compiler, struct print_step *step)
 {
 	bool has_bytes = step->value && step->value->kind == NODE_BYTES;
 	struct word word = { "" };
@@ -135,13 +135,13 @@ static void read_pointer_kind(struct compiler *compiler, struct step *step)
 		step->kind = STEP_POINTER;
 }
 
-static bool is_plain(const struct step *step)
+static bool is_plain(const struct print_step *step)
 {
 	return !step->width && !step->precision && !step->sign && !step->alternate;
 }
 
 /* Reads what follows a percent sign. Returns false if printf would not know it. */
-static bool read_conversion(struct compiler *compiler, struct step *step)
+static bool read_conversion(struct compiler *compiler, struct print_step *step)
 {
 	char letter;
 
@@ -169,7 +169,7 @@ static bool read_conversion(struct compiler *compiler, struct step *step)
 }
 
 /* The text up to the next conversion, as one line. */
-static void read_text(struct compiler *compiler, struct step *step)
+static void read_text(struct compiler *compiler, struct print_step *step)
 {
 	struct outbuf plain = { 0 }, escaped = { 0 };
 
@@ -192,7 +192,7 @@ static void read_text(struct compiler *compiler, struct step *step)
 static bool read_steps(struct compiler *compiler)
 {
 	while (*compiler->at) {
-		struct step step = { .kind = STEP_TEXT };
+		struct print_step step = { .kind = STEP_TEXT };
 
 		read_text(compiler, &step);
 		if (scan_symbol(&compiler->at, "%") && !read_conversion(compiler, &step))
@@ -213,7 +213,7 @@ static const struct program *link_program(struct compiler *compiler)
 	program->step_count = compiler->steps.count;
 	if (program->step_count)
 		program->steps = arena_copy(arena, compiler->steps.items,
-					    program->step_count * sizeof(struct step));
+					    program->step_count * sizeof(struct print_step));
 	program->unshown = arena_alloc(arena, format->field_count * sizeof(void *));
 	program->located = arena_alloc(arena, format->field_count * sizeof(void *));
 	for (u32 i = 0; i < format->field_count; i++) {

@@ -10,19 +10,19 @@
 #define WIDTH_MAX 256
 #define NOT_GIVEN (-1)
 
-struct run {
+struct print_run {
 	struct parsed_format *format;
 	struct byte_span raw;
 	const struct kernel_namer *namer;
 };
 
-static u64 value_of(const struct run *run, const struct node *node)
+static u64 value_of(const struct print_run *run, const struct node *node)
 {
 	return expression_value(node, run->raw);
 }
 
 /* A width or a precision. */
-static int amount_of(const struct run *run, const struct node *node)
+static int amount_of(const struct print_run *run, const struct node *node)
 {
 	return node ? (int)value_of(run, node) : NOT_GIVEN;
 }
@@ -33,7 +33,7 @@ static void print_hex(struct outbuf *out, u64 value)
 	out_hex(out, value);
 }
 
-static void print_flags(const struct run *run, const struct node *node, struct outbuf *out)
+static void print_flags(const struct print_run *run, const struct node *node, struct outbuf *out)
 {
 	u64 flags = value_of(run, node->operands[0]);
 	const char *separator = "";
@@ -54,7 +54,7 @@ static void print_flags(const struct run *run, const struct node *node, struct o
 	}
 }
 
-static void print_symbolic(const struct run *run, const struct node *node, struct outbuf *out)
+static void print_symbolic(const struct print_run *run, const struct node *node, struct outbuf *out)
 {
 	u64 value = value_of(run, node->operands[0]);
 
@@ -67,7 +67,7 @@ static void print_symbolic(const struct run *run, const struct node *node, struc
 	print_hex(out, value);
 }
 
-static struct bitmap bitmap_of(const struct run *run, const struct field *field, u64 bits)
+static struct bitmap bitmap_of(const struct print_run *run, const struct field *field, u64 bits)
 {
 	const struct kernel_traits *kernel = &run->format->kernel;
 
@@ -76,7 +76,7 @@ static struct bitmap bitmap_of(const struct run *run, const struct field *field,
 }
 
 /* A number where a string is due is the address of one of the kernel's constants. */
-static void print_kernel_string(const struct run *run, u64 address, struct outbuf *out)
+static void print_kernel_string(const struct print_run *run, u64 address, struct outbuf *out)
 {
 	const struct map *strings = run->format->kernel.strings;
 	const char *text = strings ? map_get(strings, address) : NULL;
@@ -87,7 +87,7 @@ static void print_kernel_string(const struct run *run, u64 address, struct outbu
 		out_hex(out, address);
 }
 
-static void print_text(const struct run *run, const struct node *node, u64 limit,
+static void print_text(const struct print_run *run, const struct node *node, u64 limit,
 		       struct outbuf *out)
 {
 	while (node->kind == NODE_CONDITIONAL)
@@ -124,7 +124,8 @@ static void print_text(const struct run *run, const struct node *node, u64 limit
 	}
 }
 
-static void print_pointer(const struct run *run, const struct step *step, struct outbuf *out)
+static void print_pointer(const struct print_run *run, const struct print_step *step,
+			  struct outbuf *out)
 {
 	u64 address = value_of(run, step->value), offset = 0;
 	const char *name = NULL;
@@ -142,7 +143,7 @@ static void print_pointer(const struct run *run, const struct step *step, struct
 }
 
 /* Fills @digits from its end, and gives the count. */
-static int format_digits(const struct step *step, u64 value, char *end)
+static int format_digits(const struct print_step *step, u64 value, char *end)
 {
 	const char *alphabet = step->upper_case ? "0123456789ABCDEF" : "0123456789abcdef";
 	int bits = step->base == 16 ? 4 : 3;
@@ -157,7 +158,8 @@ static int format_digits(const struct step *step, u64 value, char *end)
 	return (int)(end - at);
 }
 
-static void print_number(const struct run *run, const struct step *step, struct outbuf *out)
+static void print_number(const struct print_run *run, const struct print_step *step,
+			 struct outbuf *out)
 {
 	u64 value = integer_convert(value_of(run, step->value), step->type);
 	bool negative = step->type.is_signed && (s64)value < 0;
@@ -185,7 +187,8 @@ static void print_number(const struct run *run, const struct step *step, struct 
 }
 
 /* Most numbers have no flags, width or precision. */
-static void print_plain_number(const struct run *run, const struct step *step, struct outbuf *out)
+static void print_plain_number(const struct print_run *run, const struct print_step *step,
+			       struct outbuf *out)
 {
 	u64 value = integer_convert(value_of(run, step->value), step->type);
 
@@ -197,7 +200,8 @@ static void print_plain_number(const struct run *run, const struct step *step, s
 		out_u64(out, value);
 }
 
-static void print_unpadded(const struct run *run, const struct step *step, struct outbuf *out)
+static void print_unpadded(const struct print_run *run, const struct print_step *step,
+			   struct outbuf *out)
 {
 	char character;
 
@@ -211,7 +215,8 @@ static void print_unpadded(const struct run *run, const struct step *step, struc
 	}
 }
 
-static void print_padded(const struct run *run, const struct step *step, struct outbuf *out)
+static void print_padded(const struct print_run *run, const struct print_step *step,
+			 struct outbuf *out)
 {
 	struct outbuf *text = &run->format->scratch;
 	long width = amount_of(run, step->width), blanks;
@@ -226,7 +231,8 @@ static void print_padded(const struct run *run, const struct step *step, struct 
 }
 
 /* With these conversions, the width says how much there is. */
-static void print_pointed_bytes(const struct run *run, const struct step *step, struct outbuf *out)
+static void print_pointed_bytes(const struct print_run *run, const struct print_step *step,
+				struct outbuf *out)
 {
 	const struct field *field = step->value->field;
 	u32 count = (u32)amount_of(run, step->width);
@@ -241,7 +247,7 @@ static void print_pointed_bytes(const struct run *run, const struct step *step, 
 		print_hex_bytes(out, field_bytes(field, run->raw), UINT64_MAX, "");
 }
 
-static void run_step(const struct run *run, const struct step *step, struct outbuf *out)
+static void run_step(const struct print_run *run, const struct print_step *step, struct outbuf *out)
 {
 	out_bytes(out, step->text, step->text_size);
 	switch (step->kind) {
@@ -292,7 +298,7 @@ bool format_shows_as_function(const struct format *format, const struct field *f
 	const struct program *program = program_of(parsed_format_of(format));
 
 	for (size_t i = 0; program && i < program->step_count; i++) {
-		const struct step *step = &program->steps[i];
+		const struct print_step *step = &program->steps[i];
 		const struct node *value = step->value;
 
 		if (step->kind != STEP_FUNCTION && step->kind != STEP_FUNCTION_OFFSET)
@@ -308,7 +314,7 @@ bool format_shows_as_function(const struct format *format, const struct field *f
 void format_print(const struct format *format, struct byte_span raw, struct outbuf *out,
 		  const struct kernel_namer *namer)
 {
-	struct run run = { parsed_format_of(format), raw, namer };
+	struct print_run run = { parsed_format_of(format), raw, namer };
 	const struct program *program = program_of(run.format);
 
 	if (!program || !payload_fits(program, raw)) {

@@ -20,7 +20,7 @@ enum step_kind {
 };
 
 /* Literal text, then one conversion. */
-struct step {
+struct print_step {
 	const char *text; /* already escaped */
 	u32 text_size;
 	enum step_kind kind;
@@ -36,7 +36,7 @@ struct step {
 };
 
 struct program {
-	const struct step *steps;
+	const struct print_step *steps;
 	size_t step_count;
 	/* The fields that only STEP_UNKNOWN would have shown. */
 	const struct field **unshown;

@@ -13,7 +13,7 @@ struct term {
 	bool load;
 };
 
-struct folder {
+struct cfi_folder {
 	const struct machine *machine;
 	u64 address;
 	struct term stack[EXPRESSION_DEPTH];
@@ -21,7 +21,7 @@ struct folder {
 	bool is_value; /* the result is the value itself, not its address */
 };
 
-static bool push(struct folder *folder, u64 base, u64 offset)
+static bool push(struct cfi_folder *folder, u64 base, u64 offset)
 {
 	if (folder->depth == EXPRESSION_DEPTH)
 		return false;
@@ -29,7 +29,7 @@ static bool push(struct folder *folder, u64 base, u64 offset)
 	return true;
 }
 
-static bool push_register(struct folder *folder, u64 reg, u64 offset)
+static bool push_register(struct cfi_folder *folder, u64 reg, u64 offset)
 {
 	return reg <= folder->machine->pc && push(folder, reg, offset);
 }
@@ -49,14 +49,14 @@ static bool dereference(struct term *term)
 }
 
 /* A PLT's rule depends on the low bits of the pc, which loading does not change. */
-static void fold_pc_bits(const struct folder *folder, struct term *term, u64 mask)
+static void fold_pc_bits(const struct cfi_folder *folder, struct term *term, u64 mask)
 {
 	if (term->base == folder->machine->pc && !term->load && mask < 4096)
 		*term = (struct term){ .base = REGISTER_NONE,
 				       .offset = folder->address + term->offset };
 }
 
-static bool fold_binary(struct folder *folder, u8 atom)
+static bool fold_binary(struct cfi_folder *folder, u8 atom)
 {
 	struct term *left;
 	u64 right;
@@ -82,7 +82,7 @@ static bool fold_binary(struct folder *folder, u8 atom)
 	return true;
 }
 
-static bool fold_operation(struct folder *folder, const Dwarf_Op *op)
+static bool fold_operation(struct cfi_folder *folder, const Dwarf_Op *op)
 {
 	struct term *top = folder->depth ? &folder->stack[folder->depth - 1] : NULL;
 
@@ -112,7 +112,7 @@ static bool fold_operation(struct folder *folder, const Dwarf_Op *op)
 	}
 }
 
-struct row {
+struct cfi_row {
 	const struct machine *machine;
 	Dwarf_Frame *frame;
 	u64 address;
@@ -139,10 +139,10 @@ static bool is_unsafe_for_libunwind(const struct machine *machine, const Dwarf_O
 	}
 }
 
-static bool fold(struct row *row, const Dwarf_Op *ops, size_t count, bool is_value,
-		 struct place *place)
+static bool fold(struct cfi_row *row, const Dwarf_Op *ops, size_t count, bool is_value,
+		 struct saved_place *place)
 {
-	struct folder folder = { row->machine, row->address, .is_value = is_value };
+	struct cfi_folder folder = { row->machine, row->address, .is_value = is_value };
 	bool folded = true;
 	struct term *term;
 
@@ -156,7 +156,8 @@ static bool fold(struct row *row, const Dwarf_Op *ops, size_t count, bool is_val
 		row->is_hard = true;
 		return false;
 	}
-	*place = (struct place){ (s32)term->offset, (s16)term->addend, term->base, term->load };
+	*place = (struct saved_place){ (s32)term->offset, (s16)term->addend, term->base,
+				       term->load };
 	return true;
 }
 
@@ -167,7 +168,7 @@ enum column {
 	COLUMN_HARD,
 };
 
-static enum column read_column(struct row *row, int column, struct place *place)
+static enum column read_column(struct cfi_row *row, int column, struct saved_place *place)
 {
 	Dwarf_Op memory[3], *ops;
 	size_t count;
@@ -181,7 +182,7 @@ static enum column read_column(struct row *row, int column, struct place *place)
 	return fold(row, ops, count, false, place) ? COLUMN_PLACE : COLUMN_HARD;
 }
 
-static bool read_cfa(struct row *row, struct place *place)
+static bool read_cfa(struct cfi_row *row, struct saved_place *place)
 {
 	Dwarf_Op *ops;
 	size_t count;
@@ -197,10 +198,10 @@ static bool read_cfa(struct row *row, struct place *place)
  * A register with no place keeps its value. What libdw assumes about one is of no use: some
  * versions have the wrong list for x86-64.
  */
-static void read_saves(struct row *row, struct rule *rule)
+static void read_saves(struct cfi_row *row, struct rule *rule)
 {
 	const struct machine *machine = row->machine;
-	struct place place;
+	struct saved_place place;
 
 	for (u8 reg = 0; reg < machine->pc; reg++) {
 		if (read_column(row, reg, &place) != COLUMN_PLACE)
@@ -213,7 +214,7 @@ static void read_saves(struct row *row, struct rule *rule)
 	}
 }
 
-static bool is_slot(const struct place *place)
+static bool is_slot(const struct saved_place *place)
 {
 	return place->load && place->base == REGISTER_CFA && !place->addend;
 }
@@ -226,7 +227,7 @@ static bool make_plain(const struct machine *machine, struct rule *rule)
 	    !is_slot(&rule->return_address) || rule->saved_mask & REGISTER_BIT(machine->sp))
 		return false;
 	for (u8 i = 0; i < rule->save_count; i++) {
-		const struct place *place = &rule->saves[i].place;
+		const struct saved_place *place = &rule->saves[i].place;
 
 		if (!is_slot(place))
 			return false;
@@ -242,7 +243,7 @@ static bool make_plain(const struct machine *machine, struct rule *rule)
 
 static bool has_frame_record(const struct machine *machine, const struct rule *rule)
 {
-	const struct place *fp = rule_find_save(rule, machine->fp);
+	const struct saved_place *fp = rule_find_save(rule, machine->fp);
 
 	if (!fp || !fp->load || rule->is_signal_frame)
 		return false;
@@ -256,7 +257,7 @@ static bool has_frame_record(const struct machine *machine, const struct rule *r
 				    (s64)rule->cfa.offset + fp->offset == 0);
 }
 
-static enum rule_kind compile_row(struct row *row, struct rule *rule)
+static enum rule_kind compile_row(struct cfi_row *row, struct rule *rule)
 {
 	const struct machine *machine = row->machine;
 	int column = dwarf_frame_info(row->frame, NULL, NULL, &rule->is_signal_frame);
@@ -269,7 +270,7 @@ static enum rule_kind compile_row(struct row *row, struct rule *rule)
 	case COLUMN_SAME:
 		if (column == machine->pc)
 			return RULE_NO_CFI;
-		rule->return_address = (struct place){ .base = (u8)column };
+		rule->return_address = (struct saved_place){ .base = (u8)column };
 		break;
 	default:
 		break;
@@ -284,7 +285,8 @@ static enum rule_kind compile_row(struct row *row, struct rule *rule)
 
 bool cfi_compile(struct code_image *image, u64 address, struct rule *rule)
 {
-	struct row row = { image->machine, code_image_cfi_row(image, address), .address = address };
+	struct cfi_row row = { image->machine, code_image_cfi_row(image, address),
+			       .address = address };
 	struct rule compiled = { 0 };
 
 	if (!row.frame)
@@ -302,10 +304,10 @@ bool cfi_find_frame_setup(struct code_image *image, u64 address, u64 *setup)
 	const struct machine *machine = image->machine;
 
 	for (int i = 0; i < ROWS_SEARCHED; i++) {
-		struct row row = { machine, code_image_cfi_row(image, address),
-				   .address = address };
+		struct cfi_row row = { machine, code_image_cfi_row(image, address),
+				       .address = address };
 		Dwarf_Addr start = 0;
-		struct place cfa;
+		struct saved_place cfa;
 		bool has_cfa;
 
 		if (!row.frame)

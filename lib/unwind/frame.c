@@ -4,8 +4,8 @@
 /* A frame pointer further than this above sp is some other number. */
 #define FRAME_LARGEST (8 * MIB)
 
-static enum step evaluate(const struct place *place, struct stack_copy *stack,
-			  const struct frame *frame, u64 *value)
+static enum step evaluate(const struct saved_place *place, struct stack_copy *stack,
+			  const struct unwind_frame *frame, u64 *value)
 {
 	u64 mask = stack->word_size == 8 ? ~0ULL : UINT32_MAX;
 
@@ -19,10 +19,10 @@ static enum step evaluate(const struct place *place, struct stack_copy *stack,
 }
 
 static enum step find_cfa(const struct machine *machine, const struct rule *rule,
-			  struct stack_copy *stack, const struct frame *frame, u64 *cfa)
+			  struct stack_copy *stack, const struct unwind_frame *frame, u64 *cfa)
 {
 	enum step step = evaluate(&rule->cfa, stack, frame, cfa);
-	const struct place *record = rule_find_save(rule, machine->fp);
+	const struct saved_place *record = rule_find_save(rule, machine->fp);
 
 	/* On arm64 a step by frame pointer loses sp. This frame's own record gives it back. */
 	if (step == STEP_UNKNOWN && rule->has_frame_record && frame_knows(frame, machine->fp) &&
@@ -33,8 +33,8 @@ static enum step find_cfa(const struct machine *machine, const struct rule *rule
 	return step;
 }
 
-static void restore(const struct save *save, struct stack_copy *stack, const struct frame *frame,
-		    struct frame *caller)
+static void restore(const struct save *save, struct stack_copy *stack,
+		    const struct unwind_frame *frame, struct unwind_frame *caller)
 {
 	u64 value;
 	enum step step = evaluate(&save->place, stack, frame, &value);
@@ -49,10 +49,10 @@ static void restore(const struct save *save, struct stack_copy *stack, const str
 }
 
 enum step frame_step_by_rule(const struct machine *machine, const struct rule *rule,
-			     struct stack_copy *stack, const struct frame *frame,
-			     struct frame *caller)
+			     struct stack_copy *stack, const struct unwind_frame *frame,
+			     struct unwind_frame *caller)
 {
-	struct frame callee = *frame;
+	struct unwind_frame callee = *frame;
 	u64 cfa, pc;
 	enum step step = find_cfa(machine, rule, stack, frame, &cfa);
 
@@ -73,7 +73,7 @@ enum step frame_step_by_rule(const struct machine *machine, const struct rule *r
 }
 
 enum step frame_step_by_pointer(const struct machine *machine, struct stack_copy *stack,
-				const struct frame *frame, struct frame *caller)
+				const struct unwind_frame *frame, struct unwind_frame *caller)
 {
 	u64 record = frame->registers[machine->fp], word = machine->word_size, fp, pc;
 	u64 sp = frame_knows(frame, machine->sp) ? frame->registers[machine->sp] : stack->start;
@@ -84,7 +84,7 @@ enum step frame_step_by_pointer(const struct machine *machine, struct stack_copy
 		return STEP_OFF_COPY;
 	if (fp == record)
 		return STEP_UNKNOWN;
-	*caller = (struct frame){ 0 };
+	*caller = (struct unwind_frame){ 0 };
 	frame_set(caller, machine->fp, fp);
 	frame_set(caller, machine->pc, pc & machine->code_mask);
 	/* Only x86 keeps the record at the top of its frame. */

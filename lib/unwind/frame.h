@@ -3,7 +3,7 @@
 
 #include "rule.h"
 
-struct frame {
+struct unwind_frame {
 	u64 registers[REGISTER_COUNT + 1]; /* the last is REGISTER_CFA */
 	u64 known;                         /* one bit for each */
 	bool interrupted;                  /* its pc is not a return address */
@@ -22,12 +22,12 @@ enum step {
 	STEP_UNKNOWN,  /* it needs a register that was lost, or the method does not apply */
 };
 
-static inline bool frame_knows(const struct frame *frame, u8 reg)
+static inline bool frame_knows(const struct unwind_frame *frame, u8 reg)
 {
 	return frame->known & REGISTER_BIT(reg);
 }
 
-static inline void frame_set(struct frame *frame, u8 reg, u64 value)
+static inline void frame_set(struct unwind_frame *frame, u8 reg, u64 value)
 {
 	frame->registers[reg] = value;
 	frame->known |= REGISTER_BIT(reg);
@@ -56,14 +56,14 @@ static inline bool stack_read(struct stack_copy *stack, u64 address, u64 *value)
 
 /* Each of these fills @caller from @frame, by one method. */
 enum step frame_step_by_rule(const struct machine *machine, const struct rule *rule,
-			     struct stack_copy *stack, const struct frame *frame,
-			     struct frame *caller);
+			     struct stack_copy *stack, const struct unwind_frame *frame,
+			     struct unwind_frame *caller);
 enum step frame_step_by_pointer(const struct machine *machine, struct stack_copy *stack,
-				const struct frame *frame, struct frame *caller);
+				const struct unwind_frame *frame, struct unwind_frame *caller);
 
 /* The hot path: steps @frame in place, or leaves it and returns false if anything is unusual. */
 static inline bool frame_step_plainly(const struct machine *machine, const struct rule *rule,
-				      const struct stack_copy *stack, struct frame *frame)
+				      const struct stack_copy *stack, struct unwind_frame *frame)
 {
 	u64 needed = REGISTER_BIT(rule->cfa.base) | REGISTER_BIT(machine->sp);
 	u64 cfa = frame->registers[rule->cfa.base] + rule->cfa.offset;

@@ -21,7 +21,7 @@ struct request {
 	const struct code_image *image;
 	u64 bias;
 	struct stack_copy *stack;
-	const struct frame *frame;
+	const struct unwind_frame *frame;
 	size_t reads;
 	bool searching;
 	/* libunwind hides a failure behind guesses of its own, so these keep track. */
@@ -109,7 +109,7 @@ static int access_register(UNUSED unw_addr_space_t space, unw_regnum_t reg, unw_
 			   int write, void *argument)
 {
 	struct request *request = argument;
-	const struct frame *frame = request->frame;
+	const struct unwind_frame *frame = request->frame;
 	u8 pc = request->image->machine->pc;
 
 	if (write || reg < 0 || reg > pc || !frame_knows(frame, (u8)reg)) {
@@ -157,7 +157,8 @@ void remote_free(struct remote *remote)
 }
 
 enum step remote_step(struct remote *remote, struct code_image *image, u64 bias,
-		      struct stack_copy *stack, const struct frame *frame, struct frame *caller)
+		      struct stack_copy *stack, const struct unwind_frame *frame,
+		      struct unwind_frame *caller)
 {
 	struct request request = { image, bias, stack, .frame = frame };
 	const struct machine *machine = image->machine;
@@ -175,7 +176,7 @@ enum step remote_step(struct remote *remote, struct code_image *image, u64 bias,
 	if (stepped <= 0 || !request.found || request.lost_register ||
 	    request.reads > READS_ALLOWED)
 		return STEP_UNKNOWN;
-	*caller = (struct frame){ 0 };
+	*caller = (struct unwind_frame){ 0 };
 	for (u8 reg = 0; reg <= machine->pc; reg++) {
 		request.off_copy = false;
 		if (wanted & REGISTER_BIT(reg) && !unw_get_reg(&cursor, reg, &value))

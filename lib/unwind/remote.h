@@ -15,4 +15,5 @@ void remote_free(struct remote *remote);
  * this is STEP_UNKNOWN for any but x86-64 on x86-64.
  */
 enum step remote_step(struct remote *remote, struct code_image *image, u64 bias,
-		      struct stack_copy *stack, const struct frame *frame, struct frame *caller);
+		      struct stack_copy *stack, const struct unwind_frame *frame,
+		      struct unwind_frame *caller);

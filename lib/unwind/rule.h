@@ -7,7 +7,7 @@
 #define REGISTER_CFA REGISTER_COUNT
 
 /* Where a value is: @base + @offset, or with @load the word at that address, plus @addend. */
-struct place {
+struct saved_place {
 	s32 offset;
 	s16 addend;
 	u8 base;
@@ -15,7 +15,7 @@ struct place {
 };
 
 struct save {
-	struct place place;
+	struct saved_place place;
 	u32 reg;
 };
 
@@ -43,24 +43,24 @@ struct rule {
 	u8 unused[3];
 	s32 lowest; /* RULE_PLAIN loads only from CFA + @lowest, for @span bytes */
 	u64 span, saved_mask;
-	struct place cfa, return_address;
+	struct saved_place cfa, return_address;
 	struct save saves[REGISTER_COUNT];
 };
 
-static inline struct place place_saved_at(u8 base, s32 offset)
+static inline struct saved_place place_saved_at(u8 base, s32 offset)
 {
-	return (struct place){ .base = base, .offset = offset, .load = true };
+	return (struct saved_place){ .base = base, .offset = offset, .load = true };
 }
 
 /* Each register may be added once. */
-static inline void rule_add_save(struct rule *rule, u8 reg, struct place place)
+static inline void rule_add_save(struct rule *rule, u8 reg, struct saved_place place)
 {
 	rule->saves[rule->save_count++] = (struct save){ place, reg };
 	rule->saved_mask |= REGISTER_BIT(reg);
 }
 
 /* Where @rule finds the caller's @reg, or NULL. */
-static inline const struct place *rule_find_save(const struct rule *rule, u8 reg)
+static inline const struct saved_place *rule_find_save(const struct rule *rule, u8 reg)
 {
 	for (u8 i = 0; i < rule->save_count; i++)
 		if (rule->saves[i].reg == reg)

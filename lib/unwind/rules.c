@@ -127,7 +127,7 @@ static bool compile_signal_return(const struct site *site, struct rule *rule)
 	rule->is_signal_frame = true;
 	rule->cfa.base = machine->sp;
 	for (u8 i = 0; i < machine->context_count; i++) {
-		struct place place =
+		struct saved_place place =
 			place_saved_at(machine->sp, found->context_offset + i * machine->word_size);
 
 		if (machine->context_order[i] == machine->pc)

@@ -29,7 +29,7 @@ struct walk {
 	const struct unwind_input *input;
 	const struct machine *machine;
 	struct stack_copy stack;
-	struct frame frame;
+	struct unwind_frame frame;
 	const struct rule *rule; /* of @frame */
 	u64 first_fp;
 	bool left_stack; /* a signal handler ran on a stack of its own */
@@ -122,7 +122,7 @@ static struct code_image *current_image(struct walk *walk, u64 *bias)
 	return rules_image(region->table, walk->machine);
 }
 
-static enum step step_by_libunwind(struct walk *walk, struct frame *caller)
+static enum step step_by_libunwind(struct walk *walk, struct unwind_frame *caller)
 {
 	struct unwinder *unwinder = walk->unwinder;
 	enum step step;
@@ -138,9 +138,9 @@ static enum step step_by_libunwind(struct walk *walk, struct frame *caller)
 	return step;
 }
 
-static bool moves_outward(const struct walk *walk, const struct frame *caller)
+static bool moves_outward(const struct walk *walk, const struct unwind_frame *caller)
 {
-	const struct frame *frame = &walk->frame;
+	const struct unwind_frame *frame = &walk->frame;
 	u8 sp = walk->machine->sp;
 
 	if (caller->interrupted || !frame_knows(frame, sp) || !frame_knows(caller, sp))
@@ -150,7 +150,7 @@ static bool moves_outward(const struct walk *walk, const struct frame *caller)
 }
 
 /* What a method short of CFI finds counts only if a call could have left it there. */
-static enum step check_guess(struct walk *walk, enum step step, const struct frame *caller)
+static enum step check_guess(struct walk *walk, enum step step, const struct unwind_frame *caller)
 {
 	const struct rule *rule;
 
@@ -161,7 +161,7 @@ static enum step check_guess(struct walk *walk, enum step step, const struct fra
 									   : STEP_UNKNOWN;
 }
 
-static enum step step_by_pointer(struct walk *walk, struct frame *caller)
+static enum step step_by_pointer(struct walk *walk, struct unwind_frame *caller)
 {
 	enum step step = frame_step_by_pointer(walk->machine, &walk->stack, &walk->frame, caller);
 
@@ -170,7 +170,7 @@ static enum step step_by_pointer(struct walk *walk, struct frame *caller)
 	return step;
 }
 
-static enum step step_by_places(struct walk *walk, struct frame *caller)
+static enum step step_by_places(struct walk *walk, struct unwind_frame *caller)
 {
 	enum step step =
 		frame_step_by_rule(walk->machine, walk->rule, &walk->stack, &walk->frame, caller);
@@ -185,10 +185,10 @@ static enum step step_by_places(struct walk *walk, struct frame *caller)
  * A blocked thread comes without its frame pointer. Unless the function's frame has a variable
  * size, its prologue tells how far from sp that must be.
  */
-static enum step step_with_rebuilt_fp(struct walk *walk, struct frame *caller)
+static enum step step_with_rebuilt_fp(struct walk *walk, struct unwind_frame *caller)
 {
 	const struct machine *machine = walk->machine;
-	struct frame *frame = &walk->frame;
+	struct unwind_frame *frame = &walk->frame;
 	u64 bias = 0, setup;
 	struct code_image *image = current_image(walk, &bias);
 	u64 pc = current_pc(walk) - bias;
@@ -203,7 +203,7 @@ static enum step step_with_rebuilt_fp(struct walk *walk, struct frame *caller)
 	return check_guess(walk, step_by_places(walk, caller), caller);
 }
 
-static enum step step_slowly(struct walk *walk, struct frame *caller)
+static enum step step_slowly(struct walk *walk, struct unwind_frame *caller)
 {
 	enum step step;
 
@@ -227,7 +227,7 @@ static enum step step_slowly(struct walk *walk, struct frame *caller)
 	return step == STEP_UNKNOWN ? step_by_pointer(walk, caller) : step;
 }
 
-static bool is_zero(const struct frame *frame, u8 reg)
+static bool is_zero(const struct unwind_frame *frame, u8 reg)
 {
 	return frame_knows(frame, reg) && !frame->registers[reg];
 }
@@ -311,7 +311,7 @@ static enum stack_cut splice_kernel_chain(struct walk *walk, enum stack_cut cut)
 static enum stack_cut walk_frames(struct walk *walk)
 {
 	const struct machine *machine = walk->machine;
-	struct frame *frame = &walk->frame;
+	struct unwind_frame *frame = &walk->frame;
 
 	for (;;) {
 		if (likely(walk->rule->kind == RULE_PLAIN &&
@@ -320,7 +320,7 @@ static enum stack_cut walk_frames(struct walk *walk)
 		} else if (is_at_root(walk)) {
 			return STACK_WHOLE;
 		} else {
-			struct frame caller;
+			struct unwind_frame caller;
 			enum step step = step_slowly(walk, &caller);
 
 			if (step == STEP_OFF_COPY)

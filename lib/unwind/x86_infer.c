@@ -28,7 +28,7 @@ struct path {
 	bool after_call;
 };
 
-struct search {
+struct prologue_search {
 	const struct code_image *image;
 	u64 goal; /* or 0, for any return */
 	u64 end;
@@ -128,7 +128,7 @@ static void move_data(struct path *path, const struct x86_instruction *instructi
 }
 
 /* After a call that never returns comes whatever the linker put next. */
-static bool has_left_function(const struct search *search, const struct path *path,
+static bool has_left_function(const struct prologue_search *search, const struct path *path,
 			      const struct x86_instruction *instruction)
 {
 	if (!path->after_call)
@@ -141,7 +141,7 @@ static bool has_left_function(const struct search *search, const struct path *pa
 }
 
 /* Runs @path to the goal, or to a dead end. Sets the branches that it does not take aside. */
-static bool follow(struct search *search, struct path *path)
+static bool follow(struct prologue_search *search, struct path *path)
 {
 	struct x86_instruction instruction;
 
@@ -185,7 +185,7 @@ static bool follow(struct search *search, struct path *path)
 	return true;
 }
 
-static bool find_path(struct search *search, u64 start, struct path *path)
+static bool find_path(struct prologue_search *search, u64 start, struct path *path)
 {
 	bool found = false;
 
@@ -224,7 +224,7 @@ static u8 base_register(const struct machine *machine, struct value value)
 static void begin_rule(const struct machine *machine, u8 base, s32 offset, struct rule *rule)
 {
 	rule->kind = RULE_INFERRED;
-	rule->cfa = (struct place){ .base = base, .offset = offset + machine->word_size };
+	rule->cfa = (struct saved_place){ .base = base, .offset = offset + machine->word_size };
 	rule->return_address = place_saved_at(REGISTER_CFA, -machine->word_size);
 	rule->has_frame_record = base == machine->fp && offset == machine->word_size;
 }
@@ -232,7 +232,7 @@ static void begin_rule(const struct machine *machine, u8 base, s32 offset, struc
 bool x86_infer_from_return(const struct code_image *image, u64 pc, u64 end, struct rule *rule)
 {
 	const struct machine *machine = image->machine;
-	struct search search = { image, .end = end };
+	struct prologue_search search = { image, .end = end };
 	struct path path;
 
 	/* A path without calls cannot be misled by one that does not return. */
@@ -257,7 +257,7 @@ bool x86_infer_from_return(const struct code_image *image, u64 pc, u64 end, stru
 bool x86_infer_from_start(const struct code_image *image, u64 start, u64 pc, struct rule *rule)
 {
 	const struct machine *machine = image->machine;
-	struct search search = { image, .goal = pc, .through_calls = true };
+	struct prologue_search search = { image, .goal = pc, .through_calls = true };
 	int word = machine->word_size;
 	struct path path;
 
@@ -278,7 +278,7 @@ bool x86_infer_from_start(const struct code_image *image, u64 start, u64 pc, str
 
 bool x86_frame_pointer_distance(const struct code_image *image, u64 setup, u64 pc, s64 *distance)
 {
-	struct search search = { image, .goal = pc, .through_calls = true };
+	struct prologue_search search = { image, .goal = pc, .through_calls = true };
 	struct path path;
 
 	if (!pc || !find_path(&search, setup, &path) || path.sp.base != FIRST_SP ||

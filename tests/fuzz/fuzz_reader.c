@@ -5,10 +5,10 @@
 
 #include "lib/datafile/hidden.h"
 #include "lib/datafile/preamble.h"
-#include "tpprof/analysis/profile.h"
 #include "tpprof/base/file.h"
 #include "tpprof/datafile/reader.h"
 #include "tpprof/datafile/writer.h"
+#include "tpprof/profile/profile.h"
 #include "ui/header.h"
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
@@ -36,40 +36,40 @@ static void mend_checksums(u8 *data, size_t size)
 	}
 }
 
-static void scan_into_profile(struct dataset *dataset)
+static void scan_into_profile(struct session *session)
 {
-	struct profile *profile = profile_new(dataset, &(struct profile_options){ 0 });
+	struct profile *profile = profile_new(session, &(struct profile_options){ 0 });
 	struct outbuf out = { 0 };
 	struct quality quality;
 	struct error *error;
-	struct scan *scan = NULL;
+	struct query *query = NULL;
 
-	error = scan_new(dataset, &(struct selection){ 0 }, profile_sink(profile), &scan)
-			?: scan_run(scan);
+	error = query_new(session, &(struct selection){ 0 }, profile_sink(profile), &query)
+			?: query_run(query);
 	if (!error) {
-		scan_quality(scan, &quality);
+		query_quality(query, &quality);
 		quality_write_json(&quality, &out);
 	}
-	header_print(&out, dataset_metadata(dataset, 0));
-	header_print_json(&out, dataset_metadata(dataset, 0));
+	header_print(&out, session_metadata(session, 0));
+	header_print_json(&out, session_metadata(session, 0));
 	out_release(&out);
 	error_free(error);
-	scan_free(scan);
+	query_free(query);
 	profile_free(profile);
 }
 
 static void report(char *path)
 {
 	/* Under this root, none of the paths in the input leads to a file. */
-	const struct dataset_options options = { .symfs = "/proc/self/fdinfo" };
+	const struct session_options options = { .symfs = "/proc/self/fdinfo" };
 	struct notices notices = { 0 };
-	struct dataset *dataset;
+	struct session *session;
 	struct error *error =
-		dataset_open(&(struct words){ &path, 1, 1 }, &options, &notices, &dataset);
+		session_open(&(struct words){ &path, 1, 1 }, &options, &notices, &session);
 
 	if (!error) {
-		scan_into_profile(dataset);
-		dataset_free(dataset);
+		scan_into_profile(session);
+		session_free(session);
 	}
 	error_free(error);
 	notices_release(&notices);

@@ -1,5 +1,5 @@
 /* Prints a hostile payload by a hostile format. The input is the format, a NUL and the payload. */
-#include "tpprof/tracepoint/decode.h"
+#include "tpprof/syscall/decode.h"
 #include "tpprof/tracepoint/print.h"
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);

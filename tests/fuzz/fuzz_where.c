@@ -21,7 +21,7 @@ static int count_selected(const char *where)
 	tell_enter(&story, 5000, 2, 231, 0);
 	story_load(&story);
 	story.selection.where = where;
-	error = selection_check(story.dataset, &story.selection);
+	error = selection_check(story.session, &story.selection);
 	count = error ? -1 : 0;
 	for (const char *c = error ? "" : story_items(&story); *c; c++)
 		count += *c == '\n';

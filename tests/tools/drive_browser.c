@@ -134,11 +134,11 @@ int main(int argc, char **argv)
 	if (argc < 2)
 		return 2;
 	options.symfs = argv[2];
-	error = dataset_open(&(struct words){ argv + 1, 1, 1 }, &(struct dataset_options){ 0 },
-			     &notices, &options.dataset);
+	error = session_open(&(struct words){ argv + 1, 1, 1 }, &(struct session_options){ 0 },
+			     &notices, &options.session);
 	if (!error) {
 		error = drive(&options);
-		dataset_free(options.dataset);
+		session_free(options.session);
 	}
 	if (error)
 		tell_error(error);

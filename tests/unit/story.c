@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "tpprof/tracepoint/decode.h"
+#include "tpprof/syscall/decode.h"
 
 #define COMMON "format:\n\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
 #define FIELD(declaration, offset, size, is_signed)                                                \
@@ -88,7 +88,7 @@ void story_open(struct story *story, unsigned events)
 
 void story_close(struct story *story)
 {
-	dataset_free(story->dataset);
+	session_free(story->session);
 	metadata_free(story->source.metadata);
 	notices_release(&story->notices);
 	vec_release(&story->threads);
@@ -176,47 +176,47 @@ void tell_exec(struct story *story, u64 time, s32 pid)
 		    &any_event(story)->attr, &id);
 }
 
-static void hear(struct sink *sink, const struct item *item)
+static void hear(struct sink *sink, const struct sample *sample)
 {
 	static const char *const extents[] = {
 		"", " unfinished", " late", " throughout", " no-return", " end-lost", " end-only"
 	};
 	static const char *const states[] = { "running", "blocked", "preempted" };
 	struct outbuf *out = &container_of(sink, struct story, sink)->heard;
-	struct call_entry call = { .format = item->start.format, .raw = item->start.raw };
+	struct call_entry call = { .format = sample->start.format, .raw = sample->start.raw };
 	struct field_text path;
 
-	out_printf(out, "%d %s", item->tid,
-		   item->kind == ITEM_CALL   ? item->syscall->name
-		   : item->kind == ITEM_SPAN ? "span"
-					     : states[item->state]);
-	if (item->kind == ITEM_WAIT && item->syscall)
-		out_printf(out, " in %s", item->syscall->name);
+	out_printf(out, "%d %s", sample->tid,
+		   sample->type->has_results   ? sample->syscall->name
+		   : sample->type->may_overlap ? "span"
+					       : states[sample->state]);
+	if (sample->type->has_waits && sample->syscall)
+		out_printf(out, " in %s", sample->syscall->name);
 	if (call_string(&call, 1, &path))
 		out_printf(out, " %.*s", (int)path.size, path.text);
-	if (item->has_ret)
-		out_printf(out, " = %lld", item->ret);
-	out_printf(out, " %llu%s\n", item->duration, extents[item->extent]);
+	if (sample->has_ret)
+		out_printf(out, " = %lld", sample->ret);
+	out_printf(out, " %llu%s\n", sample->duration, extents[sample->extent]);
 }
 
 void story_load(struct story *story)
 {
-	if (!story->dataset)
-		assert_null(dataset_from_source(&story->source, &story->options, &story->notices,
-						&story->dataset));
+	if (!story->session)
+		assert_null(session_from_source(&story->source, &story->options, &story->notices,
+						&story->session));
 }
 
 const char *story_items(struct story *story)
 {
-	struct scan *scan;
+	struct query *query;
 
 	story_load(story);
-	story->sink = (struct sink){ .item = hear, .wants_lone_ends = true };
-	assert_null(scan_new(story->dataset, &story->selection, &story->sink, &scan));
-	assert_null(scan_run(scan));
-	scan_quality(scan, &story->quality);
-	vec_for_each(thread, &scan_summary(scan)->threads)
+	story->sink = (struct sink){ .sample = hear, .wants_lone_ends = true };
+	assert_null(query_new(story->session, &story->selection, &story->sink, &query));
+	assert_null(query_run(query));
+	query_quality(query, &story->quality);
+	vec_for_each(thread, &query_summary(query)->threads)
 		vec_push(&story->threads, *thread);
-	scan_free(scan);
+	query_free(query);
 	return out_cstr(&story->heard);
 }

@@ -1,7 +1,7 @@
 /* A recording made up event by event, for what a real kernel does too rarely to be tested. */
 #pragma once
 
-#include "tpprof/analysis/profile.h"
+#include "tpprof/profile/profile.h"
 
 /* In the order of the metadata. A story has those that it is opened with. */
 enum story_event {
@@ -25,10 +25,10 @@ struct story {
 	s32 pid; /* of what is told next; 0 makes each thread a process */
 	bool compat;
 
-	struct dataset_options options;
+	struct session_options options;
 	struct selection selection;
 	struct notices notices;
-	struct dataset *dataset;
+	struct session *session;
 	struct quality quality;
 	VEC(struct thread_times) threads;
 	struct sink sink;
@@ -48,7 +48,7 @@ void tell_switch(struct story *story, u64 time, s32 tid, u16 misc);
 void tell_task(struct story *story, u32 type, u64 time, s32 tid);
 void tell_exec(struct story *story, u64 time, s32 pid);
 
-/* Opens story->dataset. */
+/* Opens story->session. */
 void story_load(struct story *story);
-/* Scans it, and gives a line an item: "TID NAME [PATH] [= RESULT] DURATION [EXTENT]". */
+/* Scans it, and gives a line a sample: "TID NAME [PATH] [= RESULT] DURATION [EXTENT]". */
 const char *story_items(struct story *story);

@@ -31,11 +31,11 @@ static void rig_close(struct rig *rig)
 
 static void begin(struct rig *rig, s32 tid, u64 milliseconds)
 {
-	struct item call = { .time = milliseconds * NSEC_PER_MSEC,
-			     .tid = tid,
-			     .comm = "t",
-			     .syscall = syscall_named("sync"),
-			     .has_args = true };
+	struct sample call = { .time = milliseconds * NSEC_PER_MSEC,
+			       .tid = tid,
+			       .comm = "t",
+			       .syscall = syscall_named("sync"),
+			       .has_args = true };
 	struct call_entry entry = { .syscall = call.syscall, .registers = call.args };
 
 	call_queue_advance(rig->queue, call.time);
@@ -49,7 +49,7 @@ static void end(struct rig *rig, s32 tid, u64 milliseconds, bool wanted)
 	u64 now = milliseconds * NSEC_PER_MSEC;
 
 	call_queue_advance(rig->queue, now);
-	call_line_end(line, &(struct item){ .has_ret = true, .duration = now - line->time });
+	call_line_end(line, &(struct sample){ .has_ret = true, .duration = now - line->time });
 	call_queue_finish(rig->queue, tid, wanted);
 }
 

@@ -181,19 +181,19 @@ static void test_paths_before_and_after_the_enter(UNUSED void **state)
 }
 
 /* Every call returns its own duration, so any wrong pair shows. */
-static void check_duration(UNUSED struct sink *sink, const struct item *item)
+static void check_duration(UNUSED struct sink *sink, const struct sample *sample)
 {
-	if (item->extent == EXTENT_WHOLE)
-		assert_int_equal(item->duration, item->ret);
+	if (sample->extent == EXTENT_WHOLE)
+		assert_int_equal(sample->duration, sample->ret);
 }
 
 static void test_random_losses_never_mispair(UNUSED void **state)
 {
-	struct sink sink = { .item = check_duration };
+	struct sink sink = { .sample = check_duration };
 	struct dice dice = { 1 };
 	struct quality quality;
 	struct story story;
-	struct scan *scan;
+	struct query *query;
 
 	story_open(&story, WITH_CALLS);
 	for (s32 tid = 1; tid <= 4; tid++) {
@@ -208,11 +208,11 @@ static void test_random_losses_never_mispair(UNUSED void **state)
 	for (u64 end = 1000; end <= 201000; end += 1000)
 		gap_encode(&story.records, &(struct gap_record){ end - 101, end });
 	story_load(&story);
-	assert_null(scan_new(story.dataset, &story.selection, &sink, &scan));
-	assert_null(scan_run(scan));
-	scan_quality(scan, &quality);
+	assert_null(query_new(story.session, &story.selection, &sink, &query));
+	assert_null(query_run(query));
+	query_quality(query, &quality);
 	assert_in_range(quality.unpaired, 1000, 2000);
-	scan_free(scan);
+	query_free(query);
 	story_close(&story);
 }
 

@@ -6,10 +6,10 @@
 
 #include <cmocka.h>
 
-#include "lib/analysis/timeline.h"
+#include "lib/profile/timeline.h"
 #include "tests/unit/dice.h"
 #include "tests/unit/story.h"
-#include "tpprof/analysis/rows.h"
+#include "tpprof/profile/rows.h"
 
 #define VALUES 2000
 #define STACKS 500
@@ -86,18 +86,18 @@ static struct forest *plant(void)
 
 	story_open(&forest->story, WITH(ISSUE));
 	story_load(&forest->story);
-	forest->profile = profile_new(forest->story.dataset, &(struct profile_options){ 0 });
+	forest->profile = profile_new(forest->story.session, &(struct profile_options){ 0 });
 	sink = profile_sink(forest->profile);
 	for (u64 i = 0; i < STACKS; i++) {
-		struct item item = { .comm = "comm", .period = i + 1 };
+		struct sample sample = { .type = &sample_type, .comm = "comm", .period = i + 1 };
 
 		for (u64 depth = 1 + roll_below(&dice, DEPTH_MAX); depth-- > 0;) {
 			forest->names[i][depth] = (char)('a' + roll_below(&dice, FUNCTIONS));
-			item.stack =
-				stacks_add_label(dataset_stacks(forest->story.dataset), item.stack,
-						 (char[2]){ forest->names[i][depth] });
+			sample.stack = stacks_add_label(session_stacks(forest->story.session),
+							sample.stack,
+							(char[2]){ forest->names[i][depth] });
 		}
-		sink->item(sink, &item);
+		sink->sample(sink, &sample);
 	}
 	forest->slice = slice_new(forest->profile, 0, WEIGHT_PERIOD, NULL, 0);
 	return forest;
@@ -146,7 +146,7 @@ static void test_rows_and_trees_count_recursion_once(UNUSED void **state)
 	struct forest *forest = plant();
 	struct key_list keys;
 
-	assert_null(key_list_parse(forest->story.dataset, "comm, SYM", &keys));
+	assert_null(key_list_parse(forest->story.session, "comm, SYM", &keys));
 	for (int children = 0; children <= 1; children++) {
 		struct rows *rows = rows_new(forest->slice, &keys, children);
 
@@ -170,21 +170,21 @@ static void test_rows_and_trees_count_recursion_once(UNUSED void **state)
 static void test_decay_bounds_the_entries_and_counts_the_rest(UNUSED void **state)
 {
 	struct forest *forest = plant();
-	struct dataset *dataset = forest->story.dataset;
-	struct scan *scan;
+	struct session *session = forest->story.session;
+	struct query *query;
 	u64 dropped;
 
-	assert_null(
-		scan_new(dataset, &forest->story.selection, profile_sink(forest->profile), &scan));
-	dropped = profile_decay(forest->profile, scan, 1, 10);
+	assert_null(query_new(session, &forest->story.selection, profile_sink(forest->profile),
+			      &query));
+	dropped = profile_decay(forest->profile, query, 1, 10);
 	slice_free(forest->slice);
 	forest->slice = slice_new(forest->profile, 0, WEIGHT_COUNT, NULL, 0);
 	assert_int_equal(forest->slice->members.count, 10);
 	assert_int_equal(forest->slice->count + dropped, STACKS);
-	assert_int_equal(stacks_count(dataset_stacks(dataset)), 11);
-	assert_int_equal(profile_decay(forest->profile, scan, 0, 10), 0);
+	assert_int_equal(stacks_count(session_stacks(session)), 11);
+	assert_int_equal(profile_decay(forest->profile, query, 0, 10), 0);
 	assert_int_equal(profile_entry_count(forest->profile), 0);
-	scan_free(scan);
+	query_free(query);
 	fell(forest);
 }
 

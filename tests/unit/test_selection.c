@@ -92,12 +92,12 @@ static void expect_refusal(struct selection selection, const char *words)
 {
 	struct story story;
 	struct error *error;
-	struct scan *scan;
+	struct query *query;
 	char *text;
 
 	tell_calls(&story, selection);
 	story_load(&story);
-	error = scan_new(story.dataset, &selection, &story.sink, &scan);
+	error = query_new(story.session, &selection, &story.sink, &query);
 	assert_non_null(error);
 	assert_true(error->is_usage);
 	text = mem_printf("%s; %s", error->cause, error->remedy ?: "");

@@ -9,7 +9,7 @@
 #include <fcntl.h>
 #include <sys/syscall.h>
 
-#include "tpprof/tracepoint/descriptors.h"
+#include "tpprof/syscall/descriptors.h"
 
 #define REGISTERS(...) ((const u64[SYSCALL_ARGS_MAX]){ __VA_ARGS__ })
 

@@ -5,11 +5,11 @@
 
 #include <cmocka.h>
 
+#include "tpprof/profile/shortlist.h"
 #include "ui/tui/actions.h"
 #include "ui/tui/chart.h"
 #include "ui/tui/labels.h"
 #include "ui/tui/shorten.h"
-#include "ui/tui/shortlist.h"
 
 static struct box open_grid(struct grid *grid, int width, int height)
 {
@@ -128,14 +128,14 @@ static void a_shortlist_keeps_the_best_with_their_payloads(void **state UNUSED)
 
 		for (u64 i = 0; i < OFFERED; i++) {
 			u64 serial = i * 389 % OFFERED;
-			struct item item = { .start.raw = { (u8 *)&serial, sizeof(serial) } };
+			struct sample sample = { .start.raw = { (u8 *)&serial, sizeof(serial) } };
 
-			shortlist_offer(&list, &item, (struct rank){ 0, serial });
+			shortlist_offer(&list, &sample, (struct rank){ 0, serial });
 		}
 		shortlist_settle(&list);
 		assert_int_equal(list.count, KEPT);
 		for (u64 i = 0; i < KEPT; i++)
-			assert_int_equal(load_u64(list.slots.items[i].item.start.raw.data),
+			assert_int_equal(load_u64(list.slots.items[i].sample.start.raw.data),
 					 highest ? OFFERED - 1 - i : i);
 		shortlist_release(&list);
 	}

@@ -44,9 +44,9 @@ const struct binding bindings[ACTION_COUNT] = {
 			  go_back },
 	[ACTION_QUIT] = { .keys = { 'q', 'Q' }, "q", "quit", quit },
 
-	[ACTION_NEXT_TOPIC] = { .keys = { INPUT_TAB }, "Tab", "next event", switch_topic,
+	[ACTION_NEXT_EVENT] = { .keys = { INPUT_TAB }, "Tab", "next event", switch_event,
 				"Showing" },
-	[ACTION_PREVIOUS_TOPIC] = { .keys = { INPUT_BACK_TAB }, .run = switch_topic },
+	[ACTION_PREVIOUS_EVENT] = { .keys = { INPUT_BACK_TAB }, .run = switch_event },
 	[ACTION_SORT] = { .keys = { 's' }, "s", "sort keys", choose_keys },
 	[ACTION_WEIGHT] = { .keys = { 'w' }, "w", "weight", choose_weight },
 	[ACTION_ORDER] = { .keys = { 'o' }, "o", "order by another column" },

@@ -1,15 +1,15 @@
 /* The browser's levels, and the way from input to the view or command that takes it. */
 #include "ui/tui/browser.h"
 
-#include "ui/tui/feed.h"
+#include "tpprof/profile/history.h"
 #include "ui/tui/live.h"
 
 #define WHEEL_LINES 3
 #define TYPEAHEAD_MAX 256
 
-const struct topic *browser_topic(const struct browser *browser)
+const struct event *browser_event(const struct browser *browser)
 {
-	return &dataset_topics(browser->options.dataset).items[browser->settings.topic];
+	return &session_events(browser->options.session).items[browser->settings.event];
 }
 
 struct load *browser_load(const struct browser *browser)
@@ -25,8 +25,8 @@ void browser_keys(const struct browser *browser, struct key_list *keys)
 	static const struct key_list functions = { { { KEY_SYM, "sym" }, { KEY_DSO, "dso" } }, 2 };
 
 	*keys = browser->settings.keys.count ? browser->settings.keys : functions;
-	if (!browser->settings.keys.count && !browser_topic(browser)->has_stacks)
-		key_list_default(browser_topic(browser), keys);
+	if (!browser->settings.keys.count && !browser_event(browser)->has_stacks)
+		key_list_default(browser_event(browser), keys);
 }
 
 struct selection browser_selection(const struct browser *browser)
@@ -49,13 +49,13 @@ u32 browser_zoomed_function(const struct browser *browser)
 	return function;
 }
 
-bool browser_zoom_has_item(const struct browser *browser, const struct item *item)
+bool browser_zoom_has_sample(const struct browser *browser, const struct sample *sample)
 {
-	if (item->topic != browser->settings.topic)
+	if (sample->event != browser->settings.event)
 		return false;
 	vec_for_each(level, &browser->levels)
 		if (level->kind == LEVEL_FOCUS &&
-		    !focus_has_item(&level->focus, browser->stacks, item))
+		    !focus_has_sample(&level->focus, browser->stacks, sample))
 			return false;
 	return true;
 }
@@ -64,7 +64,7 @@ static u64 whole_weight(const struct slice *slice)
 {
 	u64 weight = 0;
 
-	for (const struct entry *entry = profile_entries(slice->profile, slice->topic); entry;
+	for (const struct hist_entry *entry = profile_entries(slice->profile, slice->event); entry;
 	     entry = entry->next)
 		weight = add_saturating(weight, entry->weights[slice->weight_kind]);
 	return weight;
@@ -82,8 +82,8 @@ const struct slice *browser_slice(struct browser *browser)
 		if (level->kind == LEVEL_FOCUS)
 			vec_push(&focuses, level->focus);
 	current->slice = slice_new(
-		browser_load(browser)->profile, settings->topic,
-		weight_for_topic(browser->options.dataset, &settings->weight, settings->topic),
+		browser_load(browser)->profile, settings->event,
+		weight_for_event(browser->options.session, &settings->weight, settings->event),
 		focuses.items, focuses.count);
 	vec_release(&focuses);
 	current->whole = whole_weight(current->slice);
@@ -368,10 +368,10 @@ struct error *tui_parse_names(const struct tui_options *options, struct key_list
 
 	keys->count = 0;
 	if (options->sort)
-		error = error_context(key_list_parse(options->dataset, options->sort, keys),
+		error = error_context(key_list_parse(options->session, options->sort, keys),
 				      "--sort");
 	return error
-		       ?: error_context(weight_parse(options->dataset, options->weight, weight),
+		       ?: error_context(weight_parse(options->session, options->weight, weight),
 					"--weight");
 }
 
@@ -381,13 +381,13 @@ struct error *browser_new(const struct tui_options *options, struct browser **re
 	struct error *error;
 
 	browser->options = *options;
-	browser->stacks = dataset_stacks(options->dataset);
+	browser->stacks = session_stacks(options->session);
 	browser->by_total = options->totals == TOTALS_FIRST;
 	browser->callees = options->callees;
 	vec_push(&browser->levels, (struct level){ .where = mem_strdup(options->selection.where),
 						   .time = mem_strdup(options->selection.time) });
 	error = tui_parse_names(options, &browser->settings.keys, &browser->settings.weight);
-	if (!error && !dataset_topics(options->dataset).count)
+	if (!error && !session_events(options->session).count)
 		error = error_new("the recording has no events to show");
 	if (!error)
 		error = load_first(browser);
@@ -409,7 +409,7 @@ void browser_free(struct browser *browser)
 	browser_set_dialog(browser, NULL);
 	browser_set_panel(browser, NULL);
 	live_release(browser);
-	feed_free(browser->feed);
+	history_free(browser->history);
 	while (browser->levels.count)
 		browser_pop(browser);
 	vec_release(&browser->levels);

@@ -28,12 +28,12 @@ struct level {
 };
 
 struct browser_settings {
-	u32 topic;
-	struct key_list keys; /* none for the topic's default */
+	u32 event;
+	struct key_list keys; /* none for the event's default */
 	struct weight weight;
 };
 
-/* A scan that the user waits for. */
+/* A query that the user waits for. */
 struct job {
 	const char *title;
 	struct error *(*step)(struct job *job, bool *done);
@@ -54,11 +54,11 @@ struct browser {
 	struct stacks *stacks;
 	struct browser_settings settings, last_shown;
 	bool by_total, callees; /* of the functions view */
-	bool topic_chosen;      /* by the user, so it stays even while it is empty */
+	bool event_chosen;      /* by the user, so it stays even while it is empty */
 	VEC(struct level) levels;
 	struct search search;
-	struct feed *feed; /* for a source that can be read only once; else NULL */
-	u64 origin;        /* the sample time that is shown as 0 */
+	struct history *history; /* for a source that can be read only once; else NULL */
+	u64 origin;              /* the sample time that is shown as 0 */
 
 	struct job *job;
 	VEC(struct input) typeahead;
@@ -92,8 +92,8 @@ static inline struct level *browser_level(const struct browser *browser)
 	return &vec_last(&browser->levels);
 }
 
-const struct topic *browser_topic(const struct browser *browser);
-/* NULL during the first scan. */
+const struct event *browser_event(const struct browser *browser);
+/* NULL during the first query. */
 struct load *browser_load(const struct browser *browser);
 /* These two build what is missing. There must be a load that fits. */
 const struct slice *browser_slice(struct browser *browser);
@@ -106,7 +106,7 @@ void browser_subject(struct browser *browser, struct subject *subject);
 void browser_keys(const struct browser *browser, struct key_list *keys);
 /* The function of the latest zoom to one, or NO_FUNCTION. */
 u32 browser_zoomed_function(const struct browser *browser);
-bool browser_zoom_has_item(const struct browser *browser, const struct item *item);
+bool browser_zoom_has_sample(const struct browser *browser, const struct sample *sample);
 struct selection browser_selection(const struct browser *browser);
 
 /* Takes @level's strings. A NULL filter or range is inherited. */
@@ -117,7 +117,7 @@ void browser_remove_level(struct browser *browser, size_t index);
 void browser_zoom(struct browser *browser, struct focus focus);
 /* After a change to the settings or the profile: forgets every slice. */
 void browser_forget(struct browser *browser);
-/* Starts a scan if the load in hand does not fit the settings and the level. */
+/* Starts a query if the load in hand does not fit the settings and the level. */
 void browser_sync(struct browser *browser);
 
 /* As if its key had been pressed. */

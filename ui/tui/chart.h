@@ -1,7 +1,7 @@
 /* A histogram of durations, in columns. */
 #pragma once
 
-#include "tpprof/analysis/histogram.h"
+#include "tpprof/profile/histogram.h"
 #include "ui/tui/grid.h"
 
 /* A column for each power of two, with its count above and its least duration below. */

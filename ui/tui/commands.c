@@ -24,18 +24,18 @@ void show_source(struct browser *browser, enum action action UNUSED)
 		browser_set_panel(browser, source_view_new(subject.function, subject.line));
 }
 
-void switch_topic(struct browser *browser, enum action action)
+void switch_event(struct browser *browser, enum action action)
 {
-	u32 count = dataset_topics(browser->options.dataset).count;
-	u32 step = action == ACTION_NEXT_TOPIC ? 1 : count - 1;
-	u32 topic = load_busy_topic(browser_load(browser), browser->settings.topic + step, step);
+	u32 count = session_events(browser->options.session).count;
+	u32 step = action == ACTION_NEXT_EVENT ? 1 : count - 1;
+	u32 event = load_busy_event(browser_load(browser), browser->settings.event + step, step);
 
 	if (count == 1) {
 		browser_say(browser, "There is only this one event");
 		return;
 	}
-	browser->topic_chosen = true;
-	browser->settings.topic = topic == browser->settings.topic ? (topic + step) % count : topic;
+	browser->event_chosen = true;
+	browser->settings.event = event == browser->settings.event ? (event + step) % count : event;
 	browser_forget(browser);
 	browser_sync(browser);
 }

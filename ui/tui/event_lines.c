@@ -33,22 +33,23 @@ static void keep_result(struct pen *pen, enum style style, struct outbuf *text)
 	free(brief);
 }
 
-void draw_event(const struct browser *browser, struct pen pen, const struct item *item, int threads)
+void draw_event(const struct browser *browser, struct pen pen, const struct sample *sample,
+		int threads)
 {
-	enum style style = item->errnum ? STYLE_ERROR : STYLE_PLAIN;
+	enum style style = sample->errnum ? STYLE_ERROR : STYLE_PLAIN;
 	struct outbuf text = { 0 };
 	struct pen thread;
 
-	pen_number(&pen, TIME_WIDTH, STYLE_DIM, offset_text(browser, item->time).text);
-	if (topic_has_durations(browser_topic(browser)))
-		pen_number(&pen, DURATION_WIDTH, STYLE_PLAIN, duration_text(item).text);
+	pen_number(&pen, TIME_WIDTH, STYLE_DIM, offset_text(browser, sample->time).text);
+	if (browser_event(browser)->type->has_durations)
+		pen_number(&pen, DURATION_WIDTH, STYLE_PLAIN, duration_text(sample).text);
 	pen_take(&pen, 2);
 	thread = pen_take(&pen, threads - 2);
 	pen_take(&pen, 2);
-	pen_searched(&thread, browser, STYLE_PLAIN, item->comm);
-	pen_printf(&thread, STYLE_DIM, "/%d", item->tid);
-	describe_item(browser, item, &text);
-	if (item->kind == ITEM_CALL && item->has_ret && !browser->search.text &&
+	pen_searched(&thread, browser, STYLE_PLAIN, sample->comm);
+	pen_printf(&thread, STYLE_DIM, "/%d", sample->tid);
+	describe_sample(browser, sample, &text);
+	if (sample->type->has_results && sample->has_ret && !browser->search.text &&
 	    (int)text_width(out_cstr(&text)) > pen_room(&pen))
 		keep_result(&pen, style, &text);
 	pen_searched(&pen, browser, style, out_cstr(&text));
@@ -78,13 +79,13 @@ void draw_frame(const struct browser *browser, struct pen pen, const struct fram
 	pen_text(&binary, STYLE_DIM, binary_label(browser, frame->function));
 }
 
-void draw_description(const struct browser *browser, const struct item *item, struct grid *grid,
+void draw_description(const struct browser *browser, const struct sample *sample, struct grid *grid,
 		      struct box *box)
 {
 	struct outbuf text = { 0 };
 	const char *rest;
 
-	describe_item(browser, item, &text);
+	describe_sample(browser, sample, &text);
 	rest = out_cstr(&text);
 	for (int left = MAX(box->height / 2, 1); *rest && left; left--) {
 		struct pen pen = pen_at(grid, box_take_top(box, 1), 0);

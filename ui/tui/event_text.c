@@ -1,10 +1,10 @@
-/* Describing single items. */
+/* Describing single samples. */
 #include "ui/tui/event_text.h"
 
 #include <stdio.h>
 
 #include "tpprof/base/units.h"
-#include "tpprof/tracepoint/decode.h"
+#include "tpprof/syscall/decode.h"
 
 static const char *const extent_remarks[] = {
 	[EXTENT_UNFINISHED] = " (unfinished)",
@@ -14,84 +14,84 @@ static const char *const extent_remarks[] = {
 	[EXTENT_END_ONLY] = NULL,
 };
 
-static void describe_call(const struct browser *browser, const struct item *item,
+static void describe_call(const struct browser *browser, const struct sample *sample,
 			  struct outbuf *out)
 {
-	const char *arch = dataset_metadata(browser->options.dataset, 0)->arch;
+	const char *arch = session_metadata(browser->options.session, 0)->arch;
 	const struct call_entry call = {
-		.syscall = item->syscall,
-		.abi = syscall_abi_of(arch, item->compat),
-		.compat = item->compat,
-		.registers = item->args,
-		.format = item->start.format,
-		.raw = item->start.raw,
+		.syscall = sample->syscall,
+		.abi = syscall_abi_of(arch, sample->compat),
+		.compat = sample->compat,
+		.registers = sample->args,
+		.format = sample->start.format,
+		.raw = sample->start.raw,
 	};
 
-	out_str(out, item->syscall->name);
+	out_str(out, sample->syscall->name);
 	out_char(out, '(');
-	if (item->has_args)
+	if (sample->has_args)
 		call_print_arguments(&call, out);
 	else
 		out_str(out, "...");
 	out_char(out, ')');
-	if (item->has_ret) {
+	if (sample->has_ret) {
 		out_str(out, " = ");
-		call_print_result(&call, item->ret, out);
+		call_print_result(&call, sample->ret, out);
 	}
 }
 
-static void describe_wait(const struct item *item, struct outbuf *out)
+static void describe_wait(const struct sample *sample, struct outbuf *out)
 {
-	out_str(out, item->state == STATE_PREEMPTED ? "preempted" : "blocked");
-	if (item->syscall) {
+	out_str(out, sample->state == STATE_PREEMPTED ? "preempted" : "blocked");
+	if (sample->syscall) {
 		out_str(out, " in ");
-		out_str(out, item->syscall->name);
+		out_str(out, sample->syscall->name);
 	}
 }
 
-void describe_item(const struct browser *browser, const struct item *item, struct outbuf *out)
+void describe_sample(const struct browser *browser, const struct sample *sample, struct outbuf *out)
 {
 	struct stacks *stacks = browser->stacks;
 
-	if (item->kind == ITEM_CALL) {
-		describe_call(browser, item, out);
-	} else if (item->kind == ITEM_WAIT) {
-		describe_wait(item, out);
-	} else if (item->start.format) {
-		dataset_print_payload(browser->options.dataset, item->start, out);
-		if (item->end.format) {
+	if (sample->type->has_results) {
+		describe_call(browser, sample, out);
+	} else if (sample->type->has_waits) {
+		describe_wait(sample, out);
+	} else if (sample->start.format) {
+		session_print_payload(browser->options.session, sample->start, out);
+		if (sample->end.format) {
 			out_str(out, " -> ");
-			dataset_print_payload(browser->options.dataset, item->end, out);
+			session_print_payload(browser->options.session, sample->end, out);
 		}
 	} else {
-		u32 function = stacks_frame(stacks, stack_leaf(stacks, item->stack))->function;
+		u32 function = stacks_frame(stacks, stack_leaf(stacks, sample->stack))->function;
 
 		out_str(out, stacks_function(stacks, function)->name);
 	}
-	out_str(out, extent_remarks[item->extent] ?: "");
+	out_str(out, extent_remarks[sample->extent] ?: "");
 }
 
-struct short_text duration_text(const struct item *item)
+struct short_text duration_text(const struct sample *sample)
 {
 	struct short_text result = { "" };
 
-	if (item_is_timed(item))
+	if (sample_is_timed(sample))
 		snprintf(result.text, sizeof(result.text), "%s%.20s",
-			 item->extent == EXTENT_WHOLE ? "" : ">",
-			 format_duration(item->duration).text);
+			 sample->extent == EXTENT_WHOLE ? "" : ">",
+			 format_duration(sample->duration).text);
 	return result;
 }
 
-bool item_matches(struct browser *browser, const struct item *item, struct outbuf *room)
+bool sample_matches(struct browser *browser, const struct sample *sample, struct outbuf *room)
 {
-	struct id_list frames = stack_frames(browser->stacks, item->stack);
+	struct id_list frames = stack_frames(browser->stacks, sample->stack);
 	const bool *marks = search_marks(&browser->search, browser->stacks);
 
 	for (u32 i = 0; i < frames.count; i++)
 		if (marks[stacks_frame(browser->stacks, frames.ids[i])->function])
 			return true;
 	room->size = 0;
-	describe_item(browser, item, room);
+	describe_sample(browser, sample, room);
 	return search_matches(&browser->search, out_cstr(room)) ||
-	       search_matches(&browser->search, item->comm);
+	       search_matches(&browser->search, sample->comm);
 }

@@ -1,8 +1,8 @@
 /* The stretch of single events that is in memory. The rest is read when the cursor gets there. */
 #pragma once
 
+#include "tpprof/profile/shortlist.h"
 #include "ui/tui/browser.h"
-#include "ui/tui/shortlist.h"
 
 /* On either side of the place asked for. */
 #define WINDOW_REACH 1000
@@ -23,7 +23,7 @@ struct window_request {
 	void *context;
 };
 
-/* At once from the items in memory, or else by a job. Until then @window stays as it is. */
+/* At once from the samples in memory, or else by a job. Until then @window stays as it is. */
 void window_fill(struct event_window *window, struct browser *browser,
 		 const struct window_request *request);
 void window_release(struct event_window *window);
@@ -33,7 +33,8 @@ static inline size_t window_count(const struct event_window *window)
 	return window->before.count + window->after.count;
 }
 
-static inline const struct kept_item *window_item(const struct event_window *window, size_t index)
+static inline const struct kept_sample *window_sample(const struct event_window *window,
+						      size_t index)
 {
 	if (index < window->before.count)
 		return &window->before.slots.items[window->before.count - 1 - index];

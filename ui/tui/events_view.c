@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include "tpprof/base/escape.h"
+#include "tpprof/profile/annotation.h"
+#include "tpprof/profile/history.h"
 #include "ui/tui/event_lines.h"
 #include "ui/tui/event_text.h"
 #include "ui/tui/event_window.h"
-#include "ui/tui/feed.h"
 #include "ui/tui/labels.h"
-#include "ui/tui/listing.h"
 #include "ui/tui/live.h"
 
 #define THREAD_WIDTH_MAX 23
@@ -20,7 +20,7 @@ struct events_view {
 	struct event_window window;
 	struct scroll scroll;
 	bool loaded;
-	struct rank place;   /* for a feed: where the cursor was before the last refresh */
+	struct rank place;   /* for a history: where the cursor was before the last refresh */
 	enum action pending; /* the move that the next window is being read for */
 	bool finding;        /* or the next window is for a match */
 
@@ -48,19 +48,20 @@ static struct events_view *own(struct view *view)
 	return container_of(view, struct events_view, view);
 }
 
-static const struct kept_item *current(const struct events_view *self)
+static const struct kept_sample *current(const struct events_view *self)
 {
-	return window_count(&self->window) ? window_item(&self->window, self->scroll.cursor) : NULL;
+	return window_count(&self->window) ? window_sample(&self->window, self->scroll.cursor)
+					   : NULL;
 }
 
 static struct id_list current_frames(const struct events_view *self)
 {
-	return stack_frames(self->view.browser->stacks, current(self)->item.stack);
+	return stack_frames(self->view.browser->stacks, current(self)->sample.stack);
 }
 
 static bool has_durations(const struct events_view *self)
 {
-	return topic_has_durations(browser_topic(self->view.browser));
+	return browser_event(self->view.browser)->type->has_durations;
 }
 
 static void enter_stack(struct events_view *self, bool in_stack)
@@ -136,7 +137,7 @@ static struct rank place_to_keep(const struct events_view *self)
 {
 	const struct event_window *window = &self->window;
 
-	if (!self->view.browser->feed)
+	if (!self->view.browser->history)
 		return RANK_FIRST;
 	if (self->in_stack && current(self))
 		return current(self)->rank;
@@ -160,10 +161,10 @@ static int thread_width(const struct events_view *self, size_t end)
 	int width = (int)strlen("Thread");
 
 	for (size_t i = self->scroll.top; i < end; i++) {
-		const struct item *item = &window_item(&self->window, i)->item;
+		const struct sample *sample = &window_sample(&self->window, i)->sample;
 
 		width = MAX(width,
-			    (int)text_width(item->comm) + snprintf(NULL, 0, "/%d", item->tid));
+			    (int)text_width(sample->comm) + snprintf(NULL, 0, "/%d", sample->tid));
 	}
 	return MIN(width, MIN(THREAD_WIDTH_MAX, self->view.box.width / 5)) + 2;
 }
@@ -181,7 +182,7 @@ static void draw_heading(const struct events_view *self, struct pen pen, int thr
 	thread = pen_take(&pen, threads);
 	pen_text(&thread, STYLE_HEADING, "Thread");
 	pen_text(&pen, STYLE_HEADING, "Event");
-	if (browser->feed && !feed_has_all(browser->feed))
+	if (browser->history && !history_has_all(browser->history))
 		pen_text_right(&pen, STYLE_HEADING,
 			       self->window.slowest_first ? "the latest and slowest only "
 							  : "the latest only ");
@@ -201,7 +202,8 @@ static void draw_list(struct events_view *self, struct grid *grid, struct box bo
 	for (size_t i = self->scroll.top; i < end; i++) {
 		struct pen pen = pen_at(grid, box, (int)(i - self->scroll.top));
 
-		draw_event(self->view.browser, pen, &window_item(&self->window, i)->item, threads);
+		draw_event(self->view.browser, pen, &window_sample(&self->window, i)->sample,
+			   threads);
 		if (i == self->scroll.cursor)
 			pen_restyle(pen, self->in_stack ? STYLE_HEADING : STYLE_CURSOR);
 	}
@@ -230,25 +232,25 @@ static void draw_stack(struct events_view *self, struct grid *grid, struct box b
 static void draw_details(struct events_view *self, struct grid *grid, struct box box)
 {
 	const struct browser *browser = self->view.browser;
-	const struct item *item = &current(self)->item;
+	const struct sample *sample = &current(self)->sample;
 	struct pen pen = pen_at(grid, box_take_top(&box, 1), 0);
 	u64 total = self->view.slice->count;
 
-	if (browser->feed)
+	if (browser->history)
 		total = self->window.before.offered + self->window.after.offered;
 	pen_text(&pen, STYLE_DIM, "─ ");
 	pen_printf(&pen, STYLE_PLAIN, "%s of %s",
 		   format_count(window_start(&self->window) + self->scroll.cursor + 1).text,
 		   format_count(total).text);
-	pen_printf(&pen, STYLE_DIM, "  %s, pid %d, tid %d", item->comm, item->pid, item->tid);
-	if (item->cpu >= 0)
-		pen_printf(&pen, STYLE_DIM, ", CPU %d", item->cpu);
-	if (item->period > 1)
-		pen_printf(&pen, STYLE_DIM, ", period %s", format_count(item->period).text);
+	pen_printf(&pen, STYLE_DIM, "  %s, pid %d, tid %d", sample->comm, sample->pid, sample->tid);
+	if (sample->cpu >= 0)
+		pen_printf(&pen, STYLE_DIM, ", CPU %d", sample->cpu);
+	if (sample->period > 1)
+		pen_printf(&pen, STYLE_DIM, ", period %s", format_count(sample->period).text);
 	pen_take(&pen, 1);
 	pen_repeat(&pen, STYLE_DIM, "─", pen_room(&pen));
-	if (item->kind != ITEM_SAMPLE || item->start.format)
-		draw_description(browser, item, grid, &box);
+	if (sample->type->has_durations || sample->start.format)
+		draw_description(browser, sample, grid, &box);
 	draw_stack(self, grid, box);
 }
 
@@ -375,23 +377,23 @@ static void subject(struct view *view, struct subject *subject)
 	struct events_view *self = own(view);
 	struct stacks *stacks = view->browser->stacks;
 	const struct frame *frame;
-	const struct item *item;
+	const struct sample *sample;
 	struct id_list frames;
 
 	if (!current(self))
 		return;
-	item = &current(self)->item;
+	sample = &current(self)->sample;
 	frames = current_frames(self);
 	frame = stacks_frame(stacks,
 			     frames.ids[self->in_stack ? MIN(self->frames.cursor, frames.count - 1)
 						       : likeliest_frame(view->browser, frames)]);
 	subject_add_function(subject, frame->function);
 	subject->line = frame->line;
-	subject_add(subject, (struct focus){ FOCUS_THREAD, .tid = item->tid });
-	if (item->syscall)
-		subject_add(subject, (struct focus){ FOCUS_SYSCALL, .syscall = item->syscall });
-	if (item->errnum)
-		subject_add(subject, (struct focus){ FOCUS_ERRNO, .errnum = item->errnum });
+	subject_add(subject, (struct focus){ FOCUS_THREAD, .tid = sample->tid });
+	if (sample->syscall)
+		subject_add(subject, (struct focus){ FOCUS_SYSCALL, .syscall = sample->syscall });
+	if (sample->errnum)
+		subject_add(subject, (struct focus){ FOCUS_ERRNO, .errnum = sample->errnum });
 }
 
 /* As far as the window goes. */
@@ -403,7 +405,8 @@ static bool find_nearby(struct events_view *self, enum find how)
 	if (how != FIND_FROM_HERE)
 		index += stride;
 	while (index < window_count(&self->window) &&
-	       !item_matches(self->view.browser, &window_item(&self->window, index)->item, &room))
+	       !sample_matches(self->view.browser, &window_sample(&self->window, index)->sample,
+			       &room))
 		index += stride;
 	out_release(&room);
 	if (index >= window_count(&self->window))

@@ -174,11 +174,12 @@ static enum style style_of(const struct flame_view *self, const struct tree_node
 		return STYLE_MATCH;
 	if (node->depth < self->zoom->depth)
 		return STYLE_FLAME_ANCESTOR;
-	if (function->label || function->unnamed)
+	if (function->kind == FRAME_LABEL || function->unnamed)
 		return STYLE_FLAME_LABEL;
 	for (const char *at = function->name; *at; at++)
 		shade = shade * 31 + (u8)*at;
-	return (function->kernel ? STYLE_FLAME_KERNEL : STYLE_FLAME_USER) + shade % FLAME_SHADES;
+	return (function->kind == FRAME_KERNEL ? STYLE_FLAME_KERNEL : STYLE_FLAME_USER) +
+	       shade % FLAME_SHADES;
 }
 
 static void draw_block(const struct flame_view *self, struct pen pen, const struct tree_node *node)

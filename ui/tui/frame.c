@@ -64,9 +64,9 @@ static void draw_trust(struct browser *browser, struct pen *pen, const struct lo
 
 static void draw_title(struct browser *browser, struct pen pen)
 {
-	const struct dataset *dataset = browser->options.dataset;
-	size_t inputs = dataset_input_count(dataset);
-	const char *path = dataset_path(dataset, 0);
+	const struct session *session = browser->options.session;
+	size_t inputs = session_input_count(session);
+	const char *path = session_path(session, 0);
 
 	pen_restyle(pen, STYLE_TITLE);
 	if (browser_load(browser))
@@ -154,13 +154,13 @@ static bool is_in_force(const struct browser *browser, const struct level *level
 
 static void gather_crumbs(struct browser *browser, struct view *view, struct crumbs *crumbs)
 {
-	u32 topics = dataset_topics(browser->options.dataset).count;
+	u32 events = session_events(browser->options.session).count;
 	const struct level *root = browser->levels.items, *last = browser_level(browser);
 	struct outbuf text = { 0 };
 
-	out_str(&text, browser_topic(browser)->name);
-	if (topics > 1)
-		out_printf(&text, " (%u/%u)", browser->settings.topic + 1, topics);
+	out_str(&text, browser_event(browser)->name);
+	if (events > 1)
+		out_printf(&text, " (%u/%u)", browser->settings.event + 1, events);
 	vec_push(crumbs, (struct crumb){ out_detach(&text), (u32)(last - root) });
 	if (root->where && is_in_force(browser, root))
 		add_crumb(crumbs, root->where, (size_t)(last - root));
@@ -237,8 +237,8 @@ static void draw_hints(struct browser *browser, const struct view *view, struct 
 		draw_hint(browser, &pen,
 			  (struct hint){ ACTION_PAUSE,
 					 browser->options.live->paused ? "resume" : "pause" });
-	if (!browser->panel && dataset_topics(browser->options.dataset).count > 1)
-		draw_hint(browser, &pen, (struct hint){ ACTION_NEXT_TOPIC, "event" });
+	if (!browser->panel && session_events(browser->options.session).count > 1)
+		draw_hint(browser, &pen, (struct hint){ ACTION_NEXT_EVENT, "event" });
 	for (const struct hint *hint = view->hints; hint && hint->action; hint++)
 		draw_hint(browser, &pen, *hint);
 	for (size_t i = 0; !browser->panel && i < ARRAY_SIZE(general); i++)

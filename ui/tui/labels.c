@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "tpprof/base/escape.h"
-#include "tpprof/export/wording.h"
-#include "tpprof/tracepoint/syscalls.h"
+#include "tpprof/render/wording.h"
+#include "tpprof/syscall/syscalls.h"
 #include "ui/tui/live.h"
 #include "ui/tui/shorten.h"
 
@@ -42,11 +42,11 @@ struct short_text count_text(u64 count, int width)
 /* The period of a clock is in nanoseconds. */
 static bool weighs_time(const struct browser *browser)
 {
-	const struct topic *topic = browser_topic(browser);
+	const struct event *event = browser_event(browser);
 	enum weight_kind kind = browser_level(browser)->slice->weight_kind;
 
 	return kind == WEIGHT_TIME ||
-	       (kind == WEIGHT_PERIOD && topic->kind == TOPIC_SAMPLES && topic->has_time);
+	       (kind == WEIGHT_PERIOD && !event->type->has_durations && event->has_time);
 }
 
 static const char *weight_noun(const struct browser *browser)
@@ -69,16 +69,16 @@ struct short_text moment_text(const struct browser *browser, u64 time)
 	return format_duration(time - browser->origin);
 }
 
-const char *items_noun(const struct topic *topic)
+const char *samples_noun(const struct event *event)
 {
-	if (topic->kind == TOPIC_WALL || (topic->kind == TOPIC_SAMPLES && topic->is_tracepoint))
+	if (event->type->has_thread_times || (!event->type->has_durations && event->is_tracepoint))
 		return "events";
-	return topic_noun(topic, 0);
+	return event_noun(event, 0);
 }
 
 void write_amount(const struct browser *browser, u64 count, u64 weight, struct outbuf *out)
 {
-	const char *noun = items_noun(browser_topic(browser));
+	const char *noun = samples_noun(browser_event(browser));
 
 	out_printf(out, "%s %.*s", format_count(count).text, (int)strlen(noun) - (count == 1),
 		   noun);
@@ -98,7 +98,7 @@ static struct short_text capitalized(const char *word)
 
 struct short_text count_title(const struct browser *browser)
 {
-	return capitalized(items_noun(browser_topic(browser)));
+	return capitalized(samples_noun(browser_event(browser)));
 }
 
 struct short_text weight_title(const struct browser *browser)
@@ -168,8 +168,8 @@ void pen_function(struct pen *pen, const struct browser *browser, u32 id)
 {
 	const struct function *function = stacks_function(browser->stacks, id);
 	enum style style = search_matches(&browser->search, function->name) ? STYLE_MATCH
-			   : function->label                                ? STYLE_LABEL
-			   : function->kernel                               ? STYLE_KERNEL
+			   : function->kind == FRAME_LABEL                  ? STYLE_LABEL
+			   : function->kind == FRAME_KERNEL                 ? STYLE_KERNEL
 			   : function->unnamed                              ? STYLE_DIM
 									    : STYLE_PLAIN;
 	struct outbuf name = { 0 };
@@ -219,11 +219,11 @@ bool draw_if_empty(const struct view *view, struct grid *grid, struct box box)
 
 	if (view->slice->members.count)
 		return false;
-	out_printf(&text, "No %s%s.", items_noun(browser_topic(browser)),
+	out_printf(&text, "No %s%s.", samples_noun(browser_event(browser)),
 		   live_is_running(browser) ? " yet" : " here");
 	if (browser->levels.count > 1)
 		out_str(&text, " Esc goes back.");
-	if (dataset_topics(browser->options.dataset).count > 1)
+	if (session_events(browser->options.session).count > 1)
 		out_str(&text, " Tab shows the next event.");
 	draw_absence(grid, box, out_cstr(&text));
 	out_release(&text);

@@ -20,7 +20,7 @@ struct short_text weight_text(const struct browser *browser, u64 weight);
 /* "1.25 s": since the recording began. */
 struct short_text moment_text(const struct browser *browser, u64 time);
 /* "samples", "calls" */
-const char *items_noun(const struct topic *topic);
+const char *samples_noun(const struct event *event);
 /* "12 calls, time 1.50 ms" */
 void write_amount(const struct browser *browser, u64 count, u64 weight, struct outbuf *out);
 /* For headings: "Calls", "Time". */

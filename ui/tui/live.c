@@ -2,9 +2,9 @@
 #include "ui/tui/live.h"
 
 #include "tpprof/base/units.h"
+#include "tpprof/profile/history.h"
 #include "ui/tui/browser.h"
 #include "ui/tui/commands.h"
-#include "ui/tui/feed.h"
 
 /* An empty screen is not kept for a whole interval. */
 #define FIRST_REFRESH (250 * NSEC_PER_MSEC)
@@ -20,13 +20,13 @@ const char *live_state(const struct browser *browser)
 
 	if (live->ended)
 		return "ENDED";
-	return live->paused ? "PAUSED" : live->aging.decays ? "LIVE, decaying" : "LIVE";
+	return live->paused ? "PAUSED" : live->decay.decays ? "LIVE, decaying" : "LIVE";
 }
 
-static struct sink *connect_feed(struct browser *browser)
+static struct sink *connect_history(struct browser *browser)
 {
-	return feed_sink(browser->feed,
-			 browser->options.live->paused ? NULL : browser_load(browser)->profile);
+	return history_sink(browser->history,
+			    browser->options.live->paused ? NULL : browser_load(browser)->profile);
 }
 
 static void start_afresh(struct browser *browser)
@@ -37,12 +37,12 @@ static void start_afresh(struct browser *browser)
 	browser_forget(browser);
 	load_free(root->load);
 	root->load = load_new(browser);
-	if (live->scan)
-		scan_quality(live->scan, &root->load->quality);
-	feed_clear(browser->feed);
+	if (live->query)
+		query_quality(live->query, &root->load->quality);
+	history_clear(browser->history);
 	live->paused = false;
-	aging_start(&live->aging, root->load->profile, live->scan);
-	connect_feed(browser);
+	decay_start(&live->decay, root->load->profile, live->query);
+	connect_history(browser);
 	browser->origin = monotonic_now();
 	live->next_refresh = browser->origin + MIN(live->interval, FIRST_REFRESH);
 }
@@ -53,11 +53,11 @@ struct error *live_restart(struct browser *browser)
 	struct selection selection = browser_selection(browser);
 
 	start_afresh(browser);
-	if (!live->scan)
-		return scan_new(browser->options.dataset, &selection, connect_feed(browser),
-				&live->scan);
+	if (!live->query)
+		return query_new(browser->options.session, &selection, connect_history(browser),
+				 &live->query);
 	browser_say(browser, "Counting starts again from now");
-	return scan_select(live->scan, &selection);
+	return query_select(live->query, &selection);
 }
 
 static void refresh(struct browser *browser)
@@ -66,17 +66,17 @@ static void refresh(struct browser *browser)
 	struct load *load = browser_load(browser);
 
 	browser_forget(browser);
-	aging_step(&live->aging, load->profile, live->scan, !live->paused);
+	decay_step(&live->decay, load->profile, live->query, !live->paused);
 	if (!live->paused) {
-		feed_drop_ongoing(browser->feed);
+		history_drop_ongoing(browser->history);
 		profile_drop_ongoing(load->profile);
-		scan_show_ongoing(live->scan);
+		query_show_ongoing(live->query);
 		load->from = browser->origin;
-		load->to = MAX(load->to, scan_time(live->scan));
+		load->to = MAX(load->to, query_time(live->query));
 	}
-	scan_quality(live->scan, &load->quality);
-	if (!browser->topic_chosen)
-		browser->settings.topic = load_busy_topic(load, browser->settings.topic, 1);
+	query_quality(live->query, &load->quality);
+	if (!browser->event_chosen)
+		browser->settings.event = load_busy_event(load, browser->settings.event, 1);
 	live->next_refresh = monotonic_now() + live->interval;
 }
 
@@ -97,7 +97,7 @@ static void fix_filter(struct browser *browser)
 bool live_work(struct browser *browser)
 {
 	struct tui_live *live = browser->options.live;
-	struct error *error = scan_step(live->scan, &live->ended);
+	struct error *error = query_step(live->query, &live->ended);
 
 	command_output_read(&live->output);
 	if (error) {
@@ -106,7 +106,7 @@ bool live_work(struct browser *browser)
 		return true;
 	}
 	if (!live->ended && monotonic_now() < live->next_refresh &&
-	    !aging_is_urgent(browser_load(browser)->profile))
+	    !decay_is_urgent(browser_load(browser)->profile))
 		return false;
 	refresh(browser);
 	if (live->ended) {
@@ -119,7 +119,7 @@ bool live_work(struct browser *browser)
 void live_release(struct browser *browser)
 {
 	if (browser->options.live)
-		scan_free(browser->options.live->scan);
+		query_free(browser->options.live->query);
 }
 
 void steer_live(struct browser *browser, enum action action)
@@ -131,16 +131,16 @@ void steer_live(struct browser *browser, enum action action)
 	} else if (action == ACTION_RESET) {
 		start_afresh(browser);
 	} else if (action == ACTION_DECAY) {
-		live->aging.decays ^= true;
-		if (live->aging.decays)
+		live->decay.decays ^= true;
+		if (live->decay.decays)
 			browser_say(browser, "Weights halve every %s",
-				    format_duration(live->aging.half_life).text);
+				    format_duration(live->decay.half_life).text);
 		else
 			browser_say(browser, "Weights add up without decay");
 	} else {
 		refresh(browser);
 		live->paused ^= true;
-		connect_feed(browser);
+		connect_history(browser);
 		if (live->paused)
 			browser_say(browser, "Events are not counted until p resumes");
 	}

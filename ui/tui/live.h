@@ -1,7 +1,7 @@
 /* The browser on a live source: tpprof top. */
 #pragma once
 
-#include "ui/aging.h"
+#include "tpprof/profile/decay.h"
 #include "ui/command_output.h"
 
 struct browser;
@@ -10,13 +10,13 @@ struct browser;
 struct tui_live {
 	const char *title;
 	u64 interval; /* between refreshes */
-	struct aging aging;
+	struct decay decay;
 	struct command_output output;
 
 	bool ended; /* the source came to its end */
 	int signal; /* that ended the browser, or 0 */
 
-	struct scan *scan; /* this and the rest belong to whatever shows the profile */
+	struct query *query; /* this and the rest belong to whatever shows the profile */
 	u64 next_refresh;
 	bool paused;
 };

@@ -1,7 +1,7 @@
-/* Deciding when a new scan is needed, and running it as a job. */
+/* Deciding when a new query is needed, and running it as a job. */
 #include "tpprof/base/units.h"
+#include "tpprof/profile/history.h"
 #include "ui/tui/browser.h"
-#include "ui/tui/feed.h"
 #include "ui/tui/live.h"
 
 #define OPENING_ITEMS 2000
@@ -12,7 +12,7 @@ struct load_job {
 	struct sink sink;
 	struct browser *browser;
 	struct load *load;
-	struct scan *scan;
+	struct query *query;
 	bool scanned;
 	u32 named; /* stacks whose frames have names */
 };
@@ -26,7 +26,7 @@ struct load *load_new(const struct browser *browser)
 	};
 	struct load *load = mem_new(struct load);
 
-	load->profile = profile_new(browser->options.dataset, &options);
+	load->profile = profile_new(browser->options.session, &options);
 	load->opening.limit = OPENING_ITEMS;
 	load->weight = options.weight;
 	load->where = mem_strdup(browser_selection(browser).where ?: "");
@@ -43,15 +43,15 @@ void load_free(struct load *load)
 	free(load);
 }
 
-u32 load_busy_topic(const struct load *load, u32 start, u32 step)
+u32 load_busy_event(const struct load *load, u32 start, u32 step)
 {
-	u32 count = dataset_topics(profile_dataset(load->profile)).count, topic = start % count;
+	u32 count = session_events(profile_session(load->profile)).count, event = start % count;
 
-	for (u32 i = 0; i < count && !profile_entries(load->profile, topic) &&
-			!profile_timeline(load->profile, topic);
+	for (u32 i = 0; i < count && !profile_entries(load->profile, event) &&
+			!profile_timeline(load->profile, event);
 	     i++)
-		topic = (topic + step) % count;
-	return topic;
+		event = (event + step) % count;
+	return event;
 }
 
 static bool is_field(const struct weight *weight)
@@ -74,7 +74,7 @@ bool load_has_settings(const struct browser *browser)
 
 struct error *load_check_again(const struct browser *browser, const char *what)
 {
-	if (!browser->feed || live_is_running(browser))
+	if (!browser->history || live_is_running(browser))
 		return NULL;
 	return error_remedy(
 		error_new("%s takes another reading of the events, which are gone", what),
@@ -82,13 +82,13 @@ struct error *load_check_again(const struct browser *browser, const char *what)
 				      : "save the stream to a file, and open that with -i");
 }
 
-static void take_item(struct sink *sink, const struct item *item)
+static void take_sample(struct sink *sink, const struct sample *sample)
 {
 	struct load *load = container_of(sink, struct load_job, sink)->load;
 	struct sink *profile = profile_sink(load->profile);
 
-	profile->item(profile, item);
-	shortlist_offer(&load->opening, item, rank_of(item, load->opening.offered, false));
+	profile->sample(profile, sample);
+	shortlist_offer(&load->opening, sample, rank_of(sample, load->opening.offered, false));
 }
 
 /* Naming can take longer than reading, so it too is done a little at a time. */
@@ -99,7 +99,7 @@ static struct error *load_step(struct job *job, bool *done)
 	u64 deadline = monotonic_now() + NAMING_SLICE;
 
 	if (!loading->scanned)
-		return scan_step(loading->scan, &loading->scanned);
+		return query_step(loading->query, &loading->scanned);
 	job->title = "Naming functions";
 	while (loading->named < stacks_count(stacks) && monotonic_now() < deadline)
 		stack_frames(stacks, loading->named++);
@@ -112,11 +112,11 @@ static double load_progress(const struct job *job)
 	const struct load_job *loading = container_of(job, struct load_job, job);
 
 	if (!loading->scanned)
-		return scan_progress(loading->scan);
+		return query_progress(loading->query);
 	return (double)loading->named / MAX(stacks_count(loading->browser->stacks), 1);
 }
 
-/* The latest level that selects other items than the one before it. */
+/* The latest level that selects other samples than the one before it. */
 static struct level *loading_level(const struct browser *browser)
 {
 	struct level *level = browser_level(browser);
@@ -126,7 +126,7 @@ static struct level *loading_level(const struct browser *browser)
 	return level;
 }
 
-/* Goes back to something that can be shown without a scan. */
+/* Goes back to something that can be shown without a query. */
 static void undo(struct browser *browser)
 {
 	while (!loading_level(browser)->load)
@@ -145,16 +145,16 @@ static void take_load(struct load_job *loading)
 	struct level *level = loading_level(browser);
 	struct load *load = loading->load;
 
-	scan_quality(loading->scan, &load->quality);
+	query_quality(loading->query, &load->quality);
 	shortlist_settle(&load->opening);
 	load->partial = !loading->scanned;
 	if (!level->time) {
-		load->from = scan_summary(loading->scan)->first_time;
-		load->to = scan_summary(loading->scan)->last_time;
+		load->from = query_summary(loading->query)->first_time;
+		load->to = query_summary(loading->query)->last_time;
 	}
 	if (!browser_load(browser)) {
-		browser->settings.topic = load_busy_topic(load, 0, 1);
-		browser->origin = scan_summary(loading->scan)->first_time;
+		browser->settings.event = load_busy_event(load, 0, 1);
+		browser->origin = query_summary(loading->query)->first_time;
 	}
 	browser_forget(browser);
 	load_free(level->load);
@@ -176,7 +176,7 @@ static void load_finish(struct job *job, bool complete)
 		undo(browser);
 		browser_say(browser, "Cancelled");
 	}
-	scan_free(loading->scan);
+	query_free(loading->query);
 	load_free(loading->load);
 	free(loading);
 }
@@ -190,13 +190,13 @@ static struct error *start_job(struct browser *browser)
 
 	*loading = (struct load_job){
 		.job = { "Reading the recording", load_step, load_progress, load_finish },
-		.sink = { .item = take_item, .wants_stacks = true },
+		.sink = { .sample = take_sample, .wants_stacks = true },
 		.browser = browser,
 		.load = load_new(browser),
 	};
-	if (browser->feed)
-		sink = feed_sink(browser->feed, loading->load->profile);
-	error = scan_new(browser->options.dataset, &selection, sink, &loading->scan);
+	if (browser->history)
+		sink = history_sink(browser->history, loading->load->profile);
+	error = query_new(browser->options.session, &selection, sink, &loading->query);
 	if (error) {
 		load_free(loading->load);
 		free(loading);
@@ -208,8 +208,8 @@ static struct error *start_job(struct browser *browser)
 
 struct error *load_first(struct browser *browser)
 {
-	if (!dataset_can_rescan(browser->options.dataset))
-		browser->feed = feed_new(browser->stacks);
+	if (!session_can_rescan(browser->options.session))
+		browser->history = history_new(browser->stacks);
 	return browser->options.live ? live_restart(browser) : start_job(browser);
 }
 
@@ -218,7 +218,7 @@ void browser_sync(struct browser *browser)
 	const char *where = browser_selection(browser).where ?: "";
 	struct error *error = NULL;
 
-	if (browser->feed) {
+	if (browser->history) {
 		if (live_is_running(browser) && (!load_has_settings(browser) ||
 						 strcmp(browser_load(browser)->where, where) != 0))
 			error = live_restart(browser);

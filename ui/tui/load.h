@@ -1,8 +1,8 @@
-/* Profiles, and the scans that fill them when what is in hand cannot answer. */
+/* Profiles, and the queries that fill them when what is in hand cannot answer. */
 #pragma once
 
-#include "tpprof/analysis/profile.h"
-#include "ui/tui/shortlist.h"
+#include "tpprof/profile/profile.h"
+#include "tpprof/profile/shortlist.h"
 
 struct browser;
 
@@ -10,20 +10,20 @@ struct browser;
 struct load {
 	struct profile *profile;
 	struct quality quality;
-	struct shortlist opening; /* a file's first items, so that listing them takes no scan */
+	struct shortlist opening; /* a file's first items, so that annotation them takes no query */
 	u64 from, to;             /* the time that was looked at; 0 if unknown */
 	struct weight weight;
 	char *where;
-	bool partial; /* the user stopped its scan */
+	bool partial; /* the user stopped its query */
 };
 
 /* Empty, for the browser's settings and filter. */
 struct load *load_new(const struct browser *browser);
 void load_free(struct load *load);
-/* The first topic with items, from @start in strides of @step; @start if there is none. */
-u32 load_busy_topic(const struct load *load, u32 start, u32 step);
+/* The first event with items, from @start in strides of @step; @start if there is none. */
+u32 load_busy_event(const struct load *load, u32 start, u32 step);
 
-/* Starts the first scan. A bad selection is refused here. */
+/* Starts the first query. A bad selection is refused here. */
 MUST_CHECK struct error *load_first(struct browser *browser);
 /* For a pipe: an error saying that @what would take a second reading. Otherwise NULL. */
 MUST_CHECK struct error *load_check_again(const struct browser *browser, const char *what);

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "tpprof/analysis/rows.h"
 #include "tpprof/base/map.h"
+#include "tpprof/profile/rows.h"
 
 struct line {
 	size_t row;

@@ -16,7 +16,7 @@
 #define WIDTH_FOR_COUNT 80
 #define WIDTH_FOR_BAR 100
 
-struct table {
+struct outline_layout {
 	const struct browser *browser;
 	const struct slice *slice;
 	struct outline *outline;
@@ -47,7 +47,7 @@ static u32 function_of(struct outline *outline, struct line line)
  * An only child stays under its parent, so that a long chain does not run off to the right; but not
  * under an outermost line, where it would look like another of those.
  */
-static bool has_guide(const struct table *table, const struct tree_node *node)
+static bool has_guide(const struct outline_layout *table, const struct tree_node *node)
 {
 	bool hidden_root = !table->outline->rows &&
 			   tree_root(table->outline->trees.items[0])->function == NO_FUNCTION;
@@ -56,7 +56,7 @@ static bool has_guide(const struct table *table, const struct tree_node *node)
 	return depth == 1 || (depth > 1 && node->parent->child_count > 1);
 }
 
-static int guide_count(const struct table *table, const struct tree_node *node)
+static int guide_count(const struct outline_layout *table, const struct tree_node *node)
 {
 	int count = 0;
 
@@ -66,7 +66,8 @@ static int guide_count(const struct table *table, const struct tree_node *node)
 }
 
 /* From the right: the guides of the outermost nodes are the ones that may not fit. */
-static void draw_guides(const struct table *table, struct pen *pen, const struct tree_node *own)
+static void draw_guides(const struct outline_layout *table, struct pen *pen,
+			const struct tree_node *own)
 {
 	int count = guide_count(table, own);
 	int shown = MIN(MAX(count - table->hidden_guides, 0), pen_room(pen) * 2 / 3 / GUIDE_WIDTH);
@@ -86,10 +87,10 @@ static void draw_guides(const struct table *table, struct pen *pen, const struct
 		pen_repeat(&edge, STYLE_DIM, "…", 1);
 }
 
-static void draw_marker(const struct table *table, struct pen *pen, struct line line)
+static void draw_marker(const struct outline_layout *table, struct pen *pen, struct line line)
 {
 	bool unbuilt = !line.node && !table->outline->trees.items[line.row];
-	bool has_children = unbuilt ? browser_topic(table->browser)->has_stacks
+	bool has_children = unbuilt ? browser_event(table->browser)->has_stacks
 				    : outline_node(table->outline, line)->has_children;
 
 	pen_text(pen, STYLE_ACCENT,
@@ -98,7 +99,7 @@ static void draw_marker(const struct table *table, struct pen *pen, struct line 
 							 : "▸ ");
 }
 
-static void draw_values(const struct table *table, struct pen *pen, const struct row *row)
+static void draw_values(const struct outline_layout *table, struct pen *pen, const struct row *row)
 {
 	const struct key_list *keys = &table->outline->rows->keys;
 	struct outbuf text = { 0 };
@@ -123,7 +124,7 @@ struct amounts {
 	bool has_self;
 };
 
-static struct amounts amounts_of(const struct table *table, struct line line)
+static struct amounts amounts_of(const struct outline_layout *table, struct line line)
 {
 	const struct tree_node *node;
 
@@ -140,7 +141,7 @@ static struct amounts amounts_of(const struct table *table, struct line line)
 				 table->outline->direction == TOWARDS_CALLEES };
 }
 
-static void draw_amounts(const struct table *table, struct pen *pen, struct line line)
+static void draw_amounts(const struct outline_layout *table, struct pen *pen, struct line line)
 {
 	struct amounts amounts = amounts_of(table, line);
 	u64 whole = table->slice->weight;
@@ -162,7 +163,7 @@ static void draw_amounts(const struct table *table, struct pen *pen, struct line
 	pen_take(pen, !!table->bar);
 }
 
-static void draw_line(const struct table *table, struct pen pen, struct line line)
+static void draw_line(const struct outline_layout *table, struct pen pen, struct line line)
 {
 	u32 function = function_of(table->outline, line);
 	struct pen binary;
@@ -182,7 +183,7 @@ static void draw_line(const struct table *table, struct pen pen, struct line lin
 	pen_text(&binary, STYLE_DIM, binary_label(table->browser, function));
 }
 
-static void draw_heading(const struct table *table, struct pen pen)
+static void draw_heading(const struct outline_layout *table, struct pen pen)
 {
 	const struct browser *browser = table->browser;
 	const struct outline *outline = table->outline;
@@ -210,7 +211,7 @@ static void draw_heading(const struct table *table, struct pen pen)
 }
 
 /* Each key gets what its values on the screen need; the widest give way first. */
-static void fit_keys(struct table *table, int room, const struct line *lines, int count)
+static void fit_keys(struct outline_layout *table, int room, const struct line *lines, int count)
 {
 	const struct rows *rows = table->outline->rows;
 	struct outbuf text = { 0 };
@@ -235,7 +236,7 @@ static void fit_keys(struct table *table, int room, const struct line *lines, in
 	out_release(&text);
 }
 
-static bool has_totals(const struct table *table)
+static bool has_totals(const struct outline_layout *table)
 {
 	const struct rows *rows = table->outline->rows;
 	bool of_frames = false;
@@ -248,7 +249,7 @@ static bool has_totals(const struct table *table)
 }
 
 /* Returns the room that is left for names. */
-static int choose_columns(struct table *table, int width)
+static int choose_columns(struct outline_layout *table, int width)
 {
 	const struct outline *outline = table->outline;
 	bool weighed = weight_differs_from_count(table->slice);
@@ -272,7 +273,9 @@ static int choose_columns(struct table *table, int width)
 void draw_outline(const struct view *view, struct outline *outline, struct grid *grid,
 		  struct box box, const struct line *lines, int count, int cursor)
 {
-	struct table table = { .browser = view->browser, .slice = view->slice, .outline = outline };
+	struct outline_layout table = { .browser = view->browser,
+					.slice = view->slice,
+					.outline = outline };
 	int room = choose_columns(&table, box.width);
 
 	/* On a very wide screen the binary stays within sight of its name. */

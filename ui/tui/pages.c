@@ -1,7 +1,7 @@
 /* Panels of text: the keys, the quality account, and the output of top's command. */
 #include <limits.h>
 
-#include "tpprof/export/wording.h"
+#include "tpprof/render/wording.h"
 #include "ui/tui/commands.h"
 #include "ui/tui/labels.h"
 #include "ui/tui/live.h"
@@ -107,8 +107,8 @@ static void write_quality(struct sheet *sheet)
 
 	if (load->partial)
 		findings[count++] = partial;
-	if (browser->options.live && browser->options.live->aging.dropped)
-		findings[count++] = aging_finding(&browser->options.live->aging);
+	if (browser->options.live && browser->options.live->decay.dropped)
+		findings[count++] = decay_finding(&browser->options.live->decay);
 	pen_printf(&pen, STYLE_PLAIN, "%s stacks with %s frames were looked at.",
 		   format_count(load->quality.stacks).text,
 		   format_count(load->quality.frames).text);

@@ -128,13 +128,13 @@ struct tree_node *tree_search_previous(const struct tree_search *search, struct 
 
 static void find(struct browser *browser, enum find how)
 {
-	const struct topic *topic = browser_topic(browser);
+	const struct event *event = browser_event(browser);
 	struct view *view = browser_view(browser);
 
 	if (view->ops->find && view->ops->find(view, how))
 		return;
 	/* Fields and arguments are only in single events. */
-	if (!browser->panel && (topic->is_tracepoint || topic->kind == TOPIC_CALLS))
+	if (!browser->panel && (event->is_tracepoint || event->type->has_results))
 		events_view_search(browser_view_named(browser, VIEW_EVENTS));
 	else
 		browser_say(browser, "No match for '%s'", browser->search.text);

@@ -1,7 +1,7 @@
 /* The text being searched for, and where it is in a call tree. */
 #pragma once
 
-#include "tpprof/analysis/tree.h"
+#include "tpprof/profile/tree.h"
 
 /* Part of a name in any letter case, or with * or ? a pattern for all of it. Ready when zeroed. */
 struct search {

@@ -1,6 +1,6 @@
 /* Changing the sort keys, the weight and the filter. */
 #include "tpprof/base/map.h"
-#include "tpprof/tracepoint/syscalls.h"
+#include "tpprof/syscall/syscalls.h"
 #include "ui/tui/commands.h"
 #include "ui/tui/labels.h"
 
@@ -33,7 +33,7 @@ static struct words all_names(struct browser *browser)
 	for (const char *const *name = key_names; *name; name++)
 		words_add(&names, *name);
 	add_arguments(browser, false, &names);
-	topic_field_names(browser->options.dataset, browser->settings.topic, false, &fields);
+	event_field_names(browser->options.session, browser->settings.event, false, &fields);
 	vec_for_each(field, &fields)
 		if (!words_contain(&names, *field))
 			words_add(&names, *field);
@@ -64,7 +64,7 @@ static struct error *accept_keys(struct browser *browser, const char *text)
 
 	settings.keys.count = 0;
 	if (text[strspn(text, " ,")])
-		error = key_list_parse(browser->options.dataset, text, &settings.keys);
+		error = key_list_parse(browser->options.session, text, &settings.keys);
 	error = error ?: apply(browser, &settings, "sorting by that");
 	if (!error)
 		show_view(browser, ACTION_FUNCTIONS);
@@ -89,7 +89,7 @@ void choose_keys(struct browser *browser, enum action action UNUSED)
 static void accept_weight(struct browser *browser, const struct menu_item *item)
 {
 	struct browser_settings settings = browser->settings;
-	struct error *error = weight_parse(browser->options.dataset, item->text, &settings.weight);
+	struct error *error = weight_parse(browser->options.session, item->text, &settings.weight);
 
 	error = error ?: apply(browser, &settings, "that weight");
 	if (error)
@@ -109,7 +109,7 @@ static void offer_weight(struct browser *browser, struct menu *menu, const char 
 static void offer_field(struct browser *browser, struct menu *menu, const char *field)
 {
 	struct weight weight;
-	struct error *error = weight_parse(browser->options.dataset, field, &weight);
+	struct error *error = weight_parse(browser->options.session, field, &weight);
 	bool hidden = error || weight.kind != WEIGHT_FIELD || weight.field.kind != KEY_FIELD;
 	char *name = mem_printf("%s%s", hidden ? "field." : "", field);
 
@@ -120,20 +120,20 @@ static void offer_field(struct browser *browser, struct menu *menu, const char *
 
 void choose_weight(struct browser *browser, enum action action UNUSED)
 {
-	const struct topic *topic = browser_topic(browser);
+	const struct event *event = browser_event(browser);
 	struct menu *menu = menu_open(browser, "Weight");
 	struct words fields = { 0 };
 
-	offer_weight(browser, menu, "count", mem_printf("number of %s", items_noun(topic)));
-	if (topic->has_time)
+	offer_weight(browser, menu, "count", mem_printf("number of %s", samples_noun(event)));
+	if (event->has_time)
 		offer_weight(browser, menu, "time", mem_strdup("time spent"));
-	if (topic->kind == TOPIC_SAMPLES)
+	if (!event->type->has_durations)
 		offer_weight(browser, menu, "period", mem_strdup("events that samples stand for"));
-	if (topic->kind == TOPIC_CALLS) {
+	if (event->type->has_results) {
 		offer_weight(browser, menu, "ret", mem_strdup("sum of results, such as bytes"));
 		add_arguments(browser, true, &fields);
-	} else if (topic->kind == TOPIC_SAMPLES || topic->kind == TOPIC_SPANS) {
-		topic_field_names(browser->options.dataset, browser->settings.topic, true, &fields);
+	} else if (!event->type->has_waits) {
+		event_field_names(browser->options.session, browser->settings.event, true, &fields);
 	}
 	vec_for_each(field, &fields)
 		offer_field(browser, menu, *field);
@@ -151,7 +151,7 @@ static struct error *accept_filter(struct browser *browser, const char *text)
 		return NULL;
 	selection.where = *text ? text : NULL;
 	error = load_check_again(browser, "a filter")
-			?: selection_check(browser->options.dataset, &selection);
+			?: selection_check(browser->options.session, &selection);
 	if (error)
 		return error;
 	if (level->kind == LEVEL_FILTER && !strcmp(text, level[-1].where ?: "")) {

@@ -1,7 +1,7 @@
 /* The source panel. Without the file's text it still lists the lines that have weight. */
 #include "tpprof/base/escape.h"
+#include "tpprof/profile/annotation.h"
 #include "ui/tui/labels.h"
-#include "ui/tui/listing.h"
 
 #define TAB_WIDTH 8
 #define NUMBER_WIDTH 6
@@ -13,13 +13,13 @@ struct source_view {
 	u32 function;
 	u32 wanted_line; /* to start at; 0 for the heaviest */
 	bool placed;     /* the cursor has been put there */
-	struct listing listing;
+	struct annotation annotation;
 	struct scroll scroll;
 	int left; /* columns scrolled off */
 };
 
 static const struct hint hints[] = {
-	{ ACTION_NEXT_TOPIC, "next weighted line" },
+	{ ACTION_NEXT_EVENT, "next weighted line" },
 	{ ACTION_SEARCH, "search" },
 	{ ACTION_NONE, NULL },
 };
@@ -30,54 +30,56 @@ static struct source_view *own(struct view *view)
 }
 
 /* A file that is too short for its weights is not the one that was compiled. */
-static bool shows_text(const struct listing *listing)
+static bool shows_text(const struct annotation *annotation)
 {
-	return listing->lines.count && (!listing->weights.count ||
-					vec_last(&listing->weights).line <= listing->lines.count);
+	return annotation->lines.count &&
+	       (!annotation->weights.count ||
+		vec_last(&annotation->weights).line <= annotation->lines.count);
 }
 
-static size_t row_count(const struct listing *listing)
+static size_t row_count(const struct annotation *annotation)
 {
-	return shows_text(listing) ? listing->lines.count : listing->weights.count;
+	return shows_text(annotation) ? annotation->lines.count : annotation->weights.count;
 }
 
-static u32 line_at(const struct listing *listing, size_t row)
+static u32 line_at(const struct annotation *annotation, size_t row)
 {
-	return shows_text(listing) ? (u32)row + 1 : listing->weights.items[row].line;
+	return shows_text(annotation) ? (u32)row + 1 : annotation->weights.items[row].line;
 }
 
-static size_t row_of(const struct listing *listing, const struct line_weight *weight)
+static size_t row_of(const struct annotation *annotation, const struct line_weight *weight)
 {
-	return shows_text(listing) ? weight->line - 1 : (size_t)(weight - listing->weights.items);
+	return shows_text(annotation) ? weight->line - 1
+				      : (size_t)(weight - annotation->weights.items);
 }
 
 static void build(struct view *view)
 {
-	own(view)->listing.symfs = view->browser->options.symfs;
-	listing_update(&own(view)->listing, view->slice, own(view)->function);
-	view->hints = own(view)->listing.file ? hints : NULL;
+	own(view)->annotation.symfs = view->browser->options.symfs;
+	annotation_update(&own(view)->annotation, view->slice, own(view)->function);
+	view->hints = own(view)->annotation.file ? hints : NULL;
 }
 
 static void release(struct view *view)
 {
-	listing_release(&own(view)->listing);
+	annotation_release(&own(view)->annotation);
 }
 
 /* The function's head is shown too, if both fit. */
 static void place_cursor(struct source_view *self)
 {
-	const struct listing *listing = &self->listing;
-	const struct line_weight *chosen = listing_weight(listing, self->wanted_line);
+	const struct annotation *annotation = &self->annotation;
+	const struct line_weight *chosen = annotation_weight(annotation, self->wanted_line);
 	size_t height = (size_t)self->view.box.height, above = height / 2;
 
 	if (!chosen) {
-		chosen = listing->weights.items;
-		vec_for_each(weight, &listing->weights)
+		chosen = annotation->weights.items;
+		vec_for_each(weight, &annotation->weights)
 			chosen = weight->total > chosen->total ? weight : chosen;
 	}
-	if (listing->first_line && chosen->line - listing->first_line + 4 < height)
-		above = chosen->line - listing->first_line + 1;
-	self->scroll.cursor = row_of(listing, chosen);
+	if (annotation->first_line && chosen->line - annotation->first_line + 4 < height)
+		above = chosen->line - annotation->first_line + 1;
+	self->scroll.cursor = row_of(annotation, chosen);
 	self->scroll.top = self->scroll.cursor - MIN(above, self->scroll.cursor);
 	self->placed = true;
 }
@@ -107,21 +109,21 @@ static int weight_width(const struct source_view *self)
 
 static void draw_row(const struct source_view *self, struct pen pen, u32 line)
 {
-	const struct listing *listing = &self->listing;
-	const struct line_weight *weight = listing_weight(listing, line);
+	const struct annotation *annotation = &self->annotation;
+	const struct line_weight *weight = annotation_weight(annotation, line);
 	struct outbuf text = { 0 };
 
 	if (weight) {
-		pen_share(&pen, weight->self, listing->total);
-		pen_share(&pen, weight->total, listing->total);
+		pen_share(&pen, weight->self, annotation->total);
+		pen_share(&pen, weight->total, annotation->total);
 		pen_number(&pen, weight_width(self), STYLE_PLAIN,
 			   weight_text(self->view.browser, weight->total).text);
 	} else {
 		pen_take(&pen, 2 * SHARE_WIDTH + weight_width(self));
 	}
 	pen_printf(&pen, STYLE_DIM, " %*u │ ", NUMBER_WIDTH - 1, line);
-	if (shows_text(listing))
-		expand_tabs(listing->lines.items[line - 1], self->left, &text);
+	if (shows_text(annotation))
+		expand_tabs(annotation->lines.items[line - 1], self->left, &text);
 	pen_searched(&pen, self->view.browser, weight ? STYLE_STRONG : STYLE_PLAIN,
 		     out_cstr(&text));
 	out_release(&text);
@@ -129,7 +131,7 @@ static void draw_row(const struct source_view *self, struct pen pen, u32 line)
 
 static void draw_heading(const struct source_view *self, struct pen pen)
 {
-	const char *file = self->listing.file;
+	const char *file = self->annotation.file;
 
 	pen_restyle(pen, STYLE_HEADING);
 	pen_heading(&pen, SHARE_WIDTH, "Self", false);
@@ -143,46 +145,47 @@ static void draw_heading(const struct source_view *self, struct pen pen)
 
 static void draw_summary(const struct source_view *self, struct pen pen)
 {
-	const struct listing *listing = &self->listing;
+	const struct annotation *annotation = &self->annotation;
 
 	pen_printf(&pen, STYLE_DIM, " Shares are of this function's %s (%s of all)",
-		   weight_text(self->view.browser, listing->total).text,
-		   share_text(listing->total, self->view.slice->weight).text);
-	if (listing->elsewhere)
+		   weight_text(self->view.browser, annotation->total).text,
+		   share_text(annotation->total, self->view.slice->weight).text);
+	if (annotation->elsewhere)
 		pen_printf(&pen, STYLE_LABEL, "; %s is not in this file",
-			   share_text(listing->elsewhere, listing->total).text);
+			   share_text(annotation->elsewhere, annotation->total).text);
 }
 
-static void write_problem(const struct listing *listing, struct outbuf *out)
+static void write_problem(const struct annotation *annotation, struct outbuf *out)
 {
-	const struct error *problem = listing->problem;
+	const struct error *problem = annotation->problem;
 
-	if (listing->lines.count && !shows_text(listing))
+	if (annotation->lines.count && !shows_text(annotation))
 		out_printf(out, "%s has only %zu lines, so it is not the file that was compiled",
-			   listing->file, listing->lines.count);
+			   annotation->file, annotation->lines.count);
 	else if (problem)
 		out_printf(out, "%s%s%s", problem->cause, problem->remedy ? ";\n" : "",
 			   problem->remedy ?: "");
-	else if (!listing->file)
+	else if (!annotation->file)
 		out_str(out, "this function has no weight here");
 }
 
 static void draw_listing(struct source_view *self, struct grid *grid, struct box box)
 {
-	const struct listing *listing = &self->listing;
+	const struct annotation *annotation = &self->annotation;
 	struct pen heading;
 
 	draw_summary(self, pen_at(grid, box_take_bottom(&box, box.height > 4), 0));
 	heading = pen_at(grid, box_take_top(&box, box.height > 1), 0);
 	self->view.box = box;
 	draw_heading(self, heading);
-	if (!self->placed && listing->weights.count)
+	if (!self->placed && annotation->weights.count)
 		place_cursor(self);
-	scroll_fit(&self->scroll, row_count(listing), box.height);
-	for (int y = 0; y < box.height && self->scroll.top + (size_t)y < row_count(listing); y++) {
+	scroll_fit(&self->scroll, row_count(annotation), box.height);
+	for (int y = 0; y < box.height && self->scroll.top + (size_t)y < row_count(annotation);
+	     y++) {
 		size_t row = self->scroll.top + (size_t)y;
 
-		draw_row(self, pen_at(grid, box, y), line_at(listing, row));
+		draw_row(self, pen_at(grid, box, y), line_at(annotation, row));
 		if (row == self->scroll.cursor)
 			pen_restyle(pen_at(grid, box, y), STYLE_CURSOR);
 	}
@@ -194,9 +197,9 @@ static void draw(struct view *view, struct grid *grid, struct box box)
 	struct box note = { box.x + 1, box.y, box.width - 1, box.height / 2 };
 	struct outbuf problem = { 0 };
 
-	out_str(&problem, self->listing.file ? "" : "No source: ");
-	write_problem(&self->listing, &problem);
-	if (self->listing.file) {
+	out_str(&problem, self->annotation.file ? "" : "No source: ");
+	write_problem(&self->annotation, &problem);
+	if (self->annotation.file) {
 		int lines = grid_paragraph(grid, note, STYLE_ERROR, out_cstr(&problem));
 
 		box_take_top(&box, MIN(lines, note.height));
@@ -216,13 +219,13 @@ static void trail(struct view *view, struct outbuf *out)
 static bool find(struct view *view, enum find how)
 {
 	struct source_view *self = own(view);
-	const struct listing *listing = &self->listing;
+	const struct annotation *annotation = &self->annotation;
 	const struct search *search = &view->browser->search;
 
-	for (size_t step = 0; shows_text(listing) && step < row_count(listing); step++) {
-		size_t row = find_step(self->scroll.cursor, row_count(listing), how, step);
+	for (size_t step = 0; shows_text(annotation) && step < row_count(annotation); step++) {
+		size_t row = find_step(self->scroll.cursor, row_count(annotation), how, step);
 
-		if (search_matches(search, listing->lines.items[row])) {
+		if (search_matches(search, annotation->lines.items[row])) {
 			scroll_jump(&self->scroll, row, self->view.box.height);
 			return true;
 		}
@@ -232,12 +235,12 @@ static bool find(struct view *view, enum find how)
 
 static void go_to_weight(struct source_view *self, enum find how)
 {
-	const struct listing *listing = &self->listing;
+	const struct annotation *annotation = &self->annotation;
 
-	for (size_t step = 0; step < row_count(listing); step++) {
-		size_t row = find_step(self->scroll.cursor, row_count(listing), how, step);
+	for (size_t step = 0; step < row_count(annotation); step++) {
+		size_t row = find_step(self->scroll.cursor, row_count(annotation), how, step);
 
-		if (listing_weight(listing, line_at(listing, row))) {
+		if (annotation_weight(annotation, line_at(annotation, row))) {
 			scroll_jump(&self->scroll, row, self->view.box.height);
 			return;
 		}
@@ -248,21 +251,21 @@ static bool act(struct view *view, enum action action)
 {
 	struct source_view *self = own(view);
 
-	if (action == ACTION_NEXT_TOPIC || action == ACTION_PREVIOUS_TOPIC)
-		go_to_weight(self, action == ACTION_NEXT_TOPIC ? FIND_NEXT : FIND_PREVIOUS);
+	if (action == ACTION_NEXT_EVENT || action == ACTION_PREVIOUS_EVENT)
+		go_to_weight(self, action == ACTION_NEXT_EVENT ? FIND_NEXT : FIND_PREVIOUS);
 	else if (action == ACTION_LEFT || action == ACTION_RIGHT)
 		self->left = MAX(self->left + (action == ACTION_LEFT ? -1 : 1) * SIDEWAYS_STEP, 0);
 	else if (action == ACTION_SOURCE)
 		browser_set_panel(view->browser, NULL);
 	else
-		return scroll_act(&self->scroll, action, row_count(&self->listing),
+		return scroll_act(&self->scroll, action, row_count(&self->annotation),
 				  view->box.height);
 	return true;
 }
 
 static void click(struct view *view, int x, int y)
 {
-	scroll_click(&own(view)->scroll, row_count(&own(view)->listing), view->box, x, y);
+	scroll_click(&own(view)->scroll, row_count(&own(view)->annotation), view->box, x, y);
 }
 
 static void subject(struct view *view, struct subject *subject)

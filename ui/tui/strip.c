@@ -17,7 +17,7 @@ struct picker {
 static const struct timeline *timeline_of(const struct browser *browser)
 {
 	const struct timeline *timeline =
-		profile_timeline(browser_load(browser)->profile, browser->settings.topic);
+		profile_timeline(browser_load(browser)->profile, browser->settings.event);
 
 	return timeline && timeline->bins_used ? timeline : NULL;
 }
@@ -81,25 +81,25 @@ void strip_draw(struct browser *browser, struct pen pen)
 	}
 }
 
-struct range {
+struct range_dialog {
 	int first, last; /* columns */
 	u64 from, to;
 };
 
-static struct range picked_range(const struct picker *picker)
+static struct range_dialog picked_range(const struct picker *picker)
 {
 	const struct browser *browser = picker->dialog.browser;
 	int columns = MAX(browser->strip.width, 1);
 	int cursor = MIN(picker->cursor, columns - 1);
 	int anchor = picker->anchor < 0 ? cursor : MIN(picker->anchor, columns - 1);
-	struct range range = { .first = MIN(cursor, anchor), .last = MAX(cursor, anchor) };
+	struct range_dialog range = { .first = MIN(cursor, anchor), .last = MAX(cursor, anchor) };
 
 	range.from = time_at(browser, range.first, columns);
 	range.to = time_at(browser, range.last + 1, columns);
 	return range;
 }
 
-static char *range_label(const struct browser *browser, struct range range)
+static char *range_label(const struct browser *browser, struct range_dialog range)
 {
 	return mem_printf("%s to %s", moment_text(browser, range.from).text,
 			  moment_text(browser, range.to).text);
@@ -108,7 +108,7 @@ static char *range_label(const struct browser *browser, struct range range)
 static void set_end(struct picker *picker)
 {
 	struct browser *browser = picker->dialog.browser;
-	struct range range = picked_range(picker);
+	struct range_dialog range = picked_range(picker);
 
 	if (picker->anchor < 0) {
 		picker->anchor = picker->cursor;
@@ -148,7 +148,7 @@ static void picker_draw(struct dialog *dialog, struct grid *grid, struct box bod
 			struct pen footer)
 {
 	struct picker *picker = container_of(dialog, struct picker, dialog);
-	struct range range = picked_range(picker);
+	struct range_dialog range = picked_range(picker);
 	struct pen pen = pen_at(grid, dialog->browser->strip, 0);
 	char *label = range_label(dialog->browser, range);
 
@@ -172,7 +172,7 @@ void choose_range(struct browser *browser, enum action action UNUSED)
 
 	if (error) {
 		browser_complain(browser, error);
-	} else if (browser->feed) {
+	} else if (browser->history) {
 		browser_say(browser,
 			    "Live events are not kept, so there is no range to pick; z resets");
 	} else if (!browser->strip.width) {

@@ -1,7 +1,7 @@
 /* The syscalls view: a line for each call and each of its errnos, and the cursor's histogram. */
-#include "tpprof/analysis/call_table.h"
 #include "tpprof/base/escape.h"
-#include "tpprof/tracepoint/syscalls.h"
+#include "tpprof/profile/call_table.h"
+#include "tpprof/syscall/syscalls.h"
 #include "ui/tui/chart.h"
 #include "ui/tui/labels.h"
 
@@ -27,7 +27,7 @@ static const char *const column_titles[COLUMN_COUNT] = {
 	"Calls", "Errors", "Total", "p50", "p99", "Max",
 };
 
-struct call_line {
+struct syscalls_line {
 	const struct call_row *row;
 	const struct errno_count *error; /* NULL for the call's own line */
 	u64 rank;
@@ -37,7 +37,7 @@ struct syscalls_view {
 	struct view view;
 	struct call_table *table;
 	u64 time;
-	VEC(struct call_line) lines;
+	VEC(struct syscalls_line) lines;
 	struct scroll scroll;
 	enum column order;
 	struct words toggled; /* the calls that are not as @all_open says */
@@ -72,14 +72,14 @@ static bool is_open(const struct syscalls_view *self, const struct call_row *row
 	return self->all_open != words_contain(&self->toggled, row->name);
 }
 
-static int errno_of(const struct call_line *line)
+static int errno_of(const struct syscalls_line *line)
 {
 	return line->error ? line->error->errnum : 0;
 }
 
 static int by_rank(const void *left, const void *right)
 {
-	const struct call_line *a = left, *b = right;
+	const struct syscalls_line *a = left, *b = right;
 
 	return COMPARE(b->rank, a->rank) ?: COMPARE(a->row, b->row) ?:
 	       COMPARE((uintptr_t)a->error, (uintptr_t)b->error);
@@ -102,10 +102,10 @@ static void list_lines(struct syscalls_view *self)
 	vec_for_each(row, self->table) {
 		u64 rank = value_of(row, self->order);
 
-		vec_push(&self->lines, (struct call_line){ row, NULL, rank });
+		vec_push(&self->lines, (struct syscalls_line){ row, NULL, rank });
 		for (size_t i = 0; i < row->errnos.count && is_open(self, row); i++)
 			vec_push(&self->lines,
-				 (struct call_line){ row, &row->errnos.items[i], rank });
+				 (struct syscalls_line){ row, &row->errnos.items[i], rank });
 	}
 	vec_sort(&self->lines, by_rank);
 	self->scroll.cursor = 0;
@@ -162,17 +162,16 @@ static struct pen take_column(struct pen *pen, int width)
 
 static void draw_heading(const struct syscalls_view *self, struct pen pen)
 {
-	enum topic_kind kind = browser_topic(self->view.browser)->kind;
-	bool spans = kind == TOPIC_SPANS, waits = kind == TOPIC_OFF_CPU || kind == TOPIC_WALL;
+	const struct event_type *type = browser_event(self->view.browser)->type;
 	struct pen column;
 
 	pen_restyle(pen, STYLE_HEADING);
 	column = take_name(&pen);
-	pen_text(&column, STYLE_HEADING, spans ? "   Pair" : "   Syscall");
+	pen_text(&column, STYLE_HEADING, type->may_overlap ? "   Pair" : "   Syscall");
 	for (enum column id = 0; id < COLUMN_COUNT; id++) {
 		column = take_column(&pen, NUMBER_WIDTH);
 		pen_heading(&column, NUMBER_WIDTH,
-			    id == COLUMN_CALLS && waits ? "Waits" : column_titles[id],
+			    id == COLUMN_CALLS && type->has_waits ? "Waits" : column_titles[id],
 			    id == self->order);
 	}
 	column = take_column(&pen, SHARE_WIDTH);
@@ -180,7 +179,7 @@ static void draw_heading(const struct syscalls_view *self, struct pen pen)
 }
 
 static void draw_errno(const struct syscalls_view *self, struct pen pen,
-		       const struct call_line *line)
+		       const struct syscalls_line *line)
 {
 	struct pen column = take_name(&pen);
 	struct short_text room;
@@ -254,15 +253,15 @@ static void draw_durations(struct grid *grid, struct box box, const struct call_
 
 static void explain_absence(const struct browser *browser, struct grid *grid, struct box box)
 {
-	struct topic_list topics = dataset_topics(browser->options.dataset);
+	struct event_set events = session_events(browser->options.session);
 	const char *remedy = "To time syscalls and see who makes them, use -e 'syscalls:*' when "
 			     "recording, or --wall.";
 	char *text;
 
-	for (u32 i = 0; i < topics.count; i++)
-		if (topics.items[i].kind == TOPIC_CALLS)
+	for (u32 i = 0; i < events.count; i++)
+		if (events.items[i].type->has_results)
 			remedy = "Tab goes on to the syscalls that were recorded.";
-	text = mem_printf("%s has no timed calls.\n%s", browser_topic(browser)->name, remedy);
+	text = mem_printf("%s has no timed calls.\n%s", browser_event(browser)->name, remedy);
 	draw_absence(grid, box, text);
 	free(text);
 }
@@ -284,7 +283,7 @@ static void draw(struct view *view, struct grid *grid, struct box box)
 	view->box = box;
 	scroll_fit(&self->scroll, self->lines.count, box.height);
 	for (size_t i = self->scroll.top; i < self->lines.count; i++) {
-		const struct call_line *line = &self->lines.items[i];
+		const struct syscalls_line *line = &self->lines.items[i];
 		struct pen pen = pen_at(grid, box, (int)(i - self->scroll.top));
 
 		if (line->error)
@@ -315,7 +314,7 @@ static void set_open(struct syscalls_view *self, const struct call_row *row, boo
 static void subject(struct view *view, struct subject *subject)
 {
 	const struct syscalls_view *self = own(view);
-	const struct call_line *line;
+	const struct syscalls_line *line;
 
 	if (!self->lines.count)
 		return;
@@ -340,7 +339,7 @@ static bool zoom(struct syscalls_view *self)
 	if (browser->levels.count == depth)
 		return false;
 	browser_level(browser)->view =
-		browser_topic(browser)->has_stacks ? VIEW_BOTTOM_UP : VIEW_EVENTS;
+		browser_event(browser)->has_stacks ? VIEW_BOTTOM_UP : VIEW_EVENTS;
 	return true;
 }
 
@@ -386,7 +385,7 @@ static void click(struct view *view, int x, int y)
 		act(view, ACTION_TOGGLE);
 }
 
-static bool line_matches(const struct search *search, const struct call_line *line)
+static bool line_matches(const struct search *search, const struct syscalls_line *line)
 {
 	struct short_text room;
 
@@ -401,7 +400,7 @@ static bool find(struct view *view, enum find how)
 
 	vec_for_each(row, self->table)
 		vec_for_each(error, &row->errnos)
-			if (line_matches(search, &(struct call_line){ row, error, 0 }))
+			if (line_matches(search, &(struct syscalls_line){ row, error, 0 }))
 				set_open(self, row, true);
 	mark_cursor(self);
 	list_lines(self);

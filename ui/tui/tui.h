@@ -1,7 +1,7 @@
 /* The interactive browser of report and top. */
 #pragma once
 
-#include "tpprof/analysis/tree.h"
+#include "tpprof/profile/tree.h"
 
 struct tui_live;
 
@@ -11,9 +11,9 @@ enum tui_totals {
 	TOTALS_HIDDEN, /* --no-children: no rows for mere callers */
 };
 
-/* All borrowed. But for @dataset and @notices, it is ready when zeroed. */
+/* All borrowed. But for @session and @notices, it is ready when zeroed. */
 struct tui_options {
-	struct dataset *dataset;
+	struct session *session;
 	struct notices *notices; /* shown on request, and left for the caller to print */
 	struct selection selection;
 	const char *sort;   /* as typed; NULL for each event's default */

@@ -62,7 +62,7 @@ static void add_condition(struct subject *subject, const struct key *key, const 
 
 void subject_add_row(struct subject *subject, const struct key_list *keys, const struct row *row)
 {
-	const struct entry_key *shared = &row->example->key;
+	const struct hist_key *shared = &row->example->key;
 
 	for (u32 i = 0; i < keys->count; i++) {
 		const struct datum *value = &row->values[i];

@@ -1,7 +1,7 @@
 /* What fills the middle of the screen: one of the six views, or a panel laid over them. */
 #pragma once
 
-#include "tpprof/analysis/rows.h"
+#include "tpprof/profile/rows.h"
 #include "ui/tui/actions.h"
 #include "ui/tui/grid.h"
 

@@ -162,7 +162,7 @@ void choose_zoom(struct browser *browser, enum action action UNUSED)
 }
 
 struct thread_weight {
-	const struct entry_key *key;
+	const struct hist_key *key;
 	u64 weight;
 };
 

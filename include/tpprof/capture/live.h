@@ -11,7 +11,7 @@
 #include "tpprof/abi/source.h"
 #include "tpprof/capture/target.h"
 #include "tpprof/event/event.h"
-#include "tpprof/tracepoint/syscalls.h"
+#include "tpprof/syscall/syscalls.h"
 
 /* Zeroed, with a kernel and a target, it samples the CPU with whole stacks. */
 struct capture_options {

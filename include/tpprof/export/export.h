@@ -1,31 +1,31 @@
 /* A profile in the formats of other tools. man/tpprof-export.1 describes each. */
 #pragma once
 
-#include "tpprof/analysis/named_stacks.h"
+#include "tpprof/profile/named_stacks.h"
 
-/* A finished scan, and how to show it. */
+/* A finished query, and how to show it. */
 struct export_job {
 	struct profile *profile;
-	const struct scan_summary *summary;
+	const struct query_summary *summary;
 	struct quality quality;
 	struct weight weight;
 	struct stack_shape shape; /* for pprof, its keys are the labels */
-	u32 topic;                /* for the formats that hold only one */
+	u32 event;                /* for the formats that hold only one */
 	const char *title;        /* or NULL */
-	const char *selection;    /* the options that narrowed the scan, as text; or NULL */
+	const char *selection;    /* the options that narrowed the query, as text; or NULL */
 	bool narrowed_in_time;
 	u64 frames_max;             /* of flame graphs; 0 for no limit */
 	const struct words *labels; /* "KEY=VALUE", for every sample of pprof */
 	struct notices *notices;
 };
 
-/* False if @topic lacks the weight that was asked for, and so keeps its own. */
-bool job_has_weight(const struct export_job *job, u32 topic);
+/* False if @event lacks the weight that was asked for, and so keeps its own. */
+bool job_has_weight(const struct export_job *job, u32 event);
 
 void export_svg(const struct export_job *job, struct outbuf *out);
-/* Holds every topic. */
+/* Holds every event. */
 void export_html(const struct export_job *job, struct outbuf *out);
 MUST_CHECK struct error *export_pprof(const struct export_job *job, struct outbuf *out);
 
-/* One differential flame graph. The jobs differ only in profile, summary, quality and topic. */
+/* One differential flame graph. The jobs differ only in profile, summary, quality and event. */
 void export_diff_svg(const struct export_job jobs[SIDES], struct outbuf *out);

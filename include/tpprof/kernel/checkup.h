@@ -9,7 +9,7 @@ enum verdict {
 	VERDICT_PROBLEM, /* something is refused that could be allowed */
 };
 
-struct finding {
+struct checkup_finding {
 	const char *topic;
 	enum verdict verdict;
 	char *text;
@@ -17,7 +17,7 @@ struct finding {
 };
 
 struct checkup {
-	struct finding *items;
+	struct checkup_finding *items;
 	size_t count, capacity;
 };
 

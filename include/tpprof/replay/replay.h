@@ -11,21 +11,21 @@ struct binaries;
 struct kernel_map;
 struct replay;
 
-enum step_kind {
-	STEP_SAMPLE,
-	STEP_RECORD, /* any other record, already applied; not FINISHED_ROUND or NAMES */
-	STEP_PAUSE,  /* once a batch: the moment to flush, redraw or give up */
-	STEP_END,
+enum replay_kind {
+	REPLAY_SAMPLE,
+	REPLAY_RECORD, /* any other record, already applied; not FINISHED_ROUND or NAMES */
+	REPLAY_PAUSE,  /* once a batch: the moment to flush, redraw or give up */
+	REPLAY_END,
 };
 
 /* Lasts until the next replay_next(). */
-struct step {
-	enum step_kind kind;
-	const struct record *record;
+struct replay_record {
+	enum replay_kind kind;
+	const struct record *header;
 	const struct event_desc *event; /* NULL unless the record is one of the kernel's types */
 	/*
-	 * Of a STEP_RECORD only .id is set: pid and tid are the record's subject. Of a pause or the
-	 * end, only .id.time: how far the replay has come.
+	 * Of a REPLAY_RECORD only .id is set: pid and tid are the record's subject. Of a pause or
+	 * the end, only .id.time: how far the replay has come.
 	 */
 	struct sample_record sample;
 	const char *comm; /* of that thread, from @names; ":TID" if unknown */
@@ -54,6 +54,7 @@ struct replay_setup {
 	struct intern_table *names; /* holds thread names; NULL for a table of the replay's own */
 	struct kernel_map *kernel;  /* gets the kernel's mappings; NULL for a map of its own */
 	u32 max_stack;              /* the most frames of a stack; 0 for the recording's limit */
+	bool user_frames;           /* replay_stack() leaves out the kernel's frames */
 };
 
 /* Where the kernel and its modules lie. Unlike a process's mappings, it may outlast a replay. */
@@ -65,10 +66,10 @@ const char *kernel_map_name(const struct kernel_map *map, u64 address, u64 *offs
 struct replay *replay_new(const struct replay_setup *setup);
 void replay_free(struct replay *replay);
 
-MUST_CHECK struct error *replay_next(struct replay *replay, const struct step **step);
+MUST_CHECK struct error *replay_next(struct replay *replay, const struct replay_record **record);
 const struct replay_totals *replay_totals(const struct replay *replay);
 
-/* The rest is about the current step: a sample or a RECORD_BLOCKED. It lasts as long. */
+/* The rest is about the current record: a sample or a RECORD_BLOCKED. It lasts as long. */
 
 /*
  * As a recording stores it: the kernel's frames, then the user's, unwound if the sample has
@@ -99,11 +100,11 @@ void replay_note_blocked(struct replay *replay, const struct blocked_record *blo
 /*
  * After a sample without a stack: appends the samples that come next, for as long as each has the
  * event, address and thread of one that this was called for, and @out is shorter than @size_max.
- * Returns how many. They are neither steps nor in the totals, and the current step is over.
+ * Returns how many. They are neither steps nor in the totals, and the current record is over.
  */
 u64 replay_copy_repeats(struct replay *replay, struct outbuf *out, size_t size_max);
 
-/* What @address means to the current step's process, or to the kernel. False if not mapped. */
+/* What @address means to the current record's process, or to the kernel. False if not mapped. */
 bool replay_locate(struct replay *replay, u64 address, bool kernel, struct location *location);
 
 /*

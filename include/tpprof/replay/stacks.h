@@ -10,13 +10,19 @@
 struct binary;
 struct stacks;
 
+enum frame_kind {
+	FRAME_USER,    /* the program's own code, and its libraries */
+	FRAME_RUNTIME, /* the C library, or the runtime of a language */
+	FRAME_KERNEL,
+	FRAME_LABEL, /* not code: "[truncated]", "[blocked in read]" */
+};
+
 /* Equal names in binaries of equal names are one function, across rebuilds and recordings. */
 struct function {
 	const char *name; /* for code without one: "[libc.so.6]" or "[unknown]" */
 	const char *dso;  /* "libc.so.6", "[kernel.kallsyms]", "[unknown]"; "" for a label */
-	bool kernel;
+	enum frame_kind kind;
 	bool unnamed;
-	bool label; /* not code: "[truncated]", "[blocked in read]" */
 };
 
 struct frame {
@@ -24,6 +30,11 @@ struct frame {
 	u32 line;         /* 0 if unknown */
 	const char *file; /* or NULL */
 	bool inlined;     /* into the next frame */
+
+	/* Only with DETAIL_OFFSETS: the symbol that holds the code, and the distance from its
+	 * start. */
+	const char *symbol;
+	u64 offset;
 };
 
 struct location {
@@ -41,17 +52,21 @@ struct id_list {
 #define STACK_EMPTY 0
 #define NO_FUNCTION UINT32_MAX
 
-struct stacks_options {
-	bool inlines; /* a frame for each inlined call */
-	bool lines;   /* file and line even without @inlines */
+/* What frames tell besides their function. Each costs time, or makes more distinct frames. */
+enum frame_detail {
+	DETAIL_INLINES = 1 << 0, /* a frame for each inlined call, with files and lines */
+	DETAIL_LINES = 1 << 1,
+	DETAIL_OFFSETS = 1 << 2,
 };
 
-struct stacks *stacks_new(const struct stacks_options *options);
+struct stacks *stacks_new(unsigned details);
 void stacks_free(struct stacks *stacks);
-/* Sets that option after all. Frames given out earlier stay as they are. */
-void stacks_want_lines(struct stacks *stacks);
+/* Adds to the details. Frames that were given out earlier stay as they are. */
+void stacks_want_details(struct stacks *stacks, unsigned details);
 
 u32 stacks_add_location(struct stacks *stacks, const struct location *location);
+/* A location that is no code, and is shown as @label. */
+u32 stacks_label(struct stacks *stacks, const char *label);
 u32 stacks_add(struct stacks *stacks, const u32 *locations, u32 count, enum stack_cut cut);
 /* @stack with a label as its innermost frame. */
 u32 stacks_add_label(struct stacks *stacks, u32 stack, const char *label);
@@ -73,6 +88,11 @@ const struct function *stacks_function(const struct stacks *stacks, u32 function
 /* Of those named so far. */
 u32 stacks_frame_count(const struct stacks *stacks);
 u32 stacks_function_count(const struct stacks *stacks);
+
+static inline const struct function *frame_function(const struct stacks *stacks, u32 frame)
+{
+	return stacks_function(stacks, stacks_frame(stacks, frame)->function);
+}
 
 /*
  * For runs without end: renewing forgets every stack id. Until stacks_drop_old(), stacks_carry()

@@ -1,0 +1,127 @@
+/* The things that reports count: samples, and intervals made from pairs of them. */
+#pragma once
+
+#include "tpprof/replay/replay.h"
+
+struct format;
+struct syscall;
+
+/*
+ * How the samples of one kind are described. Outputs ask for these properties, and never for the
+ * kind, so that a new tracker needs no change in them.
+ */
+struct event_type {
+	const char *noun, *nouns;
+	const char *time_meaning; /* completes "weighed by" */
+	const char *default_keys;
+	const char *table_title; /* of its table of durations */
+	const char *table_name;  /* of that table in JSON; NULL if text and JSON have none */
+	const char *category;    /* in a trace-event file */
+	struct {
+		const char *count, *time, *period;
+	} pprof;
+
+	bool has_durations;    /* they are intervals */
+	bool has_results;      /* they are calls, with a name, arguments and a result */
+	bool has_waits;        /* they include time off the CPU */
+	bool has_thread_times; /* they add up to each thread's elapsed time */
+	bool may_overlap;      /* they need not nest within one thread */
+};
+
+extern const struct event_type sample_type, call_type, pair_type, wait_type, wall_type;
+
+/* How much of an interval was seen. */
+enum extent {
+	EXTENT_WHOLE,
+	EXTENT_UNFINISHED, /* no end came: @duration is the time so far */
+	EXTENT_LATE_START, /* it began before the recording: @duration is the part seen */
+	EXTENT_THROUGHOUT, /* both of those */
+	EXTENT_NO_RETURN,  /* exit_group and its like: no duration and no result */
+	EXTENT_END_LOST,   /* its end is unknown or may be another's: no duration and no result */
+	EXTENT_END_ONLY, /* a result with no start, as of the first execve: not counted as a call */
+};
+
+enum thread_state {
+	STATE_RUNNING,
+	STATE_BLOCKED,   /* from going to sleep until running again */
+	STATE_PREEMPTED, /* runnable all along */
+};
+
+/* A tracepoint's bytes; @format is NULL if there are none. */
+struct payload {
+	const struct format *format;
+	struct byte_span raw;
+};
+
+/* Lasts for the call that passes it. @comm, @host and @syscall last as long as the session. */
+struct sample {
+	const struct event_type *type;
+	enum extent extent;
+	u32 event;    /* an index into session_events() */
+	u32 stack;    /* STACK_EMPTY unless the sink asks for stacks */
+	u64 time;     /* of the start */
+	u64 duration; /* also of a sample of a clock */
+	u64 period;   /* 1 for an interval */
+	s32 pid, tid, cpu;
+	enum thread_state state;
+	const char *comm, *host;
+
+	/* Of a call, of a sample of a syscall tracepoint, or of the call that a wait is in. */
+	const struct syscall *syscall;
+	bool compat, has_args, has_ret;
+	int errnum; /* of a failed call, else 0 */
+	u64 args[6];
+	s64 ret;
+
+	/* For a call, @start is its sys_enter_NAME where there is one, which may hold strings. */
+	struct payload start, end;
+
+	/* Only for ITEM_SAMPLE: for replay_stack(), the sample's AUX data and so on. */
+	struct replay *replay;
+	const struct replay_record *record;
+};
+
+/* Whether its duration was measured, at least in part. */
+static inline bool extent_is_timed(enum extent extent)
+{
+	return extent <= EXTENT_THROUGHOUT;
+}
+
+static inline bool extent_is_unfinished(enum extent extent)
+{
+	return extent == EXTENT_UNFINISHED || extent == EXTENT_THROUGHOUT;
+}
+
+static inline bool extent_began_earlier(enum extent extent)
+{
+	return extent == EXTENT_LATE_START || extent == EXTENT_THROUGHOUT;
+}
+
+static inline bool sample_is_timed(const struct sample *sample)
+{
+	return sample->type->has_durations && extent_is_timed(sample->extent);
+}
+
+static inline bool sample_is_unfinished(const struct sample *sample)
+{
+	return extent_is_unfinished(sample->extent);
+}
+
+enum weight_kind {
+	WEIGHT_COUNT,
+	WEIGHT_PERIOD,
+	WEIGHT_TIME,
+	WEIGHT_FIELD,
+	WEIGHT_KINDS,
+};
+
+/* What the user calls an event. All paired syscalls are one event, and so is --wall. */
+struct event {
+	char *name;
+	const struct event_type *type;
+	enum weight_kind default_weight;
+	bool has_time; /* WEIGHT_TIME means something */
+	bool has_stacks;
+	bool is_tracepoint;
+	bool is_raw_syscalls; /* plain samples of many syscalls */
+};

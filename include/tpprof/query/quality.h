@@ -1,0 +1,53 @@
+/* How far a query's results can be trusted. Every report shows this account. */
+#pragma once
+
+#include "tpprof/abi/sample.h"
+
+struct quality {
+	bool cut; /* a recording has no proper end */
+	u64 damaged_blocks;
+	u64 lost, lost_sideband, throttled;
+	u64 unknown_records, unknown_features, unknown_attr_tails, malformed_records, late_records;
+
+	u64 unpaired;             /* starts and ends without their other half */
+	u64 unpaired_expected;    /* of those, the ones that never have one: exit, exec, clone */
+	u64 unfinished;           /* of those, the ones still open when the recording ended */
+	u64 begun_earlier;        /* of those, calls that were under way when it began */
+	u64 filtered;             /* halves whose other half the kernel filter dropped */
+	u64 unseen_compat_tasks;  /* 32-bit processes, whose calls syscalls:* cannot see */
+	u64 privileged_processes; /* which lost their events at an exec */
+	u64 outlived_commands;    /* which ended the recording while their children ran on */
+
+	/* Of the selected items, if the sink asked for stacks. */
+	u64 stacks, truncated_stacks, frame_pointer_stacks;
+	u64 cuts[STACK_CUT_COUNT];
+	u64 frames, unresolved_frames;
+};
+
+static inline bool quality_is_complete(const struct quality *quality)
+{
+	return !quality->cut && !quality->damaged_blocks;
+}
+
+/* One line of the account, such as 12, "event(s) lost". */
+struct finding {
+	u64 count; /* 0 where there is nothing to count */
+	const char *what;
+	const char *reason;
+	const char *remedy; /* or NULL */
+	bool serious;       /* totals are wrong because of it: worth a warning */
+};
+
+struct finding_title {
+	char text[96];
+};
+
+/* "12 events lost", "1 event lost": what stands in brackets in @what is the plural's ending. */
+struct finding_title finding_title(const struct finding *finding);
+
+#define FINDINGS_MAX 40
+
+/* Fills @findings with whatever is amiss, and returns how many. The strings are static. */
+size_t quality_findings(const struct quality *quality, struct finding findings[FINDINGS_MAX]);
+/* The "quality" object of every JSON output. */
+void quality_write_json(const struct quality *quality, struct outbuf *out);

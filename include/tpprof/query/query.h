@@ -1,0 +1,86 @@
+/* One pass over a session: replay, pairing and selection, with each sample handed to a sink. */
+#pragma once
+
+#include "tpprof/query/quality.h"
+#include "tpprof/query/session.h"
+
+struct query;
+
+/* As the user typed them; NULL selects all. An sample must pass every one. */
+struct selection {
+	const char *comms, *dsos, *symbols; /* lists of names or globs, for the innermost frame */
+	const char *pids, *tids, *cpus;     /* lists of numbers and ranges */
+	const char *time; /* "FROM,TO" in sample time, or "+FROM,+TO" from the start */
+	const char *where;
+};
+
+struct sink {
+	/* Each selected sample, when it is complete: an interval comes at its end. */
+	void (*sample)(struct sink *sink, const struct sample *sample);
+	/* Optional, and not subject to the selection: each call as it starts. */
+	void (*call_started)(struct sink *sink, const struct sample *call);
+	/* Optional: every REPLAY_RECORD, before the samples that it completes. */
+	void (*record)(struct sink *sink, struct replay *replay,
+		       const struct replay_record *record);
+	/* Optional, for a sink that keeps samples: their stacks now need stacks_carry(). */
+	void (*carry_stacks)(struct sink *sink);
+	/* For query_show_ongoing(): a selected call or wait, as if the recording ended now. */
+	void (*ongoing)(struct sink *sink, const struct sample *sample);
+	bool wants_stacks;
+	bool wants_lone_ends; /* samples of EXTENT_END_ONLY */
+};
+
+/* Copies what it needs of @selection; a bad one is a usage error that costs no query. */
+MUST_CHECK struct error *query_new(struct session *session, const struct selection *selection,
+				   struct sink *sink, struct query **query);
+/* The same error, without a query. */
+MUST_CHECK struct error *selection_check(struct session *session,
+					 const struct selection *selection);
+/* From here on, for a sink that wants stacks. After an error the old selection stands. */
+MUST_CHECK struct error *query_select(struct query *query, const struct selection *selection);
+/* May be called at any point, to give up. */
+void query_free(struct query *query);
+
+/* Does a batch: some milliseconds of work, or of waiting for a live source. */
+MUST_CHECK struct error *query_step(struct query *query, bool *done);
+/* Steps to the end. */
+MUST_CHECK struct error *query_run(struct query *query);
+
+/* Hands each open call and wait to the sink's ongoing(). They still come as samples when they end.
+ */
+void query_show_ongoing(struct query *query);
+
+/* All of these describe the query so far. */
+
+/* From 0 to 1, or negative if the size is unknown. */
+double query_progress(const struct query *query);
+/* The sample time that the current input has reached. */
+u64 query_time(const struct query *query);
+/* Names every frame seen, so do not call it for each sample. */
+void query_quality(struct query *query, struct quality *quality);
+
+/* A recorded event, before any pairing or selection. Inputs add up by name. */
+struct event_summary {
+	const char *name;
+	u64 samples, period;
+};
+
+/* A thread under --wall. What the three parts leave of @elapsed has no stack. */
+struct thread_times {
+	s32 pid, tid;
+	const char *comm;
+	u64 elapsed, running, blocked, preempted;
+};
+
+/* Complete once the query is done. */
+struct query_summary {
+	VEC(struct event_summary) events;
+	VEC(struct thread_times) threads;
+	u64 first_time, last_time;         /* in sample time, of all inputs */
+	u64 first_realtime, last_realtime; /* as time of day, or 0 if no input says */
+};
+
+const struct query_summary *query_summary(const struct query *query);
+
+/* Calls stacks_renew() on the session's table, and carries over the stacks of open intervals. */
+void query_renew_stacks(struct query *query);

@@ -1,0 +1,51 @@
+/* One or more recordings, or one live source, with all that is worth keeping between queries. */
+#pragma once
+
+#include "tpprof/base/words.h"
+#include "tpprof/interval/sample.h"
+
+struct session;
+
+struct session_options {
+	/*
+	 * -e: names or globs, separated by commas; NULL for all. "syscalls:open" narrows the paired
+	 * calls; naming a half, as in "syscalls:sys_enter_open", gives its plain samples.
+	 */
+	const char *events;
+	const char *pair; /* "START,END[,KEY]" */
+	bool unpaired;    /* every recorded event is an event of plain samples, as for script */
+	const char *symfs;
+	bool debuginfod;
+	bool no_inline;
+	bool user_frames; /* stacks leave out the kernel's frames */
+	bool lines;       /* frames have file and line, even with @no_inline */
+	u32 max_stack;    /* the most frames of a stack; 0 for the default */
+};
+
+struct event_set {
+	const struct event *items;
+	u32 count; /* in the order recorded */
+};
+
+/* "-" is standard input. @notices is used for as long as the session is. */
+MUST_CHECK struct error *session_open(const struct words *paths,
+				      const struct session_options *options,
+				      struct notices *notices, struct session **session);
+/* Borrows @source, which can be scanned once. */
+MUST_CHECK struct error *session_from_source(struct source *source,
+					     const struct session_options *options,
+					     struct notices *notices, struct session **session);
+void session_free(struct session *session);
+
+struct event_set session_events(const struct session *session);
+struct stacks *session_stacks(const struct session *session);
+struct notices *session_notices(const struct session *session);
+size_t session_input_count(const struct session *session);
+const struct metadata *session_metadata(const struct session *session, size_t input);
+/* NULL for a live source. */
+const char *session_path(const struct session *session, size_t input);
+/* False for pipes and live sources. */
+bool session_can_rescan(const struct session *session);
+/* As format_print(), with kernel addresses named; also for an item kept beyond its query. */
+void session_print_payload(const struct session *session, struct payload payload,
+			   struct outbuf *out);

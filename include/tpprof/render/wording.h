@@ -1,0 +1,24 @@
+/* The words and numbers that exports and comparisons have in common. */
+#pragma once
+
+#include "tpprof/base/units.h"
+#include "tpprof/profile/diff.h"
+
+#define EXPORT_IS_EMPTY "the export is empty: no samples were recorded or selected"
+
+/* "samples", "calls", "waits" */
+const char *event_noun(const struct event *event, u64 count);
+/* As weight_for_event(), but by default a clock's period is shown as the time that it is. */
+enum weight_kind weight_to_show(struct session *session, const struct weight *weight, u32 event);
+/* "1.23 ms" or "1,234" */
+struct short_text format_weight(enum weight_kind kind, u64 weight);
+/* "+1.23 ms", "-1,234" or "0" */
+struct short_text format_change(enum weight_kind kind, const struct amount *amount);
+/* "+12.5%", "new" or "gone" */
+struct short_text format_growth(const struct amount *amount);
+/* "1.20 ms -> 1.50 ms (+300 us, +25.0%)" */
+void describe_change(struct outbuf *out, enum weight_kind kind, const struct amount *amount);
+/* Adds a line such as "12 events lost" for each finding. */
+void describe_quality(const struct quality *quality, struct words *lines);
+/* For pages that explain each figure: what quality_findings() leaves out as no fault. */
+struct finding natural_halves_finding(const struct quality *quality);

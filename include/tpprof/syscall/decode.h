@@ -1,0 +1,34 @@
+/* The arguments and results of syscalls as a person would write them. All of it is escaped. */
+#pragma once
+
+#include "tpprof/syscall/syscalls.h"
+#include "tpprof/tracepoint/format.h"
+
+/* One call, as it entered the kernel. */
+struct call_entry {
+	const struct syscall *syscall;
+	enum syscall_abi abi;
+	bool compat;
+	const u64 *registers; /* SYSCALL_ARGS_MAX of them */
+	/* Its sys_enter_NAME, which may hold strings; or NULL. */
+	const struct format *format;
+	struct byte_span raw;
+	/* What a descriptor stands for, or NULL. May itself be NULL. */
+	const char *(*descriptor_name)(void *context, int fd);
+	void *context;
+};
+
+/* The kernel's copy of what argument @index points to. False if the event carries none. */
+bool call_string(const struct call_entry *call, int index, struct field_text *string);
+/* Whether a path that is not NULL can be shown only as a pointer. */
+bool call_lacks_path(const struct call_entry *call);
+
+/* AT_FDCWD, "/etc/passwd", O_RDONLY|O_CLOEXEC */
+void call_print_arguments(const struct call_entry *call, struct outbuf *out);
+/*
+ * {"dfd": "AT_FDCWD", "flags": "O_RDONLY"}: numbers as numbers, the rest as the text above. A
+ * descriptor that has a name adds NAME_path, and a string that was cut adds "NAME_cut": true.
+ */
+void call_print_arguments_json(const struct call_entry *call, struct outbuf *out);
+/* "3", "0x7f0000001000" or "-1 ENOENT (No such file or directory)". */
+void call_print_result(const struct call_entry *call, s64 result, struct outbuf *out);

@@ -1,0 +1,398 @@
+/* Adds samples up by stack and keys. */
+#include <math.h>
+
+#include "lib/profile/timeline.h"
+#include "lib/query/input.h"
+#include "tpprof/query/value.h"
+
+struct chain {
+	struct hist_entry *first, *last;
+};
+
+/* What profile_decay() builds afresh. */
+struct entries {
+	struct intern_table keys;
+	struct intern_table requested; /* arrays of struct datum, with their text in @texts */
+	struct intern_table texts;
+	VEC(struct hist_entry *) all;
+	VEC(struct chain) events;
+	VEC(struct hist_entry *)
+		recent; /* by stack: most samples repeat the last one with theirs */
+	struct arena arena;
+};
+
+struct profile {
+	struct sink sink;
+	struct session *session;
+	bool by_thread, weighs_field, told_of_addresses, without_timeline;
+	struct value_reader requests[KEYS_MAX], weight;
+	u32 request_count;
+
+	struct entries entries;
+	struct entries ongoing; /* their requested values are in @entries */
+	bool favours_recent;
+	u64 since;
+	double mean_life;            /* of time under decay, or 0 */
+	struct timeline **timelines; /* by event */
+	struct outbuf frame_text;
+	u64 dither;
+};
+
+static void add_entry(struct entries *entries, const struct hist_key *key)
+{
+	struct hist_entry *entry = arena_new(&entries->arena, struct hist_entry);
+	struct chain *chain;
+
+	entry->key = *key;
+	vec_push(&entries->all, entry);
+	if (key->event >= entries->events.count)
+		vec_resize(&entries->events, (size_t)key->event + 1);
+	chain = &entries->events.items[key->event];
+	*(chain->last ? &chain->last->next : &chain->first) = entry;
+	chain->last = entry;
+}
+
+static struct hist_entry *find_entry(struct entries *entries, const struct hist_key *key)
+{
+	struct hist_entry **recent;
+	u32 id;
+
+	if (unlikely(key->stack >= entries->recent.count))
+		vec_resize(&entries->recent, (size_t)key->stack + 1);
+	recent = &entries->recent.items[key->stack];
+	if (likely(*recent && !memcmp(&(*recent)->key, key, sizeof(*key))))
+		return *recent;
+	id = intern(&entries->keys, key, sizeof(*key));
+	if (id == entries->all.count)
+		add_entry(entries, key);
+	return *recent = entries->all.items[id];
+}
+
+/* Replaces each text of @values with the table's own copy. */
+static u32 add_requested(struct entries *entries, struct datum *values, u32 count)
+{
+	for (u32 i = 0; i < count; i++)
+		if (values[i].kind == DATUM_TEXT)
+			values[i].text =
+				intern_data(&entries->texts, intern(&entries->texts, values[i].text,
+								    values[i].size));
+	return intern(&entries->requested, values, count * sizeof(*values));
+}
+
+static u32 read_requested(struct profile *profile, const struct sample *sample)
+{
+	struct datum values[KEYS_MAX];
+
+	for (u32 i = 0; i < profile->request_count; i++)
+		values[i] = value_read(&profile->requests[i], profile->session, sample);
+	return add_requested(&profile->entries, values, profile->request_count);
+}
+
+static u64 read_weight(struct profile *profile, const struct sample *sample)
+{
+	struct datum value = value_read(&profile->weight, profile->session, sample);
+
+	if (value.kind == DATUM_POINTER) {
+		if (!profile->told_of_addresses)
+			notices_add(profile->session->notices,
+				    "values of %s that are addresses weigh 0",
+				    profile->weight.key.name);
+		profile->told_of_addresses = true;
+		return 0;
+	}
+	if (value.kind != DATUM_SIGNED || (s64)value.number >= 0)
+		return value.number;
+	/* That a failed call moved no bytes goes without saying. */
+	if (!sample->errnum)
+		notices_add(profile->session->notices, "negative values of %s weigh 0",
+			    profile->weight.key.name);
+	return 0;
+}
+
+/* Or else a thread asleep for an hour would outweigh one that has run for all of it. */
+static u64 recent_time(const struct profile *profile, const struct sample *sample)
+{
+	u64 duration = sample->duration;
+
+	if (sample_is_timed(sample) && sample->time < profile->since)
+		duration -= MIN(duration, profile->since - sample->time);
+	if (profile->mean_life <= 0 || !sample->type->has_durations)
+		return duration;
+	return (u64)(-profile->mean_life * expm1(-(double)duration / profile->mean_life));
+}
+
+static inline void add_to(struct profile *profile, struct entries *entries,
+			  const struct sample *sample)
+{
+	struct timeline **timeline = &profile->timelines[sample->event];
+	const u64 weights[WEIGHT_KINDS] = {
+		[WEIGHT_COUNT] = 1,
+		[WEIGHT_PERIOD] = sample->period,
+		[WEIGHT_TIME] = unlikely(profile->favours_recent) ? recent_time(profile, sample)
+								  : sample->duration,
+		[WEIGHT_FIELD] = profile->weighs_field ? read_weight(profile, sample) : 0,
+	};
+	const struct hist_key key = {
+		.comm = sample->comm,
+		.syscall = sample->syscall,
+		.pid = profile->by_thread ? sample->pid : -1,
+		.tid = profile->by_thread ? sample->tid : -1,
+		.event = sample->event,
+		.stack = profile->sink.wants_stacks ? sample->stack : STACK_EMPTY,
+		.requested = profile->request_count ? read_requested(profile, sample) : 0,
+		.errnum = (u16)sample->errnum,
+		.state = (u16)sample->state,
+	};
+	struct hist_entry *entry = find_entry(entries, &key);
+
+	for (int kind = 0; kind < WEIGHT_KINDS; kind++)
+		entry->weights[kind] = add_saturating(entry->weights[kind], weights[kind]);
+	if (sample->type->has_durations && unlikely(!entry->intervals))
+		entry->intervals = arena_new(&entries->arena, struct intervals);
+	if (sample_is_timed(sample)) {
+		histogram_add(&entry->intervals->durations, sample->duration);
+		entry->intervals->unfinished += sample_is_unfinished(sample);
+	}
+	if (profile->without_timeline || entries == &profile->ongoing)
+		return;
+	if (unlikely(!*timeline))
+		*timeline = mem_new(struct timeline);
+	timeline_add(*timeline, sample->time, weights);
+}
+
+static void add_sample(struct sink *sink, const struct sample *sample)
+{
+	struct profile *profile = container_of(sink, struct profile, sink);
+
+	add_to(profile, &profile->entries, sample);
+}
+
+static void add_ongoing(struct sink *sink, const struct sample *sample)
+{
+	struct profile *profile = container_of(sink, struct profile, sink);
+
+	add_to(profile, &profile->ongoing, sample);
+}
+
+struct profile *profile_new(struct session *session, const struct profile_options *options)
+{
+	struct profile *profile = mem_new(struct profile);
+
+	profile->sink = (struct sink){ .sample = add_sample,
+				       .ongoing = add_ongoing,
+				       .wants_stacks = !options->without_stacks };
+	profile->session = session;
+	profile->by_thread = options->by_thread;
+	profile->without_timeline = options->without_timeline;
+	profile->weighs_field = !options->weight.is_default && options->weight.kind == WEIGHT_FIELD;
+	profile->weight.key = options->weight.field;
+	profile->timelines = mem_array(session->events.count, sizeof(*profile->timelines));
+	for (u32 i = 0; i < options->keys.count; i++) {
+		const struct key *key = &options->keys.items[i];
+
+		profile->sink.wants_stacks |= key_is_of_frame(key);
+		profile->by_thread |= key->kind == KEY_PID || key->kind == KEY_TID;
+		if (key->kind >= KEY_CPU)
+			profile->requests[profile->request_count++].key = *key;
+	}
+	return profile;
+}
+
+static void entries_release(struct entries *entries)
+{
+	vec_for_each(entry, &entries->all)
+		if ((*entry)->intervals)
+			histogram_release(&(*entry)->intervals->durations);
+	intern_release(&entries->keys);
+	intern_release(&entries->requested);
+	intern_release(&entries->texts);
+	vec_release(&entries->all);
+	vec_release(&entries->events);
+	vec_release(&entries->recent);
+	arena_release(&entries->arena);
+}
+
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	entries_release(&profile->entries);
+	entries_release(&profile->ongoing);
+	for (u32 i = 0; i < profile->request_count; i++)
+		value_reader_release(&profile->requests[i]);
+	for (size_t event = 0; event < profile->session->events.count; event++)
+		free(profile->timelines[event]);
+	value_reader_release(&profile->weight);
+	out_release(&profile->frame_text);
+	free(profile->timelines);
+	free(profile);
+}
+
+struct sink *profile_sink(struct profile *profile)
+{
+	return &profile->sink;
+}
+
+struct session *profile_session(const struct profile *profile)
+{
+	return profile->session;
+}
+
+u32 profile_entry_count(const struct profile *profile)
+{
+	return (u32)profile->entries.all.count;
+}
+
+static struct chain chain_of(const struct entries *entries, u32 event)
+{
+	return event < entries->events.count ? entries->events.items[event] : (struct chain){ 0 };
+}
+
+const struct hist_entry *profile_entries(const struct profile *profile, u32 event)
+{
+	struct chain ongoing = chain_of(&profile->ongoing, event);
+	struct hist_entry *first = chain_of(&profile->entries, event).first;
+
+	if (ongoing.last)
+		ongoing.last->next = first;
+	return ongoing.first ?: first;
+}
+
+const struct timeline *profile_timeline(const struct profile *profile, u32 event)
+{
+	return profile->timelines[event];
+}
+
+static u32 request_index(const struct profile *profile, const struct key *key)
+{
+	u32 i = 0;
+
+	while (i < profile->request_count && (profile->requests[i].key.kind != key->kind ||
+					      strcmp(profile->requests[i].key.name, key->name)))
+		i++;
+	return i;
+}
+
+bool profile_has_key(const struct profile *profile, const struct key *key)
+{
+	if (key_is_of_frame(key))
+		return profile->sink.wants_stacks;
+	if (key->kind == KEY_PID || key->kind == KEY_TID)
+		return profile->by_thread;
+	return key->kind < KEY_CPU || request_index(profile, key) < profile->request_count;
+}
+
+struct datum profile_value(struct profile *profile, const struct hist_entry *entry,
+			   const struct key *key)
+{
+	struct stacks *stacks = profile->session->stacks;
+	const struct datum *requested;
+
+	switch (key->kind) {
+	case KEY_SYM:
+	case KEY_DSO:
+	case KEY_SRCLINE:
+		return value_of_frame(key->kind, stacks, stack_leaf(stacks, entry->key.stack),
+				      &profile->frame_text);
+	case KEY_EVENT:
+		return datum_of_text(profile->session->events.items[entry->key.event].name);
+	case KEY_COMM:
+		return datum_of_text(entry->key.comm);
+	case KEY_SYSCALL:
+		return datum_of_text(entry->key.syscall ? entry->key.syscall->name : NULL);
+	case KEY_ERRNO:
+		return datum_of_errno(entry->key.errnum);
+	case KEY_STATE:
+		return datum_of_state(entry->key.state);
+	case KEY_PID:
+		return datum_of_id(entry->key.pid);
+	case KEY_TID:
+		return datum_of_id(entry->key.tid);
+	default:
+		requested = intern_data(&profile->entries.requested, entry->key.requested);
+		return requested[request_index(profile, key)];
+	}
+}
+
+void profile_drop_ongoing(struct profile *profile)
+{
+	entries_release(&profile->ongoing);
+	profile->ongoing = (struct entries){ 0 };
+}
+
+void profile_favour_recent(struct profile *profile, u64 since, u64 half_life)
+{
+	profile->favours_recent = since || half_life;
+	profile->since = since;
+	profile->mean_life = (double)half_life / M_LN2;
+}
+
+/* Rounds up or down in turn, so that many small counts fade as fast as one large one. */
+static void fade(struct profile *profile, u64 weights[WEIGHT_KINDS], double keep)
+{
+	double before = (double)weights[WEIGHT_COUNT], dither;
+
+	profile->dither += 0x9e3779b97f4a7c15ULL;
+	dither = (double)(profile->dither >> 11) * 0x1p-53;
+	weights[WEIGHT_COUNT] = (u64)(before * keep + dither);
+	for (int kind = WEIGHT_COUNT + 1; kind < WEIGHT_KINDS && keep < 1; kind++)
+		weights[kind] = (u64)((double)weights[kind] *
+				      MIN((double)weights[WEIGHT_COUNT] / before, 1 - 0x1p-53));
+}
+
+static int compare_counts(const void *left, const void *right)
+{
+	const struct hist_entry *a = *(void *const *)left, *b = *(void *const *)right;
+
+	return COMPARE(b->weights[WEIGHT_COUNT], a->weights[WEIGHT_COUNT])
+		       ?: COMPARE(b->weights[WEIGHT_TIME], a->weights[WEIGHT_TIME]);
+}
+
+static void carry_entry(struct profile *profile, const struct entries *old,
+			struct hist_entry *entry)
+{
+	struct entries *entries = &profile->entries;
+	struct hist_key key = entry->key;
+	struct datum values[KEYS_MAX];
+	struct hist_entry *carried;
+
+	key.stack = stacks_carry(profile->session->stacks, key.stack);
+	if (profile->request_count) {
+		memcpy(values, intern_data(&old->requested, key.requested),
+		       profile->request_count * sizeof(*values));
+		key.requested = add_requested(entries, values, profile->request_count);
+	}
+	carried = find_entry(entries, &key);
+	memcpy(carried->weights, entry->weights, sizeof(entry->weights));
+	if (entry->intervals)
+		carried->intervals =
+			arena_copy(&entries->arena, entry->intervals, sizeof(*entry->intervals));
+	entry->intervals = NULL;
+}
+
+u64 profile_decay(struct profile *profile, struct query *query, double keep, u32 entries_max)
+{
+	struct entries old = profile->entries;
+	u64 dropped = 0;
+
+	profile_drop_ongoing(profile);
+	profile->entries = (struct entries){ 0 };
+	vec_for_each(entry, &old.all)
+		fade(profile, (*entry)->weights, keep);
+	if (old.all.count > entries_max)
+		vec_sort(&old.all, compare_counts);
+	query_renew_stacks(query);
+	vec_for_each(entry, &old.all) {
+		if ((*entry)->weights[WEIGHT_COUNT] && profile->entries.all.count < entries_max)
+			carry_entry(profile, &old, *entry);
+		else
+			dropped += (*entry)->weights[WEIGHT_COUNT];
+	}
+	stacks_drop_old(profile->session->stacks);
+	entries_release(&old);
+	for (size_t event = 0; keep == 0 && event < profile->session->events.count; event++) {
+		free(profile->timelines[event]);
+		profile->timelines[event] = NULL;
+	}
+	return dropped;
+}

@@ -1,0 +1,67 @@
+/* Keeping the best few of a stream of samples. */
+#include "tpprof/profile/shortlist.h"
+
+static void keep_payload(struct payload *payload, u8 *room)
+{
+	if (payload->raw.size)
+		memcpy(room, payload->raw.data, payload->raw.size);
+	payload->raw.data = room;
+}
+
+void kept_sample_set(struct kept_sample *kept, const struct sample *sample, struct rank rank)
+{
+	kept->sample = *sample;
+	kept->sample.replay = NULL;
+	kept->sample.record = NULL;
+	kept->rank = rank;
+	vec_reserve(&kept->payloads, (size_t)sample->start.raw.size + sample->end.raw.size + 1);
+	keep_payload(&kept->sample.start, kept->payloads.items);
+	keep_payload(&kept->sample.end, kept->payloads.items + sample->start.raw.size);
+}
+
+static int lower_first(const void *left, const void *right)
+{
+	const struct kept_sample *a = left, *b = right;
+
+	return rank_compare(a->rank, b->rank);
+}
+
+static int higher_first(const void *left, const void *right)
+{
+	return lower_first(right, left);
+}
+
+void shortlist_settle(struct shortlist *list)
+{
+	if (list->count)
+		qsort(list->slots.items, list->count, sizeof(struct kept_sample),
+		      list->highest ? higher_first : lower_first);
+	list->count = MIN(list->count, list->limit);
+}
+
+/* Once it has settled, what is no better than the last of the best needs no copy. */
+static bool is_hopeless(const struct shortlist *list, struct rank rank)
+{
+	return list->offered > 2 * list->limit &&
+	       (rank_compare(rank, list->slots.items[list->limit - 1].rank) > 0) != list->highest;
+}
+
+void shortlist_offer(struct shortlist *list, const struct sample *sample, struct rank rank)
+{
+	if (list->count == 2 * list->limit)
+		shortlist_settle(list);
+	list->offered++;
+	if (is_hopeless(list, rank))
+		return;
+	if (list->count == list->slots.count)
+		vec_resize(&list->slots, list->count + 1);
+	kept_sample_set(&list->slots.items[list->count++], sample, rank);
+}
+
+void shortlist_release(struct shortlist *list)
+{
+	vec_for_each(slot, &list->slots)
+		vec_release(&slot->payloads);
+	vec_release(&list->slots);
+	list->offered = list->count = 0;
+}

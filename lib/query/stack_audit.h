@@ -1,0 +1,23 @@
+/* Counts the stacks that are cut and the frames that have no name, once for each distinct stack. */
+#pragma once
+
+#include "tpprof/base/vec.h"
+#include "tpprof/query/quality.h"
+#include "tpprof/replay/stacks.h"
+
+/* Ready when zeroed. */
+struct stack_audit {
+	VEC(u64) uses;    /* by stack, since the last settling */
+	VEC(u8) verdicts; /* by location */
+};
+
+static inline void stack_audit_add(struct stack_audit *audit, u32 stack)
+{
+	if (unlikely(stack >= audit->uses.count))
+		vec_resize(&audit->uses, (size_t)stack + 1);
+	audit->uses.items[stack]++;
+}
+
+/* Moves the uses so far into @quality. */
+void stack_audit_settle(struct stack_audit *audit, struct stacks *stacks, struct quality *quality);
+void stack_audit_release(struct stack_audit *audit);

@@ -1,0 +1,83 @@
+/* Weights, changes and findings in words. */
+#include "tpprof/render/wording.h"
+
+#include <stdio.h>
+
+#define GROWTH_SHOWN_MAX 99999.0
+
+const char *event_noun(const struct event *event, u64 count)
+{
+	return count == 1 ? event->type->noun : event->type->nouns;
+}
+
+enum weight_kind weight_to_show(struct session *session, const struct weight *weight, u32 event)
+{
+	if (weight->is_default && session_events(session).items[event].has_time)
+		return WEIGHT_TIME;
+	return weight_for_event(session, weight, event);
+}
+
+struct short_text format_weight(enum weight_kind kind, u64 weight)
+{
+	return kind == WEIGHT_TIME ? format_duration(weight) : format_count(weight);
+}
+
+struct short_text format_change(enum weight_kind kind, const struct amount *amount)
+{
+	struct short_text change = { "0" };
+	u64 distance = amount_distance(amount);
+
+	if (distance)
+		snprintf(change.text, sizeof(change.text), "%c%.30s",
+			 amount_grew(amount) ? '+' : '-', format_weight(kind, distance).text);
+	return change;
+}
+
+struct short_text format_growth(const struct amount *amount)
+{
+	double growth = amount_growth(amount);
+	struct short_text result;
+
+	if (!amount_distance(amount))
+		return (struct short_text){ "0%" };
+	if (!amount->weights[SIDE_OLD])
+		return (struct short_text){ "new" };
+	if (!amount->weights[SIDE_NEW])
+		return (struct short_text){ "gone" };
+	if (growth > GROWTH_SHOWN_MAX)
+		snprintf(result.text, sizeof(result.text), "x%.0f", growth / 100 + 1);
+	else
+		snprintf(result.text, sizeof(result.text), "%+.1f%%", growth);
+	return result;
+}
+
+void describe_change(struct outbuf *out, enum weight_kind kind, const struct amount *amount)
+{
+	out_printf(out, "%s -> %s (%s, %s)", format_weight(kind, amount->weights[SIDE_OLD]).text,
+		   format_weight(kind, amount->weights[SIDE_NEW]).text,
+		   format_change(kind, amount).text, format_growth(amount).text);
+}
+
+void describe_quality(const struct quality *quality, struct words *lines)
+{
+	struct finding findings[FINDINGS_MAX];
+	size_t count = quality_findings(quality, findings);
+
+	for (size_t i = 0; i < count; i++) {
+		struct finding sum = findings[i];
+
+		/* Without their reasons, findings of one kind are one. */
+		while (i + 1 < count && !strcmp(findings[i + 1].what, sum.what))
+			sum.count += findings[++i].count;
+		words_add(lines, finding_title(&sum).text);
+	}
+}
+
+struct finding natural_halves_finding(const struct quality *quality)
+{
+	return (struct finding){
+		.count = quality->unpaired_expected,
+		.what = "unpaired by nature",
+		.reason = "an exit never returns, and a new thread or program starts with a return",
+	};
+}

@@ -1,0 +1,26 @@
+/* Names for the numbers that syscalls take. */
+#pragma once
+
+#include "table.h"
+
+struct constant {
+	u32 value;
+	const char *name;
+};
+
+/*
+ * The bits under @choice_mask are one of @choices; the others are any of @flags. Both lists end in
+ * an entry without a name, and either may be NULL.
+ */
+struct constant_set {
+	u32 choice_mask;
+	const struct constant *choices, *flags;
+};
+
+#define ALL_BITS UINT32_MAX
+
+/* For kinds whose names depend on nothing else. Empty for the rest. */
+extern const struct constant_set constant_sets[VALUE_KIND_COUNT];
+
+extern const struct constant_set arm64_open_flags, descriptor_flags, netlink_protocols;
+extern const struct constant_set socket_options, ip_options, ipv6_options, tcp_options;

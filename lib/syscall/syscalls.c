@@ -1,0 +1,224 @@
+/* Finds syscalls by name and by number. */
+#include <stdio.h>
+
+#include "table.h"
+#include "tpprof/base/intern.h"
+#include "tpprof/base/map.h"
+
+/* Every ABI's numbers are below this, so that they can index an array. */
+#define DIRECT_NUMBERS 512
+/* A program can try any number it likes: those beyond this many share one name. */
+#define MADE_UP_MAX 4096
+
+struct made_up_syscall {
+	struct syscall syscall;
+	u32 index;
+};
+
+struct syscall_catalog {
+	const struct syscall *direct[2][DIRECT_NUMBERS]; /* native, then compat */
+	struct map unknown_numbers;
+	struct intern_table made_up_names;
+	VEC(struct made_up_syscall *) made_up; /* by the id of its name */
+};
+
+static const struct {
+	const char *call, *tracepoint;
+} renamed[] = {
+	{ "stat", "newstat" },   { "lstat", "newlstat" },      { "fstat", "newfstat" },
+	{ "uname", "newuname" }, { "sendfile", "sendfile64" }, { "umount2", "umount" },
+};
+
+#if defined(__x86_64__)
+#define THIS_ARCH "x86_64"
+#elif defined(__i386__)
+#define THIS_ARCH "i686"
+#elif defined(__aarch64__)
+#define THIS_ARCH "aarch64"
+#else
+#define THIS_ARCH "other"
+#endif
+
+enum syscall_abi syscall_abi_of(const char *arch, bool compat)
+{
+	if (!arch)
+		arch = THIS_ARCH;
+	if (!strcmp(arch, "x86_64") || !strcmp(arch, "amd64"))
+		return compat ? SYSCALL_ABI_I386 : SYSCALL_ABI_X86_64;
+	if (arch[0] == 'i' && ends_with(arch, "86"))
+		return SYSCALL_ABI_I386;
+	if ((starts_with(arch, "aarch64") || !strcmp(arch, "arm64")) && !compat)
+		return SYSCALL_ABI_ARM64;
+	return SYSCALL_ABI_UNKNOWN;
+}
+
+int syscall_argument_index(const struct syscall *syscall, const char *name)
+{
+	for (int i = 0; i < SYSCALL_ARGS_MAX && syscall->arguments[i].name; i++)
+		if (!strcmp(syscall->arguments[i].name, name))
+			return i;
+	return -1;
+}
+
+bool value_is_signed(enum value_kind kind)
+{
+	return kind == VALUE_INT || kind == VALUE_LONG || kind == VALUE_OFFSET ||
+	       kind == VALUE_FD || kind == VALUE_DIRFD;
+}
+
+u64 syscall_value(enum value_kind kind, u64 value, bool is_32_bit)
+{
+	switch ((int)kind) {
+	case VALUE_INT:
+	case VALUE_FD:
+	case VALUE_DIRFD:
+		return (u64)(s32)value;
+	case VALUE_LONG:
+		return is_32_bit ? (u64)(s32)value : value;
+	case VALUE_NONE:
+	case VALUE_ULONG:
+	case VALUE_OFFSET:
+	case VALUE_HEX:
+	case VALUE_POINTER:
+	case VALUE_PATH:
+	case VALUE_STRING:
+	case VALUE_DATA:
+	case VALUE_FCNTL_ARGUMENT:
+		return is_32_bit ? (u32)value : value;
+	default:
+		return (u32)value;
+	}
+}
+
+const struct syscall *syscall_at(size_t index)
+{
+	return index < syscall_table_size ? &syscall_table[index] : NULL;
+}
+
+static int compare_name(const void *name, const void *syscall)
+{
+	return strcmp(name, ((const struct syscall *)syscall)->name);
+}
+
+const struct syscall *syscall_named(const char *name)
+{
+	return bsearch(name, syscall_table, syscall_table_size, sizeof(*syscall_table),
+		       compare_name);
+}
+
+const struct syscall *syscall_numbered(enum syscall_abi abi, s64 number)
+{
+	for (size_t i = 0; number >= 0 && i < syscall_table_size; i++)
+		if (syscall_table[i].numbers[abi] == number)
+			return &syscall_table[i];
+	return NULL;
+}
+
+int syscall_number(enum syscall_abi abi, const char *name)
+{
+	const struct syscall *syscall = syscall_named(name);
+	const char *digits = skip_prefix(name, "syscall_");
+
+	if (syscall)
+		return syscall->numbers[abi];
+	if (!digits || !*digits || strlen(digits) > 9 || digits[strspn(digits, "0123456789")])
+		return -1;
+	return (int)strtol(digits, NULL, 10);
+}
+
+const char *syscall_name_of_tracepoint(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(renamed); i++)
+		if (!strcmp(renamed[i].tracepoint, name))
+			return renamed[i].call;
+	return name;
+}
+
+const char *syscall_tracepoint_name(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(renamed); i++)
+		if (!strcmp(renamed[i].call, name))
+			return renamed[i].tracepoint;
+	return name;
+}
+
+struct syscall_catalog *syscall_catalog_new(const char *arch)
+{
+	struct syscall_catalog *catalog = mem_new(struct syscall_catalog);
+
+	for (int compat = 0; compat < 2; compat++) {
+		enum syscall_abi abi = syscall_abi_of(arch, compat);
+
+		for (size_t i = 0; i < syscall_table_size; i++) {
+			int number = syscall_table[i].numbers[abi];
+
+			if (number >= 0 && number < DIRECT_NUMBERS)
+				catalog->direct[compat][number] = &syscall_table[i];
+		}
+	}
+	return catalog;
+}
+
+void syscall_catalog_free(struct syscall_catalog *catalog)
+{
+	if (!catalog)
+		return;
+	vec_for_each(made_up, &catalog->made_up)
+		free(*made_up);
+	vec_release(&catalog->made_up);
+	intern_release(&catalog->made_up_names);
+	map_release(&catalog->unknown_numbers);
+	free(catalog);
+}
+
+static struct syscall *make_up(struct syscall_catalog *catalog, const char *name)
+{
+	u32 id = intern(&catalog->made_up_names, name, strlen(name));
+
+	if (id == catalog->made_up.count) {
+		struct made_up_syscall made_up = {
+			.syscall.name = intern_data(&catalog->made_up_names, id),
+			.syscall.result = VALUE_LONG,
+			.syscall.numbers = { -1, -1, -1, -1 },
+			.syscall.arguments = { ARGUMENTS_UNKNOWN },
+			.index = (u32)syscall_table_size + id,
+		};
+
+		vec_push(&catalog->made_up, mem_dup(&made_up, sizeof(made_up)));
+	}
+	return &catalog->made_up.items[id]->syscall;
+}
+
+const struct syscall *syscall_by_number(struct syscall_catalog *catalog, bool compat, s64 number)
+{
+	struct syscall *syscall;
+	char name[32];
+
+	if (likely((u64)number < DIRECT_NUMBERS && catalog->direct[compat][number]))
+		return catalog->direct[compat][number];
+	syscall = map_get(&catalog->unknown_numbers, (u64)number);
+	if (syscall)
+		return syscall;
+	if (catalog->unknown_numbers.count == MADE_UP_MAX)
+		return make_up(catalog, "syscall_other");
+	snprintf(name, sizeof(name), "syscall_%lld", number);
+	syscall = make_up(catalog, name);
+	map_insert(&catalog->unknown_numbers, (u64)number)->pointer = syscall;
+	return syscall;
+}
+
+const struct syscall *syscall_by_name(struct syscall_catalog *catalog, const char *name)
+{
+	const struct syscall *syscall = syscall_named(syscall_name_of_tracepoint(name));
+
+	return syscall ? syscall : make_up(catalog, name);
+}
+
+u32 syscall_index(const struct syscall *syscall)
+{
+	size_t index = ((uintptr_t)syscall - (uintptr_t)syscall_table) / sizeof(*syscall);
+
+	if (likely(index < syscall_table_size))
+		return (u32)index;
+	return container_of(syscall, struct made_up_syscall, syscall)->index;
+}

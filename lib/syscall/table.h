@@ -1,0 +1,66 @@
+/* The table of syscalls, and the kinds of argument that have a decoder. */
+#pragma once
+
+#include "tpprof/syscall/syscalls.h"
+
+enum decoded_kind {
+	VALUE_ACCESS = VALUE_DECODED_FIRST,
+	VALUE_ACCESS_AT_FLAGS,
+	VALUE_ARCH_PRCTL,
+	VALUE_AT_FLAGS,
+	VALUE_CLOCK,
+	VALUE_CLONE_FLAGS,
+	VALUE_CLOSE_RANGE_FLAGS,
+	VALUE_CREATE_MODE,
+	VALUE_EPOLL_FLAGS,
+	VALUE_EPOLL_OP,
+	VALUE_EVENTFD_FLAGS,
+	VALUE_FADVICE,
+	VALUE_FAMILY,
+	VALUE_FCNTL,
+	VALUE_FCNTL_ARGUMENT,
+	VALUE_FD_FLAGS,
+	VALUE_FLOCK,
+	VALUE_FUTEX_OP,
+	VALUE_IOCTL,
+	VALUE_MADVICE,
+	VALUE_MAP_FLAGS,
+	VALUE_MASK_HOW,
+	VALUE_MEMFD_FLAGS,
+	VALUE_MESSAGE_FLAGS,
+	VALUE_MODE,
+	VALUE_MOUNT_FLAGS,
+	VALUE_MREMAP_FLAGS,
+	VALUE_MSYNC_FLAGS,
+	VALUE_OPEN_FLAGS,
+	VALUE_POLICY,
+	VALUE_PRCTL,
+	VALUE_PROT,
+	VALUE_PROTOCOL,
+	VALUE_RANDOM_FLAGS,
+	VALUE_RENAME_FLAGS,
+	VALUE_RLIMIT,
+	VALUE_SHUTDOWN,
+	VALUE_SIGNAL,
+	VALUE_SOCKETCALL,
+	VALUE_SOCKET_FLAGS,
+	VALUE_SOCKET_LEVEL,
+	VALUE_SOCKET_OPTION,
+	VALUE_SOCKET_TYPE,
+	VALUE_STATX_MASK,
+	VALUE_TIMER_FLAGS,
+	VALUE_WAIT_ID,
+	VALUE_WAIT_OPTIONS,
+	VALUE_WHENCE,
+	VALUE_KIND_COUNT,
+};
+
+/* For a call that is not in the table, or that no kernel implements. */
+/* clang-format off */
+#define ARGUMENTS_UNKNOWN \
+	{ "arg0", VALUE_HEX }, { "arg1", VALUE_HEX }, { "arg2", VALUE_HEX }, \
+	{ "arg3", VALUE_HEX }, { "arg4", VALUE_HEX }, { "arg5", VALUE_HEX }
+/* clang-format on */
+
+extern const struct syscall syscall_table[];
+extern const size_t syscall_table_size;
