@@ -2,7 +2,7 @@
 """Runs the cmocka programs and the Python tests, which make has already built.
 
 A filter names files ("stat", "unit/", "cli/stat") and after a colon some of their tests
-("stat:interval"). A test counts as skipped only if it ran on neither kernel. With CI=true, a
+("stat:interval"). A test counts as skipped only if it ran on no kernel. With CI=true, a
 Python test that is skipped fails, unless its reason begins with "optional".
 """
 
@@ -15,18 +15,18 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import harness
-from guest import qemu
+from guest import kernels, qemu
 from harness import BUILD, OPTIONAL, ROOT
 
 FILE_TIMEOUT = 900
 SLOWEST_SHOWN = 5
 GUEST_REBOOTS = 2  # its kernel locks up now and then under emulation; a fault of ours would recur
-GUEST_PATIENCE = 180  # seconds for one file; the slowest takes about 20
+GUEST_PATIENCE = 120  # seconds without a sign of life
 CMOCKA_TEST = re.compile(
     r"^\[ RUN      \] (\S+)\n(.*?)(?:\[ +(OK|FAILED|SKIPPED) +\] \1$|(?=^\[ RUN  )|\Z)", re.M | re.S)
 
@@ -45,14 +45,14 @@ class TestFile:
 class Outcome:
     file: str
     test: str
-    status: str
+    status: str  # passed, failed or skipped; or rebooted, which is shown but not counted
     detail: str = ""
     seconds: float = 0
-    in_guest: bool = False
+    guest: str = ""  # the name of its kernel
     upsets: list = field(default_factory=list)  # of earlier tries: see harness.unless_stalled()
 
     def __str__(self):
-        return f"{self.file}:{self.test}{' (guest)' if self.in_guest else ''}"
+        return f"{self.file}:{self.test}" + (f" ({self.guest})" if self.guest else "")
 
 
 def select(filters):
@@ -82,6 +82,7 @@ def execute(argv, merge):
         except subprocess.TimeoutExpired:
             process.kill()
             process.wait()
+            (stdout if merge else stderr).write(b"\nstill ran after %d s" % FILE_TIMEOUT)
         stdout.seek(0)
         stderr.seek(0)
         return process.returncode, *(f.read().decode(errors="replace") for f in (stdout, stderr))
@@ -128,45 +129,58 @@ def run_here(file):
     return outcomes
 
 
-def run_in_guest(files, reboots=GUEST_REBOOTS):
+def run_in_guest(files, kernel, reboots=GUEST_REBOOTS):
     """Boots the guest, where serve_host() runs the files."""
     filters = [f"{file.name}:{part}" for file in files for part in file.parts or [""]]
     outcomes, done = [], set()
+
+    def add_boot(status, detail):
+        outcomes.append(Outcome("guest", f"boot of {kernel}", status, detail))
+
     try:
-        for line in qemu.run(["python3", "tests/run.py", "--serve-host", *filters],
+        for line in qemu.run(["python3", "tests/run.py", "--serve-host", *filters], kernel,
                              GUEST_PATIENCE):
             name, seconds, results = json.loads(line)
-            results = [Outcome(**{**result, "in_guest": True}) for result in results]
-            show_progress(name + " (guest)", results, seconds)
+            results = [Outcome(**{**result, "guest": kernel}) for result in results]
+            show_progress(f"{name} ({kernel})", results, seconds)
             outcomes += results
             done.add(name)
+    except qemu.Unreachable as reason:
+        add_boot("skipped", OPTIONAL + str(reason))
     except qemu.Unavailable as reason:
-        outcomes.append(Outcome("guest", "boot", "skipped", str(reason)))
+        add_boot("skipped", str(reason))
     except qemu.Failed as reason:
         left = [file for file in files if file.name not in done]
         if isinstance(reason, qemu.Panicked) and reboots and left:
-            print(f"{reason}\nbooting again, from {left[0].name}\n", end="", flush=True)
-            return outcomes + run_in_guest(left, reboots - 1)
-        outcomes.append(Outcome("guest", "boot", "failed", str(reason)))
+            print(f"{reason}\nbooting {kernel} again, from {left[0].name}\n", end="", flush=True)
+            add_boot("rebooted", f"{kernel} in {left[0].name}: {str(reason).splitlines()[0]}")
+            return outcomes + run_in_guest(left, kernel, reboots - 1)
+        add_boot("failed", str(reason))
     return outcomes
 
 
 def serve_host(files):
-    """One at a time, since these tests change the whole machine."""
-    for file in files:
-        started = time.monotonic()
-        results = [vars(outcome) for outcome in run_python(file)]
-        print(json.dumps([file.name, time.monotonic() - started, results]), flush=True)
+    """One at a time, since these tests change the whole machine.
+
+    An empty line now and then tells the host that the kernel still runs. So a test that hangs meets
+    its own timeout and fails, and is never taken for a lockup that a reboot would excuse."""
+    with ThreadPoolExecutor(1) as pool:
+        for file in files:
+            started, job = time.monotonic(), pool.submit(run_python, file)
+            while not wait([job], GUEST_PATIENCE / 6).done:
+                print(flush=True)
+            results = [vars(outcome) for outcome in job.result()]
+            print(json.dumps([file.name, time.monotonic() - started, results]), flush=True)
 
 
 def settle_skips(outcomes, guest_was_asked):
-    """Drops the skips of what ran on the other kernel, and in CI turns most others to failures."""
+    """Drops the skips of what ran on another kernel, and in CI turns most others to failures."""
     seen = {(outcome.file, outcome.test) for outcome in outcomes if outcome.status != "skipped"}
     settled = []
-    for outcome in sorted(outcomes, key=lambda outcome: outcome.in_guest):
+    for outcome in sorted(outcomes, key=lambda outcome: outcome.guest):
         if outcome.status == "skipped":
-            on_host = any(other.file == outcome.file and not other.in_guest for other in outcomes)
-            class_skipped_in_guest = outcome.in_guest and on_host and "setUp" in outcome.test
+            on_host = any(other.file == outcome.file and not other.guest for other in outcomes)
+            class_skipped_in_guest = outcome.guest and on_host and "setUp" in outcome.test
             if (outcome.file, outcome.test) in seen or class_skipped_in_guest:
                 continue
             seen.add((outcome.file, outcome.test))
@@ -178,7 +192,7 @@ def settle_skips(outcomes, guest_was_asked):
     return settled
 
 
-def summarize(outcomes):
+def summarize(outcomes, unsettled):
     failures = "".join(f"\nFAILED {outcome}\n{outcome.detail.rstrip()}\n"
                        for outcome in outcomes if outcome.status == "failed")
     print(failures)
@@ -197,7 +211,18 @@ def summarize(outcomes):
     for outcome in outcomes:
         for upset in outcome.upsets:
             print(f"retried {outcome}: {upset}")
+        if outcome.status == "rebooted":
+            print(f"rebooted {outcome.detail}")
+    for kernel in sorted({outcome.guest for outcome in unsettled} - {""}):
+        print(f"on {kernel}: {tally([item for item in unsettled if item.guest == kernel])}")
     print(tally(outcomes))
+
+
+def kernel_names(text):
+    names = list(kernels.KERNELS) if text == "all" else text.replace(",", " ").split()
+    if not names or not set(names) <= set(kernels.KERNELS):
+        raise argparse.ArgumentTypeError(f"the kernels are {', '.join(kernels.KERNELS)}, or all")
+    return names
 
 
 def main():
@@ -208,6 +233,8 @@ def main():
     where.add_argument("--guest", action="store_true", help="run the live tests in QEMU instead")
     where.add_argument("--both", action="store_true", help="run here and in QEMU")
     where.add_argument("--serve-host", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--kernels", type=kernel_names, default=kernels.DEFAULT, metavar="NAMES",
+                        help=f"what QEMU boots: all, or some of {', '.join(kernels.KERNELS)}")
     arguments = parser.parse_args()
     files = select(arguments.filters)
     if arguments.serve_host:
@@ -217,14 +244,15 @@ def main():
                   and re.search(r"\b(live|needs_root|guest_only)\b", file.path.read_text())]
     use_guest = (arguments.guest or arguments.both) and live_files
     pool = ThreadPoolExecutor(max(arguments.jobs, 1))
-    jobs = [pool.submit(run_in_guest, live_files)] if use_guest else []
+    jobs = [pool.submit(run_in_guest, live_files, kernel) for kernel in arguments.kernels if use_guest]
     jobs += [] if arguments.guest else [pool.submit(run_here, file) for file in files]
     try:
-        outcomes = settle_skips([outcome for job in jobs for outcome in job.result()], use_guest)
+        unsettled = [outcome for job in jobs for outcome in job.result()]
     except KeyboardInterrupt:
         pool.shutdown(cancel_futures=True)
         return 128 + signal.SIGINT
-    summarize(outcomes)
+    outcomes = settle_skips(unsettled, use_guest)
+    summarize(outcomes, unsettled)
     return 1 if not outcomes or any(outcome.status == "failed" for outcome in outcomes) else 0
 
 
