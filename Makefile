@@ -1,7 +1,8 @@
 # make             build/tpprof; installs nothing, and names any package that is missing
 # make demo        record a real program and open the report
 # make check       the tests; TESTS="NAME..." picks some, CORPUS=DIR adds perf.data files,
-#                  GUEST=no leaves out the second kernel
+#                  GUEST="NAME..." picks the kernels that QEMU boots, and GUEST=no boots none
+# make check-kernels  the live tests in QEMU on 5.10, 6.1, 6.12, newest and arm64; takes GUEST, TESTS
 # make lint        formatting and static checks; FILES="..." picks files or directories
 # make fuzz        each fuzzer for FUZZ_SECONDS; FUZZ="NAME..." picks some
 # make bench       side by side with perf and strace; BENCH="--help" for its options
@@ -60,7 +61,8 @@ HELPER_SOURCES := $(filter-out $(UNIT_SOURCES) $(FUZZ_SOURCES) $(TOOL_SOURCES),$
 HELPER_ARCHIVE := $(BUILD)/libtests.a
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
 TOOLS := $(TOOL_SOURCES:tests/tools/%.c=$(BUILD)/tools/%)
-WORKLOADS := $(patsubst tests/workloads/%.c,build/workloads/%,$(wildcard tests/workloads/*.c))
+WORKLOAD_DIR := build/workloads
+WORKLOADS := $(patsubst tests/workloads/%.c,$(WORKLOAD_DIR)/%,$(wildcard tests/workloads/*.c))
 
 PACKAGES = CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' scripts/packages
 # A second make also sees the packages that the first has just installed.
@@ -74,7 +76,7 @@ say = $(if $(V),,@printf '  %-5s %s\n' $(1) $@;) mkdir -p $(@D) &&
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 .PHONY: all workloads test-programs demo check check-fresh lint fuzz bench install uninstall dist \
-	deb screenshot clean FORCE
+	deb screenshot clean guest-programs check-kernels FORCE
 all: $(BUILD)/tpprof
 
 # Rewritten only when its text changes, so that other flags or a removed file cause a rebuild.
@@ -123,12 +125,13 @@ $(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(HELPER_ARCHIVE) $(ARCHIVE)
 # takes neither CFLAGS nor a sanitizer. Without a 32-bit libc, the tests that need one are skipped.
 workload_flags = $(or $(shell sed -n '1s|^/\* build: \(.*\) \*/$$|\1|p' $<),-O2 -g)
 
-build/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h)
+$(WORKLOAD_DIR)/%: tests/workloads/%.c $(wildcard tests/workloads/*.h)
 	$(call say,CC) $(CC) -D_GNU_SOURCE -pthread -Wall -Wextra -o $@ $< $(workload_flags) \
 		$(if $(filter -m32,$(workload_flags)),|| echo "no 32-bit compiler: $@ is left out")
 
 workloads: $(WORKLOADS)
-test-programs: all workloads $(UNIT_TESTS) $(TOOLS)
+guest-programs: all workloads $(TOOLS)
+test-programs: guest-programs $(UNIT_TESTS)
 
 demo:
 	@$(PACKAGES) install build demo
@@ -137,13 +140,20 @@ demo:
 
 # TSan is for the commands that have threads. The guest runs the plain build alone.
 tests_thread := cli/record cli/record_pressure cli/top
-GUEST ?= $(if $(SANITIZE),no,yes)
+guest_options = $(if $(filter-out yes,$(GUEST)),--kernels "$(GUEST)")
+check: GUEST ?= $(if $(SANITIZE),no,yes)
+check-kernels: GUEST ?= all
 
 check:
 	@$(PACKAGES) install build check
-	@$(MAKE) $(PARALLEL) $(if $(tests_$(SANITIZE)),all workloads $(TOOLS),test-programs)
+	@$(MAKE) $(PARALLEL) $(if $(tests_$(SANITIZE)),guest-programs,test-programs)
 	@TPPROF_BUILD=$(BUILD) CORPUS='$(CORPUS)' $(PYTHON) tests/run.py \
-		$(if $(filter yes,$(GUEST)),--both) $(or $(TESTS),$(tests_$(SANITIZE)))
+		$(if $(filter no,$(GUEST)),,--both $(guest_options)) $(or $(TESTS),$(tests_$(SANITIZE)))
+
+check-kernels:
+	@$(PACKAGES) install build check kernels
+	@$(MAKE) $(PARALLEL) guest-programs
+	@$(PYTHON) tests/run.py --guest $(guest_options) $(TESTS)
 
 check-fresh:
 	@$(PACKAGES) install fresh
@@ -171,7 +181,7 @@ fuzz:
 
 bench:
 	@$(PACKAGES) install build bench
-	@$(MAKE) $(PARALLEL) all workloads $(TOOLS)
+	@$(MAKE) $(PARALLEL) guest-programs
 	@$(PYTHON) tests/bench/bench.py $(BENCH)
 
 screenshot: all

@@ -79,9 +79,10 @@ def pack(stream, command, architecture, userland, build, modules):
     for directory in ("bin", "sbin", "lib", "lib64"):
         image.add(f"/usr/{directory}", stat.S_IFDIR | 0o755)
         image.link(f"/{directory}", f"usr/{directory}")
+    search_path = ":".join(str(userland / name) for name in ("usr/bin", "usr/sbin"))
     extras = os.environ.get("GUEST_FILES", "").split()
     for program in PROGRAMS + [extra for extra in extras if "/" not in extra]:
-        if path := shutil.which(program, path=f"{userland}/usr/bin:{userland}/usr/sbin"):
+        if path := shutil.which(program, path=search_path):
             image.copy(Path(path))
     for extra in (Path(extra).absolute() for extra in extras if "/" in extra):
         for path in files_in(extra):
