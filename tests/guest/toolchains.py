@@ -27,7 +27,7 @@ LIBRARIES = """libc6-dev libdw-dev libelf-dev libtraceevent-dev libunwind-dev li
 # The source appears at the same place as in the guest, and for every checkout.
 ENTER = """cd "$0" && mount --rbind /dev dev && mount --rbind /proc proc &&
            mount --bind "$1" tpprof && shift && exec /usr/sbin/chroot . env -i PATH=/usr/bin \
-           CCACHE_DIR=/ccache "$@" """
+           HOME=/ "$@" """
 
 
 class BuildFailed(Exception):
