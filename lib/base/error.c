@@ -103,10 +103,15 @@ void notices_add(struct notices *notices, const char *format, ...)
 
 void notices_add_error(struct notices *notices, struct error *error)
 {
-	if (error && error->remedy)
+	if (error && error->remedy) {
+		/* A notice is one line, and each further line of a remedy continues its sentence.
+		 */
+		for (char *end = error->remedy; (end = strchr(end, '\n'));)
+			*end = ' ';
 		notices_add(notices, "%s; %s", error->cause, error->remedy);
-	else if (error)
+	} else if (error) {
 		notices_add(notices, "%s", error->cause);
+	}
 	error_free(error);
 }
 

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <strings.h>
-#include <time.h>
 
 #define MINUTE (60 * NSEC_PER_SEC)
 
@@ -177,12 +176,4 @@ struct short_text format_count(u64 count)
 		*to++ = digits[i];
 	}
 	return result;
-}
-
-u64 monotonic_now(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (u64)now.tv_sec * NSEC_PER_SEC + (u64)now.tv_nsec;
 }

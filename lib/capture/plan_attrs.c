@@ -80,6 +80,10 @@ static void set_rate(struct plan *plan, struct planned_event *event)
 	const struct capture_options *options = plan->options;
 	struct perf_event_attr *attr = &event->spec.attr;
 	bool given = event->spec.given & GIVEN_PERIOD;
+	/* With --wall, -F and -c are for its clock, and must not thin out a tracepoint. */
+	bool takes_rate = !(options->wall && is_traced(event));
+	u64 frequency = takes_rate ? options->frequency : 0;
+	u64 period = takes_rate ? options->period : 0;
 
 	if (needs_every_hit(event)) {
 		attr->freq = 0;
@@ -87,12 +91,11 @@ static void set_rate(struct plan *plan, struct planned_event *event)
 		return;
 	}
 	if (!given) {
-		attr->freq = options->frequency || (!options->period && !is_traced(event));
-		attr->sample_period = attr->freq ? options->frequency ?: DEFAULT_FREQUENCY
-						 : options->period ?: 1;
+		attr->freq = frequency || (!period && !is_traced(event));
+		attr->sample_period = attr->freq ? frequency ?: DEFAULT_FREQUENCY : period ?: 1;
 	}
 	if (attr->freq)
-		limit_frequency(plan, attr, given || options->frequency);
+		limit_frequency(plan, attr, given || frequency);
 	/*
 	 * Some tracepoints count more than 1 a hit, so they need the period. But with it they
 	 * ignore any longer period and sample every hit.

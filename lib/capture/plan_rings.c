@@ -59,21 +59,33 @@ static size_t size_for_job(const struct plan *plan)
 	return power_of_two_from(size);
 }
 
-/* What the rings of one CPU may take. The command is already forked, and keeps its own limit. */
-static u64 room_for_each_cpu(void)
+static u64 cpu_count(void)
 {
-	u64 cpus = (u64)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
-	u64 memory = (u64)sysconf(_SC_PHYS_PAGES) * page_size();
-	u64 room = MIN(memory / MEMORY_SHARE, MEMORY_MAX) / cpus;
+	return (u64)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+}
+
+/* What the rings of one CPU may lock. The command is already forked, and keeps its own limit. */
+static u64 lockable_for_each_cpu(void)
+{
 	u64 allowance = (u64)sysctl_read(SYSCTL_MLOCK_KB, MLOCK_KB_DEFAULT) * KIB;
 	struct rlimit limit;
 
 	if (has_capability(CAP_IPC_LOCK) || sysctl_read(SYSCTL_PARANOID, 2) < 0 ||
 	    getrlimit(RLIMIT_MEMLOCK, &limit))
-		return room;
+		return UINT64_MAX;
 	limit.rlim_cur = limit.rlim_max;
 	setrlimit(RLIMIT_MEMLOCK, &limit);
-	return MIN(room, allowance + limit.rlim_max / cpus);
+	return allowance + MIN(limit.rlim_max / cpu_count(), UINT64_MAX - allowance);
+}
+
+/* Rings whose size the user chose may take more than the usual share of the memory. */
+static u64 room_for_each_cpu(const struct plan *plan)
+{
+	u64 memory = (u64)sysconf(_SC_PHYS_PAGES) * page_size(), lockable = lockable_for_each_cpu();
+
+	if (plan->options->ring_size)
+		return lockable;
+	return MIN(lockable, MIN(memory / MEMORY_SHARE, MEMORY_MAX) / cpu_count());
 }
 
 static void set_wakeups(struct plan *plan)
@@ -145,16 +157,18 @@ static void check_aux_area(struct plan *plan)
 
 struct error *plan_rings(struct plan *plan)
 {
-	u64 room = room_for_each_cpu();
+	u64 room = room_for_each_cpu(plan);
 	struct error *error;
 
-	plan->sideband_size = SIDEBAND_SIZE;
 	plan->ring_size = plan->options->ring_size ?: size_for_job(plan);
 	error = round_chosen(plan, "a ring", &plan->ring_size) ?: check_minimum(plan);
 	if (!error && plan->aux_size)
 		error = round_chosen(plan, "an AUX area", &plan->aux_size);
 	if (error)
 		return error;
+	/* -m is also the remedy for lost mapping records, so their ring grows with it. */
+	plan->sideband_size =
+		MAX(SIDEBAND_SIZE, plan->options->ring_size ? plan->ring_size / 2 : 0);
 	check_aux_area(plan);
 	set_wakeups(plan);
 	while (plan->ring_size + plan->sideband_size + plan->aux_size + 2 * page_size() > room &&

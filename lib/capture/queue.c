@@ -202,8 +202,7 @@ static bool has_news(struct queue *queue)
 
 void queue_take(struct queue *queue, u64 patience, struct batch *batch)
 {
-	u64 until = monotonic_now() + patience;
-	struct timespec deadline = { (time_t)(until / NSEC_PER_SEC), (long)(until % NSEC_PER_SEC) };
+	struct timespec deadline = monotonic_deadline(patience);
 	struct queue_chunk *chunk;
 	bool timed_out = false;
 

@@ -11,6 +11,7 @@
 
 #include "tpprof/base/file.h"
 #include "tpprof/base/words.h"
+#include "tpprof/kernel/explain.h"
 #include "tpprof/symbol/elf.h"
 
 #define KERNEL_SIZE_MAX (512 * MIB) /* finding _etext would mean reading all of kallsyms */
@@ -113,10 +114,9 @@ void snapshot_kernel(struct snapshot *snapshot)
 	char *path;
 
 	if (!start) {
-		notices_add(snapshot->notices,
-			    "kernel functions will not be named, as /proc/kallsyms hides their "
-			    "addresses; that takes CAP_SYSLOG, or kernel.kptr_restrict=0 with "
-			    "kernel.perf_event_paranoid=1");
+		notices_add_error(snapshot->notices,
+				  error_context(explain_hidden_symbols(),
+						"kernel functions will not be named"));
 		return;
 	}
 	/* The kernel comes first, but it ends where its modules begin. */

@@ -103,8 +103,7 @@ static void start_thread(struct read_ahead *ahead)
 
 struct chunk *read_ahead_take(struct read_ahead *ahead, bool patient)
 {
-	u64 until = monotonic_now() + SOURCE_PATIENCE;
-	struct timespec deadline = { (time_t)(until / NSEC_PER_SEC), (long)(until % NSEC_PER_SEC) };
+	struct timespec deadline = monotonic_deadline(SOURCE_PATIENCE);
 	struct chunk *chunk;
 
 	if (!ahead->tried_thread)

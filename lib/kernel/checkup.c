@@ -237,15 +237,11 @@ static void check_kernel_symbols(struct check *check)
 		visible = strtoull(line, NULL, 16) != 0;
 	if (fd >= 0)
 		close(fd);
-	if (visible) {
-		find(check, VERDICT_OK, "/proc/kallsyms shows their addresses");
-		return;
-	}
-	find(check, VERDICT_PROBLEM, "hidden, so kernel frames will have no names");
-	check->finding->fix = setcap_advice(sysctl_read(SYSCTL_KPTR_RESTRICT, 0) > 1
-						    ? "sudo sysctl kernel.kptr_restrict=1; "
-						    : "",
-					    "cap_perfmon,cap_syslog");
+	find_error(check,
+		   visible ? NULL
+			   : error_context(explain_hidden_symbols(),
+					   "kernel frames will have no names"),
+		   "/proc/kallsyms shows their addresses");
 }
 
 static void check_descriptors(struct check *check)

@@ -53,6 +53,56 @@ static char *permission_remedy(int level)
 	return remedy;
 }
 
+struct error *explain_hidden_symbols(void)
+{
+	long restriction = sysctl_read(SYSCTL_KPTR_RESTRICT, 0);
+	bool may_see = has_capability(CAP_SYSLOG);
+	struct error *error;
+	char *setcap;
+
+	if (access("/proc/kallsyms", R_OK))
+		return error_remedy(error_errno(errno, "cannot read /proc/kallsyms"),
+				    "the kernel needs CONFIG_KALLSYMS=y");
+	if (may_see && restriction < 2)
+		return error_remedy(error_new("/proc/kallsyms is empty or masked"),
+				    "run tpprof outside the container or sandbox that masks it");
+	if (may_see)
+		return error_remedy(
+			error_new("kernel.kptr_restrict is %ld, so /proc/kallsyms hides "
+				  "their addresses even from root",
+				  restriction),
+			"sudo sysctl kernel.kptr_restrict=1");
+	if (restriction < 2)
+		error = error_new("/proc/kallsyms hides their addresses without CAP_SYSLOG");
+	else
+		error = error_new("kernel.kptr_restrict is %ld, so /proc/kallsyms hides their "
+				  "addresses from everyone",
+				  restriction);
+	setcap = setcap_advice(restriction < 2 ? "" : "sudo sysctl kernel.kptr_restrict=1; ",
+			       "cap_perfmon,cap_syslog");
+	error_remedy(error, "%s", setcap);
+	free(setcap);
+	return error;
+}
+
+/* securityfs has the present level, but a container or a small system does not mount it. */
+struct error *explain_lockdown(void)
+{
+	char *levels = read_attribute("/sys/kernel/security/lockdown");
+	char *boot_options = levels ? NULL : read_attribute("/proc/cmdline");
+	bool locked = levels ? strstr(levels, "[confidentiality]")
+			     : strstr(boot_options ?: "", "lockdown=confidentiality");
+
+	free(levels);
+	free(boot_options);
+	if (!locked)
+		return NULL;
+	return error_remedy(
+		error_new("the kernel is locked down (lockdown=confidentiality), which "
+			  "forbids tracing even to root"),
+		"boot with lockdown=integrity; CPU sampling and --off-cpu work as it is");
+}
+
 static bool is_hardware(const struct perf_event_attr *attr)
 {
 	return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE ||
@@ -93,6 +143,10 @@ static int level_needed(const struct refusal *refusal, const char **what)
 
 static struct error *explain_confinement(const struct refusal *refusal)
 {
+	struct error *lockdown = refusal->errnum == EPERM ? explain_lockdown() : NULL;
+
+	if (lockdown)
+		return lockdown;
 	if (under_seccomp())
 		return error_remedy(
 			error_new("permission denied, probably by a container's seccomp filter"),

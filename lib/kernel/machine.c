@@ -134,7 +134,7 @@ void machine_describe(struct kernel *kernel, struct metadata *metadata)
 		vec_push(&metadata->pmus,
 			 (struct pmu_name){ pmus[i].type, mem_strdup(pmus[i].name) });
 	metadata->kernel_max_stack = (u32)sysctl_read(SYSCTL_MAX_STACK, 0);
-	clock_gettime(CLOCK_REALTIME, &now);
 	metadata->clock_sample = monotonic_now();
+	clock_gettime(CLOCK_REALTIME, &now);
 	metadata->clock_realtime = (u64)now.tv_sec * NSEC_PER_SEC + (u64)now.tv_nsec;
 }

@@ -16,6 +16,7 @@ struct tracefs {
 	int root;       /* a descriptor, or -1 */
 	char *location; /* NULL for a private mount, or none */
 	int errnum;     /* why @location cannot be read; without one, why mounting failed */
+	bool withheld;  /* it is there, but the kernel gives nothing from it */
 };
 
 struct kernel {

@@ -3,11 +3,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <mntent.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/mount.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -100,6 +102,20 @@ static void mount_privately(struct tracefs *tracefs)
 		tracefs->errnum = -root;
 }
 
+/* Lockdown at boot leaves tracefs empty. Lockdown later on makes its files refuse to open. */
+static bool is_withheld(int root)
+{
+	int fd = openat(root, "events/header_page", O_RDONLY | O_CLOEXEC), errnum = errno;
+	struct statfs filesystem;
+
+	if (fd >= 0) {
+		close(fd);
+		return false;
+	}
+	return (errnum == EPERM || errnum == ENOENT) && !fstatfs(root, &filesystem) &&
+	       filesystem.f_type == TRACEFS_MAGIC;
+}
+
 static struct tracefs *find_tracefs(struct kernel *kernel)
 {
 	struct tracefs *tracefs = &kernel->tracefs;
@@ -115,6 +131,7 @@ static struct tracefs *find_tracefs(struct kernel *kernel)
 		try_mount_table(tracefs);
 	if (tracefs->root < 0 && !tracefs->location)
 		mount_privately(tracefs);
+	tracefs->withheld = tracefs->root >= 0 && is_withheld(tracefs->root);
 	return tracefs;
 }
 
@@ -170,9 +187,20 @@ static struct error *explain_unmounted(int errnum)
 struct error *tracefs_check(struct kernel *kernel)
 {
 	const struct tracefs *tracefs = find_tracefs(kernel);
+	struct error *lockdown;
 
-	if (tracefs->root >= 0)
+	if (tracefs->root >= 0 && !tracefs->withheld)
 		return NULL;
+	lockdown = explain_lockdown();
+	if (lockdown) {
+		lockdown->errnum = EPERM;
+		return lockdown;
+	}
+	if (tracefs->withheld)
+		return error_remedy(
+			error_errno(EPERM, "tracefs gives no tracepoints"),
+			"the kernel needs CONFIG_EVENT_TRACING=y, and must not be locked "
+			"down (see dmesg)");
 	return tracefs->location ? explain_unreadable(tracefs, tracefs->errnum)
 				 : explain_unmounted(tracefs->errnum);
 }

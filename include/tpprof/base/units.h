@@ -1,6 +1,9 @@
 /* Numbers, times and sizes as people type and read them. Parsers give usage errors. */
 #pragma once
 
+#include <sys/types.h>
+#include <time.h>
+
 #include "tpprof/base/error.h"
 
 /* Decimal or 0x hexadecimal, with any blanks around it. */
@@ -27,5 +30,12 @@ static inline double percent_of(u64 part, u64 whole)
 	return whole ? 100 * (double)part / (double)whole : 0;
 }
 
-/* CLOCK_MONOTONIC, which is also the clock of tpprof's samples. */
+/*
+ * The kernel's CLOCK_MONOTONIC, which is the clock of tpprof's samples. A time namespace shifts
+ * what clock_gettime() says but not the samples, so that shift is taken out.
+ */
 u64 monotonic_now(void);
+/* @span from now, for the functions of libc that wait until a time on CLOCK_MONOTONIC. */
+struct timespec monotonic_deadline(u64 span);
+/* How far the CLOCK_MONOTONIC of process @pid is ahead of the kernel's. 0 if it has gone. */
+s64 monotonic_offset_of(pid_t pid);

@@ -12,5 +12,10 @@ MUST_CHECK struct error *explain_mmap(int errnum, size_t size, size_t count);
 /* Whether a failed open means that the machine has no such counter, whoever asks. */
 bool open_unsupported(int errnum, const struct perf_event_attr *attr);
 
+/* Why /proc/kallsyms does not show the kernel's addresses to this process. */
+MUST_CHECK struct error *explain_hidden_symbols(void);
+/* An error if the kernel is locked down so far that it refuses tracing; else NULL. */
+MUST_CHECK struct error *explain_lockdown(void);
+
 /* For the caller to free: @before, then the command that gives this very program @capabilities. */
 char *setcap_advice(const char *before, const char *capabilities);
