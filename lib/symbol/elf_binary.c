@@ -172,6 +172,13 @@ Elf_Scn *binary_section(struct binary *binary, const char *name, GElf_Shdr *head
 	return image ? image_section(image, name, header) : NULL;
 }
 
+bool binary_is_go(struct binary *binary)
+{
+	struct image *image = binary_image(binary);
+
+	return image && image_is_go(image);
+}
+
 Dwarf_CFI *binary_eh_frame(struct binary *binary)
 {
 	struct image *image = binary_image(binary);

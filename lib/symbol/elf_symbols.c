@@ -2,6 +2,7 @@
 #include "elf_symbols.h"
 
 #include "decompress.h"
+#include "segments.h"
 #include "tpprof/base/words.h"
 
 #define EMBEDDED_SIZE_MAX (256 * MIB)
@@ -16,7 +17,8 @@ struct symbol_reader {
 	const struct image *image;
 	VEC(struct code_span) sections;
 	Elf_Data *symbols, *versions;
-	size_t names; /* the index of the string section */
+	size_t names;                /* the index of the string section */
+	struct cursor dynamic_names; /* in its place, where the segments are all there is */
 };
 
 /* The kernel loads a module's code sections one after another, and keeps its init code apart. */
@@ -52,6 +54,45 @@ static void read_sections(struct symbol_reader *reader, u32 section_type)
 		vec_resize(&reader->sections, elf_ndxscn(section));
 		vec_push(&reader->sections, (struct code_span){ start, start + header.sh_size });
 	}
+}
+
+static void read_segments(struct symbol_reader *reader)
+{
+	struct dynamic_symbols dynamic = image_dynamic_symbols(reader->image);
+
+	reader->symbols = dynamic.symbols;
+	reader->versions = dynamic.versions;
+	reader->dynamic_names = dynamic.names;
+	reader->sections.count = 0;
+	vec_for_each(load, &reader->image->loads)
+		if (load->p_flags & PF_X)
+			vec_push(
+				&reader->sections,
+				(struct code_span){ load->p_vaddr, load->p_vaddr + load->p_memsz });
+}
+
+/* The section or segment that @symbol is defined in, or NULL. */
+static const struct code_span *span_of(const struct symbol_reader *reader, const GElf_Sym *symbol)
+{
+	if (!reader->dynamic_names.left)
+		return symbol->st_shndx < reader->sections.count
+			       ? &reader->sections.items[symbol->st_shndx]
+			       : NULL;
+	vec_for_each(span, &reader->sections)
+		if (symbol->st_shndx != SHN_UNDEF && symbol->st_value >= span->start &&
+		    symbol->st_value < span->end)
+			return span;
+	return NULL;
+}
+
+static const char *name_of(const struct symbol_reader *reader, const GElf_Sym *symbol)
+{
+	struct cursor names = reader->dynamic_names;
+
+	if (!names.left)
+		return elf_strptr(reader->image->elf, reader->names, symbol->st_name);
+	cursor_bytes(&names, symbol->st_name);
+	return cursor_string(&names);
 }
 
 static bool is_obsolete_version(const struct symbol_reader *reader, int index, const char *name)
@@ -91,18 +132,17 @@ static void add_symbol(struct symbol_table *table, const struct symbol_reader *r
 		       const GElf_Sym *from)
 {
 	const GElf_Ehdr *header = &reader->image->header;
-	const struct code_span *section;
+	const struct code_span *section = span_of(reader, from);
 	struct table_symbol symbol;
 
-	if (from->st_shndx >= reader->sections.count)
+	if (!section)
 		return;
-	section = &reader->sections.items[from->st_shndx];
 	symbol.start = from->st_value + (header->e_type == ET_REL ? section->start : 0);
 	if (header->e_machine == EM_ARM)
 		symbol.start &= ~1ULL; /* the mark of Thumb code */
 	if (symbol.start < section->start || symbol.start >= section->end)
 		return;
-	symbol.name = elf_strptr(reader->image->elf, reader->names, from->st_name);
+	symbol.name = name_of(reader, from);
 	if (!is_code_symbol(from, symbol.name))
 		return;
 	symbol.unsized = !from->st_size;
@@ -119,6 +159,8 @@ bool elf_symbols_add(struct symbol_table *table, const struct image *image, u32 
 	GElf_Sym symbol;
 
 	read_sections(&reader, section_type);
+	if (!reader.symbols && section_type == SHT_DYNSYM)
+		read_segments(&reader);
 	for (int i = 0; reader.symbols && gelf_getsym(reader.symbols, i, &symbol); i++)
 		add_symbol(table, &reader, i, &symbol);
 	/* The next exported symbol says nothing about where one without a size ends. */

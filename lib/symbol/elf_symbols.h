@@ -5,11 +5,12 @@
 #include "table.h"
 
 /*
- * Adds the code symbols of the image's SHT_SYMTAB or SHT_DYNSYM; false if it has no such section.
+ * Adds the code symbols of the image's SHT_SYMTAB or SHT_DYNSYM; false if it has no such table.
  * Those of a kernel module get their distance from the start of its text.
  */
 bool elf_symbols_add(struct symbol_table *table, const struct image *image, u32 section_type);
 
+bool image_is_go(const struct image *image);
 /* Adds nothing unless the image was built by Go 1.18 or later. */
 void go_symbols_add(struct symbol_table *table, const struct image *image);
 

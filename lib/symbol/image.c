@@ -193,6 +193,12 @@ Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *h
 	return section;
 }
 
+bool image_is_swapped(const struct image *image)
+{
+	return (image->header.e_ident[EI_DATA] == ELFDATA2MSB) !=
+	       (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
+}
+
 struct cursor image_section_bytes(const struct image *image, const char *name)
 {
 	Elf_Scn *section = image_section(image, name, NULL);
@@ -201,8 +207,7 @@ struct cursor image_section_bytes(const struct image *image, const char *name)
 
 	if (data && data->d_buf)
 		bytes = cursor_over(data->d_buf, data->d_size);
-	bytes.swap = (image->header.e_ident[EI_DATA] == ELFDATA2MSB) !=
-		     (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
+	bytes.swap = image_is_swapped(image);
 	return bytes;
 }
 

@@ -65,6 +65,8 @@ bool image_usable(struct image *image);
 Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header);
 /* Never NULL. */
 const char *image_section_name(const struct image *image, const GElf_Shdr *header);
+/* Whether its integers are in the other byte order than this machine's. */
+bool image_is_swapped(const struct image *image);
 /* Empty if there is no such section. */
 struct cursor image_section_bytes(const struct image *image, const char *name);
 bool image_address(const struct image *image, u64 offset, u64 *address);

@@ -37,7 +37,7 @@ struct code_image *code_image_new(struct binary *binary, const struct machine *m
 	image->eh_frame = binary_eh_frame(binary);
 	image->entry = header.e_entry;
 	image->is_program = header.e_type == ET_EXEC;
-	image->is_go = binary_section(binary, ".go.buildinfo", NULL);
+	image->is_go = binary_is_go(binary);
 	read_segments(image);
 	return image;
 }
@@ -48,6 +48,7 @@ void code_image_free(struct code_image *image)
 		return;
 	vec_release(&image->segments);
 	vec_release(&image->fde_table);
+	vec_release(&image->function_starts);
 	free(image);
 }
 

@@ -25,10 +25,11 @@ struct code_image {
 	bool is_go;
 
 	/* Loaded when first needed. */
-	bool tried_debug_frame, tried_fde_table;
+	bool tried_debug_frame, tried_fde_table, tried_function_starts;
 	Dwarf_CFI *debug_frame;
 	struct code eh_frame_bytes;
 	VEC(struct fde_entry) fde_table;
+	VEC(u64) function_starts;
 };
 
 /* NULL if @binary cannot be read, or is not for @machine. */

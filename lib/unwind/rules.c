@@ -4,6 +4,7 @@
 #include "cfi.h"
 #include "tpprof/base/words.h"
 #include "x86_infer.h"
+#include "x86_starts.h"
 
 #define ENTRY_FUNCTION_LONGEST 4096
 #define ARM64_ENTRY_LONGEST 256
@@ -148,6 +149,14 @@ static bool is_context_exit(const struct site *site)
 	       !x86_follows_call(image, site->pc);
 }
 
+/* For a function that has no symbol and never returns, like those that start musl's threads. */
+static bool infer_x86_from_callers(const struct site *site, struct rule *rule)
+{
+	u64 start = x86_function_start(site->image, site->address);
+
+	return start && x86_infer_from_start(site->image, start, site->pc, rule);
+}
+
 static bool infer_x86(const struct site *site, const struct symbol *function, struct rule *rule)
 {
 	const struct code_image *image = site->image;
@@ -179,7 +188,9 @@ static void compile_without_cfi(const struct site *site, struct rule *rule)
 	rule->ends_at_null_fp = image->is_go && !site->interrupted;
 	if (machine->is_x86) {
 		rule->follows_clone = follows_clone(site);
-		infer_x86(site, has_symbol ? &symbol : NULL, rule);
+		if (!infer_x86(site, has_symbol ? &symbol : NULL, rule) && !has_symbol &&
+		    !image->is_go)
+			infer_x86_from_callers(site, rule);
 	} else if (site->interrupted && code_image_is_plt(image, site->address)) {
 		rule->kind = RULE_INFERRED;
 		rule->cfa.base = machine->sp;

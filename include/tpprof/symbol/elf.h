@@ -14,6 +14,7 @@
 Elf *binary_elf(struct binary *binary);
 /* Its first section of that name with bytes in the file, or NULL. @header may be NULL. */
 Elf_Scn *binary_section(struct binary *binary, const char *name, GElf_Shdr *header);
+bool binary_is_go(struct binary *binary);
 
 /*
  * Its unwind tables, which belong to @binary; the second may come from its debug file. NULL if the
