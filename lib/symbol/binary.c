@@ -100,15 +100,22 @@ const char *binary_short_name(const struct binary *binary)
 	return binary->short_name;
 }
 
-const char *binaries_describe(struct binaries *binaries, struct error *error)
+static const char *describe(struct binaries *binaries, const struct error *error)
 {
 	char *text =
 		mem_printf("%s%s%s", error->cause, error->remedy ? "; " : "", error->remedy ?: "");
 	const char *kept = keep_string(binaries, text);
 
 	free(text);
-	error_free(error);
 	return kept;
+}
+
+const char *binaries_describe(struct binaries *binaries, struct error *error)
+{
+	const char *text = describe(binaries, error);
+
+	error_free(error);
+	return text;
 }
 
 void binary_set_problem(struct binary *binary, const char *problem)
@@ -169,6 +176,7 @@ void place_find_symbol(struct binary *binary, struct place *place)
 void place_find_frames(struct binary *binary, struct place *place)
 {
 	struct source_frame *frames;
+	const struct error *problem = NULL;
 	struct lines *lines;
 	size_t count;
 
@@ -178,7 +186,8 @@ void place_find_frames(struct binary *binary, struct place *place)
 	lines = elf_lines(binary);
 	if (!lines || !elf_find_address(binary, place))
 		return;
-	count = lines_find(lines, place->address, &frames);
+	count = lines_find(lines, place->address, &frames, &problem);
+	place->frames_problem = problem ? describe(binary->owner, problem) : NULL;
 	if (!count)
 		return;
 	place_find_symbol(binary, place);
@@ -227,6 +236,7 @@ size_t binary_source(struct binary *binary, u64 offset, const struct source_fram
 	place_find_frames(binary, place);
 	if (!place->frame_count)
 		tell_of_missing_lines(binary);
+	binaries_tell(binary->owner, place->frames_problem);
 	*frames = place->frames;
 	return place->frame_count;
 }

@@ -22,12 +22,14 @@ struct debug_search {
 	struct error *refusal; /* the first file that was there and was wrong */
 };
 
-static struct error *check_match(const struct debug_search *search, const struct image *image)
+static struct error *check_match(const struct debug_search *search, struct image *image)
 {
+	struct build_id id = image_debug_id(image);
+
 	if (!search->build_id.size && !search->link)
 		return NULL; /* it lies under --symfs, so the user vouches for it */
-	if (search->build_id.size && (image->build_id.size || !search->link)) {
-		if (build_id_matches(&search->build_id, &image->build_id))
+	if (search->build_id.size && (id.size || !search->link)) {
+		if (build_id_matches(&search->build_id, &id))
 			return NULL;
 		return error_new("%s is from another build (build-id mismatch)", image->path);
 	}
@@ -198,34 +200,87 @@ struct image *binary_debug_file(struct binary *binary, int root)
 	return image_usable(binary->elf.debug) ? binary->elf.debug : NULL;
 }
 
-/* .gnu_debugaltlink holds a path, relative to the real place of its own file, and a build id. */
+/* What may stand for "/" in a path that the debug information names. */
+static void list_roots(const struct binary *binary, struct words *roots)
+{
+	if (binary->elf.process_root)
+		words_add(roots, binary->elf.process_root);
+	if (binary->owner->options.symfs)
+		words_add(roots, binary->owner->options.symfs);
+	words_add(roots, "");
+}
+
+/* The files that others may lie beside. A debug file is often reached through a symbolic link. */
+static void list_owners(const struct binary *binary, const struct image *image,
+			struct words *owners)
+{
+	char *paths[] = { realpath(image->path, NULL), mem_strdup(image->path),
+			  path_before_deletion(binary->id.path) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		if (paths[i] && !words_contain(owners, paths[i]))
+			words_add(owners, paths[i]);
+		free(paths[i]);
+	}
+}
+
+/* The link's path is absolute or relative to its own file. Files that were moved lie side by side.
+ */
+static void try_shared_path(struct debug_search *search, const struct binary *binary,
+			    const struct image *image)
+{
+	const char *path = image->shared_debug.path;
+	struct words roots = { 0 }, owners = { 0 };
+
+	list_roots(binary, &roots);
+	list_owners(binary, image, &owners);
+	vec_for_each(root, &roots) {
+		search->prefix = *root;
+		if (*path == '/')
+			try_path(search, mem_strdup(path));
+		vec_for_each(owner, &owners) {
+			int length = (int)(path_basename(*owner) - *owner);
+
+			if (*path != '/')
+				try_path(search, mem_printf("%.*s%s", length, *owner, path));
+			try_path(search, mem_printf("%.*s%s", length, *owner, path_basename(path)));
+		}
+	}
+	search->prefix = "";
+	words_release(&roots);
+	words_release(&owners);
+}
+
 struct error *binary_attach_shared_debug(struct binary *binary, struct image *image, Dwarf *dwarf)
 {
-	struct debug_search search = { binary->owner, "", .root = -1, .prefix = "" };
-	struct cursor bytes = cursor_over(image->shared_debug_link, image->shared_debug_link_size);
-	const char *name = cursor_string(&bytes), *symfs = binary->owner->options.symfs;
-	char *real;
+	struct debug_search search = { binary->owner, "", image->shared_debug.id, .root = -1 };
+	struct error *error;
 
-	if (!bytes.left)
+	if (!image->shared_debug.path)
 		return NULL;
-	search.build_id = build_id_from(bytes.at, bytes.left);
-	real = realpath(image->path, NULL);
-	if (*name == '/' && symfs)
-		try_path(&search, mem_printf("%s%s", symfs, name));
-	if (*name == '/')
-		try_path(&search, mem_strdup(name));
-	else if (real)
-		try_path(&search,
-			 mem_printf("%.*s%s", (int)(path_basename(real) - real), real, name));
-	free(real);
+	try_shared_path(&search, binary, image);
 	try_everywhere(&search, -1);
-	error_free(search.refusal);
 	image_free(binary->elf.shared_debug);
 	binary->elf.shared_debug = search.found;
-	if (!search.found || !image_dwarf(search.found))
-		return error_remedy(
-			error_new("the debug information in %s goes on in %s", image->path, name),
-			"install the whole debug package");
-	dwarf_setalt(dwarf, search.found->dwarf);
-	return NULL;
+	if (search.found && image_dwarf(search.found)) {
+		error_free(search.refusal);
+		dwarf_setalt(dwarf, search.found->dwarf);
+		return NULL;
+	}
+	error = error_new("the debug information in %s goes on in %s%s%s", image->path,
+			  image->shared_debug.path, search.refusal ? ", but " : "",
+			  search.refusal ? search.refusal->cause : "");
+	error_free(search.refusal);
+	return error_remedy(error, "install the whole debug package");
+}
+
+void binary_prepare_split_files(struct binary *binary, struct image *image)
+{
+	struct split_files *files = &binary->elf.split;
+
+	files->skeletons = image;
+	files->budget = &binary->owner->descriptors;
+	files->binary_path = binary->id.path;
+	list_roots(binary, &files->roots);
+	list_owners(binary, image, &files->owners);
 }

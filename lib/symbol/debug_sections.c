@@ -91,13 +91,12 @@ static bool decompress_zstd_section(struct image *image, Elf_Scn *section, GElf_
 	return gelf_update_shdr(section, header);
 }
 
-/* False if libdw must not see the section. */
-static bool prepare_section(struct image *image, Elf_Scn *section, GElf_Shdr *header)
+/* Does what libelf cannot. False if the section is too large or damaged. */
+static bool prepare_compressed(struct image *image, Elf_Scn *section, GElf_Shdr *header)
 {
 	GElf_Chdr compression;
 
-	if (should_hide(image_section_name(image, header)) ||
-	    expanded_size(image, section, header) > MAX(header->sh_size, DECOMPRESSED_MAX))
+	if (expanded_size(image, section, header) > MAX(header->sh_size, DECOMPRESSED_MAX))
 		return false;
 	if (!(header->sh_flags & SHF_COMPRESSED) || !gelf_getchdr(section, &compression))
 		return true;
@@ -105,20 +104,85 @@ static bool prepare_section(struct image *image, Elf_Scn *section, GElf_Shdr *he
 	       decompress_zstd_section(image, section, header);
 }
 
+static struct cursor decompressed_bytes(struct image *image, Elf_Scn *section, GElf_Shdr *header)
+{
+	struct cursor bytes = { .swap = image_is_swapped(image) };
+	Elf_Data *data;
+
+	if (!prepare_compressed(image, section, header))
+		return bytes;
+	if (header->sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0)
+		return bytes;
+	/* This fails, and does no harm, if it has been done before. */
+	if (starts_with(image_section_name(image, header), ".zdebug_"))
+		elf_compress_gnu(section, 0, 0);
+	data = elf_getdata(section, NULL);
+	if (data && data->d_buf) {
+		bytes.at = data->d_buf;
+		bytes.left = data->d_size;
+	}
+	return bytes;
+}
+
+struct cursor image_debug_bytes(struct image *image, const char *kind, Elf_Scn **section)
+{
+	GElf_Shdr header;
+
+	while ((*section = elf_nextscn(image->elf, *section)))
+		if (gelf_getshdr(*section, &header) && header.sh_type != SHT_NOBITS &&
+		    !strcmp(debug_kind(image_section_name(image, &header)) ?: "", kind))
+			return decompressed_bytes(image, *section, &header);
+	return (struct cursor){ 0 };
+}
+
+/* .debug_sup is DWARF 5's form of the link. The shared file has one too, for its checksum. */
+static struct shared_debug_link read_debug_sup(struct image *image, bool of_shared_file)
+{
+	struct cursor bytes = image_debug_bytes(image, "sup", &(Elf_Scn *){ NULL }), checksum;
+	struct shared_debug_link link = { 0 };
+	bool is_shared_file;
+
+	cursor_u16(&bytes); /* the version */
+	is_shared_file = cursor_u8(&bytes);
+	link.path = cursor_string(&bytes);
+	checksum = cursor_part(&bytes, cursor_leb128(&bytes));
+	if (bytes.overrun || is_shared_file != of_shared_file)
+		return (struct shared_debug_link){ 0 };
+	if (checksum.left)
+		link.id = build_id_from(checksum.at, checksum.left);
+	return link;
+}
+
+static struct shared_debug_link read_shared_debug_link(struct image *image)
+{
+	struct cursor bytes = image_section_bytes(image, ".gnu_debugaltlink");
+	const char *path = cursor_string(&bytes);
+
+	if (!bytes.left)
+		return read_debug_sup(image, false);
+	return (struct shared_debug_link){ path, build_id_from(bytes.at, bytes.left) };
+}
+
+struct build_id image_debug_id(struct image *image)
+{
+	struct shared_debug_link own = read_debug_sup(image, true);
+
+	return own.id.size ? own.id : image->build_id;
+}
+
 Dwarf *image_dwarf(struct image *image)
 {
 	Elf_Scn *section = NULL;
-	struct cursor link;
 	GElf_Shdr header;
 
 	if (image->dwarf_tried)
 		return image->dwarf;
 	image->dwarf_tried = true;
-	link = image_section_bytes(image, ".gnu_debugaltlink");
-	image->shared_debug_link = link.at;
-	image->shared_debug_link_size = link.left;
+	image->shared_debug = read_shared_debug_link(image);
 	while ((section = elf_nextscn(image->elf, section))) {
-		if (gelf_getshdr(section, &header) && !prepare_section(image, section, &header)) {
+		if (gelf_getshdr(section, &header) &&
+		    (should_hide(image_section_name(image, &header)) ||
+		     !prepare_compressed(image, section, &header))) {
 			header.sh_type = SHT_NOBITS;
 			gelf_update_shdr(section, &header);
 		}

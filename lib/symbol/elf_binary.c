@@ -125,10 +125,12 @@ static void load_lines(struct binary *binary, struct image *image)
 			error_new("the debug information in %s is damaged or too large",
 				  image->path),
 			"install or build it again");
-	if (error)
+	if (error) {
 		binary->elf.debug_problem = binaries_describe(binary->owner, error);
-	else
-		binary->elf.lines = lines_new(image->dwarf, &binary->owner->strings);
+		return;
+	}
+	binary_prepare_split_files(binary, image);
+	binary->elf.lines = lines_new(image->dwarf, &binary->elf.split, &binary->owner->strings);
 }
 
 struct lines *elf_lines(struct binary *binary)
@@ -141,12 +143,15 @@ struct lines *elf_lines(struct binary *binary)
 		if (files->lines_image)
 			load_lines(binary, files->lines_image);
 	}
+	if (files->shared_debug && !image_usable(files->shared_debug))
+		return NULL;
 	return image_usable(files->lines_image) ? files->lines : NULL;
 }
 
 void elf_files_release(struct elf_files *files)
 {
 	lines_free(files->lines);
+	split_files_release(&files->split);
 	table_release(&files->table);
 	image_free(files->embedded);
 	image_free(files->debug);

@@ -10,6 +10,7 @@
 #include "tpprof/base/cursor.h"
 #include "tpprof/base/error.h"
 
+#define DEBUG_DIRECTORY "/usr/lib/debug"
 /* The most that one compressed file or section may expand to. */
 #define DECOMPRESSED_MAX (2 * GIB)
 
@@ -17,6 +18,12 @@ struct plt {
 	const struct image *image;
 	u64 start;
 	struct cursor code;
+};
+
+/* dwz moves what several files share to a file of its own, and leaves this in each. */
+struct shared_debug_link {
+	const char *path; /* NULL if there is no link */
+	struct build_id id;
 };
 
 struct image {
@@ -43,8 +50,7 @@ struct image {
 	Dwarf_CFI *eh_frame;
 	Dwarf *dwarf;
 	VEC(void *) decompressed;
-	const void *shared_debug_link; /* .gnu_debugaltlink, which libdw is kept from seeing */
-	size_t shared_debug_link_size;
+	struct shared_debug_link shared_debug; /* known once image_dwarf() has been called */
 };
 
 /* Maps the file, or reads it if @copy or if it is compressed. @fd stays the caller's. */
@@ -73,6 +79,13 @@ bool image_address(const struct image *image, u64 offset, u64 *address);
 
 /* Whether it has the section .debug_@name, compressed in any way or not. */
 bool image_has_debug(const struct image *image, const char *name);
+/*
+ * The next section .debug_@kind after *@section, which may be NULL, decompressed. Sets *@section to
+ * it, or to NULL if there is none.
+ */
+struct cursor image_debug_bytes(struct image *image, const char *kind, Elf_Scn **section);
+/* What the links to this file know it by: its build id, or the checksum in its .debug_sup. */
+struct build_id image_debug_id(struct image *image);
 /* How many bytes image_dwarf() would have to read, without reading them. */
 u64 image_dwarf_size(const struct image *image);
 /* Decompresses the sections for lines, inlines and frames, once. NULL if that fails. */

@@ -5,10 +5,10 @@
 #include "lines.h"
 
 #include <dwarf.h>
-#include <sys/stat.h>
 
 #include "demangle.h"
 #include "ranges.h"
+#include "split_ranges.h"
 #include "tpprof/base/map.h"
 #include "tpprof/base/words.h"
 
@@ -23,17 +23,27 @@ struct scope {
 
 struct unit {
 	Dwarf_Die die;
-	const char *directory;
-	bool qualifies_names; /* the language has namespaces */
+	struct split_unit *split; /* if it is one */
+	bool qualifies_names;     /* the language has namespaces */
 	VEC(struct scope) scopes;
 	struct ranges code; /* to scopes: a deeper one has a higher index */
 	VEC(Dwarf_Die) containers;
 	struct ranges members; /* from where a DIE lies in memory to its containers */
 };
 
+/* A unit that has code, as the binary's own debug information lists it. */
+struct listed_unit {
+	Dwarf_Die die;
+	bool opened;
+	struct unit *unit;     /* with its functions; for a skeleton, its other half or NULL */
+	struct error *problem; /* why that is NULL */
+};
+
 struct lines {
 	struct intern_table *strings;
-	VEC(Dwarf_Die) unit_dies;
+	struct split_files *split_files;
+	struct error *nameless_call;
+	VEC(struct listed_unit) listed;
 	struct ranges unit_code;
 	struct map units;     /* by Dwarf_CU */
 	struct map functions; /* names, by where the declaring DIE lies */
@@ -41,12 +51,49 @@ struct lines {
 	struct source_frame found[SCOPE_DEPTH_MAX];
 };
 
+/* libdw looks for the target of DWARF 5's references to a shared file in the wrong file. */
+static bool follow_reference(Dwarf_Attribute *reference, Dwarf_Die *target)
+{
+	Dwarf_Attribute known = *reference;
+	Dwarf_Word offset;
+
+	if (reference->form != DW_FORM_ref_sup4 && reference->form != DW_FORM_ref_sup8)
+		return dwarf_formref_die(reference, target);
+	known.form = reference->form == DW_FORM_ref_sup4 ? DW_FORM_data4 : DW_FORM_data8;
+	return !dwarf_formudata(&known, &offset) &&
+	       dwarf_offdie(dwarf_getalt(dwarf_cu_getdwarf(reference->cu)), offset, target);
+}
+
+/* Moves @die to the one that it is an instance or the definition of. False if there is none. */
+static bool go_to_origin(Dwarf_Die *die)
+{
+	Dwarf_Attribute found;
+	Dwarf_Die origin;
+
+	if (!dwarf_attr(die, DW_AT_abstract_origin, &found) &&
+	    !dwarf_attr(die, DW_AT_specification, &found))
+		return false;
+	if (!follow_reference(&found, &origin))
+		return false;
+	*die = origin;
+	return true;
+}
+
+/* Of @die or of any of its origins. */
+static Dwarf_Attribute *find_attribute(Dwarf_Die die, unsigned name, Dwarf_Attribute *found)
+{
+	for (int i = 0; !dwarf_attr(&die, name, found); i++)
+		if (i == ORIGINS_MAX || !go_to_origin(&die))
+			return NULL;
+	return found;
+}
+
 static u32 number_attribute(Dwarf_Die *die, unsigned name)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Word value;
 
-	if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &value))
+	if (dwarf_formudata(find_attribute(*die, name, &attribute), &value))
 		return 0;
 	return value <= UINT32_MAX ? (u32)value : 0;
 }
@@ -55,19 +102,36 @@ static const char *string_attribute(Dwarf_Die *die, unsigned name)
 {
 	Dwarf_Attribute attribute;
 
-	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+	return dwarf_formstring(find_attribute(*die, name, &attribute));
 }
 
-/* Returns whether @die has any code. What the linker discarded is left at address 0 or 1. */
-static bool add_code_ranges(struct ranges *ranges, Dwarf_Die *die, u32 value)
+struct code_of_die {
+	struct ranges *ranges;
+	u32 value;
+};
+
+/* What the linker discarded is left at address 0 or 1. */
+static void add_code_range(void *context, u64 start, u64 end)
 {
+	struct code_of_die *code = context;
+
+	if (start > 1)
+		ranges_add(code->ranges, start, end, code->value);
+}
+
+/* Returns whether @die has any code. @split is the unit that it is in, if that is a split one. */
+static bool add_code_ranges(struct ranges *ranges, const struct split_unit *split, Dwarf_Die *die,
+			    u32 value)
+{
+	struct code_of_die code = { ranges, value };
 	size_t before = ranges->sorted.count;
 	Dwarf_Addr base, start, end;
 	ptrdiff_t next = 0;
 
-	while ((next = dwarf_ranges(die, next, &base, &start, &end)) > 0)
-		if (start > 1)
-			ranges_add(ranges, start, end, value);
+	if (split)
+		split_ranges_of(split, die, add_code_range, &code);
+	while (!split && (next = dwarf_ranges(die, next, &base, &start, &end)) > 0)
+		add_code_range(&code, start, end);
 	return ranges->sorted.count > before;
 }
 
@@ -95,7 +159,7 @@ static u32 add_scope(struct unit *unit, Dwarf_Die *die, int tag, u32 scope)
 	else if (tag != DW_TAG_inlined_subroutine || scope == RANGE_NONE)
 		return scope;
 	/* An inlined call counts even without code: the calls inside it may have some. */
-	if (!add_code_ranges(&unit->code, die, index) && tag == DW_TAG_subprogram)
+	if (!add_code_ranges(&unit->code, unit->split, die, index) && tag == DW_TAG_subprogram)
 		return RANGE_NONE;
 	vec_push(&unit->scopes, (struct scope){ *die, scope });
 	return index;
@@ -136,8 +200,8 @@ static bool is_plain_c(int language)
 	       language == DW_LANG_C11;
 }
 
-/* The unit that @die is in, indexed. */
-static struct unit *unit_of(struct lines *lines, Dwarf_Die *die)
+/* The unit that @die is in, indexed. @split matters only the first time. */
+static struct unit *unit_of(struct lines *lines, Dwarf_Die *die, struct split_unit *split)
 {
 	struct map_slot *slot = map_insert(&lines->units, (uintptr_t)die->cu);
 	struct unit *unit = slot->pointer;
@@ -146,31 +210,11 @@ static struct unit *unit_of(struct lines *lines, Dwarf_Die *die)
 		return unit;
 	slot->pointer = unit = mem_new(struct unit);
 	if (dwarf_diecu(die, &unit->die, NULL, NULL)) {
-		unit->directory = string_attribute(&unit->die, DW_AT_comp_dir);
+		unit->split = split;
 		unit->qualifies_names = !is_plain_c(dwarf_srclang(&unit->die));
 		index_children(unit, &unit->die, RANGE_NONE, 0);
 	}
 	return unit;
-}
-
-/* libdw opens the .dwo file of a split unit by itself, so look first at what it would open. */
-static bool split_file_is_regular(Dwarf_Die *skeleton)
-{
-	Dwarf_Attribute found;
-	const char *name =
-		dwarf_formstring(dwarf_attr(skeleton, DW_AT_dwo_name, &found)
-					 ?: dwarf_attr(skeleton, DW_AT_GNU_dwo_name, &found));
-	const char *directory = dwarf_formstring(dwarf_attr(skeleton, DW_AT_comp_dir, &found));
-	struct stat status;
-	bool regular;
-	char *path;
-
-	if (!name || (*name != '/' && !directory))
-		return false;
-	path = *name == '/' ? mem_strdup(name) : mem_printf("%s/%s", directory, name);
-	regular = !stat(path, &status) && S_ISREG(status.st_mode);
-	free(path);
-	return regular;
 }
 
 static bool is_skeleton(Dwarf_Die *die)
@@ -181,41 +225,32 @@ static bool is_skeleton(Dwarf_Die *die)
 	       type == DW_UT_skeleton;
 }
 
-/* The unit that describes the functions of @die's, or NULL if it was split off and is missing. */
-static struct unit *unit_with_scopes(struct lines *lines, Dwarf_Die *die)
+static void open_unit(struct lines *lines, struct listed_unit *listed)
 {
-	Dwarf_Die split;
+	struct split_unit *split = NULL;
 
-	if (!is_skeleton(die))
-		return unit_of(lines, die);
-	if (!split_file_is_regular(die) ||
-	    dwarf_cu_info(die->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) || !split.addr)
-		return NULL;
-	return unit_of(lines, &split);
+	listed->opened = true;
+	if (is_skeleton(&listed->die))
+		listed->problem = split_unit_open(lines->split_files, &listed->die, &split);
+	if (!listed->problem)
+		listed->unit = unit_of(lines, split ? &split->die : &listed->die, split);
 }
 
 static Dwarf_Die declaration_of(Dwarf_Die die)
 {
-	Dwarf_Attribute found;
-	Dwarf_Die next;
-
-	for (int i = 0; i < ORIGINS_MAX; i++) {
-		if (!dwarf_formref_die(dwarf_attr(&die, DW_AT_abstract_origin, &found)
-					       ?: dwarf_attr(&die, DW_AT_specification, &found),
-				       &next))
-			break;
-		die = next;
-	}
+	for (int i = 0; i < ORIGINS_MAX && go_to_origin(&die); i++)
+		;
 	return die;
 }
 
+/* NULL for a function without a name. */
 static const char *name_of(struct lines *lines, Dwarf_Die *die, int depth);
 
 /* Compilers give no mangled name to what is local to a file, so one is put together. */
 static const char *qualified_name(struct lines *lines, Dwarf_Die *declaration, const char *name,
 				  int depth)
 {
-	struct unit *unit = unit_of(lines, declaration);
+	struct unit *unit = unit_of(lines, declaration, NULL);
 	const struct range *range = ranges_next(&unit->members, (uintptr_t)declaration->addr, NULL);
 	Dwarf_Die container;
 	char *joined;
@@ -242,9 +277,11 @@ static const char *name_of(struct lines *lines, Dwarf_Die *die, int depth)
 		name = demangle(lines->strings, name);
 	} else {
 		name = string_attribute(die, DW_AT_name) ?: name;
+		if (!name && !depth)
+			return NULL;
 		if (!name)
 			name = dwarf_tag(die) == DW_TAG_namespace ? "(anonymous namespace)"
-								  : "{unnamed}";
+								  : "(anonymous class)";
 		name = qualified_name(lines, &declaration, name, depth);
 	}
 	map_insert(&lines->functions, (uintptr_t)declaration.addr)->pointer = (void *)name;
@@ -274,42 +311,56 @@ static struct source_frame position_of(struct lines *lines, Dwarf_Die *unit_die,
 {
 	Dwarf_Line *row = dwarf_getsrc_die(unit_die, address);
 	struct source_frame frame = { 0 };
-	Dwarf_Attribute found;
 	int line;
 
 	if (row && !dwarf_lineno(row, &line)) {
-		frame.file = full_path(
-			lines, dwarf_formstring(dwarf_attr(unit_die, DW_AT_comp_dir, &found)),
-			dwarf_linesrc(row, NULL, NULL));
+		frame.file = full_path(lines, string_attribute(unit_die, DW_AT_comp_dir),
+				       dwarf_linesrc(row, NULL, NULL));
 		frame.line = (u32)MAX(line, 0);
 	}
 	return frame;
 }
 
-static struct source_frame call_site_of(struct lines *lines, struct unit *unit, Dwarf_Die *call)
+static struct source_frame call_site_of(struct lines *lines, Dwarf_Die *unit_die, Dwarf_Die *call)
 {
 	struct source_frame frame = { .line = number_attribute(call, DW_AT_call_line) };
 	Dwarf_Files *files;
 
-	if (dwarf_hasattr(call, DW_AT_call_file) && !dwarf_getsrcfiles(&unit->die, &files, NULL))
+	if (dwarf_hasattr(call, DW_AT_call_file) && !dwarf_getsrcfiles(unit_die, &files, NULL))
 		frame.file = full_path(
-			lines, unit->directory,
+			lines, string_attribute(unit_die, DW_AT_comp_dir),
 			dwarf_filesrc(files, number_attribute(call, DW_AT_call_file), NULL, NULL));
 	return frame;
 }
 
-size_t lines_find(struct lines *lines, u64 address, struct source_frame **frames)
+static const struct error *nameless_call(struct lines *lines)
+{
+	if (!lines->nameless_call)
+		lines->nameless_call =
+			error_new("some inlined calls in %s are left out: its debug information "
+				  "has no names for them",
+				  lines->split_files->binary_path);
+	return lines->nameless_call;
+}
+
+size_t lines_find(struct lines *lines, u64 address, struct source_frame **frames,
+		  const struct error **problem)
 {
 	const struct range *range = ranges_next(&lines->unit_code, address, NULL);
 	struct source_frame *frame = *frames = lines->found;
-	Dwarf_Die *unit_die;
+	struct listed_unit *listed;
 	struct unit *unit;
 
 	if (!range)
 		return 0;
-	unit_die = &lines->unit_dies.items[range->value];
-	unit = unit_with_scopes(lines, unit_die);
-	*frame = position_of(lines, unit_die, address);
+	listed = &lines->listed.items[range->value];
+	if (!listed->opened)
+		open_unit(lines, listed);
+	unit = listed->unit;
+	if (unit && unit->split && !image_usable(unit->split->image))
+		unit = NULL;
+	*problem = listed->problem;
+	*frame = position_of(lines, &listed->die, address);
 	for (u32 index = unit ? ranges_highest(&unit->code, address) : RANGE_NONE;
 	     index != RANGE_NONE; index = unit->scopes.items[index].caller) {
 		struct scope *scope = &unit->scopes.items[index];
@@ -318,12 +369,16 @@ size_t lines_find(struct lines *lines, u64 address, struct source_frame **frames
 		if (scope->caller == RANGE_NONE)
 			break;
 		frame->function = name_of(lines, &scope->die, 0);
-		*++frame = call_site_of(lines, unit, &scope->die);
+		if (frame->function)
+			frame++;
+		else
+			*problem = nameless_call(lines);
+		*frame = call_site_of(lines, &listed->die, &scope->die);
 	}
 	return frame > *frames || frame->file ? (size_t)(frame - *frames) + 1 : 0;
 }
 
-struct lines *lines_new(Dwarf *dwarf, struct intern_table *strings)
+struct lines *lines_new(Dwarf *dwarf, struct split_files *split, struct intern_table *strings)
 {
 	struct lines *lines = mem_new(struct lines);
 	Dwarf_CU *unit = NULL;
@@ -331,11 +386,12 @@ struct lines *lines_new(Dwarf *dwarf, struct intern_table *strings)
 	u8 type;
 
 	lines->strings = strings;
+	lines->split_files = split;
 	/* .debug_aranges would be quicker, but leaves out whatever clang compiled. */
 	while (!dwarf_get_units(dwarf, unit, &unit, NULL, &type, &die, NULL))
 		if ((type == DW_UT_compile || type == DW_UT_skeleton) && die.addr &&
-		    add_code_ranges(&lines->unit_code, &die, (u32)lines->unit_dies.count))
-			vec_push(&lines->unit_dies, die);
+		    add_code_ranges(&lines->unit_code, NULL, &die, (u32)lines->listed.count))
+			vec_push(&lines->listed, (struct listed_unit){ .die = die });
 	return lines;
 }
 
@@ -356,6 +412,9 @@ void lines_free(struct lines *lines)
 	map_release(&lines->functions);
 	map_release(&lines->files);
 	ranges_release(&lines->unit_code);
-	vec_release(&lines->unit_dies);
+	vec_for_each(listed, &lines->listed)
+		error_free(listed->problem);
+	vec_release(&lines->listed);
+	error_free(lines->nameless_call);
 	free(lines);
 }

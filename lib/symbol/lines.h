@@ -3,6 +3,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "split_units.h"
 #include "tpprof/base/intern.h"
 #include "tpprof/symbol/binary.h"
 
@@ -11,12 +12,14 @@
 
 struct lines;
 
-/* Borrows both. */
-struct lines *lines_new(Dwarf *dwarf, struct intern_table *strings);
+/* Borrows all three. */
+struct lines *lines_new(Dwarf *dwarf, struct split_files *split, struct intern_table *strings);
 void lines_free(struct lines *lines);
 
 /*
  * As binary_source(), but the last frame's function is left NULL: the symbol table has a better
- * name for it. @frames lasts until the next call.
+ * name for it. @frames lasts until the next call. If inlined calls may be missing, @problem is set
+ * to the reason, which belongs to @lines.
  */
-size_t lines_find(struct lines *lines, u64 address, struct source_frame **frames);
+size_t lines_find(struct lines *lines, u64 address, struct source_frame **frames,
+		  const struct error **problem);

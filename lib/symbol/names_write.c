@@ -142,9 +142,12 @@ static void write_binary(struct binary *binary, struct outbuf *out)
 	}
 	begin_record(&writer);
 	vec_for_each(place, &binary->unwritten) {
-		/* A chain too long for any record is left to be found again by its address. */
-		if (!try_entry(&writer, *place, with_frames, RECORD_SIZE_WANTED) &&
-		    !try_entry(&writer, *place, with_frames, RECORD_SIZE_LIMIT))
+		bool whole = with_frames && !(*place)->frames_problem;
+
+		/* A chain that is incomplete, or too long for a record, is found again by address.
+		 */
+		if (!try_entry(&writer, *place, whole, RECORD_SIZE_WANTED) &&
+		    !try_entry(&writer, *place, whole, RECORD_SIZE_LIMIT))
 			put_entry(&writer, *place, false);
 		(*place)->unwritten = false;
 	}

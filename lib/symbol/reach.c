@@ -131,8 +131,11 @@ static void reach_file(struct binary *binary, s32 pid, u64 start, u64 end, int r
 {
 	/* A container's debug files are out of reach later. */
 	if (try_through_process(binary, pid, start, end)) {
-		if (root >= 0)
-			binary_debug_file(binary, root);
+		if (root < 0)
+			return;
+		binary_debug_file(binary, root);
+		binary->elf.process_root =
+			intern_string(&binary->owner->strings, proc_path(pid, "root").text);
 		return;
 	}
 	if (try_file(binary, AT_FDCWD, binary->id.path))

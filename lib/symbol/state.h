@@ -2,12 +2,11 @@
 #pragma once
 
 #include "image.h"
+#include "split_units.h"
 #include "table.h"
 #include "tpprof/base/intern.h"
 #include "tpprof/base/map.h"
 #include "tpprof/symbol/binary.h"
-
-#define DEBUG_DIRECTORY "/usr/lib/debug"
 
 /* What is known about one offset. */
 struct place {
@@ -15,6 +14,7 @@ struct place {
 	struct symbol symbol; /* without a name if there is none */
 	const struct source_frame *frames;
 	u32 frame_count;
+	const char *frames_problem;               /* why inlined calls may be missing from them */
 	u64 address;                              /* in the ELF file's terms */
 	bool has_symbol, has_frames, has_address; /* each: it has been looked up */
 	bool noted;                               /* to be carried in this file */
@@ -27,11 +27,13 @@ struct elf_files {
 	struct image *debug; /* its separate debug file, or vmlinux */
 	struct image *embedded, *shared_debug;
 	bool image_tried, debug_tried, table_tried, lines_tried;
-	bool debug_is_packaged; /* it can be had again by build id */
+	const char *process_root; /* "/proc/PID/root" of a container that mapped it; or NULL */
+	bool debug_is_packaged;   /* it can be had again by build id */
 	const char *image_problem, *debug_problem;
 	struct symbol_table table;
 	struct image *lines_image; /* @image or @debug */
 	struct lines *lines;
+	struct split_files split;
 };
 
 /* How a kernel's or a module's offsets map to a list of symbols. */
@@ -123,6 +125,8 @@ struct image *binary_debug_file(struct binary *binary, int root);
 /* Gives @dwarf the part that dwz moved out of @image, if there is one. */
 MUST_CHECK struct error *binary_attach_shared_debug(struct binary *binary, struct image *image,
 						    Dwarf *dwarf);
+/* Says where to look for the .dwo and .dwp files of the skeleton units in @image. */
+void binary_prepare_split_files(struct binary *binary, struct image *image);
 
 /* elf_binary.c */
 bool elf_find_address(struct binary *binary, struct place *place);
