@@ -23,6 +23,8 @@ void complete_events(struct completer *completer)
 	} else {
 		catalog_visit_builtin(offer_event, completer);
 		catalog_visit_pmus(kernel, offer_event, completer);
+		if (*completer->stem && core_pmu_count(kernel))
+			error_free(catalog_visit_vendor(offer_event, completer));
 		error_free(tracefs_systems(kernel, &systems));
 		vec_for_each(system, &systems)
 			complete_offer_joined(completer, *system, ":", "tracepoints");

@@ -3,7 +3,6 @@
 
 #include "cmd/command.h"
 #include "tpprof/event/catalog.h"
-#include "tpprof/kernel/explain.h"
 #include "ui/event_entry.h"
 
 struct list_settings {
@@ -23,8 +22,13 @@ static const struct option options[] = {
 
 /* perf's words for the kinds, besides those that the listing shows. */
 static const char *const kind_aliases[EVENT_KIND_COUNT] = {
-	[EVENT_HARDWARE] = "hw", [EVENT_SOFTWARE] = "sw",   [EVENT_CACHE] = "hwcache",
-	[EVENT_PMU] = "pmus",    [EVENT_SYSCALL] = "pairs", [EVENT_TRACEPOINT] = "tracepoints",
+	[EVENT_HARDWARE] = "hw",
+	[EVENT_SOFTWARE] = "sw",
+	[EVENT_CACHE] = "hwcache",
+	[EVENT_PMU] = "pmus",
+	[EVENT_VENDOR] = "pfm",
+	[EVENT_SYSCALL] = "pairs",
+	[EVENT_TRACEPOINT] = "tracepoints",
 };
 
 struct listing {
@@ -68,21 +72,6 @@ static bool is_wanted(const struct listing *listing, const struct catalog_entry 
 	return !listing->patterns.count;
 }
 
-/* Being refused for want of permission says nothing about the machine. */
-static bool is_supported(struct kernel *kernel, const struct catalog_entry *entry)
-{
-	struct perf_event_attr attr = {
-		.type = entry->type, .config = entry->config, .disabled = 1, .exclude_kernel = 1
-	};
-	int fd;
-
-	if (entry->kind != EVENT_HARDWARE && entry->kind != EVENT_CACHE)
-		return true;
-	fd = kernel_open(kernel, &attr, (struct slot){ .cpu = -1 }, -1);
-	kernel_close(kernel, fd);
-	return fd >= 0 || !open_unsupported(-fd, &attr);
-}
-
 static void visit(void *context, const struct catalog_entry *entry)
 {
 	struct listing *listing = context;
@@ -93,18 +82,41 @@ static void visit(void *context, const struct catalog_entry *entry)
 			nearest_offer(&listing->nearest, entry->name);
 		return;
 	}
-	supported = is_supported(listing->printer.kernel, entry);
+	supported = catalog_is_supported(listing->printer.kernel, entry);
 	if (supported || (listing->patterns.count && listing->printer.format != ENTRIES_NAMES))
 		print_entry(&listing->printer, entry, supported);
 	else
 		listing->hidden++;
 }
 
+/* A machine without counters is spared these many names, unless nothing else was found. */
+static struct error *list_vendor_events(struct listing *listing)
+{
+	const struct catalog_entry any = { .kind = EVENT_VENDOR };
+	bool by_kind = false, by_name = !listing->patterns.count;
+	bool nothing_else = !listing->printer.count && !listing->hidden;
+	struct error *error;
+
+	vec_for_each(pattern, &listing->patterns) {
+		by_kind |= kind_named(*pattern) == EVENT_VENDOR;
+		by_name |= kind_named(*pattern) < 0;
+	}
+	if (!by_kind &&
+	    !(by_name && (nothing_else || catalog_is_supported(listing->printer.kernel, &any))))
+		return NULL;
+	error = catalog_visit_vendor(visit, listing);
+	/* Whoever found what they were looking for need not hear of libpfm4. */
+	if (by_kind || nothing_else || !listing->patterns.count)
+		return error;
+	error_free(error);
+	return NULL;
+}
+
 static struct error *list_events(struct listing *listing, struct notices *notices)
 {
 	struct kernel *kernel = listing->printer.kernel;
 	bool wants_tracepoints = !listing->patterns.count;
-	struct error *error;
+	struct error *error, *no_vendor;
 	char *nearest;
 
 	vec_for_each(pattern, &listing->patterns)
@@ -113,7 +125,9 @@ static struct error *list_events(struct listing *listing, struct notices *notice
 	catalog_visit_builtin(visit, listing);
 	catalog_visit_pmus(kernel, visit, listing);
 	error = wants_tracepoints ? catalog_visit_tracepoints(kernel, visit, listing) : NULL;
+	no_vendor = list_vendor_events(listing);
 	finish_entries(&listing->printer);
+	notices_add_error(notices, error_context(no_vendor, "vendor events are not listed"));
 
 	nearest = nearest_finish(&listing->nearest);
 	if (listing->printer.count || listing->hidden) {
@@ -161,13 +175,13 @@ const struct command list_command = {
 	.name = "list",
 	.summary = "show the events of this machine",
 	.usage = "[OPTIONS] [PATTERN...]",
-	.details =
-		"A pattern is a part of a name, a glob, or a kind: hardware, software, cache,\n"
-		"pmu, syscall or tracepoint. tpprof-list(1) gives the syntax of -e and --filter.\n"
-		"\n"
-		"Examples:\n"
-		"  tpprof list 'sched:*'\n"
-		"  tpprof list -v syscalls:openat           the fields that filters can use\n",
+	.details = "A pattern is a part of a name, a glob, or a kind: hardware, software, cache,\n"
+		   "pmu, syscall, tracepoint or vendor. tpprof-list(1) gives the syntax of -e and\n"
+		   "--filter.\n"
+		   "\n"
+		   "Examples:\n"
+		   "  tpprof list 'sched:*'\n"
+		   "  tpprof list -v syscalls:openat           the fields that filters can use\n",
 	.operands = OPERANDS_EVENTS,
 	.options = options,
 	.settings_size = sizeof(struct list_settings),

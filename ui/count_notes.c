@@ -30,10 +30,12 @@ static const struct ratio {
 
 static u64 key_of(const struct event_spec *spec)
 {
+	u64 config;
+	u32 type;
+
 	if (counts_time(spec))
 		return CLOCK;
-	return spec->attr.config > UINT32_MAX ? UINT64_MAX
-					      : KEY(spec->attr.type, spec->attr.config);
+	return event_builtin_id(spec, &type, &config) ? KEY(type, config) : UINT64_MAX;
 }
 
 static bool is_base(u64 key)
@@ -54,15 +56,26 @@ struct metric_bases metric_bases_of(const struct tally *tally, const struct tall
 	return bases;
 }
 
-/* The count of the event with @key, in the same modes as @of; or 0. */
+/* Whether both were counted in the same modes and on the same cores. A clock suits any mode. */
+static bool are_comparable(const struct tally *tally, const struct event_spec *spec,
+			   const struct event_spec *base)
+{
+	bool on_one_cpu = tally->split == SPLIT_BY_CPU;
+
+	if (counts_time(base))
+		return on_one_cpu || !event_misses_cores(tally->events->kernel, spec);
+	return base->attr.exclude_user == spec->attr.exclude_user &&
+	       base->attr.exclude_kernel == spec->attr.exclude_kernel &&
+	       (on_one_cpu || events_share_cores(spec, base));
+}
+
+/* The count of the event with @key that can be compared with @of; or 0. */
 static double base_count(const struct metric_bases *bases, u64 key, const struct event_spec *of)
 {
 	for (size_t i = 0; i < bases->count; i++) {
 		const struct event_spec *base = &bases->tally->events->items[bases->events[i]];
 
-		if (key_of(base) == key &&
-		    (key == CLOCK || (base->attr.exclude_user == of->attr.exclude_user &&
-				      base->attr.exclude_kernel == of->attr.exclude_kernel)))
+		if (key_of(base) == key && are_comparable(bases->tally, of, base))
 			return bases->place->cells[bases->events[i]].value.mean;
 	}
 	return 0;

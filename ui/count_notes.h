@@ -9,7 +9,7 @@ struct metric {
 };
 
 /* The events that others are divided by, found once for all the rows of a place. */
-#define METRIC_BASES 8
+#define METRIC_BASES 32
 
 struct metric_bases {
 	const struct tally *tally;

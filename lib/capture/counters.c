@@ -1,4 +1,8 @@
-/* A counter for each event in each slot. */
+/*
+ * A counter for each event in each slot. On a hybrid machine, a slot that follows a thread to any
+ * CPU has a counter on each core PMU. Each of those runs only while the thread is on its kind of
+ * core, so their values and their running times are added up before anything is scaled.
+ */
 #include "tpprof/capture/counters.h"
 
 #include <errno.h>
@@ -27,7 +31,8 @@ struct counters {
 	struct slots slots;
 	struct pid_list hidden;
 	bool *unsupported;          /* by event */
-	VEC(struct counter) matrix; /* by slot, then by event */
+	size_t rows_a_slot;         /* 1, or the number of core PMUs */
+	VEC(struct counter) matrix; /* by slot, then by row, then by event */
 	struct error *first_refusal;
 };
 
@@ -38,26 +43,22 @@ bool counts_time(const struct event_spec *spec)
 		spec->attr.config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
-static bool needs_hardware(const struct event_spec *spec)
-{
-	return spec->attr.type != PERF_TYPE_SOFTWARE && spec->attr.type != PERF_TYPE_TRACEPOINT &&
-	       spec->attr.type != PERF_TYPE_BREAKPOINT;
-}
-
 static bool is_thread_on_cpu(struct slot slot)
 {
 	return slot.pid > 0 && slot.cpu >= 0 && !slot.flags;
 }
 
 static int open_companion(struct counters *counters, const struct event_spec *spec,
-			  struct slot slot)
+			  const struct event_place *place)
 {
-	struct perf_event_attr attr = spec->attr;
+	struct slot slot = place->slot;
+	struct perf_event_attr attr;
 
+	event_attr_at(spec, place, &attr);
 	attr.disabled = 1;
 	attr.enable_on_exec = target_kind(counters->options.target) == TARGET_COMMAND;
 	attr.pinned = attr.exclusive = 0;
-	if (is_thread_on_cpu(slot) && needs_hardware(spec)) {
+	if (is_thread_on_cpu(slot) && event_needs_hardware(spec)) {
 		attr.type = PERF_TYPE_SOFTWARE;
 		attr.config = PERF_COUNT_SW_DUMMY;
 		attr.precise_ip = 0;
@@ -122,10 +123,11 @@ static struct error *tolerate(struct counters *counters, size_t event, struct er
 	return NULL;
 }
 
-static struct error *open_slot(struct counters *counters, struct slot slot)
+static struct error *open_row(struct counters *counters, struct slot slot, const struct pmu *core,
+			      bool is_first)
 {
 	struct event_list *events = counters->options.events;
-	struct event_place place = { .slot = slot, .hidden = &counters->hidden };
+	struct event_place place = { .slot = slot, .hidden = &counters->hidden, .core = core };
 
 	for (size_t i = 0; i < events->count; i++) {
 		struct event_spec *spec = &events->items[i];
@@ -136,18 +138,31 @@ static struct error *open_slot(struct counters *counters, struct slot slot)
 		counter = &vec_last(&counters->matrix);
 		if (spec->leader == i)
 			place.group_fd = -1;
-		if (counters->unsupported[i])
+		if (counters->unsupported[i] || (!is_first && !spec->cores.count))
 			continue;
 		error = open_member(counters, spec, place, counter);
 		error = error ? tolerate(counters, i, error) : NULL;
 		if (error)
 			return error;
 		if (counter->fd >= 0)
-			counter->companion_fd = open_companion(counters, spec, slot);
+			counter->companion_fd = open_companion(counters, spec, &place);
 		if (place.group_fd < 0)
 			place.group_fd = counter->fd;
 	}
 	return NULL;
+}
+
+static struct error *open_slot(struct counters *counters, struct slot slot)
+{
+	const struct pmu *core = NULL;
+	struct error *error = NULL;
+
+	for (size_t row = 0; !error && row < counters->rows_a_slot; row++) {
+		if (counters->rows_a_slot > 1)
+			core = next_core_pmu(counters->kernel, core);
+		error = open_row(counters, slot, core, !row);
+	}
+	return error;
 }
 
 static struct error *open_all(void *context, const struct slots *slots)
@@ -205,14 +220,38 @@ static struct error *judge_refusal(struct counters *counters)
 	return refusal;
 }
 
-static size_t descriptors_a_slot(const struct counters_options *options)
+/*
+ * An event that only some cores count is idle on the others, which must not be mistaken for waiting
+ * for a counter. Only counting on each CPU tells those apart. A software event in a group with a
+ * core's would be opened once for each PMU, and is simpler to count that way too.
+ */
+static bool must_count_on_each_cpu(const struct event_list *events)
+{
+	vec_for_each(spec, events)
+		if (event_needs_cpu(events->kernel, spec) ||
+		    spec->cores.count != events->items[spec->leader].cores.count)
+			return true;
+	return false;
+}
+
+static size_t count_core_kinds(const struct event_list *events)
+{
+	size_t kinds = 1;
+
+	vec_for_each(spec, events)
+		kinds = MAX(kinds, spec->cores.count);
+	return kinds;
+}
+
+static size_t descriptors_a_slot(const struct counters_options *options, bool on_cpus, size_t rows)
 {
 	bool system = target_kind(options->target) == TARGET_SYSTEM;
-	bool on_cpus = options->per_cpu || options->target->cpus.count;
-	size_t count = options->events->count;
+	size_t count = 0;
 
-	vec_for_each(spec, options->events)
-		count += system ? !spec->system : on_cpus && needs_hardware(spec);
+	vec_for_each(spec, options->events) {
+		count += spec->cores.count ? rows : 1;
+		count += system ? !spec->system : on_cpus && event_needs_hardware(spec);
+	}
 	return count;
 }
 
@@ -220,10 +259,14 @@ struct error *counters_new(const struct counters_options *options, struct notice
 			   struct counters **result)
 {
 	struct counters *counters = mem_new(struct counters);
+	bool per_cpu = options->per_cpu || must_count_on_each_cpu(options->events);
+	bool on_cpus = per_cpu || options->target->cpus.count ||
+		       target_kind(options->target) == TARGET_SYSTEM;
+	size_t rows = on_cpus ? 1 : count_core_kinds(options->events);
 	const struct attachment attachment = {
 		.command = options->command,
-		.per_cpu = options->per_cpu,
-		.events = descriptors_a_slot(options),
+		.per_cpu = per_cpu,
+		.events = descriptors_a_slot(options, on_cpus, rows),
 		.open = open_all,
 		.close = close_all,
 		.context = counters,
@@ -233,6 +276,7 @@ struct error *counters_new(const struct counters_options *options, struct notice
 	counters->options = *options;
 	counters->kernel = options->events->kernel;
 	counters->notices = notices;
+	counters->rows_a_slot = rows;
 	counters->unsupported = mem_array(options->events->count, sizeof(bool));
 	hide_own_thread(counters);
 	error = target_attach(options->target, counters->kernel, &attachment, notices,
@@ -315,7 +359,7 @@ static struct error *read_counter(struct counters *counters, const struct event_
 	error = error ?: read_count(counters->kernel, spec, counter->fd, &now);
 	if (error)
 		return error;
-	if (!needs_hardware(spec))
+	if (!event_needs_hardware(spec))
 		now.enabled = now.running;
 	else if (is_thread_on_cpu(slot))
 		now.enabled = MAX(companion.running, now.running);
@@ -327,6 +371,31 @@ static struct error *read_counter(struct counters *counters, const struct event_
 	return NULL;
 }
 
+static struct counter *counter_at(const struct counters *counters, size_t slot, size_t row,
+				  size_t event)
+{
+	size_t events = counters->options.events->count;
+
+	return &counters->matrix.items[(slot * counters->rows_a_slot + row) * events + event];
+}
+
+/* Into the first row. All were enabled for the same time, wherever the thread ran. */
+static void add_up_rows(struct counters *counters)
+{
+	for (size_t slot = 0; slot < counters->slots.count; slot++) {
+		for (size_t row = 1; row < counters->rows_a_slot; row++) {
+			for (size_t event = 0; event < counters->options.events->count; event++) {
+				struct count *sum = &counter_at(counters, slot, 0, event)->latest;
+				struct count part = counter_at(counters, slot, row, event)->latest;
+
+				sum->value += part.value;
+				sum->running += part.running;
+				sum->enabled = MAX(MAX(sum->enabled, part.enabled), sum->running);
+			}
+		}
+	}
+}
+
 struct error *counters_read(struct counters *counters)
 {
 	const struct event_list *events = counters->options.events;
@@ -334,9 +403,11 @@ struct error *counters_read(struct counters *counters)
 
 	for (size_t i = 0; !error && i < counters->matrix.count; i++)
 		if (counters->matrix.items[i].fd >= 0)
-			error = read_counter(counters, &events->items[i % events->count],
-					     counters->slots.items[i / events->count],
-					     &counters->matrix.items[i]);
+			error = read_counter(
+				counters, &events->items[i % events->count],
+				counters->slots.items[i / events->count / counters->rows_a_slot],
+				&counters->matrix.items[i]);
+	add_up_rows(counters);
 	return error;
 }
 
@@ -352,8 +423,7 @@ bool counters_supported(const struct counters *counters, size_t event)
 
 const struct count *counters_get(const struct counters *counters, size_t slot, size_t event)
 {
-	const struct counter *counter =
-		&counters->matrix.items[slot * counters->options.events->count + event];
+	const struct counter *counter = counter_at(counters, slot, 0, event);
 
 	return counter->fd >= 0 ? &counter->latest : NULL;
 }

@@ -121,7 +121,8 @@ static bool find_raw_event(const char *name, u64 *config)
 	const char *digits = name + 1;
 	size_t length;
 
-	if (*name != 'r' && *name != 'R')
+	/* Whoever writes "read" means the syscall. Event 0xead can be written r0ead. */
+	if ((*name != 'r' && *name != 'R') || !strcasecmp(name, "read"))
 		return false;
 	digits = skip_prefix(digits, "0x") ?: digits;
 	length = strspn(digits, HEX_DIGITS);
@@ -148,6 +149,17 @@ bool builtin_event_find(const char *name, u32 *type, u64 *config)
 		return true;
 	*type = PERF_TYPE_RAW;
 	return find_raw_event(name, config);
+}
+
+bool event_builtin_id(const struct event_spec *spec, u32 *type, u64 *config)
+{
+	if (spec->pmu_alias)
+		return builtin_event_find(spec->pmu_alias, type, config) &&
+		       *type == PERF_TYPE_HARDWARE;
+	*type = spec->attr.type;
+	*config = (u32)spec->attr.config; /* without the PMU that a hybrid machine adds */
+	return *type == PERF_TYPE_HARDWARE || *type == PERF_TYPE_SOFTWARE ||
+	       *type == PERF_TYPE_HW_CACHE;
 }
 
 static void visit_cache_event(int cache, int operation, int result, catalog_visitor *visit,

@@ -3,6 +3,7 @@
 
 #include <fnmatch.h>
 
+#include "parser.h"
 #include "tpprof/kernel/tracefs.h"
 #include "tpprof/syscall/syscalls.h"
 
@@ -14,6 +15,19 @@ bool is_pattern(const char *text)
 bool pattern_matches(const char *text, const char *name)
 {
 	return !fnmatch(text, name, FNM_CASEFOLD);
+}
+
+bool catalog_is_supported(struct kernel *kernel, const struct catalog_entry *entry)
+{
+	if (entry->kind == EVENT_VENDOR)
+		return core_pmu_count(kernel) || kernel_has(kernel, FEATURE_CYCLES);
+	if (entry->kind != EVENT_HARDWARE && entry->kind != EVENT_CACHE)
+		return true;
+	for_each_core_pmu(pmu, kernel)
+		if (pmu->is_hybrid &&
+		    generic_event_exists(kernel, entry->type, entry->config, pmu->cpus.items[0]))
+			return true;
+	return generic_event_exists(kernel, entry->type, entry->config, -1);
 }
 
 static void visit_pmu_event(const struct pmu *pmu, const struct pmu_alias *alias,

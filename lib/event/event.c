@@ -15,6 +15,12 @@ struct event_spec *event_list_add(struct event_list *list, char *name, u32 type,
 	return &vec_last(list);
 }
 
+bool event_needs_hardware(const struct event_spec *spec)
+{
+	return spec->attr.type != PERF_TYPE_SOFTWARE && spec->attr.type != PERF_TYPE_TRACEPOINT &&
+	       spec->attr.type != PERF_TYPE_BREAKPOINT;
+}
+
 void event_spec_copy(struct event_spec *to, const struct event_spec *from)
 {
 	*to = *from;
@@ -24,6 +30,9 @@ void event_spec_copy(struct event_spec *to, const struct event_spec *from)
 	to->tracepoint = mem_strdup(from->tracepoint);
 	to->format = mem_strdup(from->format);
 	to->syscall = mem_strdup(from->syscall);
+	memset(&to->cores, 0, sizeof(to->cores));
+	vec_for_each(core, &from->cores)
+		vec_push(&to->cores, *core);
 }
 
 void event_spec_release(struct event_spec *spec)
@@ -34,6 +43,7 @@ void event_spec_release(struct event_spec *spec)
 	free(spec->tracepoint);
 	free(spec->format);
 	free(spec->syscall);
+	vec_release(&spec->cores);
 	*spec = (struct event_spec){ 0 };
 }
 

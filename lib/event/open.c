@@ -7,6 +7,54 @@
 #include "parser.h"
 #include "tpprof/kernel/explain.h"
 
+bool event_attr_at(const struct event_spec *spec, const struct event_place *place,
+		   struct perf_event_attr *attr)
+{
+	int cpu = place->slot.cpu;
+
+	*attr = spec->attr;
+	vec_for_each(core, &spec->cores) {
+		if (cpu < 0 ? core->pmu == place->core : cpu_list_has(&core->pmu->cpus, cpu)) {
+			core_event_apply(core, attr);
+			return true;
+		}
+	}
+	return !spec->cores.count && (cpu < 0 || !spec->pmu || !spec->pmu->cpus.count ||
+				      cpu_list_has(&spec->pmu->cpus, cpu));
+}
+
+static int open_as_is(struct kernel *kernel, const struct event_spec *spec,
+		      const struct event_place *place)
+{
+	struct perf_event_attr attr;
+
+	event_attr_at(spec, place, &attr);
+	return kernel_open(kernel, &attr, place->slot, place->group_fd);
+}
+
+static bool refuses_settings(int fd)
+{
+	return fd == -EOPNOTSUPP || fd == -EINVAL;
+}
+
+/*
+ * Apple's PMUs refuse an event without exclude_guest (EOPNOTSUPP). AMD's IBS, which takes its
+ * precise events, refuses one with it (EINVAL).
+ */
+static int open_with_or_without_guests(struct kernel *kernel, struct event_spec *spec,
+				       const struct event_place *place)
+{
+	int fd = open_as_is(kernel, spec, place), other;
+
+	if (!refuses_settings(fd) || spec->given & GIVEN_GUEST || !event_needs_hardware(spec))
+		return fd;
+	spec->attr.exclude_guest ^= 1;
+	other = open_as_is(kernel, spec, place);
+	if (other < 0)
+		spec->attr.exclude_guest ^= 1;
+	return other == -EOPNOTSUPP ? fd : other;
+}
+
 static int open_most_precise(struct kernel *kernel, struct event_spec *spec,
 			     const struct event_place *place)
 {
@@ -14,10 +62,11 @@ static int open_most_precise(struct kernel *kernel, struct event_spec *spec,
 	if (spec->attr.exclude_kernel && spec->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
 		spec->attr.exclude_callchain_kernel = 1;
 	for (;;) {
-		int fd = kernel_open(kernel, &spec->attr, place->slot, place->group_fd);
+		int fd = open_with_or_without_guests(kernel, spec, place);
 
-		if ((fd != -EOPNOTSUPP && fd != -EINVAL) || !(spec->given & GIVEN_MAX_PRECISE) ||
-		    !spec->attr.precise_ip)
+		/* AMD says that an event does not exist if it has no precise form. */
+		if ((!refuses_settings(fd) && fd != -ENOENT) ||
+		    !(spec->given & GIVEN_MAX_PRECISE) || !spec->attr.precise_ip)
 			return fd;
 		spec->attr.precise_ip--;
 	}
@@ -91,16 +140,49 @@ static bool is_offline(const struct kernel *kernel, int cpu)
 	return offline;
 }
 
+static void tell_of_missing_cores(const struct event_spec *spec, struct notices *notices)
+{
+	struct outbuf places = { 0 };
+
+	vec_for_each(core, &spec->cores) {
+		char *cpus = cpu_list_format(&core->pmu->cpus);
+
+		out_printf(&places, "%s%s (CPUs %s)", places.size ? " and " : "", core->pmu->name,
+			   cpus);
+		free(cpus);
+	}
+	notices_add(notices,
+		    "%s is measured only on %s: the other cores lack it, or another event of its "
+		    "group",
+		    spec->name, out_cstr(&places));
+	out_release(&places);
+}
+
+static struct error *explain_refusal(struct kernel *kernel, int errnum,
+				     const struct event_spec *spec, struct slot slot)
+{
+	struct error *error = explain_open(kernel, errnum, spec->name, &spec->attr, slot);
+
+	if (!spec->attr.precise_ip || !open_unsupported(errnum, &spec->attr) ||
+	    !pmu_find(kernel, "ibs_op"))
+		return error;
+	return error_remedy(error,
+			    "AMD samples precisely through IBS, which takes only cycles, r076 and "
+			    "r0c1, with :p or :pp.\nIBS cannot leave the kernel out, so it needs "
+			    "root or CAP_PERFMON, no :u or :k, and on older kernels -a.\n:P gives "
+			    "the best precision that can be had");
+}
+
 struct error *event_open(struct kernel *kernel, struct event_spec *spec,
 			 const struct event_place *place, struct notices *notices, int *fd)
 {
 	struct slot slot = place->slot;
+	struct perf_event_attr attr;
 	struct error *error;
 	int result;
 
 	*fd = -1;
-	if (slot.cpu >= 0 && spec->pmu && spec->pmu->cpus.count &&
-	    !cpu_list_has(&spec->pmu->cpus, slot.cpu))
+	if (!event_attr_at(spec, place, &attr))
 		return NULL;
 	result = open_most_precise(kernel, spec, place);
 	if (result == -EACCES && !(spec->given & GIVEN_PRIVILEGE) && !spec->attr.exclude_kernel &&
@@ -109,12 +191,14 @@ struct error *event_open(struct kernel *kernel, struct event_spec *spec,
 	if (result == -ESRCH || (result == -ENODEV && is_offline(kernel, slot.cpu)))
 		return NULL;
 	if (result < 0)
-		return explain_open(kernel, -result, spec->name, &spec->attr, slot);
+		return explain_refusal(kernel, -result, spec, slot);
 	if (spec->attr.exclude_kernel && !works_in_user_mode(spec))
 		notices_add(notices,
 			    "%s counts nothing unless it is a uprobe: tracepoints fire in "
 			    "the kernel, so leave out :u",
 			    spec->name);
+	if (!spec->pmu && event_misses_cores(kernel, spec))
+		tell_of_missing_cores(spec, notices);
 	error = set_filter(kernel, spec, place->hidden, result);
 	if (error)
 		kernel_close(kernel, result);

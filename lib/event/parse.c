@@ -57,6 +57,7 @@ static struct error *scan_event(const char **at, struct event_text *text)
 	char *head = mem_strndup(*at, length);
 
 	words_split(&text->head, head, ":");
+	text->names_table = starts_with(head + strcspn(head, ":"), "::");
 	free(head);
 	*at += length;
 	if (!text->head.count)
@@ -149,7 +150,7 @@ static struct error *parse_group(struct event_list *list, const char **at)
 			spec->attr.pinned = spec->attr.exclusive = 0;
 	}
 	free(modifiers);
-	return error;
+	return error ?: event_list_narrow_group(list, leader);
 }
 
 static struct error *parse_list(struct event_list *list, const char *at)

@@ -41,6 +41,32 @@ static struct event_spec *add_pmu_event(struct event_list *list, const struct pm
 	return spec;
 }
 
+/* One event called @name, with @terms on each kind of core that understands them. */
+static struct error *add_on_cores(struct event_list *list, const char *name, const char *terms)
+{
+	size_t first = list->count;
+	struct error *refusal = NULL;
+
+	for_each_core_pmu(pmu, list->kernel) {
+		struct event_spec *spec = event_list_add(list, mem_strdup(name), pmu->type, 0);
+		struct error *error;
+
+		spec->pmu = pmu;
+		error = apply_terms(spec, terms);
+		if (error) {
+			event_spec_release(&list->items[--list->count]);
+			error_free(refusal);
+			refusal = error;
+		} else {
+			event_find_cores(list->kernel, spec);
+		}
+	}
+	if (list->count == first)
+		return refusal;
+	error_free(refusal);
+	return event_list_join_cores(list, first);
+}
+
 /* "imc" and "uncore_imc" both stand for uncore_imc_0, uncore_imc_1 and so on. */
 static bool names_family(const char *wanted, const char *pmu)
 {
@@ -72,8 +98,28 @@ static void add_pmu_events(struct event_list *list, const char *name, const char
 	}
 }
 
-/* "tsc" for msr/tsc/, on every PMU that has it. */
-static struct error *add_bare_aliases(struct event_list *list, const char *name)
+/*
+ * "cpu/TERMS/" is on the core PMUs, whatever they are called. So is "ALIAS/TERMS/", if they have
+ * that
+ * @alias. Each PMU has to read the terms itself, so this uses up text->terms.
+ */
+static struct error *add_cpu_event(struct event_list *list, struct event_text *text,
+				   const char *alias)
+{
+	char *name =
+		text->terms ? mem_printf("%s/%s/", alias ?: "cpu", text->terms) : mem_strdup(alias);
+	char *terms = mem_printf("%s,%s", alias ?: "", text->terms ?: "");
+	struct error *error = add_on_cores(list, name, terms);
+
+	free(name);
+	free(terms);
+	free(text->terms);
+	text->terms = NULL;
+	return error;
+}
+
+/* "tsc" for msr/tsc/, on every PMU that has it. The cores of a hybrid machine count as one. */
+static struct error *add_bare_aliases(struct event_list *list, struct event_text *text)
 {
 	struct error *error = NULL;
 	size_t count;
@@ -83,7 +129,9 @@ static struct error *add_bare_aliases(struct event_list *list, const char *name)
 		const struct pmu_alias *alias;
 
 		pmu_load(list->kernel, &pmus[i]);
-		alias = pmu_find_alias(&pmus[i], name);
+		alias = pmu_find_alias(&pmus[i], text->head.items[0]);
+		if (alias && pmus[i].is_hybrid)
+			return add_cpu_event(list, text, alias->name);
 		if (alias)
 			error = apply_terms(add_pmu_event(list, &pmus[i], alias->name),
 					    alias->name);
@@ -92,7 +140,7 @@ static struct error *add_bare_aliases(struct event_list *list, const char *name)
 }
 
 /* Anything but a tracepoint or a breakpoint. */
-static struct error *add_named(struct event_list *list, const struct event_text *text)
+static struct error *add_named(struct event_list *list, struct event_text *text, size_t *name_parts)
 {
 	const char *name = text->head.items[0];
 	size_t first = list->count;
@@ -108,7 +156,11 @@ static struct error *add_named(struct event_list *list, const struct event_text 
 		add_pmu_events(list, name, text->terms);
 	if (list->count > first)
 		return NULL;
-	error = add_bare_aliases(list, name);
+	if (text->terms && !strcasecmp(name, "cpu") && core_pmu_count(list->kernel))
+		return add_cpu_event(list, text, NULL);
+	error = add_bare_aliases(list, text);
+	if (!error && list->count == first)
+		error = add_vendor_events(list, text, name_parts);
 	if (error || list->count > first)
 		return error;
 	if (text->terms)
@@ -117,6 +169,28 @@ static struct error *add_named(struct event_list *list, const struct event_text 
 		return error_remedy(error_usage("%s is a PMU, not an event", name),
 				    "write %s/TERMS/, or %s// for its defaults", name, name);
 	return unknown_event(list->kernel, name);
+}
+
+/* SYSTEM:NAME, or else libpfm4's EVENT:MASK. */
+static struct error *add_two_part_name(struct event_list *list, const struct event_text *text,
+				       size_t *name_parts)
+{
+	const char *system = text->head.items[0], *name = text->head.items[1];
+	size_t first = list->count;
+	struct error *error = add_tracepoints(list, system, name), *refusal;
+
+	*name_parts = 2;
+	if (list->count > first)
+		return error;
+	if (is_tracepoint_system(list->kernel, system))
+		return error ?: unknown_tracepoint(list->kernel, system, name);
+	refusal = add_vendor_events(list, text, name_parts);
+	if (refusal || list->count > first) {
+		error_free(error);
+		return refusal;
+	}
+	error = error ?: unknown_tracepoint(list->kernel, system, name);
+	return text->names_table || could_be_vendors(system) ? mention_vendor_names(error) : error;
 }
 
 /* A:B is a tracepoint, unless it is an event with modifiers: right, or misspelt. */
@@ -154,18 +228,17 @@ struct error *add_events(struct event_list *list, struct event_text *text)
 	if (!strcasecmp(head->items[0], "mem")) {
 		error = add_breakpoint(list, text);
 	} else if (names_tracepoint(list->kernel, head)) {
-		name_parts = 2;
-		error = add_tracepoints(list, head->items[0], head->items[1]);
-		if (!error && list->count == first)
-			error = unknown_tracepoint(list->kernel, head->items[0], head->items[1]);
+		error = add_two_part_name(list, text, &name_parts);
 	} else {
-		error = add_named(list, text);
+		error = add_named(list, text, &name_parts);
 	}
 	for (size_t i = first; !error && i < list->count; i++) {
 		struct event_spec *spec = &list->items[i];
 
 		if (text->terms)
 			error = apply_terms(spec, text->terms);
+		if (!error)
+			event_find_cores(list->kernel, spec);
 		for (size_t part = name_parts; !error && part < head->count; part++)
 			error = apply_modifiers(spec, head->items[part]);
 		if (!error && text->modifiers)

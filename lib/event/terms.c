@@ -171,10 +171,10 @@ static bool apply_builtin(struct event_spec *spec, const char *name)
 
 	if (!builtin_event_find(name, &type, &config) || type == PERF_TYPE_SOFTWARE)
 		return false;
-	if (type != PERF_TYPE_RAW) {
+	if (type != PERF_TYPE_RAW && !spec->pmu->is_core)
+		return false;
+	if (type != PERF_TYPE_RAW)
 		spec->attr.type = type;
-		config |= spec->pmu->cpus.count ? (u64)spec->pmu->type << 32 : 0;
-	}
 	spec->attr.config = config;
 	return true;
 }
@@ -194,6 +194,7 @@ static struct error *apply_alias(struct term_state *state, const struct pmu_alia
 
 	state->spec->scale = alias->scale;
 	state->spec->unit = alias->unit;
+	state->spec->pmu_alias = state->spec->pmu->is_core ? alias->name : NULL;
 	state->in_alias = true;
 	error = apply_list(state, alias->terms);
 	state->in_alias = false;
@@ -222,8 +223,10 @@ static struct error *apply_term(struct term_state *state, const char *name, cons
 	for (size_t id = 0; id < TERM_COUNT; id++)
 		if (!strcasecmp(name, common_terms[id].name))
 			return apply_common_term(spec, (enum term_id)id, value);
-	if (spec->pmu && !value && apply_builtin(spec, name))
+	if (spec->pmu && !value && (apply_builtin(spec, name) || apply_vendor_name(spec, name)))
 		return NULL;
+	if (spec->pmu && spec->pmu->is_core && !value)
+		return mention_vendor_names(unknown_term(spec, name));
 	return unknown_term(spec, name);
 }
 
@@ -266,6 +269,9 @@ struct error *apply_terms(struct event_spec *spec, const char *terms)
 	vec_for_each(name, &state.pending)
 		if (!error && !words_contain(&state.assigned, *name))
 			error = error_usage("this event needs the term %s=VALUE", *name);
+	/* With a term such as cmask=1, it is no longer the event that sysfs names. */
+	if (state.assigned.count)
+		spec->pmu_alias = NULL;
 	words_release(&state.pending);
 	words_release(&state.assigned);
 	return error;

@@ -46,9 +46,15 @@ static struct error *finish_search(struct error *error, struct event_search *sea
 		       "'tpprof list' shows the events of this machine");
 }
 
+bool could_be_vendors(const char *name)
+{
+	return strpbrk(name, "._") && !strstr(name, "syscalls");
+}
+
 struct error *unknown_event(struct kernel *kernel, const char *name)
 {
 	struct event_search search = { .spelling.wanted = name, .ending = name };
+	struct error *error;
 
 	if (is_tracepoint_system(kernel, name) && !is_pattern(name))
 		return error_remedy(error_usage("%s is a group of tracepoints, not an event", name),
@@ -60,8 +66,10 @@ struct error *unknown_event(struct kernel *kernel, const char *name)
 				    "leave it out: stat prints the elapsed, user and system times");
 	catalog_visit_builtin(offer, &search);
 	catalog_visit_pmus(kernel, offer, &search);
+	error_free(catalog_visit_vendor(offer, &search));
 	error_free(catalog_visit_tracepoints(kernel, offer, &search));
-	return finish_search(error_usage("unknown event '%s'", name), &search);
+	error = finish_search(error_usage("unknown event '%s'", name), &search);
+	return could_be_vendors(name) ? mention_vendor_names(error) : error;
 }
 
 /* "sys_enter_newstat" for "sys_enter_stat", for the caller to free; or NULL. */

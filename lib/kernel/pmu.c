@@ -24,6 +24,31 @@ static char *pmu_read(const struct kernel *kernel, const struct pmu *pmu, const 
 	return read_attribute("%s/" DEVICES "/%s/%s", kernel->sysfs, pmu->name, file);
 }
 
+/* "cpumask" has one CPU for each package; "cpus" has the online cores of one kind. */
+static void read_cpus(const struct kernel *kernel, struct pmu *pmu)
+{
+	char *cpus = pmu_read(kernel, pmu, "cpumask");
+
+	pmu->per_cpu_only = cpus != NULL;
+	cpus = cpus ?: pmu_read(kernel, pmu, "cpus");
+	if (cpus)
+		error_free(cpu_list_parse(&pmu->cpus, cpus));
+	pmu->is_core = !pmu->per_cpu_only && (pmu->cpus.count || !strcmp(pmu->name, "cpu"));
+	free(cpus);
+}
+
+static void mark_hybrid(struct kernel *kernel)
+{
+	size_t kinds = 0;
+
+	vec_for_each(pmu, &kernel->pmus)
+		kinds += pmu->is_core && pmu->cpus.count;
+	vec_for_each(pmu, &kernel->pmus) {
+		pmu->is_hybrid = kinds > 1 && pmu->is_core && pmu->cpus.count;
+		pmu->is_core &= kinds <= 1 || pmu->is_hybrid;
+	}
+}
+
 static void add_pmu(struct kernel *kernel, const char *name)
 {
 	char *type = read_attribute("%s/" DEVICES "/%s/type", kernel->sysfs, name);
@@ -39,6 +64,7 @@ static void add_pmu(struct kernel *kernel, const char *name)
 			pmu.samples_aux = aux_pmus[i].samples_aux;
 		}
 	}
+	read_cpus(kernel, &pmu);
 	vec_push(&kernel->pmus, pmu);
 	free(type);
 }
@@ -52,6 +78,7 @@ struct pmu *kernel_pmus(struct kernel *kernel, size_t *count)
 		list_directory(AT_FDCWD, path, true, &names);
 		vec_for_each(name, &names)
 			add_pmu(kernel, *name);
+		mark_hybrid(kernel);
 		words_release(&names);
 		free(path);
 		kernel->pmus_listed = true;
@@ -128,21 +155,11 @@ static void load_directory(const struct kernel *kernel, struct pmu *pmu, const c
 
 void pmu_load(struct kernel *kernel, struct pmu *pmu)
 {
-	char *cpus;
-
 	if (pmu->loaded)
 		return;
 	pmu->loaded = true;
 	load_directory(kernel, pmu, "format", add_format);
 	load_directory(kernel, pmu, "events", add_alias);
-
-	/* "cpumask" has one CPU for each package; "cpus" has the cores of one kind. */
-	cpus = pmu_read(kernel, pmu, "cpumask");
-	pmu->per_cpu_only = cpus != NULL;
-	cpus = cpus ?: pmu_read(kernel, pmu, "cpus");
-	if (cpus)
-		error_free(cpu_list_parse(&pmu->cpus, cpus));
-	free(cpus);
 }
 
 const struct pmu *pmu_find(struct kernel *kernel, const char *name)
@@ -157,6 +174,29 @@ const struct pmu *pmu_find(struct kernel *kernel, const char *name)
 		}
 	}
 	return NULL;
+}
+
+const struct pmu *next_core_pmu(struct kernel *kernel, const struct pmu *previous)
+{
+	size_t count;
+	struct pmu *pmus = kernel_pmus(kernel, &count);
+
+	for (size_t i = previous ? (size_t)(previous - pmus) + 1 : 0; i < count; i++) {
+		if (pmus[i].is_core) {
+			pmu_load(kernel, &pmus[i]);
+			return &pmus[i];
+		}
+	}
+	return NULL;
+}
+
+size_t core_pmu_count(struct kernel *kernel)
+{
+	size_t count = 0;
+
+	for_each_core_pmu(pmu, kernel)
+		count++;
+	return count;
 }
 
 const struct pmu_format *pmu_find_format(const struct pmu *pmu, const char *name)

@@ -24,7 +24,10 @@ static const struct perf_event_attr probes[FEATURE_COUNT] = {
 	[FEATURE_BUILD_ID] = { DUMMY, .mmap = 1, .mmap2 = 1, .build_id = 1 },
 	[FEATURE_FORMAT_LOST] = { DUMMY, .read_format = READ_FORMAT_LOST },
 	[FEATURE_DEFERRED_CHAINS] = { DUMMY },
-	[FEATURE_CYCLES] = { .type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_CPU_CYCLES },
+	/* Apple's PMUs accept only events that exclude guests. */
+	[FEATURE_CYCLES] = { .type = PERF_TYPE_HARDWARE,
+			     .config = PERF_COUNT_HW_CPU_CYCLES,
+			     .exclude_guest = 1 },
 };
 
 /* The attr's bit fields are the word after read_format. */

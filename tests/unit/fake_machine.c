@@ -101,17 +101,22 @@ static int fake_kernel_open(void *context, struct perf_event_attr *attr, struct 
 {
 	struct fake_machine *machine = context;
 	struct fake_event *leader = group_fd < 0 ? NULL : map_get(&machine->by_fd, (u64)group_fd);
+	const struct fake_core_pmu *pmu = NULL;
 	struct fake_event *event;
 
-	errno = attr->type == PERF_TYPE_HARDWARE ? ENOENT : EINVAL;
-	if (attr->type == PERF_TYPE_HARDWARE ||
-	    (machine->without_format_lost && attr->read_format & PERF_FORMAT_LOST) ||
+	errno = fake_cores_open(machine, attr, slot.cpu, leader, &pmu);
+	if (errno)
+		return -1;
+	errno = EINVAL;
+	if ((machine->without_format_lost && attr->read_format & PERF_FORMAT_LOST) ||
 	    (attr->aux_sample_size && (!leader || leader->attr.type != FAKE_PT_TYPE)))
 		return -1;
 	event = mem_new(struct fake_event);
-	*event = (struct fake_event){
-		.attr = *attr, .slot = slot, .leader = leader, .fd = eventfd(0, EFD_CLOEXEC)
-	};
+	*event = (struct fake_event){ .attr = *attr,
+				      .slot = slot,
+				      .leader = leader,
+				      .pmu = pmu,
+				      .fd = eventfd(0, EFD_CLOEXEC) };
 	vec_push(&machine->opened, event);
 	event->id = machine->opened.count;
 	map_insert(&machine->by_fd, (u64)event->fd)->pointer = event;
@@ -166,6 +171,10 @@ static ssize_t fake_kernel_read(void *context, int fd, void *data, size_t size U
 	struct fake_event *event = map_get(&machine->by_fd, (u64)fd);
 	u64 *word = data;
 
+	if (event->attr.read_format & PERF_FORMAT_TOTAL_TIME_RUNNING) {
+		fake_cores_count(machine, event, word);
+		return 3 * sizeof(*word);
+	}
 	pthread_mutex_lock(&machine->lock);
 	*word++ = 0;
 	if (event->attr.read_format & PERF_FORMAT_TOTAL_TIME_ENABLED)

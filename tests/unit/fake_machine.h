@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 
+#include "fake_cores.h"
 #include "tpprof/abi/sample.h"
 #include "tpprof/capture/live.h"
 
@@ -16,8 +17,9 @@ struct fake_event {
 	struct slot slot;
 	int fd;
 	u64 id;
-	struct fake_event *leader; /* or NULL */
-	struct fake_event *output; /* from SET_OUTPUT; or NULL */
+	struct fake_event *leader;       /* or NULL */
+	struct fake_event *output;       /* from SET_OUTPUT; or NULL */
+	const struct fake_core_pmu *pmu; /* or NULL */
 	char *filter;
 	u64 enabled_at; /* the order of ENABLE calls, from 1; or 0 */
 	u64 lost;
@@ -35,7 +37,10 @@ struct fake_machine {
 	struct capture_options options;
 	size_t largest_mapping; /* beyond it, mmap gives EPERM; 0 for no limit */
 	bool without_format_lost;
+	u64 time_on[FAKE_CPUS]; /* how long the target ran on each CPU, for counting */
+	bool multiplexes;       /* hardware events have a counter for half of that time */
 
+	enum fake_cpu cpu; /* from fake_machine_with() */
 	char sysfs[32];
 	struct event_list list;
 	struct target target;

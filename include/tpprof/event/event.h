@@ -1,4 +1,11 @@
-/* The text of -e, as a list of events to open. tpprof-list(1) gives the syntax. */
+/*
+ * The text of -e, as a list of events to open. tpprof-list(1) gives the syntax.
+ *
+ * A hybrid machine has several kinds of core, such as Intel's P-cores and E-cores, and a PMU for
+ * each kind. There "cycles" is still one event with one name, but it has an encoding for each PMU.
+ * event_open() uses the encoding of the CPU or the PMU that it is given, so that counts and samples
+ * from all the cores add up under the one name.
+ */
 #pragma once
 
 #include "tpprof/base/words.h"
@@ -38,6 +45,13 @@ extern const char *const event_call_graph_names[];
 /* In any letter case, and with perf's "no" for none. False if @name is no mode. */
 bool event_call_graph_find(const char *name, enum event_call_graph *mode);
 
+/* How one kind of core counts an event. */
+struct core_event {
+	const struct pmu *pmu;
+	u32 type;
+	u64 config, config1, config2;
+};
+
 /* Owns its strings. */
 struct event_spec {
 	char *name;                  /* "cycles:u", "syscalls:sys_enter_open" */
@@ -55,7 +69,11 @@ struct event_spec {
 	char *syscall; /* for a half: its usual name, "stat" for sys_enter_newstat */
 
 	const struct pmu *pmu; /* if it was found in sysfs */
-	const char *unit;      /* of the count times @scale; or NULL */
+	/* On a hybrid machine, the kinds of core that count it. Else, or if none does, empty. */
+	VEC(struct core_event) cores;
+	/* For cpu/instructions/, which sysfs defines by its number: that name. Else NULL. */
+	const char *pmu_alias;
+	const char *unit; /* of the count times @scale; or NULL */
 	double scale;
 };
 
@@ -83,3 +101,14 @@ void event_list_release(struct event_list *list);
 MUST_CHECK struct error *event_format(struct kernel *kernel, struct event_spec *spec);
 void event_spec_copy(struct event_spec *to, const struct event_spec *from);
 void event_spec_release(struct event_spec *spec);
+
+/* False for software events, tracepoints and breakpoints, which never wait for a counter. */
+bool event_needs_hardware(const struct event_spec *spec);
+/* Which hardware, software or cache event it is, even through a PMU's name. False for none. */
+bool event_builtin_id(const struct event_spec *spec, u32 *type, u64 *config);
+
+/* Whether some cores of a hybrid machine count it and others do not. */
+bool event_misses_cores(struct kernel *kernel, const struct event_spec *spec);
+/* Whether to open it on each CPU even for a thread, and not once on each core PMU. */
+bool event_needs_cpu(struct kernel *kernel, const struct event_spec *spec);
+bool events_share_cores(const struct event_spec *a, const struct event_spec *b);

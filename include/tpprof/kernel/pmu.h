@@ -22,6 +22,8 @@ struct pmu {
 	char *name;
 	u32 type;
 	struct cpu_list cpus; /* if not empty, its events open on these CPUs alone */
+	bool is_core;         /* it counts what a CPU's core does: cycles, instructions */
+	bool is_hybrid;       /* and the machine has other kinds of core, with PMUs of their own */
 	bool per_cpu_only;    /* it counts for a package or a device, never for a thread */
 	bool has_aux;         /* it writes a trace to an AUX area */
 	bool samples_aux;     /* and PERF_SAMPLE_AUX can copy from that */
@@ -37,6 +39,13 @@ struct pmu *kernel_pmus(struct kernel *kernel, size_t *count);
 void pmu_load(struct kernel *kernel, struct pmu *pmu);
 /* Loaded; or NULL. Names match in any letter case, here and below. */
 const struct pmu *pmu_find(struct kernel *kernel, const char *name);
+/* The core PMU after @previous, or with NULL the first. Loaded; or NULL after the last. */
+const struct pmu *next_core_pmu(struct kernel *kernel, const struct pmu *previous);
+#define for_each_core_pmu(pmu, kernel)                                                             \
+	for (const struct pmu *pmu = next_core_pmu(kernel, NULL); pmu;                             \
+	     pmu = next_core_pmu(kernel, pmu))
+size_t core_pmu_count(struct kernel *kernel);
+
 const struct pmu_format *pmu_find_format(const struct pmu *pmu, const char *name);
 const struct pmu_alias *pmu_find_alias(const struct pmu *pmu, const char *name);
 
