@@ -6,7 +6,7 @@
 
 #include "cmd/perf_habits.h"
 #include "cmd/survey.h"
-#include "tpprof/base/escape.h"
+#include "tpprof/base/json.h"
 #include "tpprof/render/wording.h"
 #include "ui/quality.h"
 
@@ -233,24 +233,26 @@ static void print_text(struct comparison *comparison, struct output *output)
 
 static void print_json(const struct comparison *comparison, bool failed, struct outbuf *out)
 {
-	size_t rows = 0;
-
+	json_open(out, NULL, '{');
 	for (enum side side = 0; side < SIDES; side++) {
-		out_str(out, side == SIDE_OLD ? "{\"old\": {\"file\": " : " \"new\": {\"file\": ");
-		out_json(out, comparison->paths[side]);
-		out_str(out, ", \"quality\": ");
+		json_open(out, side == SIDE_OLD ? "old" : "new", '{');
+		json_string(out, "file", comparison->paths[side]);
 		quality_write_json(&comparison->surveys[side].job.quality, out);
-		out_str(out, "},\n");
+		json_close(out, '}');
+		json_newline(out, 1);
 	}
-	out_printf(out, " \"failed\": %s,\n \"events\": [", failed ? "true" : "false");
-	vec_for_each(view, &comparison->views) {
-		out_str(out, view == comparison->views.items ? "\n  " : ",\n  ");
-		print_diff_total_json(out, view);
-	}
-	out_str(out, "],\n \"rows\": [");
+	json_bool(out, "failed", failed);
+	json_newline(out, 1);
+	json_open(out, "events", '[');
 	vec_for_each(view, &comparison->views)
-		print_diff_rows_json(out, view, &rows);
-	out_str(out, "]}\n");
+		print_diff_total_json(out, view);
+	json_close(out, ']');
+	json_newline(out, 1);
+	json_open(out, "rows", '[');
+	vec_for_each(view, &comparison->views)
+		print_diff_rows_json(out, view);
+	json_close(out, ']');
+	json_finish(out, '}');
 }
 
 /* Of the first event that has anything to show. */

@@ -1,6 +1,6 @@
 /* tpprof doctor: what this user can do on this machine. */
 #include "cmd/command.h"
-#include "tpprof/base/escape.h"
+#include "tpprof/base/json.h"
 #include "tpprof/kernel/checkup.h"
 
 #define VERDICT_WIDTH 9
@@ -25,15 +25,17 @@ static const struct {
 
 static void print_json(struct outbuf *out, const struct checkup *checkup)
 {
+	json_open(out, NULL, '[');
 	vec_for_each(finding, checkup) {
-		out_printf(out, "%s{\"topic\": \"%s\", \"verdict\": \"%s\", \"text\": ",
-			   finding == checkup->items ? "[" : ",\n ", finding->topic,
-			   verdicts[finding->verdict].name);
-		out_json(out, finding->text);
-		out_json_member(out, "fix", finding->fix);
-		out_char(out, '}');
+		json_wrap(out, 1);
+		json_open(out, NULL, '{');
+		json_string(out, "topic", finding->topic);
+		json_string(out, "verdict", verdicts[finding->verdict].name);
+		json_string(out, "text", finding->text);
+		json_string(out, "fix", finding->fix);
+		json_close(out, '}');
 	}
-	out_str(out, "]\n");
+	json_finish(out, ']');
 }
 
 static void print_finding(struct output *output, const struct checkup_finding *finding)

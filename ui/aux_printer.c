@@ -3,7 +3,7 @@
 
 #include "tpprof/aux/decoder.h"
 #include "tpprof/base/cursor.h"
-#include "tpprof/base/escape.h"
+#include "tpprof/base/json.h"
 #include "tpprof/symbol/elf.h"
 #include "tpprof/unwind/unwind.h"
 
@@ -23,7 +23,6 @@ struct aux_printer {
 	/* While printing. */
 	struct outbuf *out;
 	struct replay *replay;
-	bool is_first;
 };
 
 static const char *const kind_names[] = {
@@ -75,7 +74,7 @@ static void print_hex(struct aux_printer *printer, const u8 *data, size_t size)
 	struct outbuf *out = printer->out;
 
 	if (printer->json) {
-		out_str(out, ", \"aux\": \"");
+		json_open(out, "aux", '"');
 		for (size_t i = 0; i < size; i++)
 			out_padded(out, data[i], 16, 2, '0');
 		out_char(out, '"');
@@ -91,77 +90,63 @@ static void print_hex(struct aux_printer *printer, const u8 *data, size_t size)
 	}
 }
 
-static void begin_json_item(struct aux_printer *printer, const char *type)
+static bool print_packet_json(void *context, const struct aux_packet *packet)
 {
-	out_str(printer->out, printer->is_first ? "{\"type\": " : ", {\"type\": ");
-	out_json(printer->out, type);
-	printer->is_first = false;
+	struct outbuf *out = context;
+
+	json_open(out, NULL, '{');
+	json_string(out, "type", packet->name);
+	json_u64(out, "offset", packet->offset);
+	json_u64(out, "size", packet->size);
+	json_optional(out, "why", packet->why);
+	json_optional(out, "taken", *packet->taken ? packet->taken : NULL);
+	for (const struct aux_field *field = packet->fields; field->name; field++)
+		if (field->is_address)
+			json_address(out, field->name, field->value);
+		else
+			json_u64(out, field->name, field->value);
+	json_close(out, '}');
+	return !out->errnum;
 }
 
-static void print_key(struct aux_printer *printer, const char *key)
+static void print_words(struct outbuf *out, const char *words)
 {
-	out_str(printer->out, printer->json ? ", \"" : " ");
-	out_str(printer->out, key);
-	out_str(printer->out, printer->json ? "\": " : "=");
-}
-
-static void print_address(struct aux_printer *printer, u64 address)
-{
-	out_str(printer->out, printer->json ? "\"0x" : "0x");
-	out_hex(printer->out, address);
-	out_str(printer->out, printer->json ? "\"" : "");
-}
-
-static void print_words(struct aux_printer *printer, const char *key, const char *words)
-{
-	if (!words || !*words)
-		return;
-	if (printer->json) {
-		print_key(printer, key);
-		out_json(printer->out, words);
-	} else {
-		out_char(printer->out, ' ');
-		out_str(printer->out, words);
+	if (words && *words) {
+		out_char(out, ' ');
+		out_str(out, words);
 	}
 }
 
 static bool print_packet(void *context, const struct aux_packet *packet)
 {
-	struct aux_printer *printer = context;
-	struct outbuf *out = printer->out;
+	struct outbuf *out = context;
 
-	if (printer->json) {
-		begin_json_item(printer, packet->name);
-		print_key(printer, "offset");
-		out_u64(out, packet->offset);
-	} else {
-		print_offset(out, packet->offset);
-		out_char(out, ' ');
-		out_str(out, packet->name);
-	}
-	if (printer->json || packet->why || !strcmp(packet->name, "pad")) {
-		print_key(printer, "size");
+	print_offset(out, packet->offset);
+	print_words(out, packet->name);
+	if (packet->why || !strcmp(packet->name, "pad")) {
+		out_str(out, " size=");
 		out_u64(out, packet->size);
 	}
-	print_words(printer, "why", packet->why);
-	print_words(printer, "taken", packet->taken);
+	print_words(out, packet->why);
+	print_words(out, packet->taken);
 	for (const struct aux_field *field = packet->fields; field->name; field++) {
-		print_key(printer, field->name);
-		if (field->is_address)
-			print_address(printer, field->value);
-		else
-			out_u64(out, field->value);
+		print_words(out, field->name);
+		out_str(out, field->is_address ? "=0x" : "=");
+		out_padded(out, field->value, field->is_address ? 16 : 10, 0, ' ');
 	}
-	out_char(out, printer->json ? '}' : '\n');
+	out_char(out, '\n');
 	return !out->errnum;
 }
 
 static void print_packets(struct aux_printer *printer, const u8 *data, size_t size)
 {
-	printer->is_first = true;
-	out_str(printer->out, printer->json ? ", \"aux_packets\": [" : "");
-	aux_packets(printer->decoder, data, size, print_packet, printer);
-	out_str(printer->out, printer->json ? "]" : "");
+	if (printer->json) {
+		json_open(printer->out, "aux_packets", '[');
+		aux_packets(printer->decoder, data, size, print_packet_json, printer->out);
+		json_close(printer->out, ']');
+	} else {
+		aux_packets(printer->decoder, data, size, print_packet, printer->out);
+	}
 }
 
 static bool locate(struct replay *replay, u64 address, struct location *location)
@@ -195,20 +180,18 @@ static void print_place(struct aux_printer *printer, const char *key, u64 addres
 	bool named = mapped && binary_symbol(location.binary, location.offset, &symbol);
 
 	if (printer->json) {
-		print_key(printer, key);
-		out_str(out, "{\"ip\": ");
-		print_address(printer, address);
-		print_key(printer, "sym");
-		out_json(out, named ? symbol.name : NULL);
-		print_key(printer, "dso");
-		out_json(out, mapped ? binary_identity(location.binary)->path : NULL);
-		out_char(out, '}');
+		json_open(out, key, '{');
+		json_address(out, "ip", address);
+		json_string(out, "sym", named ? symbol.name : NULL);
+		json_string(out, "dso", mapped ? binary_identity(location.binary)->path : NULL);
+		json_close(out, '}');
 	} else if (mapped) {
 		out_text(out, named ? symbol.name : binary_short_name(location.binary));
-		out_char(out, '+');
-		print_address(printer, location.offset - (named ? symbol.start : 0));
+		out_str(out, "+0x");
+		out_hex(out, location.offset - (named ? symbol.start : 0));
 	} else {
-		print_address(printer, address);
+		out_str(out, "0x");
+		out_hex(out, address);
 	}
 }
 
@@ -217,7 +200,8 @@ static void print_branch(struct aux_printer *printer, const struct aux_branch *b
 	struct outbuf *out = printer->out;
 
 	if (printer->json) {
-		begin_json_item(printer, kind_names[branch->kind]);
+		json_open(out, NULL, '{');
+		json_string(out, "type", kind_names[branch->kind]);
 	} else {
 		out_char(out, '\t');
 		out_text_column(out, kind_names[branch->kind], KIND_WIDTH);
@@ -229,13 +213,14 @@ static void print_branch(struct aux_printer *printer, const struct aux_branch *b
 		out_str(out, printer->json ? "" : branch->from ? " => " : "=> ");
 		print_place(printer, "to", branch->to);
 	}
-	if (branch->why && !printer->json) {
-		out_str(out, branch->from ? ": " : "");
-		out_str(out, branch->why);
+	if (printer->json) {
+		json_optional(out, "why", branch->why);
+		json_close(out, '}');
 	} else {
-		print_words(printer, "why", branch->why);
+		out_str(out, branch->why && branch->from ? ": " : "");
+		out_str(out, branch->why ?: "");
+		out_char(out, '\n');
 	}
-	out_char(out, printer->json ? '}' : '\n');
 }
 
 static int depth_change(const struct aux_branch *branch)
@@ -255,13 +240,14 @@ static void print_branches(struct aux_printer *printer, struct byte_span trace)
 		shallowest = MIN(shallowest, depth);
 	}
 	depth = -shallowest;
-	printer->is_first = true;
-	out_str(printer->out, printer->json ? ", \"aux_branches\": [" : "");
+	if (printer->json)
+		json_open(printer->out, "aux_branches", '[');
 	for (size_t i = 0; i < count && !printer->out->errnum; i++) {
 		print_branch(printer, &branches[i], depth);
 		depth += depth_change(&branches[i]);
 	}
-	out_str(printer->out, printer->json ? "]" : "");
+	if (printer->json)
+		json_close(printer->out, ']');
 }
 
 void aux_print_sample(struct aux_printer *printer, struct replay *replay,
@@ -294,16 +280,24 @@ static void print_auxtrace(struct aux_printer *printer, const struct record *rec
 	cpu = (s32)cursor_u32(&body);
 	if (body.overrun)
 		return;
-	out_printf(printer->out,
-		   printer->json ? "{\"record\": \"auxtrace\", \"tid\": %d, \"cpu\": %d, "
-				   "\"aux_offset\": %llu, \"aux_size\": %llu"
-				 : "AUXTRACE tid=%d cpu=%d offset=%llu size=%llu\n",
-		   tid, cpu, offset, size);
+	if (printer->json) {
+		json_open(printer->out, NULL, '{');
+		json_string(printer->out, "record", "auxtrace");
+		json_s64(printer->out, "tid", tid);
+		json_s64(printer->out, "cpu", cpu);
+		json_u64(printer->out, "aux_offset", offset);
+		json_u64(printer->out, "aux_size", size);
+	} else {
+		out_printf(printer->out, "AUXTRACE tid=%d cpu=%d offset=%llu size=%llu\n", tid, cpu,
+			   offset, size);
+	}
 	if (printer->format == AUX_FORMAT_HEX)
 		print_hex(printer, trace, size);
 	else
 		print_packets(printer, trace, size);
-	out_str(printer->out, printer->json ? "}\n" : "\n");
+	if (printer->json)
+		json_close(printer->out, '}');
+	out_char(printer->out, '\n');
 }
 
 struct error *aux_print_record(struct aux_printer *printer, const struct record *record,

@@ -19,8 +19,8 @@ MUST_CHECK struct error *aux_printer_new(enum aux_format format, bool json,
 void aux_printer_free(struct aux_printer *printer);
 
 /*
- * For the current record of @replay, which is a sample: lines of text, or in JSON a comma and one
- * more member for the sample's object. Prints nothing for an event without AUX data.
+ * For the current record of @replay, which is a sample: lines of text, or in JSON one more
+ * member for the sample's object. Prints nothing for an event without AUX data.
  */
 void aux_print_sample(struct aux_printer *printer, struct replay *replay,
 		      const struct replay_record *record, struct outbuf *out);

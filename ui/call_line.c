@@ -1,8 +1,9 @@
 /* Lays out one call. */
 #include "ui/call_line.h"
 
-#include "tpprof/base/escape.h"
+#include "tpprof/base/json.h"
 #include "tpprof/base/units.h"
+#include "tpprof/render/wording.h"
 
 #define MILLISECONDS_WIDTH 4
 #define DURATION_WIDTH (MILLISECONDS_WIDTH + (long)strlen(".000 ms"))
@@ -27,15 +28,11 @@ static void describe(struct outbuf *out, const struct sample *call, const struct
 static void describe_json(struct outbuf *out, const struct sample *call,
 			  const struct call_entry *entry)
 {
-	out_str(out, ", \"pid\": ");
-	out_s64(out, call->pid);
-	out_str(out, ", \"tid\": ");
-	out_s64(out, call->tid);
-	out_str(out, ", \"comm\": ");
-	out_json(out, call->comm);
-	out_str(out, ", \"syscall\": ");
-	out_json(out, call->syscall->name);
-	out_str(out, ", \"args\": ");
+	json_s64(out, "pid", call->pid);
+	json_s64(out, "tid", call->tid);
+	json_string(out, "comm", call->comm);
+	json_string(out, "syscall", call->syscall->name);
+	json_key(out, "args");
 	if (call->has_args)
 		call_print_arguments_json(entry, out);
 	else
@@ -116,37 +113,29 @@ static void print_text(const struct call_line *line, enum line_kind kind, u64 no
 	out_char(out, '\n');
 }
 
-static void print_errno_json(int errnum, struct outbuf *out)
-{
-	if (!errnum || errno_name(errnum)) {
-		out_json(out, errnum ? errno_name(errnum) : NULL);
-		return;
-	}
-	out_char(out, '"');
-	out_u64(out, errnum);
-	out_char(out, '"');
-}
-
 static void print_members(const struct call_line *line, struct outbuf *out)
 {
-	out_str(out, "{\"time\": ");
-	out_u64(out, line->time);
-	out_bytes(out, line->text.data, line->text.size);
-	out_str(out, ", \"ret\": ");
+	int errnum = line->has_result ? syscall_errno(line->result) : 0;
+	struct short_text room;
+
+	json_open(out, NULL, '{');
+	json_u64(out, "time", line->time);
+	json_splice(out, line->text.data, line->text.size);
 	if (line->has_result)
-		out_s64(out, line->result);
+		json_s64(out, "ret", line->result);
 	else
-		out_str(out, "null");
-	out_str(out, ", \"errno\": ");
-	print_errno_json(line->has_result ? syscall_errno(line->result) : 0, out);
-	out_str(out, ", \"duration\": ");
+		json_null(out, "ret");
+	json_string(out, "errno", errnum ? errno_word(errnum, &room) : NULL);
 	if (extent_is_timed(line->extent))
-		out_u64(out, line->duration);
+		json_u64(out, "duration", line->duration);
 	else
-		out_str(out, "null");
-	out_str(out, extent_is_unfinished(line->extent) ? ", \"unfinished\": true" : "");
-	out_str(out, extent_began_earlier(line->extent) ? ", \"began_earlier\": true" : "");
-	out_str(out, line->extent == EXTENT_END_LOST ? ", \"end_lost\": true" : "");
+		json_null(out, "duration");
+	if (extent_is_unfinished(line->extent))
+		json_bool(out, "unfinished", true);
+	if (extent_began_earlier(line->extent))
+		json_bool(out, "began_earlier", true);
+	if (line->extent == EXTENT_END_LOST)
+		json_bool(out, "end_lost", true);
 }
 
 void call_line_print(const struct call_line *line, const struct line_style *style,
@@ -158,9 +147,10 @@ void call_line_print(const struct call_line *line, const struct line_style *styl
 		print_members(line, out);
 	else
 		print_text(line, kind, now, out);
-	if (style->stacks) {
-		out_str(out, style->json ? ", \"stack\": " : "");
+	if (style->stacks && style->json)
+		json_key(out, "stack");
+	if (style->stacks)
 		print_stack(style->stacks, line->stack, out);
-	}
-	out_str(out, style->json ? "}\n" : "");
+	if (style->json)
+		json_finish(out, '}');
 }

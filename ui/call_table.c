@@ -1,8 +1,9 @@
 /* Prints the syscall summary. */
 #include "ui/call_table.h"
 
-#include "tpprof/base/escape.h"
+#include "tpprof/base/json.h"
 #include "tpprof/base/units.h"
+#include "tpprof/render/wording.h"
 #include "tpprof/syscall/syscalls.h"
 
 #define BAR_WIDTH 40
@@ -99,41 +100,42 @@ void print_call_histogram(struct outbuf *out, const struct call_row *row)
 
 static void print_row_json(struct outbuf *out, const struct call_row *row)
 {
-	const char *separator = "";
+	struct short_text room;
 	u64 counts[OCTAVES];
 
-	out_str(out, "{\"name\": ");
-	out_json(out, row->name);
-	out_printf(
-		out,
-		", \"calls\": %llu, \"errors\": %llu, \"total\": %llu, \"p50\": %llu, "
-		"\"p99\": %llu, \"max\": %llu, \"min\": %llu, \"unfinished\": %llu, \"errnos\": {",
-		row->calls, row->errors, row->time, histogram_percentile(&row->durations, 50),
-		histogram_percentile(&row->durations, 99), row->durations.max, row->durations.min,
-		row->unfinished);
-	vec_for_each(error, &row->errnos) {
-		out_str(out, error == row->errnos.items ? "\"" : ", \"");
-		write_errno(out, error->errnum);
-		out_printf(out, "\": %llu", error->count);
-	}
-	out_str(out, "}, \"histogram\": [");
+	json_open(out, NULL, '{');
+	json_string(out, "name", row->name);
+	json_u64(out, "calls", row->calls);
+	json_u64(out, "errors", row->errors);
+	json_u64(out, "total", row->time);
+	json_u64(out, "p50", histogram_percentile(&row->durations, 50));
+	json_u64(out, "p99", histogram_percentile(&row->durations, 99));
+	json_u64(out, "max", row->durations.max);
+	json_u64(out, "min", row->durations.min);
+	json_u64(out, "unfinished", row->unfinished);
+	json_open(out, "errnos", '{');
+	vec_for_each(error, &row->errnos)
+		json_u64(out, errno_word(error->errnum, &room), error->count);
+	json_close(out, '}');
+	json_open(out, "histogram", '[');
 	histogram_octaves(&row->durations, counts);
 	for (int i = 0; i < OCTAVES; i++) {
 		if (!counts[i])
 			continue;
-		out_printf(out, "%s{\"from\": %llu, \"to\": %llu, \"count\": %llu}", separator,
-			   octave_start(i), octave_end(i), counts[i]);
-		separator = ", ";
+		json_open(out, NULL, '{');
+		json_u64(out, "from", octave_start(i));
+		json_u64(out, "to", octave_end(i));
+		json_u64(out, "count", counts[i]);
+		json_close(out, '}');
 	}
-	out_str(out, "]}");
+	json_close(out, ']');
+	json_close(out, '}');
 }
 
 void print_call_table_json(struct outbuf *out, const struct call_table *table)
 {
-	out_char(out, '[');
-	vec_for_each(row, table) {
-		out_str(out, row == table->items ? "" : ", ");
+	json_open(out, NULL, '[');
+	vec_for_each(row, table)
 		print_row_json(out, row);
-	}
-	out_char(out, ']');
+	json_close(out, ']');
 }

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "tpprof/base/escape.h"
+#include "tpprof/base/json.h"
 #include "tpprof/base/units.h"
 #include "ui/count_notes.h"
 
@@ -91,7 +91,7 @@ static void print_csv_field(struct printer *printer, const char *text)
 static void print_csv_row(struct printer *printer, const struct count_row *row)
 {
 	const char *separator = printer->table->separator;
-	char *label = place_label(printer->tally, row->place);
+	AUTO_FREE char *label = place_label(printer->tally, row->place);
 	struct outbuf *out = printer->out;
 
 	if (printer->timed)
@@ -109,32 +109,18 @@ static void print_csv_row(struct printer *printer, const struct count_row *row)
 	if (row->metric.unit)
 		out_printf(out, "%.3f", row->metric.value);
 	out_printf(out, "%s%s\n", separator, row->metric.unit ?: "");
-	free(label);
-}
-
-static void print_json_place(struct printer *printer, const struct tally_place *place)
-{
-	if (printer->timed)
-		out_printf(printer->out, ", \"time\": %llu", printer->time);
-	if (printer->tally->split == SPLIT_BY_CPU)
-		out_printf(printer->out, ", \"cpu\": %d", place->id);
-	if (printer->tally->split == SPLIT_BY_THREAD) {
-		out_printf(printer->out, ", \"tid\": %d", place->id);
-		out_json_member(printer->out, "comm", place->comm);
-	}
 }
 
 static void print_json_notices(struct outbuf *out, struct notices *notices)
 {
-	const char *notice;
-	bool any = false;
+	const char *notice = notices ? notices_take(notices) : NULL;
 
-	for (; notices && (notice = notices_take(notices)); any = true) {
-		out_str(out, any ? ", " : ", \"notices\": [");
-		out_json(out, notice);
-	}
-	if (any)
-		out_char(out, ']');
+	if (!notice)
+		return;
+	json_open(out, "notices", '[');
+	for (; notice; notice = notices_take(notices))
+		json_string(out, NULL, notice);
+	json_close(out, ']');
 }
 
 /* The keys with a hyphen are those of perf stat --json. */
@@ -143,30 +129,37 @@ static void print_json_row(struct printer *printer, const struct count_row *row)
 	const struct tally_cell *cell = row->cell;
 	struct outbuf *out = printer->out;
 
-	out_str(out, "{\"event\": ");
-	out_json(out, row->spec->name);
+	json_open(out, NULL, '{');
+	json_string(out, "event", row->spec->name);
 	if (cell->status == TALLY_COUNTED)
-		out_printf(out, ", \"count\": %llu", series_mean(&cell->value));
+		json_u64(out, "count", series_mean(&cell->value));
 	else
-		out_str(out, ", \"count\": null");
-	out_json_member(out, "status", statuses[cell->status].json);
-	if (row->spec->syscall)
-		out_json_member(out, "syscall", row->spec->syscall);
-	print_json_place(printer, row->place);
-	out_json_member(out, "counter-value", format_value(row->spec, cell, false).text);
-	out_json_member(out, "unit", unit_of(row->spec));
-	out_printf(out, ", \"event-runtime\": %llu, \"pcnt-running\": %.2f, \"elapsed\": %llu",
-		   series_mean(&cell->running), running_percent(cell),
-		   series_mean(&printer->tally->elapsed));
-	if (printer->table->repeated)
-		out_printf(out, ", \"runs\": %llu, \"spread\": %.2f", cell->value.count,
-			   series_spread(&cell->value));
+		json_null(out, "count");
+	json_string(out, "status", statuses[cell->status].json);
+	json_optional(out, "syscall", row->spec->syscall);
+	if (printer->timed)
+		json_u64(out, "time", printer->time);
+	if (printer->tally->split == SPLIT_BY_CPU)
+		json_s64(out, "cpu", row->place->id);
+	if (printer->tally->split == SPLIT_BY_THREAD) {
+		json_s64(out, "tid", row->place->id);
+		json_string(out, "comm", row->place->comm);
+	}
+	json_string(out, "counter-value", format_value(row->spec, cell, false).text);
+	json_string(out, "unit", unit_of(row->spec));
+	json_u64(out, "event-runtime", series_mean(&cell->running));
+	json_double(out, "pcnt-running", "%.2f", running_percent(cell));
+	json_u64(out, "elapsed", series_mean(&printer->tally->elapsed));
+	if (printer->table->repeated) {
+		json_u64(out, "runs", cell->value.count);
+		json_double(out, "spread", "%.2f", series_spread(&cell->value));
+	}
 	if (row->metric.unit) {
-		out_printf(out, ", \"metric-value\": %.3f", row->metric.value);
-		out_json_member(out, "metric-unit", row->metric.unit);
+		json_double(out, "metric-value", "%.3f", row->metric.value);
+		json_string(out, "metric-unit", row->metric.unit);
 	}
 	print_json_notices(out, printer->table->notices);
-	out_str(out, "}\n");
+	json_finish(out, '}');
 }
 
 /* A pair goes by the name that it was asked for; for the caller to free. */
@@ -217,9 +210,11 @@ static void print_text_remarks(struct printer *printer, const struct count_row *
 static void print_text_row(struct printer *printer, const struct count_row *row)
 {
 	bool pair = row->spec->half == PAIR_ENTER;
-	struct outbuf *out = printer->out, remarks = { 0 };
+	AUTO_FREE char *label = place_label(printer->tally, row->place);
+	AUTO_FREE char *name = text_name(row->spec);
+	AUTO(out_release) struct outbuf remarks = { 0 };
+	struct outbuf *out = printer->out;
 	struct short_text time;
-	char *label, *name;
 
 	if (row->spec->half == PAIR_EXIT)
 		return;
@@ -229,8 +224,6 @@ static void print_text_row(struct printer *printer, const struct count_row *row)
 		return;
 	}
 	snprintf(time.text, sizeof(time.text), "%.3f", (double)printer->time / NSEC_PER_SEC);
-	label = place_label(printer->tally, row->place);
-	name = text_name(row->spec);
 	print_text_prefix(printer, time.text, label);
 	out_printf(out, "%*s ", COUNT_WIDTH, format_value(row->spec, row->cell, true).text);
 	if (pair)
@@ -242,22 +235,18 @@ static void print_text_row(struct printer *printer, const struct count_row *row)
 	print_text_remarks(printer, row, &remarks);
 	out_text_column(out, name, remarks.size ? printer->name_width : 0);
 	out_printf(out, "%s\n", out_cstr(&remarks));
-	out_release(&remarks);
-	free(name);
-	free(label);
 }
 
 static void measure_columns(struct printer *printer)
 {
 	vec_for_each(spec, printer->tally->events) {
-		char *name = text_name(spec);
+		AUTO_FREE char *name = text_name(spec);
 		int width = spec->half ? EXITS_WIDTH : (int)text_width(unit_of(spec));
 
 		printer->has_pairs |= spec->half != PAIR_NONE;
 		printer->second_width = MAX(printer->second_width, width);
 		width = (int)MIN(text_width(name), NAME_WIDTH_MAX);
 		printer->name_width = MAX(printer->name_width, width);
-		free(name);
 	}
 }
 

@@ -1,10 +1,9 @@
 /* Prints what changed between two recordings. */
 #include "ui/diff.h"
 
-#include <math.h>
 #include <stdio.h>
 
-#include "tpprof/base/escape.h"
+#include "tpprof/base/json.h"
 #include "tpprof/render/wording.h"
 
 #define KEY_WIDTH_MAX 48
@@ -195,63 +194,51 @@ void print_diff(struct outbuf *out, const struct diff_view *view)
 
 static void print_amount_json(struct outbuf *out, const struct amount *amount)
 {
-	static const char *const sides[SIDES] = { "old", "new" };
-	double growth = amount_growth(amount);
-
-	for (enum side side = 0; side < SIDES; side++)
-		out_printf(out, ", \"%s\": {\"count\": %llu, \"weight\": %llu}", sides[side],
-			   amount->counts[side], amount->weights[side]);
-	out_printf(out, ", \"change\": %s%llu, \"percent\": ", growth < 0 ? "-" : "",
-		   amount_distance(amount));
-	if (isinf(growth))
-		out_str(out, "null");
-	else
-		out_printf(out, "%.10g", growth);
+	for (enum side side = 0; side < SIDES; side++) {
+		json_open(out, side == SIDE_OLD ? "old" : "new", '{');
+		json_u64(out, "count", amount->counts[side]);
+		json_u64(out, "weight", amount->weights[side]);
+		json_close(out, '}');
+	}
+	json_key(out, "change");
+	out_printf(out, "%s%llu", amount_growth(amount) < 0 ? "-" : "", amount_distance(amount));
+	json_double(out, "percent", "%.10g", amount_growth(amount));
 }
 
 void print_diff_total_json(struct outbuf *out, const struct diff_view *view)
 {
-	out_str(out, "{\"name\": ");
-	out_json(out, view->event->name);
-	out_str(out, ", \"weighted_by\": ");
-	out_json(out, view->weight_name);
+	json_newline(out, 2);
+	json_open(out, NULL, '{');
+	json_string(out, "name", view->event->name);
+	json_string(out, "weighted_by", view->weight_name);
 	print_amount_json(out, &view->diff->total);
-	out_printf(out, ", \"hidden_rows\": %zu}", view->diff->rows.count - rows_shown(view));
+	json_u64(out, "hidden_rows", view->diff->rows.count - rows_shown(view));
+	json_close(out, '}');
 }
 
-static void print_keys_json(struct outbuf *out, const struct diff *diff, const struct diff_row *row)
+void print_diff_rows_json(struct outbuf *out, const struct diff_view *view)
 {
-	out_str(out, ", \"keys\": {");
-	for (u32 key = 0; key < diff->keys.count; key++) {
-		out_str(out, key ? ", " : "");
-		out_json(out, diff->keys.items[key].name);
-		out_str(out, ": ");
-		datum_write_json(&row->values[key], out);
-	}
-	if (diff->grouping == DIFF_STACKS) {
-		struct id_list names = named_stack(&diff->stacks, row->stack);
-
-		out_str(out, diff->keys.count ? ", \"stack\": [" : "\"stack\": [");
-		for (u32 i = 0; i < names.count; i++) {
-			out_str(out, i ? ", " : "");
-			out_json(out, diff->stacks.names.items[names.ids[i]].text);
-		}
-		out_char(out, ']');
-	}
-	out_char(out, '}');
-}
-
-void print_diff_rows_json(struct outbuf *out, const struct diff_view *view, size_t *printed)
-{
+	const struct diff *diff = view->diff;
 	size_t shown = rows_shown(view);
 
 	for (size_t i = 0; i < shown && !out->errnum; i++) {
-		const struct diff_row *row = &view->diff->rows.items[i];
+		const struct diff_row *row = &diff->rows.items[i];
 
-		out_str(out, (*printed)++ ? ",\n  {\"event\": " : "\n  {\"event\": ");
-		out_json(out, view->event->name);
-		print_keys_json(out, view->diff, row);
+		json_newline(out, 2);
+		json_open(out, NULL, '{');
+		json_string(out, "event", view->event->name);
+		json_open(out, "keys", '{');
+		write_keys_json(out, &diff->keys, row->values);
+		if (diff->grouping == DIFF_STACKS) {
+			struct id_list names = named_stack(&diff->stacks, row->stack);
+
+			json_open(out, "stack", '[');
+			for (u32 n = 0; n < names.count; n++)
+				json_string(out, NULL, diff->stacks.names.items[names.ids[n]].text);
+			json_close(out, ']');
+		}
+		json_close(out, '}');
 		print_amount_json(out, &row->amount);
-		out_char(out, '}');
+		json_close(out, '}');
 	}
 }

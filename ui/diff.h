@@ -15,5 +15,5 @@ struct diff_view {
 void print_diff(struct outbuf *out, const struct diff_view *view);
 /* An object of the array under "events". */
 void print_diff_total_json(struct outbuf *out, const struct diff_view *view);
-/* Objects of the array under "rows", of which @printed are there already. */
-void print_diff_rows_json(struct outbuf *out, const struct diff_view *view, size_t *printed);
+/* Objects of the array under "rows". */
+void print_diff_rows_json(struct outbuf *out, const struct diff_view *view);

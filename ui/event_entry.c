@@ -1,7 +1,7 @@
 /* An event's name, kind and, on request, its fields or terms. */
 #include "ui/event_entry.h"
 
-#include "tpprof/base/escape.h"
+#include "tpprof/base/json.h"
 #include "tpprof/kernel/tracefs.h"
 #include "tpprof/tracepoint/format.h"
 
@@ -21,26 +21,19 @@ const char *event_kind_name(enum event_kind kind)
 	return names[kind];
 }
 
-static void print_json_if_set(struct outbuf *out, const char *key, const char *text)
-{
-	if (text)
-		out_json_member(out, key, text);
-}
-
 /* @half is NULL outside a pair. */
-static void print_field(struct entry_printer *printer, const struct field *field, const char *half,
-			bool first)
+static void print_field(struct entry_printer *printer, const struct field *field, const char *half)
 {
 	struct outbuf *out = printer->out;
 
 	if (printer->format == ENTRIES_JSON) {
-		out_str(out, first ? "{\"name\": " : ", {\"name\": ");
-		out_json(out, field->name);
-		print_json_if_set(out, "type", field->type);
-		out_printf(out, ", \"size\": %u, \"signed\": %s", field->size,
-			   field->is_signed ? "true" : "false");
-		print_json_if_set(out, "half", half);
-		out_char(out, '}');
+		json_open(out, NULL, '{');
+		json_string(out, "name", field->name);
+		json_optional(out, "type", field->type);
+		json_u64(out, "size", field->size);
+		json_bool(out, "signed", field->is_signed);
+		json_optional(out, "half", half);
+		json_close(out, '}');
 		return;
 	}
 	out_printf(out, INDENT "%-*s", half ? 7 : 0, half ?: "");
@@ -51,49 +44,43 @@ static void print_field(struct entry_printer *printer, const struct field *field
 }
 
 static void print_fields(struct entry_printer *printer, const struct catalog_entry *entry,
-			 const char *half, size_t *printed)
+			 const char *half)
 {
-	char *name = half ? mem_printf("sys_%s_%s", half, entry->tracepoint)
-			  : mem_strdup(entry->tracepoint);
+	AUTO_FREE char *name = half ? mem_printf("sys_%s_%s", half, entry->tracepoint)
+				    : mem_strdup(entry->tracepoint);
 	struct format *format = NULL;
-	char *text = NULL;
+	AUTO_FREE char *text = NULL;
 
 	notices_add_error(printer->notices,
 			  tracefs_format(printer->kernel, entry->system, name, &text)
 				  ?: format_parse(entry->system, text, &format));
 	for (u32 i = format ? format->common_count : 0; format && i < format->field_count; i++)
 		if (!half || strcmp(format->fields[i].name, "__syscall_nr") != 0)
-			print_field(printer, &format->fields[i], half, !(*printed)++);
+			print_field(printer, &format->fields[i], half);
 	format_free(format);
-	free(text);
-	free(name);
 }
 
 static void print_all_fields(struct entry_printer *printer, const struct catalog_entry *entry)
 {
-	size_t printed = 0;
-
-	print_fields(printer, entry, entry->kind == EVENT_SYSCALL ? "enter" : NULL, &printed);
+	print_fields(printer, entry, entry->kind == EVENT_SYSCALL ? "enter" : NULL);
 	if (entry->kind == EVENT_SYSCALL)
-		print_fields(printer, entry, "exit", &printed);
+		print_fields(printer, entry, "exit");
 }
 
 static void print_json_pmu(struct outbuf *out, const struct catalog_entry *entry)
 {
 	const struct pmu_alias *alias = entry->pmu_alias;
 
-	print_json_if_set(out, "pmu", entry->pmu->name);
+	json_optional(out, "pmu", entry->pmu->name);
 	if (alias) {
-		print_json_if_set(out, "definition", alias->terms);
-		print_json_if_set(out, "unit", alias->unit);
-		out_printf(out, ", \"scale\": %.17g", alias->scale);
+		json_optional(out, "definition", alias->terms);
+		json_optional(out, "unit", alias->unit);
+		json_double(out, "scale", "%.17g", alias->scale);
 	}
-	out_str(out, ", \"terms\": [");
-	vec_for_each(format, &entry->pmu->formats) {
-		out_str(out, format == entry->pmu->formats.items ? "" : ", ");
-		out_json(out, format->name);
-	}
-	out_char(out, ']');
+	json_open(out, "terms", '[');
+	vec_for_each(format, &entry->pmu->formats)
+		json_string(out, NULL, format->name);
+	json_close(out, ']');
 }
 
 static void print_json(struct entry_printer *printer, const struct catalog_entry *entry,
@@ -101,20 +88,23 @@ static void print_json(struct entry_printer *printer, const struct catalog_entry
 {
 	struct outbuf *out = printer->out;
 
-	out_str(out, printer->count ? ",\n {\"name\": " : "[{\"name\": ");
-	out_json(out, entry->name);
-	print_json_if_set(out, "kind", event_kind_name(entry->kind));
-	out_printf(out, ", \"supported\": %s", supported ? "true" : "false");
-	print_json_if_set(out, "alias", entry->alias);
-	print_json_if_set(out, "description", entry->description);
+	if (!printer->count)
+		json_open(out, NULL, '[');
+	json_wrap(out, 1);
+	json_open(out, NULL, '{');
+	json_string(out, "name", entry->name);
+	json_optional(out, "kind", event_kind_name(entry->kind));
+	json_bool(out, "supported", supported);
+	json_optional(out, "alias", entry->alias);
+	json_optional(out, "description", entry->description);
 	if (entry->pmu)
 		print_json_pmu(out, entry);
 	if (entry->system && printer->verbose) {
-		out_str(out, ", \"fields\": [");
+		json_open(out, "fields", '[');
 		print_all_fields(printer, entry);
-		out_char(out, ']');
+		json_close(out, ']');
 	}
-	out_char(out, '}');
+	json_close(out, '}');
 }
 
 static void print_detail(struct outbuf *out, const char *label, const char *text)
@@ -128,7 +118,7 @@ static void print_detail(struct outbuf *out, const char *label, const char *text
 
 static void print_text_pmu(struct outbuf *out, const struct catalog_entry *entry)
 {
-	struct outbuf terms = { 0 };
+	AUTO(out_release) struct outbuf terms = { 0 };
 
 	if (entry->pmu_alias) {
 		print_detail(out, "definition: ", entry->pmu_alias->terms);
@@ -137,7 +127,6 @@ static void print_text_pmu(struct outbuf *out, const struct catalog_entry *entry
 	vec_for_each(format, &entry->pmu->formats)
 		out_printf(&terms, "%s%s", terms.size ? ", " : "", format->name);
 	print_detail(out, "terms: ", out_cstr(&terms));
-	out_release(&terms);
 	if (entry->pmu->per_cpu_only)
 		print_detail(out, "", "counts for the whole machine: use -a");
 }
@@ -145,7 +134,8 @@ static void print_text_pmu(struct outbuf *out, const struct catalog_entry *entry
 static void print_text(struct entry_printer *printer, const struct catalog_entry *entry,
 		       bool supported)
 {
-	char *names = entry->alias ? mem_printf("%s or %s", entry->name, entry->alias) : NULL;
+	AUTO_FREE char *names =
+		entry->alias ? mem_printf("%s or %s", entry->name, entry->alias) : NULL;
 	struct outbuf *out = printer->out;
 
 	out_str(out, "  ");
@@ -154,7 +144,6 @@ static void print_text(struct entry_printer *printer, const struct catalog_entry
 		   !supported                     ? ", not here"
 		   : entry->kind == EVENT_SYSCALL ? " pair"
 						  : "");
-	free(names);
 	if (!printer->verbose)
 		return;
 	print_detail(out, "", entry->description);
@@ -179,6 +168,9 @@ void print_entry(struct entry_printer *printer, const struct catalog_entry *entr
 
 void finish_entries(struct entry_printer *printer)
 {
-	if (printer->format == ENTRIES_JSON)
-		out_str(printer->out, printer->count ? "]\n" : "[]\n");
+	if (printer->format != ENTRIES_JSON)
+		return;
+	if (!printer->count)
+		json_open(printer->out, NULL, '[');
+	json_finish(printer->out, ']');
 }

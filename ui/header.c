@@ -3,7 +3,7 @@
 
 #include <time.h>
 
-#include "tpprof/base/escape.h"
+#include "tpprof/base/json.h"
 #include "tpprof/base/units.h"
 
 #define LABEL_WIDTH 15
@@ -152,58 +152,56 @@ void header_print(struct outbuf *out, const struct metadata *metadata)
 	}
 }
 
-static void print_json_member(struct outbuf *out, const char *key, const char *text)
-{
-	out_printf(out, ", \"%s\": ", key);
-	out_json(out, text);
-}
-
 static void print_json_event(struct outbuf *out, const struct event_desc *event)
 {
 	const struct perf_event_attr *attr = &event->attr;
+	AUTO(out_release) struct outbuf parts = { 0 };
 
-	out_printf(out, "%s{\"name\": ", event->index ? ", " : "");
-	out_json(out, event->name);
-	print_json_member(out, "role", role_names[event->role]);
-	print_json_member(out, "filter", event->filter);
-	print_json_member(out, "syscalls", event->syscalls);
-	out_printf(out, ", \"leader\": %u, \"type\": %u, \"config\": %llu, \"%s\": %llu",
-		   event->leader, attr->type, attr->config, attr->freq ? "frequency" : "period",
-		   attr->sample_period);
-	out_str(out, ", \"sample_type\": \"");
-	print_sample_type(out, attr->sample_type);
-	out_str(out, "\"}");
+	json_open(out, NULL, '{');
+	json_string(out, "name", event->name);
+	json_string(out, "role", role_names[event->role]);
+	json_string(out, "filter", event->filter);
+	json_string(out, "syscalls", event->syscalls);
+	json_u64(out, "leader", event->leader);
+	json_u64(out, "type", attr->type);
+	json_u64(out, "config", attr->config);
+	json_u64(out, attr->freq ? "frequency" : "period", attr->sample_period);
+	print_sample_type(&parts, attr->sample_type);
+	json_string(out, "sample_type", out_cstr(&parts));
+	json_close(out, '}');
 }
 
 void header_print_json(struct outbuf *out, const struct metadata *metadata)
 {
-	out_printf(out, "{\"format_version\": %u, \"captured_on\": %llu", metadata->format_version,
-		   metadata->clock_realtime);
-	print_json_member(out, "writer", metadata->writer);
-	print_json_member(out, "hostname", metadata->hostname);
-	print_json_member(out, "os_release", metadata->kernel_release);
-	print_json_member(out, "boot_id", metadata->boot_id);
-	print_json_member(out, "arch", metadata->arch);
-	print_json_member(out, "byte_order", metadata->big_endian ? "big" : "little");
-	print_json_member(out, "cpu_model", metadata->cpu_model);
-	print_json_member(out, "cpu_id", metadata->cpu_id);
-	out_printf(out, ", \"cpus_online\": %u, \"cpus_possible\": %u, \"memory_kib\": %llu",
-		   metadata->cpus_online, metadata->cpus_possible, metadata->memory_kib);
-	out_str(out, ", \"command_line\": [");
-	vec_for_each(word, &metadata->command_line) {
-		out_str(out, word == metadata->command_line.items ? "" : ", ");
-		out_json(out, *word);
-	}
-	out_str(out, "], \"events\": [");
+	json_open(out, NULL, '{');
+	json_u64(out, "format_version", metadata->format_version);
+	json_u64(out, "captured_on", metadata->clock_realtime);
+	json_string(out, "writer", metadata->writer);
+	json_string(out, "hostname", metadata->hostname);
+	json_string(out, "os_release", metadata->kernel_release);
+	json_string(out, "boot_id", metadata->boot_id);
+	json_string(out, "arch", metadata->arch);
+	json_string(out, "byte_order", metadata->big_endian ? "big" : "little");
+	json_string(out, "cpu_model", metadata->cpu_model);
+	json_string(out, "cpu_id", metadata->cpu_id);
+	json_u64(out, "cpus_online", metadata->cpus_online);
+	json_u64(out, "cpus_possible", metadata->cpus_possible);
+	json_u64(out, "memory_kib", metadata->memory_kib);
+	json_open(out, "command_line", '[');
+	vec_for_each(word, &metadata->command_line)
+		json_string(out, NULL, *word);
+	json_close(out, ']');
+	json_open(out, "events", '[');
 	vec_for_each(event, &metadata->events)
 		print_json_event(out, *event);
-	out_str(out, "], \"build_ids\": [");
+	json_close(out, ']');
+	json_open(out, "build_ids", '[');
 	vec_for_each(listed, &metadata->build_ids) {
-		out_printf(out, "%s{\"build_id\": \"%s\"",
-			   listed == metadata->build_ids.items ? "" : ", ",
-			   build_id_format(&listed->id).text);
-		print_json_member(out, "path", listed->path);
-		out_char(out, '}');
+		json_open(out, NULL, '{');
+		json_string(out, "build_id", build_id_format(&listed->id).text);
+		json_string(out, "path", listed->path);
+		json_close(out, '}');
 	}
-	out_str(out, "]}");
+	json_close(out, ']');
+	json_close(out, '}');
 }

@@ -1,7 +1,7 @@
 /* A line or a JSON object for each sample. The text is laid out as perf's, for the same tools. */
 #include "ui/script.h"
 
-#include "tpprof/base/escape.h"
+#include "tpprof/base/json.h"
 #include "tpprof/syscall/syscalls.h"
 #include "tpprof/tracepoint/print.h"
 #include "ui/stack_text.h"
@@ -14,7 +14,7 @@
 struct layout {
 	u32 columns;
 	bool has_stacks;
-	char *label; /* its name, escaped and padded */
+	struct outbuf label; /* its name, ready to copy */
 };
 
 /* What starts a line, which stays the same while one thread runs. */
@@ -78,19 +78,17 @@ static struct layout *layout_new(const struct script *script, const struct sampl
 	const char *name = session_events(script->session).items[sample->event].name;
 	const struct event_desc *event = sample->record->event;
 	struct layout *layout = mem_new(struct layout);
-	struct outbuf label = { 0 };
 
 	layout->columns = columns_of(script, event);
 	layout->has_stacks = event_has_stacks(event) && !script->options.hide_stacks &&
 			     (layout->columns & PLACE_COLUMNS);
 	if (script->options.json) {
-		out_json(&label, name);
+		json_string(&layout->label, "event", name);
 	} else {
-		out_repeat(&label, ' ', script->name_width - (long)text_width(name));
-		out_text(&label, name);
-		out_str(&label, ": ");
+		out_repeat(&layout->label, ' ', script->name_width - (long)text_width(name));
+		out_text(&layout->label, name);
+		out_str(&layout->label, ": ");
 	}
-	layout->label = out_detach(&label);
 	return layout;
 }
 
@@ -144,14 +142,10 @@ static void write_thread(const struct thread_text *thread, struct outbuf *out)
 
 static void write_thread_json(const struct thread_text *thread, struct outbuf *out)
 {
-	out_str(out, ", \"pid\": ");
-	out_s64(out, thread->pid);
-	out_str(out, ", \"tid\": ");
-	out_s64(out, thread->tid);
-	out_str(out, ", \"cpu\": ");
-	out_s64(out, thread->cpu);
-	out_str(out, ", \"comm\": ");
-	out_json(out, thread->comm);
+	json_s64(out, "pid", thread->pid);
+	json_s64(out, "tid", thread->tid);
+	json_s64(out, "cpu", thread->cpu);
+	json_string(out, "comm", thread->comm);
 }
 
 static void print_thread(struct script *script, const struct layout *layout,
@@ -214,7 +208,7 @@ static void print_text(struct sink *sink, const struct sample *sample)
 		out_char(out, ' ');
 	}
 	if (layout->columns & SCRIPT_EVENT)
-		out_str(out, layout->label);
+		out_bytes(out, layout->label.data, layout->label.size);
 	print_details(script, sample, layout->columns);
 	if (!layout->has_stacks && (layout->columns & PLACE_COLUMNS))
 		print_record_place(script->stack_text, sample->replay, sample->record, out);
@@ -227,52 +221,38 @@ static void print_text(struct sink *sink, const struct sample *sample)
 		out_char(out, '\n');
 }
 
-static void print_optional_json(const struct sample *sample, struct outbuf *out)
-{
-	u64 parts = sample->record->event->attr.sample_type;
-
-	if (sample->syscall) {
-		out_str(out, ", \"syscall\": ");
-		out_json(out, sample->syscall->name);
-	}
-	if (parts & PERF_SAMPLE_ADDR) {
-		out_str(out, ", \"addr\": \"0x");
-		out_hex(out, sample->record->sample.addr);
-		out_char(out, '"');
-	}
-	if (parts & PERF_SAMPLE_AUX) {
-		out_str(out, ", \"aux_size\": ");
-		out_u64(out, sample->record->sample.aux.size);
-	}
-}
-
 static void print_json(struct sink *sink, const struct sample *sample)
 {
 	struct script *script = container_of(sink, struct script, sink);
 	const struct layout *layout = layout_of(script, sample);
 	struct outbuf *out = script->out;
+	u64 parts = sample->record->event->attr.sample_type;
 
-	out_str(out, "{\"time\": ");
-	out_u64(out, sample->time);
+	json_open(out, NULL, '{');
+	json_u64(out, "time", sample->time);
+	json_key(out, NULL);
 	print_thread(script, layout, sample);
-	out_str(out, ", \"event\": ");
-	out_str(out, layout->label);
-	out_str(out, ", \"period\": ");
-	out_u64(out, sample->period);
-	out_str(out, ", \"fields\": ");
+	json_splice(out, layout->label.data, layout->label.size);
+	json_u64(out, "period", sample->period);
+	json_key(out, "fields");
 	if (sample->start.format)
 		format_print_json(sample->start.format, sample->start.raw, out);
 	else
 		out_str(out, "{}");
-	out_str(out, ", \"stack\": ");
+	json_key(out, "stack");
 	if (layout->has_stacks)
 		print_record_stack(script->stack_text, sample->replay, out);
 	else
 		print_record_place(script->stack_text, sample->replay, sample->record, out);
-	print_optional_json(sample, out);
+	if (sample->syscall)
+		json_string(out, "syscall", sample->syscall->name);
+	if (parts & PERF_SAMPLE_ADDR)
+		json_address(out, "addr", sample->record->sample.addr);
+	if (parts & PERF_SAMPLE_AUX)
+		json_u64(out, "aux_size", sample->record->sample.aux.size);
 	if (script->aux)
 		aux_print_sample(script->aux, sample->replay, sample->record, out);
-	out_str(out, "}\n");
+	json_finish(out, '}');
 }
 
 static void print_aux_record(struct sink *sink, struct replay *replay UNUSED,
@@ -340,7 +320,7 @@ void script_free(struct script *script)
 	if (!script)
 		return;
 	map_for_each(slot, &script->layouts) {
-		free(((struct layout *)slot->pointer)->label);
+		out_release(&((struct layout *)slot->pointer)->label);
 		free(slot->pointer);
 	}
 	map_release(&script->layouts);

@@ -1,8 +1,8 @@
 /* Spells out frames and stacks, and keeps the text. */
 #include "ui/stack_text.h"
 
-#include "tpprof/base/escape.h"
 #include "tpprof/base/intern.h"
+#include "tpprof/base/json.h"
 #include "tpprof/base/words.h"
 #include "tpprof/symbol/binary.h"
 
@@ -83,27 +83,20 @@ static struct kept_text *keep(struct stack_text *text, struct outbuf *draft)
 
 static void write_frame_json(const struct frame_view *frame, struct outbuf *out)
 {
-	out_char(out, '{');
-	if (frame->has_address) {
-		out_str(out, "\"ip\": \"0x");
-		out_hex(out, frame->address);
-		out_str(out, "\", ");
-	}
-	out_str(out, "\"sym\": ");
-	out_json(out, frame->symbol);
-	out_str(out, ", \"dso\": ");
-	out_json(out, frame->dso);
-	if (frame->has_offset) {
-		out_str(out, ", \"offset\": ");
-		out_u64(out, frame->offset);
-	}
+	json_open(out, NULL, '{');
+	if (frame->has_address)
+		json_address(out, "ip", frame->address);
+	json_string(out, "sym", frame->symbol);
+	json_string(out, "dso", frame->dso);
+	if (frame->has_offset)
+		json_u64(out, "offset", frame->offset);
 	if (frame->file) {
-		out_str(out, ", \"file\": ");
-		out_json(out, frame->file);
-		out_str(out, ", \"line\": ");
-		out_u64(out, frame->line);
+		json_string(out, "file", frame->file);
+		json_u64(out, "line", frame->line);
 	}
-	out_str(out, frame->inlined ? ", \"inlined\": true}, " : "}, ");
+	if (frame->inlined)
+		json_bool(out, "inlined", true);
+	json_close(out, '}');
 }
 
 static const char *shown_path(const struct frame_style *style, const char *path)
@@ -204,13 +197,6 @@ static const struct kept_text *place_text(struct stack_text *text, struct replay
 	return text->by_place.items[id];
 }
 
-/* Each JSON frame ends in a comma and a blank, which the last must lose. */
-static void close_array(struct outbuf *out, bool has_frames)
-{
-	out->size -= has_frames ? strlen(", ") : 0;
-	out_char(out, ']');
-}
-
 static struct kept_text *spell_stack(struct stack_text *text, struct replay *replay, u32 stack,
 				     const u64 *addresses)
 {
@@ -218,18 +204,21 @@ static struct kept_text *spell_stack(struct stack_text *text, struct replay *rep
 	struct frame_view cut = { .symbol = "[truncated]", .dso = UNKNOWN, .has_address = replay };
 	struct outbuf *draft = &text->stack_draft;
 
-	out_str(draft, text->style.json ? "[" : "");
+	if (text->style.json)
+		json_open(draft, NULL, '[');
 	for (u32 i = 0; i < locations.count; i++) {
 		struct printed_place place = { addresses ? addresses[i] : 0, locations.ids[i],
 					       false };
 		const struct kept_text *frames = place_text(text, replay, place);
 
+		if (text->style.json && frames->size)
+			json_key(draft, NULL);
 		out_bytes(draft, frames->bytes, frames->size);
 	}
 	if (stack_cut_reason(text->stacks, stack) != STACK_WHOLE)
 		write_frame(&text->style, &cut, false, draft);
 	if (text->style.json)
-		close_array(draft, draft->size > 1);
+		json_close(draft, ']');
 	return keep(text, draft);
 }
 
@@ -279,8 +268,9 @@ void print_record_place(struct stack_text *text, struct replay *replay,
 	place.location = stacks_add_location(text->stacks, &location);
 	make_room(text);
 	kept = place_text(text, replay, place);
-	out_str(out, text->style.json ? "[" : "");
+	if (text->style.json)
+		json_open(out, NULL, '[');
 	out_bytes(out, kept->bytes, kept->size);
 	if (text->style.json)
-		close_array(out, true);
+		json_close(out, ']');
 }

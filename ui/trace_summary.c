@@ -1,4 +1,5 @@
 /* trace -s: the calls, errors and times of each syscall. */
+#include "tpprof/base/json.h"
 #include "ui/call_table.h"
 #include "ui/quality.h"
 #include "ui/trace.h"
@@ -40,11 +41,12 @@ static void print_summary(struct trace_view *view, const struct quality *quality
 	struct outbuf *out = summary->out;
 
 	if (summary->options->json) {
-		out_str(out, "{\"syscalls\": ");
+		json_open(out, NULL, '{');
+		json_key(out, "syscalls");
 		print_call_table_json(out, table);
-		out_str(out, ",\n \"quality\": ");
+		json_newline(out, 1);
 		quality_write_json(quality, out);
-		out_str(out, "}\n");
+		json_finish(out, '}');
 	} else {
 		print_call_table(out, table);
 		out_char(out, '\n');

@@ -207,12 +207,6 @@ void out_json(struct outbuf *out, const char *text)
 		out_str(out, "null");
 }
 
-void out_json_member(struct outbuf *out, const char *key, const char *text)
-{
-	out_printf(out, ", \"%s\": ", key);
-	out_json(out, text);
-}
-
 void out_markup(struct outbuf *out, const char *text)
 {
 	escape(out, &markup, text, strlen(text));

@@ -21,6 +21,8 @@ void out_write_behind(struct outbuf *out)
 
 static void drain(struct outbuf *out)
 {
+	if (out->size)
+		out->last_drained = out->data[out->size - 1];
 	if (out->behind)
 		write_behind_swap(out->behind, out);
 	else if (!out->errnum)

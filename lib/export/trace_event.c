@@ -5,7 +5,7 @@
  */
 #include "tpprof/export/trace_event.h"
 
-#include "tpprof/base/escape.h"
+#include "tpprof/base/json.h"
 #include "tpprof/base/units.h"
 #include "tpprof/render/wording.h"
 #include "tpprof/syscall/decode.h"
@@ -32,18 +32,10 @@ struct trace_writer {
 	struct outbuf text;
 };
 
-static void begin_member(struct outbuf *out, const char *name)
-{
-	out_str(out, ",\"");
-	out_str(out, name);
-	out_str(out, "\":");
-}
-
 /* Writes writer->text as a string, and empties it. */
 static void write_text_member(struct trace_writer *writer, const char *name)
 {
-	begin_member(writer->tracks.out, name);
-	out_json(writer->tracks.out, out_cstr(&writer->text));
+	json_string(writer->tracks.out, name, out_cstr(&writer->text));
 	writer->text.size = 0;
 }
 
@@ -108,22 +100,21 @@ static void write_details(struct trace_writer *writer, const struct sample *samp
 {
 	struct outbuf *out = writer->tracks.out;
 
-	if (!sample->type->has_durations) {
-		out_str(out, ",\"args\":{\"period\":");
-		out_u64(out, sample->period);
-	} else {
-		out_str(out, ",\"args\":{\"seen\":");
-		out_json(out, extent_names[sample->extent]);
-	}
+	json_open(out, "args", '{');
+	if (sample->type->has_durations)
+		json_string(out, "seen", extent_names[sample->extent]);
+	else
+		json_u64(out, "period", sample->period);
 	if (sample->type->has_results) {
 		write_call_details(writer, sample);
 	} else if (sample->start.format) {
-		begin_member(out, "fields");
+		json_key(out, "fields");
 		format_print_json(sample->start.format, sample->start.raw, out);
 	}
 	if (with_stack && sample->stack != STACK_EMPTY)
 		write_callers(writer, sample->stack);
-	out_str(out, "}}");
+	json_close(out, '}');
+	json_close(out, '}');
 }
 
 /* A slice, or an instant for what has no duration. */
@@ -134,14 +125,11 @@ static void write_event(struct trace_writer *writer, const struct track *track,
 
 	event_begin(&writer->tracks, track, sample_is_timed(sample) ? 'X' : 'i', name,
 		    sample->time);
-	begin_member(out, "cat");
-	out_json(out, category);
-	if (sample_is_timed(sample)) {
-		begin_member(out, "dur");
-		out_microseconds(out, sample->duration);
-	} else {
-		out_str(out, ",\"s\":\"t\"");
-	}
+	json_string(out, "cat", category);
+	if (sample_is_timed(sample))
+		json_microseconds(out, "dur", sample->duration);
+	else
+		json_string(out, "s", "t");
 	write_details(writer, sample,
 		      !sample->type->has_waits || sample->event != writer->chart_event);
 }
@@ -155,10 +143,10 @@ static void write_span(struct trace_writer *writer, const struct track *track,
 	for (int end = 0; end <= 1; end++) {
 		event_begin(&writer->tracks, track, end ? 'e' : 'b', name,
 			    sample->time + (end ? sample->duration : 0));
-		out_str(out, ",\"cat\":\"span\",\"id\":");
-		out_u64(out, writer->spans);
+		json_string(out, "cat", "span");
+		json_u64(out, "id", writer->spans);
 		if (end)
-			out_char(out, '}');
+			json_close(out, '}');
 		else
 			write_details(writer, sample, true);
 	}
@@ -274,7 +262,7 @@ struct sink *trace_writer_sink(struct trace_writer *writer)
 
 static void mark_cut(struct trace_writer *writer, struct notices *notices)
 {
-	char *text = mem_printf(
+	AUTO_FREE char *text = mem_printf(
 		"the timeline stops at %llu.%06llu, after %s events, and leaves out %s "
 		"calls, waits or samples",
 		writer->left_out_from / NSEC_PER_SEC,
@@ -282,9 +270,10 @@ static void mark_cut(struct trace_writer *writer, struct notices *notices)
 		format_count(writer->tracks.events).text, format_count(writer->left_out).text);
 
 	event_begin(&writer->tracks, writer->last_track, 'i', text, writer->left_out_from);
-	out_str(writer->tracks.out, ",\"cat\":\"tpprof\",\"s\":\"g\"}");
+	json_string(writer->tracks.out, "cat", "tpprof");
+	json_string(writer->tracks.out, "s", "g");
+	json_close(writer->tracks.out, '}');
 	notices_add(notices, "%s; choose a part with --time or --where, or raise --limit", text);
-	free(text);
 }
 
 void trace_writer_finish(struct trace_writer *writer, const struct quality *quality,
@@ -302,13 +291,15 @@ void trace_writer_finish(struct trace_writer *writer, const struct quality *qual
 	if (!writer->tracks.events)
 		notices_add(notices, EXPORT_IS_EMPTY);
 	tracks_finish(&writer->tracks, writer->stacks);
-	out_printf(
-		out,
-		",\n\"displayTimeUnit\":\"ns\",\n\"otherData\":{\"writer\":\"tpprof " TPPROF_VERSION
-		"\",\"left_out\":%llu,\"quality\":",
-		writer->left_out);
+	json_newline(out, 0);
+	json_string(out, "displayTimeUnit", "ns");
+	json_newline(out, 0);
+	json_open(out, "otherData", '{');
+	json_string(out, "writer", "tpprof " TPPROF_VERSION);
+	json_u64(out, "left_out", writer->left_out);
 	quality_write_json(quality, out);
-	out_str(out, "}}\n");
+	json_close(out, '}');
+	json_finish(out, '}');
 }
 
 void trace_writer_free(struct trace_writer *writer)

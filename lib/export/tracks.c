@@ -1,7 +1,7 @@
 /* Threads as tracks, and their sampled stacks as a flame chart. */
 #include "tracks.h"
 
-#include "tpprof/base/escape.h"
+#include "tpprof/base/json.h"
 
 #define IDS_A_HOST 10000000 /* above the kernel's highest pid, and easy to read past */
 
@@ -70,11 +70,18 @@ struct track *track_of(struct tracks *tracks, const struct sample *sample)
 	return tracks->all.items[index];
 }
 
-void out_microseconds(struct outbuf *out, u64 nanoseconds)
+void json_microseconds(struct outbuf *out, const char *key, u64 nanoseconds)
 {
-	out_u64(out, nanoseconds / NSEC_PER_USEC);
+	json_u64(out, key, nanoseconds / NSEC_PER_USEC);
 	out_char(out, '.');
 	out_padded(out, nanoseconds % NSEC_PER_USEC, 10, 3, '0');
+}
+
+static void begin_file(struct outbuf *out)
+{
+	out->compact_json = true;
+	json_open(out, NULL, '{');
+	json_open(out, "traceEvents", '[');
 }
 
 void event_begin(struct tracks *tracks, const struct track *track, char phase, const char *name,
@@ -82,16 +89,15 @@ void event_begin(struct tracks *tracks, const struct track *track, char phase, c
 {
 	struct outbuf *out = tracks->out;
 
-	out_str(out, tracks->events++ ? ",\n{\"ph\":\"" : "{\"traceEvents\":[\n{\"ph\":\"");
-	out_char(out, phase);
-	out_str(out, "\",\"pid\":");
-	out_s64(out, track->pid);
-	out_str(out, ",\"tid\":");
-	out_s64(out, track->tid);
-	out_str(out, ",\"ts\":");
-	out_microseconds(out, time + track->shift);
-	out_str(out, ",\"name\":");
-	out_json(out, name);
+	if (!tracks->events++)
+		begin_file(out);
+	json_newline(out, 0);
+	json_open(out, NULL, '{');
+	json_string(out, "ph", (char[]){ phase, '\0' });
+	json_s64(out, "pid", track->pid);
+	json_s64(out, "tid", track->tid);
+	json_microseconds(out, "ts", time + track->shift);
+	json_string(out, "name", name);
 }
 
 static void write_edge(struct tracks *tracks, const struct track *track,
@@ -99,7 +105,7 @@ static void write_edge(struct tracks *tracks, const struct track *track,
 {
 	event_begin(tracks, track, phase, stacks_function(stacks, vec_last(&track->open))->name,
 		    time);
-	out_char(tracks->out, '}');
+	json_close(tracks->out, '}');
 }
 
 static void close_frames(struct tracks *tracks, struct track *track, const struct stacks *stacks,
@@ -137,9 +143,10 @@ static void write_name(struct tracks *tracks, const struct track *track, const c
 		       const char *name)
 {
 	event_begin(tracks, track, 'M', what, 0);
-	out_str(tracks->out, ",\"args\":{\"name\":");
-	out_json(tracks->out, name);
-	out_str(tracks->out, "}}");
+	json_open(tracks->out, "args", '{');
+	json_string(tracks->out, "name", name);
+	json_close(tracks->out, '}');
+	json_close(tracks->out, '}');
 }
 
 /* A process goes by the name of its main thread, or else of the first that was seen. */
@@ -149,25 +156,27 @@ static void name_process(struct tracks *tracks, const struct track *track, struc
 	u32 main_thread = intern_find(&tracks->ids, ids, sizeof(ids));
 	const char *comm =
 		(main_thread == INTERN_NONE ? track : tracks->all.items[main_thread])->comm;
-	char *name;
+	AUTO_FREE char *name = NULL;
 
 	if (map_insert(named, (u64)track->pid)->number++)
 		return;
 	name = tracks->hosts.count > 1 ? mem_printf("%s: %s", track->host ?: "[unknown]", comm)
 				       : mem_strdup(comm);
 	write_name(tracks, track, "process_name", name);
-	free(name);
 }
 
 void tracks_finish(struct tracks *tracks, const struct stacks *stacks)
 {
-	struct map named = { 0 };
+	AUTO(map_release) struct map named = { 0 };
 
 	vec_for_each(track, &tracks->all) {
 		close_frames(tracks, *track, stacks, 0);
 		name_process(tracks, *track, &named);
 		write_name(tracks, *track, "thread_name", (*track)->comm);
 	}
-	out_str(tracks->out, tracks->events ? "\n]" : "{\"traceEvents\":[]");
-	map_release(&named);
+	if (tracks->events)
+		out_char(tracks->out, '\n');
+	else
+		begin_file(tracks->out);
+	json_close(tracks->out, ']');
 }

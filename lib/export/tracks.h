@@ -35,7 +35,7 @@ struct track *track_of(struct tracks *tracks, const struct sample *sample);
 void event_begin(struct tracks *tracks, const struct track *track, char phase, const char *name,
 		 u64 time);
 /* The format counts in microseconds. */
-void out_microseconds(struct outbuf *out, u64 nanoseconds);
+void json_microseconds(struct outbuf *out, const char *key, u64 nanoseconds);
 
 /*
  * Draws @frames from @start to @end as nested slices, which continue those before them for as far

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "tpprof/base/json.h"
 #include "tpprof/base/units.h"
 #include "tpprof/capture/workload.h"
 
@@ -153,18 +154,14 @@ size_t quality_findings(const struct quality *quality, struct finding findings[F
 
 void quality_write_json(const struct quality *quality, struct outbuf *out)
 {
-	const char *separator = "";
-
-	out_printf(out, "{\"complete\": %s", quality_is_complete(quality) ? "true" : "false");
+	json_open(out, "quality", '{');
+	json_bool(out, "complete", quality_is_complete(quality));
 	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
-		out_printf(out, ", \"%s\": %llu", counters[i].explanation.key,
-			   counter_value(quality, i));
-	out_str(out, ", \"truncated_by\": {");
-	for (int cut = STACK_WHOLE + 1; cut < STACK_CUT_COUNT; cut++) {
-		if (!quality->cuts[cut])
-			continue;
-		out_printf(out, "%s\"%s\": %llu", separator, cuts[cut].key, quality->cuts[cut]);
-		separator = ", ";
-	}
-	out_str(out, "}}");
+		json_u64(out, counters[i].explanation.key, counter_value(quality, i));
+	json_open(out, "truncated_by", '{');
+	for (int cut = STACK_WHOLE + 1; cut < STACK_CUT_COUNT; cut++)
+		if (quality->cuts[cut])
+			json_u64(out, cuts[cut].key, quality->cuts[cut]);
+	json_close(out, '}');
+	json_close(out, '}');
 }

@@ -3,6 +3,9 @@
 
 #include <stdio.h>
 
+#include "tpprof/base/json.h"
+#include "tpprof/syscall/syscalls.h"
+
 #define GROWTH_SHOWN_MAX 99999.0
 
 const char *event_noun(const struct event *event, u64 count)
@@ -15,6 +18,14 @@ enum weight_kind weight_to_show(struct session *session, const struct weight *we
 	if (weight->is_default && session_events(session).items[event].has_time)
 		return WEIGHT_TIME;
 	return weight_for_event(session, weight, event);
+}
+
+const char *errno_word(int errnum, struct short_text *room)
+{
+	if (errno_name(errnum))
+		return errno_name(errnum);
+	snprintf(room->text, sizeof(room->text), "%d", errnum);
+	return room->text;
 }
 
 struct short_text format_weight(enum weight_kind kind, u64 weight)
@@ -56,6 +67,14 @@ void describe_change(struct outbuf *out, enum weight_kind kind, const struct amo
 	out_printf(out, "%s -> %s (%s, %s)", format_weight(kind, amount->weights[SIDE_OLD]).text,
 		   format_weight(kind, amount->weights[SIDE_NEW]).text,
 		   format_change(kind, amount).text, format_growth(amount).text);
+}
+
+void write_keys_json(struct outbuf *out, const struct key_list *keys, const struct datum *values)
+{
+	for (u32 i = 0; i < keys->count; i++) {
+		json_key(out, keys->items[i].name);
+		datum_write_json(&values[i], out);
+	}
 }
 
 void describe_quality(const struct quality *quality, struct words *lines)

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 
 #include "argument.h"
-#include "tpprof/base/escape.h"
+#include "tpprof/base/json.h"
 #include "tpprof/tracepoint/print.h"
 
 #define FIRST_REALTIME_SIGNAL 32
@@ -158,19 +158,13 @@ void call_print_arguments(const struct call_entry *call, struct outbuf *out)
 	}
 }
 
-static void print_extra_key(struct outbuf *out, const struct argument *argument, const char *rest)
-{
-	out_str(out, ", \"");
-	out_str(out, argument->name);
-	out_str(out, rest);
-}
-
 static void print_argument_json(const struct call_entry *call, const struct argument *argument,
 				struct outbuf *out)
 {
 	const char *name = descriptor_name(call, argument);
 	struct field_text string = { 0 };
 
+	json_key(out, argument->name);
 	if (string_of(call, argument, &string)) {
 		field_text_print_json(string, out);
 	} else if (is_number(argument)) {
@@ -180,10 +174,12 @@ static void print_argument_json(const struct call_entry *call, const struct argu
 		print_value(out, argument);
 		out_char(out, '"');
 	}
-	if (string.cut)
-		print_extra_key(out, argument, "_cut\": true");
+	if (string.cut) {
+		json_suffixed_key(out, argument->name, "_cut");
+		json_bool(out, NULL, true);
+	}
 	if (name) {
-		print_extra_key(out, argument, "_path\": ");
+		json_suffixed_key(out, argument->name, "_path");
 		out_json(out, name);
 	}
 }
@@ -193,14 +189,10 @@ void call_print_arguments_json(const struct call_entry *call, struct outbuf *out
 	struct argument_list list;
 
 	call_arguments(call, &list);
-	out_char(out, '{');
-	for (int i = 0; i < list.count; i++) {
-		out_str(out, i ? ", \"" : "\"");
-		out_str(out, list.items[i].name);
-		out_str(out, "\": ");
+	json_open(out, NULL, '{');
+	for (int i = 0; i < list.count; i++)
 		print_argument_json(call, &list.items[i], out);
-	}
-	out_char(out, '}');
+	json_close(out, '}');
 }
 
 static void print_failure(int errnum, struct outbuf *out)

@@ -1,6 +1,6 @@
 /* Shows fields by their declared types, as text and as JSON. */
 #include "print_bytes.h"
-#include "tpprof/base/escape.h"
+#include "tpprof/base/json.h"
 #include "tpprof/tracepoint/print.h"
 
 static void print_integer(const struct field *field, u64 value, struct outbuf *out)
@@ -62,13 +62,12 @@ void field_text_print_json(struct field_text string, struct outbuf *out)
 
 static void print_json_array(const struct field *field, struct byte_span bytes, struct outbuf *out)
 {
-	out_char(out, '[');
+	json_open(out, NULL, '[');
 	for (size_t i = 0; i < bytes.size / field->item_size; i++) {
-		if (i)
-			out_str(out, ", ");
+		json_key(out, NULL);
 		print_integer(field, field_load(field, bytes.data + i * field->item_size), out);
 	}
-	out_char(out, ']');
+	json_close(out, ']');
 }
 
 void field_print_json(const struct field *field, struct byte_span raw, struct outbuf *out)
@@ -76,13 +75,11 @@ void field_print_json(const struct field *field, struct byte_span raw, struct ou
 	struct byte_span bytes = field_bytes(field, raw);
 
 	if (!bytes.data) {
-		out_str(out, "null");
+		json_null(out, NULL);
 	} else if (field->kind == FIELD_INTEGER) {
 		print_integer(field, field_integer(field, raw), out);
 	} else if (field->kind == FIELD_POINTER) {
-		out_char(out, '"');
-		print_pointer(field, raw, out);
-		out_char(out, '"');
+		json_address(out, NULL, field_integer(field, raw));
 	} else if (field->kind == FIELD_STRING) {
 		field_text_print_json(field_string(field, raw), out);
 	} else {
@@ -90,31 +87,20 @@ void field_print_json(const struct field *field, struct byte_span raw, struct ou
 	}
 }
 
-/* The name of a field is a C identifier, which needs no escaping. */
-static void print_key(struct outbuf *out, const char *before, const char *name, const char *suffix)
-{
-	out_str(out, before);
-	out_str(out, name);
-	out_str(out, suffix);
-}
-
 void format_print_json(const struct format *format, struct byte_span raw, struct outbuf *out)
 {
-	const char *before = "\"";
-
-	out_char(out, '{');
+	json_open(out, NULL, '{');
 	for (u32 i = format->common_count; i < format->field_count; i++) {
 		const struct field *field = &format->fields[i];
 
 		if (field->user_copy)
 			continue;
-		print_key(out, before, field->name, "\": ");
+		json_key(out, field->name);
 		field_print_json(field->copy ?: field, raw, out);
-		before = ", \"";
 		if (field->copy) {
-			print_key(out, before, field->name, "_address\": ");
+			json_suffixed_key(out, field->name, "_address");
 			field_print_json(field, raw, out);
 		}
 	}
-	out_char(out, '}');
+	json_close(out, '}');
 }

@@ -28,8 +28,6 @@ void out_text_column(struct outbuf *out, const char *text, int width);
 /* In quotes; NULL gives null. Invalid bytes become the text \xNN. Safe inside <script>. */
 void out_json(struct outbuf *out, const char *text);
 void out_json_bytes(struct outbuf *out, const char *text, size_t size);
-/* A further member of an object: , "KEY": "TEXT" */
-void out_json_member(struct outbuf *out, const char *key, const char *text);
 /* out_text() with entities, for XML and HTML content and attributes. */
 void out_markup(struct outbuf *out, const char *text);
 /* out_text(), quoted if it holds @separator or a quote. */

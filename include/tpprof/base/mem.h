@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "tpprof/base/cleanup.h"
 #include "tpprof/base/types.h"
 
 #define ALLOCATES __attribute__((returns_nonnull, warn_unused_result))

@@ -10,6 +10,8 @@ struct outbuf {
 	char *data;
 	size_t size, capacity;
 	bool has_fd;
+	bool compact_json; /* json.h leaves out the blanks after commas and colons */
+	char last_drained; /* the byte before @data, for json.h */
 	int fd;
 	int errnum;
 	struct write_behind *behind; /* or NULL */

@@ -25,3 +25,4 @@ struct call_table {
 /* Empty for an event of samples. */
 struct call_table *call_table_new(const struct slice *slice);
 void call_table_free(struct call_table *table);
+DEFINE_AUTO_POINTER(struct call_table, call_table_free)

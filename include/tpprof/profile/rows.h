@@ -24,6 +24,7 @@ struct rows *rows_new(const struct slice *slice, const struct key_list *keys, bo
 /* The same, but functions of one name share a row whatever their binary. Not for rows_tree(). */
 struct rows *rows_by_name(const struct slice *slice, const struct key_list *keys, bool children);
 void rows_free(struct rows *rows);
+DEFINE_AUTO_POINTER(struct rows, rows_free)
 
 /*
  * The stacks of @row. If sym is a key, its callers, or with @children its callees; otherwise its

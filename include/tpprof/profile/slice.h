@@ -46,3 +46,4 @@ struct slice {
 struct slice *slice_new(struct profile *profile, u32 event, enum weight_kind weight_kind,
 			const struct focus *focuses, size_t focus_count);
 void slice_free(struct slice *slice);
+DEFINE_AUTO_POINTER(struct slice, slice_free)

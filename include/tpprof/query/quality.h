@@ -49,5 +49,5 @@ struct finding_title finding_title(const struct finding *finding);
 
 /* Fills @findings with whatever is amiss, and returns how many. The strings are static. */
 size_t quality_findings(const struct quality *quality, struct finding findings[FINDINGS_MAX]);
-/* The "quality" object of every JSON output. */
+/* Writes the member "quality", which every JSON output has. */
 void quality_write_json(const struct quality *quality, struct outbuf *out);

@@ -10,6 +10,8 @@
 const char *event_noun(const struct event *event, u64 count);
 /* As weight_for_event(), but by default a clock's period is shown as the time that it is. */
 enum weight_kind weight_to_show(struct session *session, const struct weight *weight, u32 event);
+/* "ENOENT"; or, for an errno without a name, its number, which is kept in @room. */
+const char *errno_word(int errnum, struct short_text *room);
 /* "1.23 ms" or "1,234" */
 struct short_text format_weight(enum weight_kind kind, u64 weight);
 /* "+1.23 ms", "-1,234" or "0" */
@@ -18,6 +20,8 @@ struct short_text format_change(enum weight_kind kind, const struct amount *amou
 struct short_text format_growth(const struct amount *amount);
 /* "1.20 ms -> 1.50 ms (+300 us, +25.0%)" */
 void describe_change(struct outbuf *out, enum weight_kind kind, const struct amount *amount);
+/* Writes a JSON member for each key, with its value in @values. */
+void write_keys_json(struct outbuf *out, const struct key_list *keys, const struct datum *values);
 /* Adds a line such as "12 events lost" for each finding. */
 void describe_quality(const struct quality *quality, struct words *lines);
 /* For pages that explain each figure: what quality_findings() leaves out as no fault. */
