@@ -58,7 +58,7 @@ class Toolchain:
                                  *command], stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
                                 stdin=subprocess.DEVNULL, text=True)
         if result.returncode:
-            raise BuildFailed(f"with {self.name}, {command[0]} failed:\n{result.stdout[-20000:]}")
+            raise BuildFailed(f"with {self.name}, {command[0]} failed:\n{result.stdout}")
 
     def build(self, *targets):
         """Returns the directory of the results."""
