@@ -37,7 +37,7 @@ ALLOCATES void *vec_grow(void *items, size_t *capacity, size_t wanted, size_t it
 
 /* Declares @item as a pointer to each item in turn. */
 #define vec_for_each(item, vec)                                                                    \
-	for (__typeof__(&*(vec)->items) item = (vec)->items;                                       \
+	for (__typeof__(*(vec)->items) *item = (vec)->items;                                       \
 	     item && item < (vec)->items + (vec)->count; item++)
 
 #define vec_sort(vec, compare)                                                                     \
