@@ -68,12 +68,14 @@ class Archive:
         self.apt("apt-get", "install", "--download-only", "--yes", "--no-install-recommends",
                  *packages)
 
-    def unpack(self, root):
+    def unpack(self, root, left_out=()):
         """With /usr merged, and with links that stay inside the root."""
         for name in ("bin", "sbin", "lib", "lib64"):
             (root / "usr" / name).mkdir(parents=True)
             (root / name).symlink_to(f"usr/{name}")
         for package in sorted(self.downloads.glob("*.deb")):
+            if package.name.split("_")[0] in left_out:
+                continue
             output_of("sh", "-c", 'dpkg-deb --fsys-tarfile "$0" | tar -x --keep-directory-symlink '
                       '--exclude=./usr/share/doc --exclude=./usr/share/locale', package, cwd=root)
         for link in filter(Path.is_symlink, list((root / "usr").rglob("*"))):

@@ -42,11 +42,12 @@ class Toolchain:
     packages: tuple
     architecture: str = "amd64"
     settings: tuple = ()
+    left_out: tuple = ()  # packages that others depend on
 
     def download(self, archive, root):
         libraries = [f"{name}:{self.architecture}" for name in LIBRARIES]
         archive.download_with_dependencies(*TOOLS, *self.packages, *libraries)
-        archive.unpack(root)
+        archive.unpack(root, self.left_out)
         for name in ("dev", "proc", "tmp", "tpprof"):
             (root / name).mkdir(exist_ok=True)
 
@@ -74,6 +75,13 @@ TOOLCHAINS = {toolchain.name: toolchain for toolchain in (
               ("AR=aarch64-linux-gnu-ar",
                "PKG_CONFIG=env PKG_CONFIG_LIBDIR=/usr/lib/aarch64-linux-gnu/pkgconfig pkg-config")),
     Toolchain("debian11", ("bullseye",), "gcc", ("gcc", "libipt-dev")),
+    # Debian builds no library for musl. So this shows that tpprof's own code compiles and links
+    # with it, and the result cannot run.
+    Toolchain("musl", ("bookworm",), "musl-gcc", ("gcc", "musl-tools", "libipt-dev"),
+              settings=("CPPFLAGS=-idirafter /usr/include -idirafter /usr/include/x86_64-linux-gnu",
+                        "LDFLAGS=-L/usr/lib/x86_64-linux-musl -L/usr/lib/x86_64-linux-gnu "
+                        "-Wl,--allow-shlib-undefined"),
+              left_out=("libc6-dev",)),
     Toolchain("gcc16", ("sid",), "gcc-16", ("gcc-16", "libipt-dev")),
 )}
 
