@@ -7,8 +7,8 @@
  */
 #include "queue.h"
 
+#include <linux/futex.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -45,8 +45,7 @@ struct queue {
 	struct queue_chunk *chunks;
 
 	pthread_mutex_t lock;
-	sem_t changed;
-	bool reader_waits;
+	atomic_int reader_waits;             /* a futex, since waking one never blocks */
 	struct queue_chunk *oldest, *newest; /* never NULL */
 	struct queue_chunk *pool;
 	u64 watermark_taken;
@@ -119,7 +118,6 @@ struct queue *queue_new(size_t size)
 	if (pthread_mutex_init(&queue->lock, &inheriting))
 		pthread_mutex_init(&queue->lock, NULL);
 	pthread_mutexattr_destroy(&inheriting);
-	sem_init(&queue->changed, 0, 0);
 	queue->oldest = queue->newest = chunk_get(queue);
 	return queue;
 }
@@ -130,7 +128,6 @@ void queue_free(struct queue *queue)
 		return;
 	munmap(queue->mapping, queue->mapping_size);
 	free(queue->chunks);
-	sem_destroy(&queue->changed);
 	pthread_mutex_destroy(&queue->lock);
 	free(queue);
 }
@@ -142,7 +139,7 @@ static void unlock_and_wake(struct queue *queue)
 	queue->reader_waits = false;
 	pthread_mutex_unlock(&queue->lock);
 	if (wake)
-		sem_post(&queue->changed);
+		syscall(SYS_futex, &queue->reader_waits, FUTEX_WAKE_PRIVATE, 1);
 }
 
 static void start_chunk(struct queue *queue)
@@ -210,7 +207,9 @@ void queue_take(struct queue *queue, u64 patience, struct batch *batch)
 	while (!has_news(queue) && !timed_out) {
 		queue->reader_waits = true;
 		pthread_mutex_unlock(&queue->lock);
-		timed_out = sem_clockwait(&queue->changed, CLOCK_MONOTONIC, &deadline);
+		timed_out = syscall(SYS_futex, &queue->reader_waits, FUTEX_WAIT_BITSET_PRIVATE, 1,
+				    &deadline, NULL, FUTEX_BITSET_MATCH_ANY) &&
+			    errno != EAGAIN;
 		pthread_mutex_lock(&queue->lock);
 	}
 	queue->reader_waits = false;

@@ -41,7 +41,7 @@ void replace_text(char **string, struct cursor text)
 struct event_desc *describe_event(struct description *description, struct cursor attr)
 {
 	struct perf_event_attr known = { 0 };
-	size_t size = MIN(attr.left, STORED_ATTR_SIZE), tail = size;
+	size_t size = MIN(attr.left, KNOWN_ATTR_SIZE), tail = size;
 
 	if (size < PERF_ATTR_SIZE_VER0) {
 		description->damaged_parts++;

@@ -42,7 +42,7 @@ static bool build_ids_lack_pids(struct cursor data)
 
 	cursor_bytes(&data, sizeof(struct record) + BUILD_ID_FIELD_SIZE);
 	path = cursor_string(&data);
-	return *path == '/' || starts_with(path, "[kernel.");
+	return starts_with(path, "[kernel.") || *path == '/';
 }
 
 static void read_build_ids(struct description *description, struct cursor *data)

@@ -58,9 +58,12 @@ u64 checksum_of(const void *data, size_t size, u64 seed)
 
 void attr_write(struct outbuf *out, const struct perf_event_attr *attr)
 {
-	struct perf_event_attr stored = *attr;
+	union {
+		u8 bytes[STORED_ATTR_SIZE];
+		struct perf_event_attr attr;
+	} stored = { 0 };
 
-	_Static_assert(sizeof(stored) >= STORED_ATTR_SIZE, "the kernel's headers are too old");
-	stored.size = STORED_ATTR_SIZE;
+	stored.attr = *attr;
+	stored.attr.size = STORED_ATTR_SIZE;
 	out_bytes(out, &stored, STORED_ATTR_SIZE);
 }

@@ -9,6 +9,8 @@
 #define PERF_MAGIC_OLD "PERFFILE"
 #define PIPE_HEADER_SIZE 16
 #define STORED_ATTR_SIZE 128 /* perf 6.1 refuses a larger one */
+/* With old kernel headers the struct ends earlier, and the rest is stored as zeros. */
+#define KNOWN_ATTR_SIZE MIN(sizeof(struct perf_event_attr), STORED_ATTR_SIZE)
 #define FEATURE_BITS 256
 
 struct file_section {

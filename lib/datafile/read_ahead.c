@@ -33,9 +33,14 @@ void chunk_release(struct chunk *chunk)
 
 void read_ahead_init(struct read_ahead *ahead)
 {
+	pthread_condattr_t monotonic;
+
 	*ahead = (struct read_ahead){ .stop_fd = eventfd(0, EFD_CLOEXEC),
-				      .lock = PTHREAD_MUTEX_INITIALIZER,
-				      .changed = PTHREAD_COND_INITIALIZER };
+				      .lock = PTHREAD_MUTEX_INITIALIZER };
+	pthread_condattr_init(&monotonic);
+	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+	pthread_cond_init(&ahead->changed, &monotonic);
+	pthread_condattr_destroy(&monotonic);
 }
 
 struct chunk *read_ahead_produce(struct read_ahead *ahead)
@@ -114,8 +119,7 @@ struct chunk *read_ahead_take(struct read_ahead *ahead, bool patient)
 	while (!ahead->ready)
 		if (patient)
 			pthread_cond_wait(&ahead->changed, &ahead->lock);
-		else if (pthread_cond_clockwait(&ahead->changed, &ahead->lock, CLOCK_MONOTONIC,
-						&deadline))
+		else if (pthread_cond_timedwait(&ahead->changed, &ahead->lock, &deadline))
 			break;
 	chunk = ahead->ready;
 	if (chunk) {

@@ -85,7 +85,7 @@ void attr_swap(struct perf_event_attr *attr)
 {
 	u8 *bytes = (u8 *)attr;
 
-	swap_layout(&(struct swapper){ bytes, bytes + STORED_ATTR_SIZE }, ATTR_LAYOUT);
+	swap_layout(&(struct swapper){ bytes, bytes + KNOWN_ATTR_SIZE }, ATTR_LAYOUT);
 	/* The other order also fills each byte of a bit field from the other end. */
 	for (u8 *flags = bytes + ATTR_FLAGS_OFFSET; flags < bytes + ATTR_FLAGS_OFFSET + WORD;
 	     flags++) {

@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "tpprof/base/types.h"
+#include "tpprof/abi/linux.h"
 
 static int compare_fds(const void *a, const void *b)
 {

@@ -48,11 +48,11 @@ const struct node *parser_node(struct parser *parser, struct node model, int ope
 	}
 	if (!model.type.size)
 		model.type = TYPE_U64;
-	if (is_constant)
-		model = (struct node){ .kind = NODE_NUMBER,
-				       .type = model.type,
-				       .number =
-					       expression_value(&model, (struct byte_span){ 0 }) };
+	if (is_constant) {
+		u64 number = expression_value(&model, (struct byte_span){ 0 });
+
+		model = (struct node){ .kind = NODE_NUMBER, .type = model.type, .number = number };
+	}
 	return arena_copy(&parser->format->arena, &model, sizeof(model));
 }
 

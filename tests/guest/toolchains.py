@@ -80,7 +80,8 @@ TOOLCHAINS = {toolchain.name: toolchain for toolchain in (
     Toolchain("musl", ("bookworm",), "musl-gcc", ("gcc", "musl-tools", "libipt-dev"),
               settings=("CPPFLAGS=-idirafter /usr/include -idirafter /usr/include/x86_64-linux-gnu",
                         "LDFLAGS=-L/usr/lib/x86_64-linux-musl -L/usr/lib/x86_64-linux-gnu "
-                        "-Wl,--allow-shlib-undefined"),
+                        "-Wl,--allow-shlib-undefined "  # these two are for libiberty.a
+                        "-Wl,--defsym=__sprintf_chk=0,--defsym=__snprintf_chk=0"),
               left_out=("libc6-dev",)),
     Toolchain("gcc16", ("sid",), "gcc-16", ("gcc-16", "libipt-dev")),
 )}

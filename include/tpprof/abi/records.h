@@ -5,9 +5,8 @@
  */
 #pragma once
 
-#include <linux/perf_event.h>
-
 #include "tpprof/abi/build_id.h"
+#include "tpprof/abi/linux.h"
 #include "tpprof/base/outbuf.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]" /* what perf calls the kernel's own mapping */
@@ -21,9 +20,6 @@ struct record {
 #define RECORD_SIZE_MAX 65528 /* the largest multiple of 8 in 16 bits */
 
 enum {
-	/* The kernel's, where <linux/perf_event.h> may be too old for them. */
-	RECORD_CALLCHAIN_DEFERRED = 22,
-
 	/* perf's. */
 	RECORD_USER_FIRST = 64,
 	RECORD_HEADER_ATTR = 64,

@@ -54,9 +54,6 @@ static inline bool is_context_marker(u64 entry)
 	return entry >= (u64)PERF_CONTEXT_MAX;
 }
 
-/* Followed by a cookie that a later RECORD_CALLCHAIN_DEFERRED repeats. */
-#define CONTEXT_USER_DEFERRED ((u64)-640)
-
 /* Why a stack stops short of its root. The numbers are part of the recording format. */
 enum stack_cut {
 	STACK_WHOLE,

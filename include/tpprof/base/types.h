@@ -1,11 +1,13 @@
 /* The integer types and small macros that every module uses. */
 #pragma once
 
+#include <errno.h>
 #include <linux/types.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef __u8 u8;
 typedef __u16 u16;
@@ -35,6 +37,17 @@ typedef u64 unaligned_u64 __attribute__((aligned(1), may_alias));
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+/* musl lacks it. */
+#ifndef TEMP_FAILURE_RETRY
+#define TEMP_FAILURE_RETRY(call)                                                                   \
+	({                                                                                         \
+		long retried_result;                                                               \
+		while ((retried_result = (call)) == -1 && errno == EINTR)                          \
+			continue;                                                                  \
+		retried_result;                                                                    \
+	})
+#endif
 
 #define MUST_CHECK __attribute__((warn_unused_result))
 #define UNUSED __attribute__((unused))

@@ -5,11 +5,11 @@
  */
 #pragma once
 
-#include <linux/perf_event.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/types.h>
 
+#include "tpprof/abi/linux.h"
 #include "tpprof/base/error.h"
 
 /* Where an event counts: perf_event_open's pid, cpu and flags. */

@@ -1,0 +1,53 @@
+/*
+ * The kernel's interface, with what tpprof uses of it that Linux 5.10's headers, glibc 2.31 or musl
+ * do not name. A build knows the same constants whichever headers it was made with; whether the
+ * running kernel has a feature is for kernel_has() to say.
+ *
+ * Include this instead of <linux/perf_event.h>. An enumerator cannot be tested for, so those of the
+ * kernel are covered by macros of the same value. The comments give the first Linux that has each.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+
+#include "tpprof/base/types.h"
+
+#define PERF_SAMPLE_DATA_PAGE_SIZE (1U << 22) /* 5.11 */
+#define PERF_SAMPLE_CODE_PAGE_SIZE (1U << 23) /* 5.11 */
+#define PERF_SAMPLE_WEIGHT_STRUCT (1U << 24)  /* 5.12 */
+#define PERF_RECORD_AUX_OUTPUT_HW_ID 21       /* 5.16 */
+#define PERF_FORMAT_LOST (1U << 4)            /* 6.0 */
+#define RECORD_CALLCHAIN_DEFERRED 22          /* 6.19 */
+/* 6.19. Followed by a cookie that a later RECORD_CALLCHAIN_DEFERRED repeats. */
+#define CONTEXT_USER_DEFERRED ((u64)-640)
+
+#ifndef PERF_RECORD_MISC_MMAP_BUILD_ID
+#define PERF_RECORD_MISC_MMAP_BUILD_ID (1 << 14) /* 5.12 */
+#endif
+#ifndef PERF_SAMPLE_WEIGHT_TYPE
+#define PERF_SAMPLE_WEIGHT_TYPE (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT) /* 5.12 */
+#endif
+#ifndef PERF_ATTR_SIZE_VER7
+#define PERF_ATTR_SIZE_VER7 128 /* 5.13; the struct of older headers is smaller */
+#endif
+
+/* Syscalls from 424 on have the same number on every architecture that tpprof knows. */
+#ifndef SYS_close_range
+#define SYS_close_range 436 /* 5.9 */
+#endif
+
+#ifndef RENAME_NOREPLACE
+#define RENAME_NOREPLACE 1 /* 3.15 */
+#define RENAME_EXCHANGE 2
+#define RENAME_WHITEOUT 4
+#endif
+#ifndef GRND_INSECURE
+#define GRND_INSECURE 4 /* 5.6 */
+#endif
+#ifndef MREMAP_DONTUNMAP
+#define MREMAP_DONTUNMAP 4 /* 5.7 */
+#endif
