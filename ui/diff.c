@@ -1,39 +1,12 @@
 /* Prints what changed between two recordings. */
 #include "ui/diff.h"
 
-#include <stdio.h>
-
 #include "tpprof/base/json.h"
+#include "tpprof/render/table.h"
 #include "tpprof/render/wording.h"
 
-#define KEY_WIDTH_MAX 48
 #define GREW "\033[31m"
 #define SHRANK "\033[32m"
-#define PLAIN "\033[m"
-
-enum column {
-	COLUMN_CHANGE,
-	COLUMN_GROWTH,
-	COLUMN_OLD,
-	COLUMN_NEW,
-	COLUMN_OLD_SHARE,
-	COLUMN_NEW_SHARE,
-	COLUMN_OLD_COUNT,
-	COLUMN_NEW_COUNT,
-	COLUMNS,
-};
-
-static const char *const headings[COLUMNS] = {
-	"Change", "Change%", "Old", "New", "Old%", "New%", "Old count", "New count",
-};
-
-struct diff_layout {
-	const struct diff_view *view;
-	size_t rows;
-	enum column columns; /* counts are left out where they would repeat the weights */
-	int widths[COLUMNS], key_widths[KEYS_MAX];
-	struct outbuf text;
-};
 
 static size_t rows_shown(const struct diff_view *view)
 {
@@ -48,126 +21,90 @@ static size_t rows_shown(const struct diff_view *view)
 	return count;
 }
 
-static struct short_text format_share(const struct diff *diff, const struct amount *amount,
-				      enum side side)
+static struct table_cell figure(struct table *table, struct short_text text)
 {
-	struct short_text share;
-
-	snprintf(share.text, sizeof(share.text), "%.2f%%",
-		 percent_of(amount->weights[side], diff->total.weights[side]));
-	return share;
+	out_str(&table->scratch, text.text);
+	return (struct table_cell){ .text = out_cstr(&table->scratch) };
 }
 
-static struct short_text format_cell(const struct diff_view *view, const struct amount *amount,
-				     enum column column)
+static struct table_cell read_change(struct table *table, const void *row, size_t in_percent)
 {
-	enum side side = (column - COLUMN_OLD) % SIDES;
+	const struct amount *amount = &((const struct diff_row *)row)->amount;
+	const struct diff_view *view = table->context;
+	struct table_cell cell =
+		figure(table, in_percent ? format_growth(amount)
+					 : format_change(view->weight_kind, amount));
 
-	if (column == COLUMN_CHANGE)
-		return format_change(view->weight_kind, amount);
-	if (column == COLUMN_GROWTH)
-		return format_growth(amount);
+	if (amount_distance(amount))
+		cell.colour = amount_grew(amount) ? GREW : SHRANK;
+	return cell;
+}
+
+/* What read_side() reads: one of these, plus the side. */
+enum {
+	OF_WEIGHT = 0 * SIDES,
+	OF_SHARE = 1 * SIDES,
+	OF_COUNT = 2 * SIDES,
+};
+
+static struct table_cell read_side(struct table *table, const void *row, size_t what)
+{
+	const struct amount *amount = &((const struct diff_row *)row)->amount;
+	const struct diff_view *view = table->context;
+	enum side side = what % SIDES;
+
 	if (!amount->counts[side] && !amount->weights[side])
-		return (struct short_text){ "-" };
-	if (column <= COLUMN_NEW)
-		return format_weight(view->weight_kind, amount->weights[side]);
-	if (column <= COLUMN_NEW_SHARE)
-		return format_share(view->diff, amount, side);
-	return format_count(amount->counts[side]);
+		return (struct table_cell){ .text = "-" };
+	if (what - side == OF_WEIGHT)
+		return figure(table, format_weight(view->weight_kind, amount->weights[side]));
+	if (what - side == OF_COUNT)
+		return figure(table, format_count(amount->counts[side]));
+	table->whole = view->diff->total.weights[side];
+	return (struct table_cell){ .number = amount->weights[side] };
 }
 
-/* Escaped, and borrowed until the next call. */
-static const char *value_text(struct diff_layout *table, const struct datum *value)
+static struct table_cell read_stack(struct table *table, const void *row, size_t at UNUSED)
 {
-	table->text.size = 0;
-	if (value->kind == DATUM_TEXT)
-		out_text_bytes(&table->text, value->text, value->size);
-	else
-		datum_write(value, &table->text);
-	return out_cstr(&table->text);
+	const struct named_stacks *stacks =
+		&((const struct diff_view *)table->context)->diff->stacks;
+	struct id_list names = named_stack(stacks, ((const struct diff_row *)row)->stack);
+
+	for (u32 i = 0; i < names.count; i++) {
+		out_str(&table->scratch, i ? " <- " : "");
+		out_str(&table->scratch, stacks->names.items[names.ids[i]].text);
+	}
+	return (struct table_cell){ .text = out_cstr(&table->scratch) };
 }
 
-static void measure(struct diff_layout *table)
-{
-	const struct diff *diff = table->view->diff;
+static const struct table_column columns[] = {
+	{ NULL, "Change", COLUMN_COUNT, false, .read = read_change },
+	{ NULL, "Change%", COLUMN_COUNT, true, .read = read_change },
+	{ NULL, "Old", COLUMN_COUNT, OF_WEIGHT + SIDE_OLD, .read = read_side },
+	{ NULL, "New", COLUMN_COUNT, OF_WEIGHT + SIDE_NEW, .read = read_side },
+	{ NULL, "Old%", COLUMN_SHARE, OF_SHARE + SIDE_OLD, .read = read_side },
+	{ NULL, "New%", COLUMN_SHARE, OF_SHARE + SIDE_NEW, .read = read_side },
+	{ NULL, "Old count", COLUMN_COUNT, OF_COUNT + SIDE_OLD, .read = read_side },
+	{ NULL, "New count", COLUMN_COUNT, OF_COUNT + SIDE_NEW, .read = read_side },
+};
 
-	for (enum column column = 0; column < table->columns; column++)
-		table->widths[column] = (int)strlen(headings[column]);
-	for (u32 key = 0; key < diff->keys.count; key++)
-		table->key_widths[key] = (int)text_width(diff->keys.items[key].name);
-	for (size_t i = 0; i < table->rows; i++) {
-		const struct diff_row *row = &diff->rows.items[i];
-
-		for (enum column column = 0; column < table->columns; column++) {
-			int width =
-				(int)strlen(format_cell(table->view, &row->amount, column).text);
-
-			table->widths[column] = MAX(table->widths[column], width);
-		}
-		for (u32 key = 0; key < diff->keys.count; key++) {
-			size_t width = text_width(value_text(table, &row->values[key]));
-
-			table->key_widths[key] =
-				MAX(table->key_widths[key], (int)MIN(width, KEY_WIDTH_MAX));
-		}
-	}
-	if (diff->grouping != DIFF_STACKS)
-		table->key_widths[diff->keys.count - 1] = 0;
-}
-
-static void print_headings(struct outbuf *out, const struct diff_layout *table)
-{
-	const struct diff *diff = table->view->diff;
-
-	for (enum column column = 0; column < table->columns; column++)
-		out_printf(out, "%s%*s", column ? "  " : "# ", table->widths[column],
-			   headings[column]);
-	for (u32 key = 0; key < diff->keys.count; key++) {
-		out_str(out, "  ");
-		out_text_column(out, diff->keys.items[key].name, table->key_widths[key]);
-	}
-	out_str(out, diff->grouping == DIFF_STACKS ? "  stack\n" : "\n");
-}
-
-static void print_row(struct outbuf *out, struct diff_layout *table, const struct diff_row *row)
-{
-	const struct diff *diff = table->view->diff;
-	bool coloured = table->view->colour && amount_distance(&row->amount);
-
-	if (coloured)
-		out_str(out, amount_grew(&row->amount) ? GREW : SHRANK);
-	for (enum column column = 0; column < table->columns; column++) {
-		out_str(out, "  ");
-		out_text_column(out, format_cell(table->view, &row->amount, column).text,
-				-table->widths[column]);
-		if (coloured && column == COLUMN_GROWTH)
-			out_str(out, PLAIN);
-	}
-	for (u32 key = 0; key < diff->keys.count; key++) {
-		out_str(out, "  ");
-		out_text_column(out, value_text(table, &row->values[key]), table->key_widths[key]);
-	}
-	if (diff->grouping == DIFF_STACKS) {
-		struct id_list names = named_stack(&diff->stacks, row->stack);
-
-		for (u32 i = 0; i < names.count; i++) {
-			out_str(out, i ? " <- " : "  ");
-			out_text(out, diff->stacks.names.items[names.ids[i]].text);
-		}
-	}
-	out_char(out, '\n');
-}
-
-void print_diff(struct outbuf *out, const struct diff_view *view)
+void print_diff(struct outbuf *out, struct diff_view *view)
 {
 	const struct diff *diff = view->diff;
 	const struct amount *total = &diff->total;
 	bool counts_differ = memcmp(total->weights, total->counts, sizeof(total->counts));
-	struct diff_layout table = {
-		.view = view,
-		.rows = rows_shown(view),
-		.columns = counts_differ ? COLUMNS : COLUMN_OLD_COUNT,
-	};
+	AUTO_POINTER(table_free) struct table *table = table_new(TABLE_TEXT, NULL, NULL);
+
+	table->context = view;
+	table->perf_style = true;
+	table->colour = view->colour;
+	/* Counts are left out where they would repeat the weights. */
+	table_add_columns(table, columns, ARRAY_SIZE(columns) - (counts_differ ? 0 : SIDES));
+	for (u32 i = 0; i < diff->keys.count; i++)
+		table_add_key(table, diff->keys.items[i].name, i);
+	if (diff->grouping == DIFF_STACKS)
+		table_add_columns(
+			table, &(struct table_column){ .title = "stack", .read = read_stack }, 1);
+	table_add_rows(table, &diff->rows, rows_shown(view));
 
 	out_str(out, "\n# ");
 	out_text(out, view->event->name);
@@ -180,16 +117,11 @@ void print_diff(struct outbuf *out, const struct diff_view *view)
 			   format_count(total->counts[SIDE_NEW]).text,
 			   event_noun(view->event, total->counts[SIDE_NEW]));
 	out_char(out, '\n');
-	if (table.rows) {
-		measure(&table);
-		print_headings(out, &table);
-	}
-	for (size_t i = 0; i < table.rows && !out->errnum; i++)
-		print_row(out, &table, &diff->rows.items[i]);
-	if (table.rows < diff->rows.count)
+	if (table->rows.count)
+		table_write_text(table, out);
+	if (table->left_out)
 		out_printf(out, "# Rows that moved by less than %g%% of the total, not shown: %s\n",
-			   view->percent_limit, format_count(diff->rows.count - table.rows).text);
-	out_release(&table.text);
+			   view->percent_limit, format_count(table->left_out).text);
 }
 
 static void print_amount_json(struct outbuf *out, const struct amount *amount)

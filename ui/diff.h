@@ -12,7 +12,7 @@ struct diff_view {
 	bool colour;
 };
 
-void print_diff(struct outbuf *out, const struct diff_view *view);
+void print_diff(struct outbuf *out, struct diff_view *view);
 /* An object of the array under "events". */
 void print_diff_total_json(struct outbuf *out, const struct diff_view *view);
 /* Objects of the array under "rows". */

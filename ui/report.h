@@ -33,11 +33,3 @@ static inline struct key_list report_keys(const struct report *report, const str
 		key_list_default(event, &keys);
 	return keys;
 }
-
-/* What no stack accounts for. */
-static inline u64 thread_remainder(const struct thread_times *thread)
-{
-	u64 parts = thread->running + thread->blocked + thread->preempted;
-
-	return thread->elapsed - MIN(parts, thread->elapsed);
-}

@@ -1,7 +1,7 @@
 /* report --json: one object, with a line for each row. */
 #include "tpprof/base/json.h"
+#include "tpprof/render/summaries.h"
 #include "tpprof/render/wording.h"
-#include "ui/call_table.h"
 #include "ui/header.h"
 #include "ui/report.h"
 
@@ -37,32 +37,6 @@ static void print_rows_of(const struct report *report, const struct event *event
 		json_u64(out, "self", row->self);
 		json_close(out, '}');
 	}
-}
-
-static void print_durations(const char *name, const struct slice *slice, struct outbuf *out)
-{
-	AUTO_POINTER(call_table_free) struct call_table *table = call_table_new(slice);
-
-	json_newline(out, 1);
-	json_key(out, name);
-	print_call_table_json(out, table);
-}
-
-static void print_threads(const struct query_summary *summary, struct outbuf *out)
-{
-	open_list(out, "threads");
-	vec_for_each(thread, &summary->threads) {
-		open_row(out, "comm", thread->comm);
-		json_s64(out, "pid", thread->pid);
-		json_s64(out, "tid", thread->tid);
-		json_u64(out, "elapsed", thread->elapsed);
-		json_u64(out, "running", thread->running);
-		json_u64(out, "blocked", thread->blocked);
-		json_u64(out, "preempted", thread->preempted);
-		json_u64(out, "remainder", thread_remainder(thread));
-		json_close(out, '}');
-	}
-	json_close(out, ']');
 }
 
 void report_print_json(const struct report *report, struct outbuf *out)
@@ -106,10 +80,13 @@ void report_print_json(const struct report *report, struct outbuf *out)
 		print_rows_of(report, &events.items[i], slices[i], out);
 	json_close(out, ']');
 	for (u32 i = 0; i < events.count; i++) {
-		if (events.items[i].type->table_name)
-			print_durations(events.items[i].type->table_name, slices[i], out);
-		else if (events.items[i].type->has_thread_times)
-			print_threads(report->summary, out);
+		for (summary_builder *const *build = summaries; *build; build++) {
+			AUTO_POINTER(table_free) struct table *table =
+				(*build)(TABLE_JSON, slices[i], report->summary);
+
+			if (table)
+				table_write_json(table, out);
+		}
 		slice_free(slices[i]);
 	}
 	json_finish(out, '}');

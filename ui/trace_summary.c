@@ -1,6 +1,6 @@
 /* trace -s: the calls, errors and times of each syscall. */
 #include "tpprof/base/json.h"
-#include "ui/call_table.h"
+#include "tpprof/render/summaries.h"
 #include "ui/quality.h"
 #include "ui/trace.h"
 
@@ -36,24 +36,23 @@ static void print_summary(struct trace_view *view, const struct quality *quality
 	struct summary *summary = container_of(view, struct summary, view);
 	struct session *session = profile_session(summary->profile);
 	u32 event = (u32)(trace_event(session) - session_events(session).items);
-	struct slice *slice = slice_new(summary->profile, event, WEIGHT_TIME, NULL, 0);
-	struct call_table *table = call_table_new(slice);
+	AUTO_POINTER(slice_free) struct slice *slice =
+		slice_new(summary->profile, event, WEIGHT_TIME, NULL, 0);
+	AUTO_POINTER(table_free) struct table *table =
+		durations_table(summary->options->json ? TABLE_JSON : TABLE_TEXT, slice, NULL);
 	struct outbuf *out = summary->out;
 
 	if (summary->options->json) {
 		json_open(out, NULL, '{');
-		json_key(out, "syscalls");
-		print_call_table_json(out, table);
+		table_write_json(table, out);
 		json_newline(out, 1);
 		quality_write_json(quality, out);
 		json_finish(out, '}');
 	} else {
-		print_call_table(out, table);
+		table_write_text(table, out);
 		out_char(out, '\n');
 		print_quality(out, quality, "");
 	}
-	call_table_free(table);
-	slice_free(slice);
 }
 
 static void summary_free(struct trace_view *view)

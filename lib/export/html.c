@@ -3,13 +3,15 @@
 
 #include "assets.h"
 #include "flame.h"
-#include "html_tables.h"
 #include "job.h"
 #include "tpprof/base/escape.h"
+#include "tpprof/profile/rows.h"
+#include "tpprof/render/summaries.h"
 #include "tpprof/render/wording.h"
 
 #define INPUTS_SHOWN_MAX 20
-#define FRAMES_A_TOPIC_MIN 200
+#define FUNCTIONS_SHOWN_MAX 50
+#define FRAMES_PER_EVENT_MIN 200
 
 /* Nothing may be fetched, whatever a name manages to say. */
 #define CONTENT_POLICY "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
@@ -122,12 +124,46 @@ static void write_quality(const struct export_job *job, struct outbuf *out)
 	out_str(out, "</ul></section>\n");
 }
 
+static int by_self(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+
+	return COMPARE(b->self, a->self) ?: COMPARE(b->total, a->total) ?:
+	       COMPARE(a->function, b->function);
+}
+
+static void write_functions(const struct slice *slice, struct outbuf *out)
+{
+	static const struct key_list keys = { { { KEY_SYM, "sym" }, { KEY_DSO, "dso" } }, 2 };
+	enum column_type weight = weight_is_time(slice) ? COLUMN_TIME : COLUMN_COUNT;
+	const struct table_column columns[] = {
+		{ NULL, "Self", weight, .at = offsetof(struct row, self) },
+		{ NULL, "Share", COLUMN_SHARE, .at = offsetof(struct row, self) },
+		{ NULL, "Total", weight, .at = offsetof(struct row, total) },
+		{ NULL, "Share", COLUMN_SHARE, .at = offsetof(struct row, total) },
+		{ NULL, "Count", COLUMN_COUNT, .at = offsetof(struct row, total_count) },
+	};
+	AUTO_POINTER(rows_free) struct rows *rows = rows_new(slice, &keys, true);
+	AUTO_POINTER(table_free) struct table *table =
+		table_new(TABLE_HTML, "functions", "Functions");
+
+	/* Intervals end in waits and syscall wrappers, so there the callers tell more. */
+	if (!slice_event(slice)->type->has_durations)
+		vec_sort(rows, by_self);
+	table->whole = slice->weight;
+	table_add_key(table, "Function", 0);
+	table_add_key(table, "Binary", 1);
+	table_add_columns(table, columns, ARRAY_SIZE(columns));
+	table_add_rows(table, rows, FUNCTIONS_SHOWN_MAX);
+	table_write_html(table, out);
+}
+
 static void write_event(const struct export_job *job, const struct slice *slice, u64 frames_max,
 			bool open, struct outbuf *out)
 {
 	const struct event *event = job_event(job, slice->event);
-	struct named_stacks stacks = { 0 };
-	struct outbuf total = { 0 };
+	AUTO(named_stacks_release) struct named_stacks stacks = { 0 };
+	AUTO(out_release) struct outbuf total = { 0 };
 
 	out_printf(out, "<details class=\"event\"%s><summary><h2>", open ? " open" : "");
 	out_markup(out, event->name);
@@ -146,14 +182,15 @@ static void write_event(const struct export_job *job, const struct slice *slice,
 				     .notices = job->notices },
 		    out);
 	out_str(out, "</div>\n");
-	html_write_calls(event, slice, out);
-	if (event->type->has_thread_times)
-		html_write_threads(job->summary, out);
-	html_write_functions(event, slice, out);
-	out_str(out, "</details>\n");
+	for (summary_builder *const *build = summaries; *build; build++) {
+		AUTO_POINTER(table_free) struct table *table =
+			(*build)(TABLE_HTML, slice, job->summary);
 
-	named_stacks_release(&stacks);
-	out_release(&total);
+		if (table && table->rows.count)
+			table_write_html(table, out);
+	}
+	write_functions(slice, out);
+	out_str(out, "</details>\n");
 }
 
 /* The events share the budget of frames, so that a page with many opens as fast as any. */
@@ -167,8 +204,8 @@ static void write_events(const struct export_job *job, struct outbuf *out)
 	for (u32 i = 0; i < events.count; i++)
 		if (!profile_timeline(job->profile, i))
 			words_add(&empty, events.items[i].name);
-	if (frames_max > FRAMES_A_TOPIC_MIN && empty.count < events.count)
-		frames_max = MAX(frames_max / (events.count - empty.count), FRAMES_A_TOPIC_MIN);
+	if (frames_max > FRAMES_PER_EVENT_MIN && empty.count < events.count)
+		frames_max = MAX(frames_max / (events.count - empty.count), FRAMES_PER_EVENT_MIN);
 
 	for (u32 i = 0; i < events.count; i++) {
 		struct slice *slice;

@@ -43,8 +43,7 @@ static int compare_rows(const void *left, const void *right)
 
 struct call_table *call_table_new(const struct slice *slice)
 {
-	const struct event *event =
-		&session_events(profile_session(slice->profile)).items[slice->event];
+	const struct event *event = slice_event(slice);
 	struct call_table *table = mem_new(struct call_table);
 	bool of_spans = event->type->may_overlap;
 	struct map places = { 0 };
@@ -66,8 +65,14 @@ struct call_table *call_table_new(const struct slice *slice)
 		add_member(&table->items[place->number - 1], member);
 	}
 	map_release(&places);
-	vec_for_each(row, table)
+	table->total.name = "total";
+	vec_for_each(row, table) {
 		vec_sort(&row->errnos, compare_errnos);
+		table->total.calls += row->calls;
+		table->total.errors += row->errors;
+		table->total.time += row->time;
+		histogram_merge(&table->total.durations, &row->durations);
+	}
 	vec_sort(table, compare_rows);
 	return table;
 }
@@ -80,6 +85,7 @@ void call_table_free(struct call_table *table)
 		histogram_release(&row->durations);
 		vec_release(&row->errnos);
 	}
+	histogram_release(&table->total.durations);
 	vec_release(table);
 	free(table);
 }

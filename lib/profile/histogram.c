@@ -96,15 +96,23 @@ static u32 octave_of(u64 value)
 	return value ? 64 - (u32)__builtin_clzll(value) : 0;
 }
 
-void histogram_octaves(const struct histogram *histogram, u64 counts[OCTAVES])
+struct octaves histogram_octaves(const struct histogram *histogram)
 {
-	memset(counts, 0, OCTAVES * sizeof(u64));
-	if (!histogram->buckets) {
-		counts[octave_of(histogram->min)] = histogram->count;
-		return;
+	struct octaves octaves = { 0 };
+
+	if (!histogram->buckets)
+		octaves.counts[octave_of(histogram->min)] = histogram->count;
+	for (u32 i = 0; histogram->buckets && i < histogram->width; i++)
+		octaves.counts[octave_of(bucket_middle(histogram->first + i))] +=
+			histogram->buckets[i];
+	for (int i = 0; i < OCTAVES; i++) {
+		if (!octaves.counts[i])
+			continue;
+		octaves.first = octaves.most ? octaves.first : i;
+		octaves.end = i + 1;
+		octaves.most = MAX(octaves.most, octaves.counts[i]);
 	}
-	for (u32 i = 0; i < histogram->width; i++)
-		counts[octave_of(bucket_middle(histogram->first + i))] += histogram->buckets[i];
+	return octaves;
 }
 
 void histogram_release(struct histogram *histogram)

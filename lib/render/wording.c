@@ -20,6 +20,15 @@ enum weight_kind weight_to_show(struct session *session, const struct weight *we
 	return weight_for_event(session, weight, event);
 }
 
+bool weight_is_time(const struct slice *slice)
+{
+	const struct event *event = slice_event(slice);
+
+	return slice->weight_kind == WEIGHT_TIME ||
+	       (slice->weight_kind == WEIGHT_PERIOD && event->has_time &&
+		!event->type->has_durations);
+}
+
 const char *errno_word(int errnum, struct short_text *room)
 {
 	if (errno_name(errnum))

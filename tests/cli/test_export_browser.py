@@ -97,17 +97,17 @@ class InBrowser(TestCase):
     def test_syscall_table(self):
         self.show("a.html", calls())
         def table():
-            return self.browser.each(".calls tr[tabindex]",
+            return self.browser.each(".syscalls tr[tabindex]",
                                      "[0, 1, 2, 9].map(i => e.cells[i].textContent.trim())")
-        self.browser.click(".calls th", "Calls")
+        self.browser.click(".syscalls th", "Calls")
         self.assertEqual(table(), [["getppid", "100", "0", ""], ["getuid", "5", "0", ""],
                                    ["chdir", "3", "3", "3 ENOENT"],
                                    ["clock_nanosleep", "1", "0", ""]])
-        bars = ".calls tbody:nth-of-type(2) .histogram b"
+        bars = ".syscalls tbody:nth-of-type(2) .histogram b"
         if self.text(bars).strip():
-            self.browser.click(".calls td", "getuid")
+            self.browser.click(".syscalls td", "getuid")
         self.assertEqual(self.text(bars).strip(), "")
-        self.browser.click(".calls td", "getuid")
+        self.browser.click(".syscalls td", "getuid")
         self.assertEqual(sum(map(int, self.text(bars).split())), 5)
         self.assertEqual(self.text(".found"), "Matched 5, 4.59%")
         self.browser.click(".functions td", "second_caller")

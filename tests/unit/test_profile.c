@@ -44,7 +44,7 @@ static void test_percentiles_keep_their_precision(UNUSED void **state)
 
 			assert_true(MAX(truth, found) - MIN(truth, found) <= truth / 64);
 		}
-		histogram_octaves(&whole, octaves);
+		memcpy(octaves, histogram_octaves(&whole).counts, sizeof(octaves));
 		for (size_t i = 0; i < ARRAY_SIZE(octaves); i++)
 			in_octaves += octaves[i];
 		assert_int_equal(in_octaves, count);

@@ -13,7 +13,7 @@
 static struct short_text tick_text(int octave)
 {
 	static const char *const units[] = { "ns", "us", "ms", "s" };
-	double value = octave ? (double)(1ULL << (octave - 1)) : 0;
+	double value = (double)octave_start(octave);
 	struct short_text result;
 	size_t unit = 0;
 
@@ -43,24 +43,17 @@ static void draw_column(struct grid *grid, struct box box, u64 count, u64 most)
 void draw_chart(struct grid *grid, struct box box, const struct histogram *histogram)
 {
 	struct pen axis = pen_at(grid, box_take_bottom(&box, 1), 0);
-	int first = 0, last = OCTAVES - 1, width, stride;
-	u64 counts[OCTAVES], most = 0;
+	struct octaves octaves = histogram_octaves(histogram);
+	int first = octaves.first, last = octaves.end - 1;
+	int width = MAX(MIN(box.width / MAX(octaves.end - first, 1), COLUMN_WIDTH_MAX), 1);
+	int stride = (TICK_WIDTH + width - 1) / width;
 
-	histogram_octaves(histogram, counts);
-	while (first < last && !counts[first])
-		first++;
-	while (last > first && !counts[last])
-		last--;
-	for (int octave = first; octave <= last; octave++)
-		most = MAX(most, counts[octave]);
-	width = MAX(MIN(box.width / (last - first + 1), COLUMN_WIDTH_MAX), 1);
-	stride = (TICK_WIDTH + width - 1) / width;
 	for (int octave = first; octave <= last; octave++) {
 		struct box column = { box.x + (octave - first) * width, box.y, width - (width > 1),
 				      box.height };
 
-		if (counts[octave])
-			draw_column(grid, column, counts[octave], most);
+		if (octaves.counts[octave])
+			draw_column(grid, column, octaves.counts[octave], octaves.most);
 	}
 	for (int octave = first; octave <= last + 1 && pen_room(&axis) >= TICK_WIDTH - 1;
 	     octave += stride) {

@@ -39,27 +39,17 @@ struct short_text count_text(u64 count, int width)
 	return result;
 }
 
-/* The period of a clock is in nanoseconds. */
-static bool weighs_time(const struct browser *browser)
-{
-	const struct event *event = browser_event(browser);
-	enum weight_kind kind = browser_level(browser)->slice->weight_kind;
-
-	return kind == WEIGHT_TIME ||
-	       (kind == WEIGHT_PERIOD && !event->type->has_durations && event->has_time);
-}
-
 static const char *weight_noun(const struct browser *browser)
 {
-	if (weighs_time(browser))
+	if (weight_is_time(browser_level(browser)->slice))
 		return "time";
 	return weight_name(&browser->settings.weight, browser_level(browser)->slice->weight_kind);
 }
 
 struct short_text weight_text(const struct browser *browser, u64 weight)
 {
-	return weighs_time(browser) ? format_duration(weight)
-				    : count_text(weight, WEIGHT_WIDTH - 1);
+	return weight_is_time(browser_level(browser)->slice) ? format_duration(weight)
+							     : count_text(weight, WEIGHT_WIDTH - 1);
 }
 
 struct short_text moment_text(const struct browser *browser, u64 time)
@@ -82,7 +72,7 @@ void write_amount(const struct browser *browser, u64 count, u64 weight, struct o
 
 	out_printf(out, "%s %.*s", format_count(count).text, (int)strlen(noun) - (count == 1),
 		   noun);
-	if (weighs_time(browser))
+	if (weight_is_time(browser_level(browser)->slice))
 		out_printf(out, ", %s", weight_text(browser, weight).text);
 	else if (weight_differs_from_count(browser_level(browser)->slice))
 		out_printf(out, ", %s %s", weight_noun(browser), weight_text(browser, weight).text);

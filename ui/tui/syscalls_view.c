@@ -1,6 +1,6 @@
 /* The syscalls view: a line for each call and each of its errnos, and the cursor's histogram. */
 #include "tpprof/base/escape.h"
-#include "tpprof/profile/call_table.h"
+#include "tpprof/render/summaries.h"
 #include "tpprof/syscall/syscalls.h"
 #include "ui/tui/chart.h"
 #include "ui/tui/labels.h"
@@ -12,20 +12,7 @@
 #define WIDTH_FOR_BAR 100
 #define HEIGHT_FOR_CHART 12
 #define CHART_HEIGHT_MAX 12
-
-enum column {
-	COLUMN_CALLS,
-	COLUMN_ERRORS,
-	COLUMN_TOTAL,
-	COLUMN_P50,
-	COLUMN_P99,
-	COLUMN_MAX,
-	COLUMN_COUNT,
-};
-
-static const char *const column_titles[COLUMN_COUNT] = {
-	"Calls", "Errors", "Total", "p50", "p99", "Max",
-};
+#define FIRST_ORDER 2 /* the column of total times */
 
 struct syscalls_line {
 	const struct call_row *row;
@@ -35,11 +22,11 @@ struct syscalls_line {
 
 struct syscalls_view {
 	struct view view;
-	struct call_table *table;
-	u64 time;
+	struct table *table;
+	const struct call_table *calls; /* its rows */
 	VEC(struct syscalls_line) lines;
 	struct scroll scroll;
-	enum column order;
+	size_t order;         /* the column that sorts the lines */
 	struct words toggled; /* the calls that are not as @all_open says */
 	bool all_open;
 	char *cursor_name; /* with @cursor_errno, the line to return to; or NULL */
@@ -49,22 +36,6 @@ struct syscalls_view {
 static struct syscalls_view *own(struct view *view)
 {
 	return container_of(view, struct syscalls_view, view);
-}
-
-static u64 value_of(const struct call_row *row, enum column column)
-{
-	switch (column) {
-	case COLUMN_CALLS:
-		return row->calls;
-	case COLUMN_ERRORS:
-		return row->errors;
-	case COLUMN_TOTAL:
-		return row->time;
-	case COLUMN_MAX:
-		return row->durations.max;
-	default:
-		return histogram_percentile(&row->durations, column == COLUMN_P50 ? 50 : 99);
-	}
 }
 
 static bool is_open(const struct syscalls_view *self, const struct call_row *row)
@@ -99,8 +70,9 @@ static void list_lines(struct syscalls_view *self)
 	size_t y = self->scroll.cursor - self->scroll.top;
 
 	self->lines.count = 0;
-	vec_for_each(row, self->table) {
-		u64 rank = value_of(row, self->order);
+	vec_for_each(row, self->calls) {
+		u64 rank = table_read(self->table, &self->table->columns.items[self->order], row)
+				   .number;
 
 		vec_push(&self->lines, (struct syscalls_line){ row, NULL, rank });
 		for (size_t i = 0; i < row->errnos.count && is_open(self, row); i++)
@@ -120,10 +92,8 @@ static void build(struct view *view)
 {
 	struct syscalls_view *self = own(view);
 
-	self->table = call_table_new(view->slice);
-	self->time = 0;
-	vec_for_each(row, self->table)
-		self->time += row->time;
+	self->table = durations_table(TABLE_BROWSER, view->slice, NULL);
+	self->calls = self->table->context;
 	list_lines(self);
 }
 
@@ -133,7 +103,7 @@ static void forget(struct view *view)
 
 	if (self->scroll.cursor || self->cursor_name)
 		mark_cursor(self);
-	call_table_free(self->table);
+	table_free(self->table);
 }
 
 static void release(struct view *view)
@@ -143,9 +113,9 @@ static void release(struct view *view)
 	free(own(view)->cursor_name);
 }
 
-static struct pen take_name(struct pen *pen)
+static struct pen take_name(const struct syscalls_view *self, struct pen *pen)
 {
-	int spare = pen_room(pen) - COLUMN_COUNT * NUMBER_WIDTH - SHARE_WIDTH;
+	int spare = pen_room(pen) - (int)self->table->columns.count * NUMBER_WIDTH - SHARE_WIDTH;
 
 	return pen_take(pen, MAX(MIN(spare, NAME_WIDTH_MAX), NAME_WIDTH_MIN));
 }
@@ -166,13 +136,15 @@ static void draw_heading(const struct syscalls_view *self, struct pen pen)
 	struct pen column;
 
 	pen_restyle(pen, STYLE_HEADING);
-	column = take_name(&pen);
-	pen_text(&column, STYLE_HEADING, type->may_overlap ? "   Pair" : "   Syscall");
-	for (enum column id = 0; id < COLUMN_COUNT; id++) {
+	column = take_name(self, &pen);
+	pen_text(&column, STYLE_HEADING,
+		 type->has_waits     ? "   Sleeps in"
+		 : type->may_overlap ? "   Pair"
+				     : "   Syscall");
+	for (size_t i = 0; i < self->table->columns.count; i++) {
 		column = take_column(&pen, NUMBER_WIDTH);
-		pen_heading(&column, NUMBER_WIDTH,
-			    id == COLUMN_CALLS && type->has_waits ? "Waits" : column_titles[id],
-			    id == self->order);
+		pen_heading(&column, NUMBER_WIDTH, self->table->columns.items[i].title,
+			    i == self->order);
 	}
 	column = take_column(&pen, SHARE_WIDTH);
 	pen_heading(&column, SHARE_WIDTH, "Time", false);
@@ -181,7 +153,7 @@ static void draw_heading(const struct syscalls_view *self, struct pen pen)
 static void draw_errno(const struct syscalls_view *self, struct pen pen,
 		       const struct syscalls_line *line)
 {
-	struct pen column = take_name(&pen);
+	struct pen column = take_name(self, &pen);
 	struct short_text room;
 
 	pen_text(&column, STYLE_DIM,
@@ -206,31 +178,33 @@ static void draw_remarks(struct pen *pen, const struct call_row *row)
 
 static void draw_call(const struct syscalls_view *self, struct pen pen, const struct call_row *row)
 {
-	struct pen column = take_name(&pen);
+	struct pen column = take_name(self, &pen);
 
 	pen_text(&column, STYLE_ACCENT,
 		 !row->errnos.count   ? "   "
 		 : is_open(self, row) ? " ▾ "
 				      : " ▸ ");
 	pen_searched(&column, self->view.browser, STYLE_PLAIN, row->name);
-	for (enum column id = 0; id < COLUMN_COUNT; id++) {
-		u64 value = value_of(row, id);
+	vec_for_each(about, &self->table->columns) {
+		struct table_cell cell = table_read(self->table, about, row);
 
 		column = take_column(&pen, NUMBER_WIDTH);
-		if (id >= COLUMN_TOTAL ? !row->durations.count : !value)
+		if (about->type == COLUMN_TIME ? cell.absent : !cell.number)
 			pen_text_right(&column, STYLE_DIM, "·");
-		else if (id >= COLUMN_TOTAL)
-			pen_text_right(&column, STYLE_PLAIN, format_duration(value).text);
+		else if (about->type == COLUMN_TIME)
+			pen_text_right(&column, STYLE_PLAIN, format_duration(cell.number).text);
 		else
-			pen_text_right(&column, id == COLUMN_ERRORS ? STYLE_ERROR : STYLE_PLAIN,
-				       count_text(value, NUMBER_WIDTH - 2).text);
+			pen_text_right(&column,
+				       about->at == offsetof(struct call_row, errors) ? STYLE_ERROR
+										      : STYLE_PLAIN,
+				       count_text(cell.number, NUMBER_WIDTH - 2).text);
 	}
 	column = take_column(&pen, SHARE_WIDTH);
-	pen_share(&column, row->time, self->time);
+	pen_share(&column, row->time, self->table->whole);
 	if (pen.grid->width < WIDTH_FOR_BAR)
 		return;
 	pen_take(&pen, 1);
-	pen_bar(&pen, BAR_WIDTH, fraction(row->time, self->time), 0);
+	pen_bar(&pen, BAR_WIDTH, fraction(row->time, self->table->whole), 0);
 	if (pen_room(&pen) >= NAME_WIDTH_MIN)
 		draw_remarks(&pen, row);
 }
@@ -256,14 +230,13 @@ static void explain_absence(const struct browser *browser, struct grid *grid, st
 	struct event_set events = session_events(browser->options.session);
 	const char *remedy = "To time syscalls and see who makes them, use -e 'syscalls:*' when "
 			     "recording, or --wall.";
-	char *text;
+	AUTO_FREE char *text = NULL;
 
 	for (u32 i = 0; i < events.count; i++)
 		if (events.items[i].type->has_results)
 			remedy = "Tab goes on to the syscalls that were recorded.";
 	text = mem_printf("%s has no timed calls.\n%s", browser_event(browser)->name, remedy);
 	draw_absence(grid, box, text);
-	free(text);
 }
 
 static void draw(struct view *view, struct grid *grid, struct box box)
@@ -356,7 +329,7 @@ static bool act(struct view *view, enum action action)
 		return zoom(self);
 	row = self->lines.items[self->scroll.cursor].row;
 	if (action == ACTION_ORDER) {
-		self->order = (self->order + 1) % COLUMN_COUNT;
+		self->order = (self->order + 1) % self->table->columns.count;
 		free(self->cursor_name);
 		self->cursor_name = NULL;
 		list_lines(self);
@@ -398,7 +371,7 @@ static bool find(struct view *view, enum find how)
 	struct syscalls_view *self = own(view);
 	const struct search *search = &view->browser->search;
 
-	vec_for_each(row, self->table)
+	vec_for_each(row, self->calls)
 		vec_for_each(error, &row->errnos)
 			if (line_matches(search, &(struct syscalls_line){ row, error, 0 }))
 				set_open(self, row, true);
@@ -436,6 +409,6 @@ struct view *syscalls_view_new(void)
 	struct syscalls_view *self = mem_new(struct syscalls_view);
 
 	self->view = (struct view){ .ops = &ops, .hints = hints };
-	self->order = COLUMN_TOTAL;
+	self->order = FIRST_ORDER;
 	return &self->view;
 }

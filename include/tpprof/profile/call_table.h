@@ -20,9 +20,9 @@ struct call_row {
 struct call_table {
 	struct call_row *items; /* longest total first */
 	size_t count, capacity;
+	struct call_row total; /* of the counts and times */
 };
 
 /* Empty for an event of samples. */
 struct call_table *call_table_new(const struct slice *slice);
 void call_table_free(struct call_table *table);
-DEFINE_AUTO_POINTER(struct call_table, call_table_free)

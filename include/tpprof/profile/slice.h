@@ -47,3 +47,8 @@ struct slice *slice_new(struct profile *profile, u32 event, enum weight_kind wei
 			const struct focus *focuses, size_t focus_count);
 void slice_free(struct slice *slice);
 DEFINE_AUTO_POINTER(struct slice, slice_free)
+
+static inline const struct event *slice_event(const struct slice *slice)
+{
+	return &session_events(profile_session(slice->profile)).items[slice->event];
+}

@@ -10,6 +10,8 @@
 const char *event_noun(const struct event *event, u64 count);
 /* As weight_for_event(), but by default a clock's period is shown as the time that it is. */
 enum weight_kind weight_to_show(struct session *session, const struct weight *weight, u32 event);
+/* Whether the weights are nanoseconds, as the period of a clock also is. */
+bool weight_is_time(const struct slice *slice);
 /* "ENOENT"; or, for an errno without a name, its number, which is kept in @room. */
 const char *errno_word(int errnum, struct short_text *room);
 /* "1.23 ms" or "1,234" */

@@ -30,7 +30,7 @@ function activate(row) {
 		return;
 	}
 	const opened = row.parentNode.classList.toggle("open");
-	if (row.closest(".calls"))
+	if (row.closest(".syscalls"))
 		highlight(row, opened ? `/^\\[${name}[:\\]]/` : "");
 }
 
