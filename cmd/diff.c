@@ -97,8 +97,8 @@ static struct error *check_settings(struct diff_settings *settings, char *const 
 				    "--percent-limit hides the rows that moved little");
 	if (settings->limit == LIMIT_UNSET)
 		settings->limit = FLAME_FRAMES_DEFAULT;
-	return check_frame_limit(settings->limit) ?: check_not_input(settings->output, paths[SIDE_OLD])
-		       ?: check_not_input(settings->output, paths[SIDE_NEW]);
+	return check_frame_limit(settings->limit)
+		       ?: check_output(settings->output, false, paths, SIDES);
 }
 
 /* NULL unless there are two. With no operands, the last two recordings made here. */

@@ -160,17 +160,16 @@ static struct error *check_options(const struct export_settings *settings)
 	return draws ? check_frame_limit(settings->limit) : NULL;
 }
 
-static struct error *check_output(const struct export_settings *settings)
+static struct error *check_destination(const struct export_settings *settings)
 {
-	struct error *error = NULL;
+	const struct words *inputs = &settings->select.inputs;
 
 	if (!strcmp(settings->output, "-") && isatty(STDOUT_FILENO))
 		return error_remedy(error_usage("the %s format is not for a terminal",
 						format_names[settings->format]),
 				    "give -o FILE, or use a pipe");
-	vec_for_each(input, &settings->select.inputs)
-		error = error ?: check_not_input(settings->output, *input);
-	return error;
+	return check_output(settings->output, settings->format == FORMAT_PERF, inputs->items,
+			    inputs->count);
 }
 
 static struct error *export_perf(const struct export_settings *settings, struct notices *notices)
@@ -298,7 +297,7 @@ static struct error *run(void *data, struct invocation *invocation)
 	if (!settings->select.inputs.count)
 		words_add(&settings->select.inputs, DEFAULT_INPUT);
 	settings->output = settings->output ?: "-";
-	error = error ?: check_options(settings) ?: check_output(settings);
+	error = error ?: check_options(settings) ?: check_destination(settings);
 	if (error)
 		return error;
 	if (settings->format == FORMAT_PERF)

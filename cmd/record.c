@@ -193,7 +193,9 @@ static struct error *run(void *parsed, struct invocation *invocation)
 	settings->recorder.command_line = invocation->command_line;
 	if (is_standard_output(settings->recorder.path))
 		settings->capture.options.stdio = output_to_stderr;
-	error = check_settings(settings) ?: capture_open(&settings->capture, invocation, &source);
+	error = check_settings(settings)
+			?: check_live_output(settings->recorder.path, true, invocation->operands);
+	error = error ?: capture_open(&settings->capture, invocation, &source);
 	if (error)
 		return error;
 	capture_stop_on_signals(source);

@@ -31,7 +31,7 @@ struct report_settings {
 	struct select_settings select;
 	enum mode mode;
 	struct words sort;
-	const char *weight;
+	const char *weight, *by;
 	enum children children;
 	enum call_graph_order graph;
 	double percent_limit, branch_limit;
@@ -86,6 +86,8 @@ static const struct option options[] = {
 	  OPTION_CONSTANT(struct report_settings, mode, MODE_FOLDED) },
 	{ 's', "sort", "KEYS", "a row for each value of these keys or fields",
 	  OPTION_LIST(struct report_settings, sort), .words = key_names },
+	{ 0, "by", "KEYS", "with --folded, start each stack with these keys; or none",
+	  OPTION_STRING(struct report_settings, by), .words = key_names },
 	{ 0, "weight", "WEIGHT", "rank by count, period, time or a numeric field",
 	  OPTION_STRING(struct report_settings, weight), .words = weight_names },
 	{ 0, "children", NULL, "give callers the weight of all that they call",
@@ -164,7 +166,7 @@ static void print_folded(const struct report *report, struct session *session, s
 	if (!slice->count)
 		notices_add(session_notices(session), "no stacks: %s has no %s to show",
 			    events.items[0].name, event_noun(events.items, 0));
-	folded_write(slice, out);
+	folded_write(slice, &report->keys, out);
 	slice_free(slice);
 }
 
@@ -200,6 +202,20 @@ static struct row_style style_of(const struct report_settings *settings)
 	};
 }
 
+/* Folded stacks have no rows to sort, so their keys are those of --by. */
+static struct error *choose_folded_keys(const struct report_settings *settings,
+					struct session *session, struct key_list *keys)
+{
+	if (keys->count)
+		notices_add(session_notices(session),
+			    "--sort has no effect on --folded; use --by KEYS to start each stack "
+			    "with the values of keys");
+	keys->count = 0;
+	if (settings->by && !strcasecmp(settings->by, "none"))
+		return NULL;
+	return error_context(key_list_parse(session, settings->by ?: "comm", keys), "--by");
+}
+
 static struct error *add_up(const struct report_settings *settings, struct session *session,
 			    const char *sort)
 {
@@ -212,6 +228,8 @@ static struct error *add_up(const struct report_settings *settings, struct sessi
 	error = error_context(sort ? key_list_parse(session, sort, &report.keys) : NULL, "--sort")
 			?: error_context(weight_parse(session, settings->weight, &report.weight),
 					 "--weight");
+	if (!error && settings->mode == MODE_FOLDED)
+		error = choose_folded_keys(settings, session, &report.keys);
 	if (error)
 		return error;
 	report.profile = profile_new(session, &(struct profile_options){ .without_timeline = true,
@@ -237,6 +255,9 @@ static struct error *choose_mode(struct report_settings *settings)
 	if (has_header && (settings->mode == MODE_FOLDED || settings->mode == MODE_TUI))
 		return error_remedy(error_usage("--header goes with --stdio or --json"),
 				    "run 'tpprof report --header-only' by itself");
+	if (settings->by && settings->mode != MODE_FOLDED)
+		return error_remedy(error_usage("--by goes with --folded"),
+				    "use --sort KEYS to choose the rows of a report");
 	if (settings->mode == MODE_AUTO)
 		settings->mode = !has_header && tui_is_possible() ? MODE_TUI : MODE_TEXT;
 	settings->select.session.lines |= settings->mode == MODE_TUI;

@@ -1,5 +1,6 @@
 /* The options that choose recordings, and what to take from them. */
 #include "cmd/select.h"
+#include "ui/output.h"
 
 const struct option event_options[] = {
 	{ 'e', "event", "EVENTS", "only these events", OPTION_LIST(struct select_settings, events),
@@ -91,7 +92,8 @@ struct error *select_open(struct select_settings *settings, struct notices *noti
 	select_complete(settings);
 	if (!settings->inputs.count)
 		words_add(&settings->inputs, DEFAULT_INPUT);
-	return session_open(&settings->inputs, &settings->session, notices, session);
+	return check_output(NULL, false, settings->inputs.items, settings->inputs.count)
+		       ?: session_open(&settings->inputs, &settings->session, notices, session);
 }
 
 void select_release(struct select_settings *settings)

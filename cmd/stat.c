@@ -166,6 +166,7 @@ static struct error *run_stat(void *context, struct invocation *invocation)
 	error = add_default_events(settings);
 	error = error ?: target_check(&settings->target, settings->events.kernel);
 	error = error ?: check_settings(settings);
+	error = error ?: check_live_output(settings->output, false, invocation->operands);
 	error = error
 			?: output_reserve(&reporter.output, settings->output, settings->append,
 					  OUTPUT_STDERR);

@@ -2,8 +2,6 @@
 #include "cmd/survey.h"
 
 #include <strings.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 /* NULL if nothing narrows the query. */
 static char *describe_selection(const struct selection *selection)
@@ -76,20 +74,6 @@ struct error *check_frame_limit(u64 limit)
 		return NULL;
 	return error_remedy(error_usage("--limit 1 leaves no room for a flame graph"),
 			    "give 2 or more, or 0 for no limit");
-}
-
-struct error *check_not_input(const char *output, const char *input)
-{
-	struct stat written, read;
-
-	if (!output || !strcmp(output, "-") || stat(output, &written) || !S_ISREG(written.st_mode))
-		return NULL;
-	if (strcmp(input, "-") ? stat(input, &read) : fstat(STDIN_FILENO, &read))
-		return NULL;
-	if (written.st_dev != read.st_dev || written.st_ino != read.st_ino)
-		return NULL;
-	return error_remedy(error_usage("-o %s would overwrite the recording being read", output),
-			    "choose another name");
 }
 
 bool has_extension(const char *path, const char *extension)

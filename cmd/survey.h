@@ -27,7 +27,5 @@ void survey_release(struct survey *survey);
 
 /* Of --limit, for a flame graph. */
 MUST_CHECK struct error *check_frame_limit(u64 limit);
-/* Refuses an @output, which may be NULL, that is the file @input under any name. */
-MUST_CHECK struct error *check_not_input(const char *output, const char *input);
 /* In any letter case. @path may be NULL. */
 bool has_extension(const char *path, const char *extension);

@@ -1,12 +1,10 @@
 /* tpprof trace: syscalls as they happen or as they were recorded, or their summary. */
-#include <sys/stat.h>
-
+#include "ui/trace.h"
 #include "cmd/capture_options.h"
 #include "cmd/select.h"
 #include "cmd/target.h"
 #include "tpprof/syscall/descriptors.h"
 #include "ui/quality.h"
-#include "ui/trace.h"
 
 struct trace_settings {
 	struct trace_options trace;
@@ -140,14 +138,6 @@ static struct error *trace_live(struct trace_settings *settings, struct invocati
 	return error;
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return b && strcmp(b, "-") != 0 && !stat(a, &first) && !stat(b, &second) &&
-	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
 static struct error *check_replay(const struct trace_settings *settings,
 				  const struct invocation *invocation)
 {
@@ -157,11 +147,7 @@ static struct error *check_replay(const struct trace_settings *settings,
 	    target->duration || target->no_inherit)
 		return error_remedy(error_usage("-i replays a recording, so it takes no target"),
 				    "leave out one of them; -p and -t do choose from a recording");
-	if (is_same_file(settings->input, settings->output))
-		return error_remedy(
-			error_usage("-o would overwrite the recording %s", settings->input),
-			"choose another name");
-	return NULL;
+	return check_output(settings->output, false, &(char *){ (char *)settings->input }, 1);
 }
 
 static struct error *check_recording(struct trace_settings *settings, const struct session *session,
@@ -213,7 +199,10 @@ static struct error *run(void *parsed, struct invocation *invocation)
 				    "for time by stack: tpprof record -e 'syscalls:*' COMMAND, "
 				    "then tpprof report");
 	settings->select.session.lines = settings->trace.stacks;
-	return (settings->input ? trace_recording : trace_live)(settings, invocation);
+	if (settings->input)
+		return trace_recording(settings, invocation);
+	return check_live_output(settings->output, false, invocation->operands)
+		       ?: trace_live(settings, invocation);
 }
 
 static void release(void *parsed)

@@ -1,6 +1,7 @@
 /* Streams, files, the pager, and messages to the user. */
 #include "ui/output.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
@@ -11,6 +12,7 @@
 
 #include "tpprof/base/escape.h"
 #include "tpprof/base/file.h"
+#include "tpprof/base/words.h"
 
 /*
  * The trap keeps the shell waiting through a Ctrl-C. LESS: leave at once if the text fits, pass
@@ -145,10 +147,68 @@ struct error *output_close(struct output *output, struct error *error)
 	return error;
 }
 
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool input_holds(const char *input, const struct stat *file)
+{
+	struct stat status;
+	bool found = false;
+	DIR *directory;
+
+	if (strcmp(input, "-") ? stat(input, &status) : fstat(STDIN_FILENO, &status))
+		return false;
+	directory = S_ISDIR(status.st_mode) ? opendir(input) : NULL;
+	if (!directory)
+		return is_same_file(&status, file);
+	/* "perf record --threads" writes the files data and data.N. */
+	for (struct dirent *entry; !found && (entry = readdir(directory));)
+		found = (!strcmp(entry->d_name, "data") || starts_with(entry->d_name, "data.")) &&
+			!fstatat(dirfd(directory), entry->d_name, &status, 0) &&
+			is_same_file(&status, file);
+	closedir(directory);
+	return found;
+}
+
+struct error *check_output(const char *output, bool is_recording, char *const *inputs, size_t count)
+{
+	bool is_stdout = !output || !strcmp(output, "-");
+	AUTO_FREE char *old = NULL;
+	struct stat file;
+
+	if ((is_stdout ? fstat(STDOUT_FILENO, &file) : stat(output, &file)) ||
+	    !S_ISREG(file.st_mode))
+		return NULL;
+	for (size_t i = 0; i < count; i++)
+		if (input_holds(inputs[i], &file))
+			return error_remedy(
+				error_usage("writing to %s would overwrite the input, %s",
+					    is_stdout ? "standard output" : output,
+					    strcmp(inputs[i], "-") ? inputs[i]
+								   : "which is on standard input"),
+				"send the output to another file");
+	if (!is_recording || is_stdout || !file.st_size)
+		return NULL;
+	old = mem_printf("%s.old", output);
+	return error_context(check_output(old, false, inputs, count),
+			     "the earlier %s is kept as %s", output, old);
+}
+
+struct error *check_live_output(const char *output, bool is_recording, char *const *command)
+{
+	char *inputs[] = { "-", *command };
+
+	return output ? check_output(output, is_recording, inputs,
+				     1 + (*command && strchr(*command, '/')))
+		      : NULL;
+}
+
 /* One write, so that the message stays whole among a traced command's output. */
 static void print_lines(const char *first, const char *more)
 {
-	struct outbuf out = { 0 };
+	AUTO(out_release) struct outbuf out = { 0 };
 
 	out_str(&out, "tpprof: ");
 	out_text(&out, first);
@@ -161,7 +221,6 @@ static void print_lines(const char *first, const char *more)
 	}
 	out_char(&out, '\n');
 	write_all(STDERR_FILENO, out.data, out.size);
-	out_release(&out);
 }
 
 void tell_error(const struct error *error)

@@ -47,6 +47,17 @@ void output_begin(struct output *output);
  */
 MUST_CHECK struct error *output_close(struct output *output, struct error *error);
 
+/*
+ * Refuses an output that would overwrite one of @inputs, under whatever name. Every command asks
+ * this before it writes. An input is a file, a directory of them, or "-" for stdin; @output is a
+ * file, or NULL or "-" for stdout. A new recording also replaces OUTPUT.old: say @is_recording.
+ */
+MUST_CHECK struct error *check_output(const char *output, bool is_recording, char *const *inputs,
+				      size_t count);
+/* The same for a live run, whose inputs are stdin and the program, if @command has one. */
+MUST_CHECK struct error *check_live_output(const char *output, bool is_recording,
+					   char *const *command);
+
 /* A terminal, unless NO_COLOR is set or TERM is dumb. */
 bool wants_colour(int fd);
 

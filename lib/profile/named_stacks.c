@@ -15,16 +15,21 @@ struct naming {
 static struct outbuf *begin_name(struct naming *naming, enum name_kind kind)
 {
 	naming->text.size = 0;
-	out_char(&naming->text, (char)kind);
+	out_char(&naming->text, (char)(naming->shape->folded ? NAME_USER : kind));
 	return &naming->text;
 }
 
 static u32 end_name(struct naming *naming, const char *dso)
 {
 	struct named_stacks *named = naming->named;
-	u32 id = intern(&named->name_ids, naming->text.data, naming->text.size);
-	const char *key = intern_data(&named->name_ids, id);
+	struct outbuf *text = &naming->text;
+	const char *key;
+	u32 id;
 
+	for (size_t i = 1; naming->shape->folded && i < text->size; i++)
+		text->data[i] = text->data[i] == ';' ? ':' : text->data[i];
+	id = intern(&named->name_ids, text->data, text->size);
+	key = intern_data(&named->name_ids, id);
 	if (id == named->names.count)
 		vec_push(&named->names,
 			 (struct stack_name){ key + 1, dso, (enum name_kind)key[0] });
@@ -125,8 +130,7 @@ static u32 name_entry(struct naming *naming, const struct hist_entry *entry, boo
 void named_stacks_add(struct named_stacks *stacks, const struct slice *slice, enum side side,
 		      const struct stack_shape *shape, u32 *ids)
 {
-	struct event_set events = session_events(profile_session(slice->profile));
-	bool of_calls = events.items[slice->event].type == &call_type;
+	bool of_calls = slice_event(slice)->type->has_results && !shape->folded;
 	struct naming naming = { .named = stacks, .slice = slice, .shape = shape };
 
 	vec_for_each(member, &slice->members) {

@@ -45,6 +45,7 @@ struct named_stacks {
 struct stack_shape {
 	struct key_list keys; /* their values come before the frames; the profile has them all */
 	bool reversed;        /* frames run from the innermost, not towards it */
+	bool folded; /* names are told apart by text alone and hold no ';'; a call adds no frame */
 };
 
 /* Unless it is NULL, @ids gets the stack id of each member of @slice. */
