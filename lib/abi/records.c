@@ -1,6 +1,8 @@
 /* The codec for every record but the sample. */
 #include "tpprof/abi/records.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <sys/mman.h>
 
 #include "tpprof/base/cursor.h"
@@ -137,6 +139,26 @@ bool mmap_decode(const struct record *record, struct mmap_record *mmap)
 	}
 	mmap->path = cursor_string(&cursor);
 	return !cursor.overrun;
+}
+
+bool mmap_parse_line(char *line, struct mmap_record *mmap)
+{
+	char permissions[5];
+	int path_at = 0;
+	u64 end;
+
+	line[strcspn(line, "\n")] = '\0';
+	if (sscanf(line, "%llx-%llx %4s %llx %x:%x %llu %n", &mmap->start, &end, permissions,
+		   &mmap->offset, &mmap->major, &mmap->minor, &mmap->inode, &path_at) != 7 ||
+	    strlen(line) > 2 * PATH_MAX)
+		return false;
+	mmap->length = end - mmap->start;
+	mmap->executable = permissions[2] == 'x';
+	mmap->protection =
+		(permissions[0] == 'r' ? PROT_READ : 0) | (permissions[1] == 'w' ? PROT_WRITE : 0);
+	mmap->flags = permissions[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
+	mmap->path = line[path_at] ? line + path_at : "//anon";
+	return true;
 }
 
 void mmap_encode(struct outbuf *out, const struct mmap_record *mmap,

@@ -3,9 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -176,27 +174,6 @@ static struct build_id build_id_of_mapping(struct snapshot *snapshot,
 	return snapshot->build_ids.items[index];
 }
 
-/* False for a line that does not map code. @mmap borrows from @line. */
-static bool parse_mapping(char *line, struct mmap_record *mmap)
-{
-	char permissions[5];
-	int path_at = 0;
-	u64 end;
-
-	line[strcspn(line, "\n")] = '\0';
-	if (sscanf(line, "%llx-%llx %4s %llx %x:%x %llu %n", &mmap->start, &end, permissions,
-		   &mmap->offset, &mmap->major, &mmap->minor, &mmap->inode, &path_at) != 7 ||
-	    permissions[2] != 'x' || strlen(line) > 2 * PATH_MAX)
-		return false;
-	mmap->length = end - mmap->start;
-	mmap->executable = true;
-	mmap->protection =
-		(permissions[0] == 'r' ? PROT_READ : 0) | (permissions[1] == 'w' ? PROT_WRITE : 0);
-	mmap->flags = permissions[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
-	mmap->path = line[path_at] ? line + path_at : "//anon";
-	return true;
-}
-
 /* Through a thread that is alive, since the first may have exited. */
 static void put_mappings(struct snapshot *snapshot, pid_t pid, pid_t tid)
 {
@@ -212,7 +189,7 @@ static void put_mappings(struct snapshot *snapshot, pid_t pid, pid_t tid)
 	while (file && getline(&line, &capacity, file) > 0) {
 		struct mmap_record mmap = { .pid = pid, .tid = pid };
 
-		if (!parse_mapping(line, &mmap))
+		if (!mmap_parse_line(line, &mmap) || !mmap.executable)
 			continue;
 		if (mmap.inode)
 			mmap.build_id = build_id_of_mapping(snapshot, &mmap);

@@ -262,6 +262,7 @@ static struct error *open_input(struct query *query)
 	pass->host = input->metadata->hostname;
 	pass->replay = replay_new(&(struct replay_setup){
 		.source = query->reading.source,
+		.path = input->can_reopen ? input->path : NULL,
 		.binaries = input->binaries,
 		.kernel = input->kernel,
 		.stacks = session->stacks,

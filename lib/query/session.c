@@ -37,6 +37,7 @@ static struct binaries *binaries_for(const struct source *source, const char *pa
 				known_and_equal(here->kernel_release, there->kernel_release),
 		.same_boot = known_and_equal(here->boot_id, there->boot_id),
 		.written = time_written(path),
+		.began = there->clock_realtime,
 		.kernel_release = there->kernel_release,
 		.notices = notices,
 	});

@@ -3,7 +3,9 @@
 
 #include "lib/replay/deferred.h"
 #include "lib/replay/tasks.h"
+#include "lib/replay/user_code.h"
 #include "tpprof/replay/replay.h"
+#include "tpprof/symbol/binary.h"
 #include "tpprof/unwind/unwind.h"
 
 /* mappings.c: from mmap records to binaries. */
@@ -13,6 +15,8 @@ struct mappings {
 	size_t listed_count;
 	struct kernel_map *kernel;
 	struct outbuf kernel_records;
+	struct user_code user_code;
+	struct outbuf replacement; /* for the current record */
 	u64 version;
 };
 
@@ -39,6 +43,9 @@ struct resolver {
 	struct arena addresses;
 	u64 serial;
 	struct address_memo *memos;
+	struct time_span
+		valid; /* the JIT code in what is remembered has its names at these times */
+	u64 jit_version;
 	VEC(u64) key;
 	struct draft_stack draft;
 };
@@ -73,12 +80,22 @@ struct replay {
 	u64 lost_in_rings, lost_by_counters, lost_by_hardware;
 };
 
+/* An address in the mapping, less @bias, is its offset in the binary. */
+struct binary *mappings_binary(struct replay *replay, const struct mmap_record *mmap, u64 *bias);
 void mappings_reach(struct replay *replay, const struct mmap_record *mmap);
 void mappings_apply(struct replay *replay, const struct record *record,
 		    const struct mmap_record *mmap);
 /* In the kernel, or in the current record's process. */
 const struct mapping *mappings_find(struct replay *replay, u64 address, bool kernel);
+/* Has the recording carry the name of @address. */
+void mappings_note(struct replay *replay, u64 address, bool kernel);
 void mappings_release(struct mappings *mappings);
+
+/* jit_names.c: these two are for an @address in the current process's mapping of a JIT binary. */
+struct binary *jit_names_locate(struct replay *replay, struct binary *mapped, u64 address);
+void jit_names_note(struct replay *replay, struct binary *mapped, u64 address);
+/* After each batch from the source. */
+void jit_names_catch_up(struct replay *replay);
 
 void chains_init(struct replay *replay);
 void chains_release(struct chains *chains);

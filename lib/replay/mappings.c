@@ -64,27 +64,33 @@ static void add_listed_id(struct replay *replay, struct binary_id *id, const cha
 		id->build_id = mappings->listed_ids.items[index];
 }
 
+struct binary *mappings_binary(struct replay *replay, const struct mmap_record *mmap, u64 *bias)
+{
+	struct binary_id id;
+
+	*bias = binary_id_from_mmap(mmap, &id);
+	add_listed_id(replay, &id, mmap->path);
+	return binaries_get(replay->setup.binaries, &id);
+}
+
 static struct mapping mapping_of(struct replay *replay, const struct mmap_record *mmap)
 {
 	struct mapping mapping = { .start = mmap->start };
-	struct binary_id id;
 
 	if (__builtin_add_overflow(mmap->start, mmap->length, &mapping.end))
 		mapping.end = UINT64_MAX;
-	mapping.bias = binary_id_from_mmap(mmap, &id);
-	add_listed_id(replay, &id, mmap->path);
-	mapping.binary = binaries_get(replay->setup.binaries, &id);
+	mapping.binary = mappings_binary(replay, mmap, &mapping.bias);
 	return mapping;
 }
 
 void mappings_reach(struct replay *replay, const struct mmap_record *mmap)
 {
-	struct mapping mapping;
-
 	if (!mmap->executable || mmap->kernel)
 		return;
-	mapping = mapping_of(replay, mmap);
-	binary_reach(mapping.binary, mmap->pid, mapping.start, mapping.end);
+	if (is_jitdump_mapping(mmap))
+		binaries_add_jitdump(replay->setup.binaries, mmap, true);
+	else
+		user_code_reach(replay, mmap);
 }
 
 static void map_into_kernel(struct replay *replay, struct mapping mapping)
@@ -98,27 +104,64 @@ static void map_into_kernel(struct replay *replay, struct mapping mapping)
 	replay_forget_stacks(replay);
 }
 
+/* The recorder stores the current record, and so keeps what only the live process could show. */
+static void replace_record(struct replay *replay, const struct mmap_record *mmap)
+{
+	struct outbuf *out = &replay->mappings.replacement;
+	struct replay_record *current = &replay->current;
+
+	out->size = 0;
+	mmap_encode(out, mmap, &current->event->attr, &current->sample.id);
+	current->header = (const struct record *)out->data;
+}
+
+/* tpprof's own files need no second look: the recorder has stored what it found. */
+static void look_into(struct replay *replay, const struct space *space, struct mmap_record *mmap)
+{
+	const struct event_desc *event = replay->current.event;
+	bool live = replay->setup.source->live;
+
+	if (!event || (!live && replay->metadata->format_version))
+		return;
+	if (is_jitdump_mapping(mmap)) {
+		if (!live)
+			binaries_add_jitdump(replay->setup.binaries, mmap,
+					     event->attr.use_clockid &&
+						     event->attr.clockid == CLOCK_MONOTONIC);
+	} else if (!user_code_is_as_named(replay, space, mmap) && live) {
+		replace_record(replay, mmap);
+	}
+}
+
+static void map_into_process(struct replay *replay, struct mmap_record mmap)
+{
+	struct process *process = tasks_thread(&replay->tasks, mmap.pid, mmap.tid)->process;
+	struct mapping mapping;
+	enum binary_kind kind;
+
+	look_into(replay, process->space, &mmap);
+	mapping = mapping_of(replay, &mmap);
+	if (mapping.start == mapping.end)
+		return;
+	space_map(&process->space, mapping, ++replay->mappings.version);
+	kind = binary_identity(mapping.binary)->kind;
+	process->space->has_jit_code |= kind == BINARY_JIT;
+	if (kind == BINARY_VDSO)
+		process->compat = replay->metadata->long_size != 4 && mapping.start <= UINT32_MAX;
+}
+
 void mappings_apply(struct replay *replay, const struct record *record,
 		    const struct mmap_record *mmap)
 {
-	struct process *process;
-	struct mapping mapping;
-
 	if (!mmap->executable ||
 	    (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_GUEST_KERNEL)
 		return;
-	mapping = mapping_of(replay, mmap);
 	if (mmap->kernel) {
 		out_bytes(&replay->mappings.kernel_records, record, record->size);
-		map_into_kernel(replay, mapping);
-		return;
+		map_into_kernel(replay, mapping_of(replay, mmap));
+	} else if (mmap->length) {
+		map_into_process(replay, *mmap);
 	}
-	if (mapping.start == mapping.end)
-		return;
-	process = tasks_thread(&replay->tasks, mmap->pid, mmap->tid)->process;
-	space_map(&process->space, mapping, ++replay->mappings.version);
-	if (binary_identity(mapping.binary)->kind == BINARY_VDSO)
-		process->compat = replay->metadata->long_size != 4 && mapping.start <= UINT32_MAX;
 }
 
 const struct mapping *mappings_find(struct replay *replay, u64 address, bool kernel)
@@ -133,9 +176,22 @@ bool replay_locate(struct replay *replay, u64 address, bool kernel, struct locat
 	const struct mapping *mapping = mappings_find(replay, address, kernel);
 
 	*location = (struct location){ .kernel = kernel };
-	if (mapping)
-		*location = (struct location){ mapping->binary, address - mapping->bias, kernel };
-	return mapping;
+	if (!mapping)
+		return false;
+	*location = (struct location){ mapping->binary, address - mapping->bias, kernel };
+	if (binary_identity(mapping->binary)->kind == BINARY_JIT)
+		location->binary = jit_names_locate(replay, mapping->binary, address);
+	return true;
+}
+
+void mappings_note(struct replay *replay, u64 address, bool kernel)
+{
+	const struct mapping *mapping = mappings_find(replay, address, kernel);
+
+	if (mapping && binary_identity(mapping->binary)->kind == BINARY_JIT)
+		jit_names_note(replay, mapping->binary, address);
+	else if (mapping)
+		binary_note(mapping->binary, address - mapping->bias);
 }
 
 void mappings_release(struct mappings *mappings)
@@ -143,4 +199,6 @@ void mappings_release(struct mappings *mappings)
 	intern_release(&mappings->listed_paths);
 	vec_release(&mappings->listed_ids);
 	out_release(&mappings->kernel_records);
+	out_release(&mappings->replacement);
+	user_code_release(&mappings->user_code);
 }

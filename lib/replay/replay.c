@@ -128,6 +128,9 @@ static bool apply(struct replay *replay, const struct record *record)
 			return false;
 		count_lost(replay, record, lost);
 		return true;
+	case RECORD_STARTED:
+		replay->mappings.user_code.has_started = true;
+		return true;
 	case PERF_RECORD_THROTTLE:
 		replay->totals.throttled++;
 		return true;
@@ -247,12 +250,12 @@ static bool step_to_record(struct replay *replay)
 				return false;
 			advance_clock(replay, next);
 		}
+		replay->current.header = next->record;
+		replay->current.event = next->event;
 		outcome = next->record->type == PERF_RECORD_SAMPLE
 				  ? prepare_sample(replay, next, !was_held)
 				  : prepare_record(replay, next, !was_held);
 		if (likely(outcome == OUTCOME_READY)) {
-			replay->current.header = next->record;
-			replay->current.event = next->event;
 			replay->chains.is_current = false;
 			describe_thread(replay);
 			return true;
@@ -272,10 +275,13 @@ struct error *replay_next(struct replay *replay, const struct replay_record **re
 {
 	*record = &replay->current;
 	if (unlikely(replay->must_fill)) {
-		struct error *error = order_fill(replay->order);
+		struct error *error;
 
+		binaries_set_replayed(replay->setup.binaries, replay->totals.last_time);
+		error = order_fill(replay->order);
 		if (error)
 			return error;
+		jit_names_catch_up(replay);
 		replay->must_fill = false;
 	}
 	if (unlikely(++replay->steps_since_pause > STEPS_BETWEEN_PAUSES)) {

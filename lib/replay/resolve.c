@@ -7,6 +7,7 @@
 
 #define CHAIN_CACHE_BYTES (8 * MIB)
 #define MEMO_BITS 14
+#define VERSION_BITS 40
 #define KERNEL_SPACE UINT64_MAX
 
 struct address_memo {
@@ -27,6 +28,7 @@ void replay_forget_stacks(struct replay *replay)
 	forget_chains(&replay->resolver);
 	free(replay->resolver.memos);
 	replay->resolver.memos = NULL;
+	replay->resolver.valid = ALL_TIME;
 }
 
 void resolver_release(struct resolver *resolver)
@@ -43,7 +45,11 @@ static u64 user_space(const struct replay *replay)
 {
 	const struct space *space = replay->thread ? replay->thread->process->space : NULL;
 
-	return space ? space->version + 1 : 1;
+	if (!space)
+		return 1;
+	/* A child shares its parent's mappings, but not the code that either of them makes. */
+	return space->version + 1 +
+	       (space->has_jit_code ? (u64)(u32)replay->thread->process->pid << VERSION_BITS : 0);
 }
 
 static u64 context_of_ip(const struct sample_record *sample)
@@ -61,7 +67,8 @@ static u64 context_of_ip(const struct sample_record *sample)
 /* Without a stack table, as in the recorder, a new address is noted for its name instead. */
 static u32 locate(struct replay *replay, u64 address, u64 context)
 {
-	bool kernel = context == PERF_CONTEXT_KERNEL;
+	bool kernel = context == PERF_CONTEXT_KERNEL,
+	     is_mapped = kernel || context == PERF_CONTEXT_USER;
 	u64 space = kernel ? KERNEL_SPACE : context == PERF_CONTEXT_USER ? user_space(replay) : 1;
 	struct address_memo *memo =
 		&replay->resolver
@@ -71,12 +78,14 @@ static u32 locate(struct replay *replay, u64 address, u64 context)
 	if (memo->address == address && memo->space == space)
 		return memo->location;
 	*memo = (struct address_memo){ address, space, 0 };
-	if (kernel || context == PERF_CONTEXT_USER)
+	if (!replay->setup.stacks) {
+		if (is_mapped)
+			mappings_note(replay, address, kernel);
+		return 0;
+	}
+	if (is_mapped)
 		replay_locate(replay, address, kernel, &location);
-	if (replay->setup.stacks)
-		memo->location = stacks_add_location(replay->setup.stacks, &location);
-	else if (location.binary)
-		binary_note(location.binary, location.offset);
+	memo->location = stacks_add_location(replay->setup.stacks, &location);
 	return memo->location;
 }
 
@@ -141,8 +150,11 @@ const struct resolved_stack *replay_stack(struct replay *replay)
 	struct resolver *resolver = &replay->resolver;
 	u64 alone[2];
 	struct callchain chain = chain_or_ip(replay, alone);
+	u64 time = replay->current.sample.id.time;
 	u32 id;
 
+	if (unlikely(time < resolver->valid.from || time >= resolver->valid.until))
+		replay_forget_stacks(replay);
 	if (unlikely(resolver->chains.bytes.total > CHAIN_CACHE_BYTES))
 		forget_chains(resolver);
 	vec_reserve(&resolver->key, (size_t)chain.length + 1);

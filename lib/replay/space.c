@@ -41,6 +41,7 @@ static struct space *own(struct space *shared)
 		return shared;
 	copy = mem_new(struct space);
 	copy->users = 1;
+	copy->has_jit_code = shared && shared->has_jit_code;
 	rehouse(copy, shared);
 	space_drop(shared);
 	return copy;
@@ -106,12 +107,16 @@ void space_map(struct space **space_pointer, struct mapping mapping, u64 version
 	space->version = version;
 }
 
-const struct mapping *space_find(const struct space *space, u64 address)
+const struct mapping *space_next(const struct space *space, u64 address)
 {
 	size_t index = space ? first_ending_after(space, address) : 0;
 
-	if (!space || index == space->mappings.count ||
-	    space->mappings.items[index].start > address)
-		return NULL;
-	return &space->mappings.items[index];
+	return space && index < space->mappings.count ? &space->mappings.items[index] : NULL;
+}
+
+const struct mapping *space_find(const struct space *space, u64 address)
+{
+	const struct mapping *next = space_next(space, address);
+
+	return next && next->start <= address ? next : NULL;
 }

@@ -12,6 +12,7 @@ struct mapping {
 /* Shared by a parent and its children until one of them maps something. NULL is an empty one. */
 struct space {
 	u32 users;
+	bool has_jit_code;
 	u64 version; /* unique to this set of mappings, for caches */
 	struct {
 		struct mapping *items;
@@ -26,4 +27,6 @@ void space_drop(struct space *space);
 
 /* Replaces whatever it overlaps. */
 void space_map(struct space **space, struct mapping mapping, u64 version);
+/* The mapping that holds @address, or else the first above it; or NULL. */
+const struct mapping *space_next(const struct space *space, u64 address);
 const struct mapping *space_find(const struct space *space, u64 address);

@@ -101,6 +101,7 @@ void tasks_fork(struct tasks *tasks, const struct task_record *fork)
 		process = add_process(tasks, fork->pid);
 		process->space = space_share(parent->process->space);
 		process->compat = parent->process->compat;
+		process->forked = fork->time;
 	}
 	add_thread(tasks, process, fork->tid,
 		   *parent->comm == ':' ? name_for_stranger(tasks, fork->tid) : parent->comm);

@@ -12,6 +12,7 @@ struct process {
 	s32 pid;
 	u32 threads;
 	bool compat; /* going by where its vDSO is */
+	u64 forked;  /* when; or 0 */
 	struct space *space;
 };
 

@@ -2,14 +2,17 @@
 #include <sys/resource.h>
 
 #include "debuginfod.h"
+#include "jit.h"
 #include "kallsyms.h"
-#include "lines.h"
-#include "state.h"
-#include "tpprof/symbol/elf.h"
 
 #define DESCRIPTORS_MAX 128
 /* A recording from elsewhere has a problem with every binary, and they would bury the report. */
 #define PROBLEMS_TOLD_MAX 5
+
+static const struct binary_ops *const ops_by_kind[] = {
+	[BINARY_FILE] = &file_ops,     [BINARY_VDSO] = &vdso_ops, [BINARY_KERNEL] = &kernel_ops,
+	[BINARY_MODULE] = &module_ops, [BINARY_JIT] = &jit_ops,
+};
 
 static const char *keep_string(struct binaries *binaries, const char *text)
 {
@@ -76,6 +79,7 @@ struct binary *binaries_get(struct binaries *binaries, const struct binary_id *i
 	if (index < binaries->all.count)
 		return binaries->all.items[index];
 	binary = mem_new(struct binary);
+	binary->ops = ops_by_kind[id->kind];
 	binary->owner = binaries;
 	binary->index = index;
 	binary->id = *id;
@@ -100,7 +104,25 @@ const char *binary_short_name(const struct binary *binary)
 	return binary->short_name;
 }
 
-static const char *describe(struct binaries *binaries, const struct error *error)
+void binary_reach(struct binary *binary, s32 pid, u64 start, u64 end)
+{
+	if (binary->owner->options.live && binary->ops->reach)
+		binary->ops->reach(binary, pid, start, end);
+}
+
+void binaries_set_replayed(struct binaries *binaries, u64 time)
+{
+	binaries->replayed_until = time;
+}
+
+u64 binaries_catch_up(struct binaries *binaries, u64 time)
+{
+	if (time >= binaries->last_jit_look)
+		jits_look(binaries);
+	return binaries->jit_version;
+}
+
+const char *binaries_word(struct binaries *binaries, const struct error *error)
 {
 	char *text =
 		mem_printf("%s%s%s", error->cause, error->remedy ? "; " : "", error->remedy ?: "");
@@ -112,7 +134,7 @@ static const char *describe(struct binaries *binaries, const struct error *error
 
 const char *binaries_describe(struct binaries *binaries, struct error *error)
 {
-	const char *text = describe(binaries, error);
+	const char *text = binaries_word(binaries, error);
 
 	error_free(error);
 	return text;
@@ -149,51 +171,16 @@ struct place *binary_place(struct binary *binary, u64 offset)
 	return slot->pointer;
 }
 
-static bool look_up_symbol(struct binary *binary, struct place *place, struct symbol *symbol)
-{
-	if (binary->id.kind == BINARY_JIT)
-		return jit_find_symbol(binary, place->offset, symbol);
-	if (binary->id.kind == BINARY_KERNEL || binary->id.kind == BINARY_MODULE)
-		return kernel_find_symbol(binary, place->offset, symbol);
-	if (!elf_find_address(binary, place) || !elf_find_symbol(binary, place->address, symbol))
-		return false;
-	symbol->start += place->offset - place->address;
-	return true;
-}
-
 void place_find_symbol(struct binary *binary, struct place *place)
 {
-	struct symbol symbol;
-
-	if (place->has_symbol)
-		return;
-	if (look_up_symbol(binary, place, &symbol))
-		place->symbol = symbol;
-	/* A live JIT map can still name the address, or name it anew. */
-	place->has_symbol = binary->id.kind != BINARY_JIT || !binary->owner->options.live;
+	if (!place->has_symbol)
+		binary->ops->find_symbol(binary, place);
 }
 
 void place_find_frames(struct binary *binary, struct place *place)
 {
-	struct source_frame *frames;
-	const struct error *problem = NULL;
-	struct lines *lines;
-	size_t count;
-
-	if (place->has_frames)
-		return;
-	place->has_frames = true;
-	lines = elf_lines(binary);
-	if (!lines || !elf_find_address(binary, place))
-		return;
-	count = lines_find(lines, place->address, &frames, &problem);
-	place->frames_problem = problem ? describe(binary->owner, problem) : NULL;
-	if (!count)
-		return;
-	place_find_symbol(binary, place);
-	frames[count - 1].function = place->symbol.name;
-	place->frames = arena_copy(&binary->owner->arena, frames, count * sizeof(*frames));
-	place->frame_count = (u32)count;
+	if (!place->has_frames && binary->ops->find_frames)
+		binary->ops->find_frames(binary, place);
 }
 
 bool binary_symbol_quietly(struct binary *binary, u64 offset, struct symbol *symbol)
@@ -241,34 +228,13 @@ size_t binary_source(struct binary *binary, u64 offset, const struct source_fram
 	return place->frame_count;
 }
 
-static struct error *explain_missing_source(struct binary *binary)
-{
-	const char *problem = binary->elf.debug_problem ?: binary->elf.image_problem;
-
-	if (binary->id.kind == BINARY_JIT)
-		return error_new("a JIT map has names but no source lines");
-	if (binary->id.kind == BINARY_MODULE)
-		return error_new("source lines are not read for kernel modules");
-	if (elf_lines(binary))
-		return error_remedy(
-			error_new("%s has no line numbers for this function", binary->short_name),
-			"compile its source file with -g");
-	if (binary->id.kind == BINARY_KERNEL)
-		return error_remedy(error_new("no vmlinux with this kernel's build id was found"),
-				    "install the kernel's debug package, or use --debuginfod");
-	if (problem)
-		return error_new("%s", problem);
-	return error_remedy(error_new("%s has no debug information", binary->id.path),
-			    "compile it with -g, install its debug package, or use --debuginfod");
-}
-
 struct error *binary_function_source(struct binary *binary, u64 offset, size_t depth,
 				     struct source_frame *function)
 {
 	const struct source_frame *frames;
 
 	if (depth >= binary_source(binary, offset, &frames) || !frames[depth].file)
-		return explain_missing_source(binary);
+		return binary->ops->explain_no_source(binary);
 	*function = frames[depth];
 	/* A first line below the current one is in another file, which the body includes. */
 	if (function->first_line && (!function->line || function->first_line < function->line))

@@ -47,17 +47,19 @@ struct symbol_table *elf_table(struct binary *binary)
 	return &files->table;
 }
 
-bool elf_find_address(struct binary *binary, struct place *place)
+bool elf_find_address(struct binary *binary, u64 offset, u64 *address)
 {
-	if (place->has_address)
-		return true;
-	if (binary->id.kind == BINARY_KERNEL)
-		place->has_address = kernel_find_address(binary, place->offset, &place->address);
-	else if (binary_image(binary))
+	if (binary_image(binary))
+		return image_address(binary->elf.image, offset, address);
+	binary_set_problem(binary, binary->elf.image_problem);
+	return false;
+}
+
+static bool place_find_address(struct binary *binary, struct place *place)
+{
+	if (!place->has_address)
 		place->has_address =
-			image_address(binary->elf.image, place->offset, &place->address);
-	else
-		binary_set_problem(binary, binary->elf.image_problem);
+			binary->ops->find_address(binary, place->offset, &place->address);
 	return place->has_address;
 }
 
@@ -96,6 +98,14 @@ bool elf_find_symbol(struct binary *binary, u64 address, struct symbol *symbol)
 	return true;
 }
 
+void elf_find_place_symbol(struct binary *binary, struct place *place)
+{
+	place->has_symbol = true;
+	if (place_find_address(binary, place) &&
+	    elf_find_symbol(binary, place->address, &place->symbol))
+		place->symbol.start += place->offset - place->address;
+}
+
 static struct image *image_with_debug(struct binary *binary, const char *section)
 {
 	struct image *image = binary_image(binary);
@@ -108,9 +118,6 @@ static struct image *image_with_debug(struct binary *binary, const char *section
 
 struct image *elf_dwarf_image(struct binary *binary)
 {
-	/* A module's DWARF means nothing until it is relocated. */
-	if (binary->id.kind == BINARY_JIT || binary->id.kind == BINARY_MODULE)
-		return NULL;
 	return image_with_debug(binary, "info");
 }
 
@@ -146,6 +153,40 @@ struct lines *elf_lines(struct binary *binary)
 	if (files->shared_debug && !image_usable(files->shared_debug))
 		return NULL;
 	return image_usable(files->lines_image) ? files->lines : NULL;
+}
+
+void elf_find_place_frames(struct binary *binary, struct place *place)
+{
+	struct lines *lines = elf_lines(binary);
+	const struct error *problem = NULL;
+	struct source_frame *frames;
+	size_t count;
+
+	place->has_frames = true;
+	if (!lines || !place_find_address(binary, place))
+		return;
+	count = lines_find(lines, place->address, &frames, &problem);
+	place->frames_problem = problem ? binaries_word(binary->owner, problem) : NULL;
+	if (!count)
+		return;
+	place_find_symbol(binary, place);
+	frames[count - 1].function = place->symbol.name;
+	place->frames = arena_copy(&binary->owner->arena, frames, count * sizeof(*frames));
+	place->frame_count = (u32)count;
+}
+
+struct error *elf_explain_no_source(struct binary *binary)
+{
+	const char *problem = binary->elf.debug_problem ?: binary->elf.image_problem;
+
+	if (elf_lines(binary))
+		return error_remedy(
+			error_new("%s has no line numbers for this function", binary->short_name),
+			"compile its source file with -g");
+	if (problem)
+		return error_new("%s", problem);
+	return error_remedy(error_new("%s has no debug information", binary->id.path),
+			    "compile it with -g, install its debug package, or use --debuginfod");
 }
 
 void elf_files_release(struct elf_files *files)
@@ -204,3 +245,12 @@ bool binary_address(struct binary *binary, u64 offset, u64 *address)
 
 	return image && image_address(image, offset, address);
 }
+
+const struct binary_ops file_ops = {
+	.reach = reach_file,
+	.find_symbol = elf_find_place_symbol,
+	.find_frames = elf_find_place_frames,
+	.find_address = elf_find_address,
+	.explain_no_source = elf_explain_no_source,
+	.note = place_queue,
+};

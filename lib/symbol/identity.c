@@ -3,7 +3,6 @@
 #include "tpprof/base/words.h"
 
 #define DEFAULT_ANCHOR "_text"
-#define DELETED " (deleted)"
 
 /* The kernel's names for memory that has no file of its own. */
 static bool is_anonymous(const struct mmap_record *mmap)
@@ -84,13 +83,15 @@ void identity_key(const struct binary_id *id, struct outbuf *key)
 		break;
 	case BINARY_JIT:
 		put_u32(key, (u32)id->pid);
+		put_u64(key, id->generation);
 		break;
 	}
 }
 
 char *path_before_deletion(const char *path)
 {
-	return mem_strndup(path, strlen(path) - (ends_with(path, DELETED) ? strlen(DELETED) : 0));
+	return mem_strndup(
+		path, strlen(path) - (ends_with(path, DELETED_MARK) ? strlen(DELETED_MARK) : 0));
 }
 
 /* "/lib/modules/6.1/snd-pcm.ko.xz" is "[snd_pcm]". */

@@ -166,14 +166,10 @@ static bool find_in_kallsyms(struct binary *binary, const char *module, u64 offs
 	return true;
 }
 
-bool kernel_find_address(struct binary *binary, u64 offset, u64 *address)
+static bool kernel_find_address(struct binary *binary, u64 offset, u64 *address)
 {
 	struct kernel_link *link = &binary->kernel;
 
-	if (binary->id.kind == BINARY_MODULE) {
-		*address = offset;
-		return true;
-	}
 	if (!link->anchor_tried && binary->id.address) {
 		const struct table_symbol *anchor =
 			table_find_name(elf_table(binary), binary->id.anchor);
@@ -185,11 +181,18 @@ bool kernel_find_address(struct binary *binary, u64 offset, u64 *address)
 	return link->anchor_in_vmlinux;
 }
 
+static bool module_find_address(UNUSED struct binary *binary, u64 offset, u64 *address)
+{
+	*address = offset;
+	return true;
+}
+
 static bool find_in_elf(struct binary *binary, u64 offset, struct symbol *symbol)
 {
 	u64 address;
 
-	if (!elf_table(binary)->symbols.count || !kernel_find_address(binary, offset, &address)) {
+	if (!elf_table(binary)->symbols.count ||
+	    !binary->ops->find_address(binary, offset, &address)) {
 		binary_set_problem(binary, binary->elf.debug_problem ?: binary->kernel.problem);
 		return false;
 	}
@@ -199,19 +202,47 @@ static bool find_in_elf(struct binary *binary, u64 offset, struct symbol *symbol
 	return true;
 }
 
-bool kernel_find_symbol(struct binary *binary, u64 offset, struct symbol *symbol)
+static void kernel_find_symbol(struct binary *binary, struct place *place)
 {
 	char *module = module_of(binary);
-	bool found;
 
+	place->has_symbol = true;
 	if (!binary->kernel.tried) {
 		binary->kernel.tried = true;
 		link_kallsyms(binary, module);
 	}
 	if (binary->kernel.kallsyms)
-		found = find_in_kallsyms(binary, module, offset, symbol);
+		find_in_kallsyms(binary, module, place->offset, &place->symbol);
 	else
-		found = find_in_elf(binary, offset, symbol);
+		find_in_elf(binary, place->offset, &place->symbol);
 	free(module);
-	return found;
 }
+
+static struct error *kernel_explain_no_source(struct binary *binary)
+{
+	if (elf_lines(binary))
+		return elf_explain_no_source(binary);
+	return error_remedy(error_new("no vmlinux with this kernel's build id was found"),
+			    "install the kernel's debug package, or use --debuginfod");
+}
+
+/* A module's DWARF means nothing until it is relocated. */
+static struct error *module_explain_no_source(UNUSED struct binary *binary)
+{
+	return error_new("source lines are not read for kernel modules");
+}
+
+const struct binary_ops kernel_ops = {
+	.find_symbol = kernel_find_symbol,
+	.find_frames = elf_find_place_frames,
+	.find_address = kernel_find_address,
+	.explain_no_source = kernel_explain_no_source,
+	.note = place_queue,
+};
+
+const struct binary_ops module_ops = {
+	.find_symbol = kernel_find_symbol,
+	.find_address = module_find_address,
+	.explain_no_source = module_explain_no_source,
+	.note = place_queue,
+};

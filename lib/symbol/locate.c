@@ -10,6 +10,7 @@
 #include "debuginfod.h"
 #include "state.h"
 #include "tpprof/base/file.h"
+#include "tpprof/base/units.h"
 #include "tpprof/base/words.h"
 
 /* Small programs outside the system's directories are the ones that get overwritten in place. */
@@ -57,22 +58,25 @@ static bool is_recorded_inode(const struct binary *binary, int fd, const struct 
 	       (u32)generation == (u32)id->generation;
 }
 
-static bool is_after_recording(const struct binaries_options *options, struct timespec time)
+/* Its recorder may have read a file that was overwritten before the end, so there the start counts.
+ */
+static bool is_after_recording(const struct binary *binary, struct timespec time)
 {
-	const struct timespec *recording = &options->written;
+	const struct binaries_options *options = &binary->owner->options;
+	u64 moment = nanoseconds_of(options->written);
 
-	return recording->tv_sec && (COMPARE(time.tv_sec, recording->tv_sec)
-					     ?: COMPARE(time.tv_nsec, recording->tv_nsec)) > 0;
+	if (binary->carried && options->began)
+		moment = options->began;
+	return moment && nanoseconds_of(time) > moment;
 }
 
 /*
  * By the time of any change, since cp -p and tar set the time of modification back. But a new link
  * is a change too, and every perf record links the binaries that it saw into its cache.
  */
-static bool was_touched(const struct binaries_options *options, const struct stat *status)
+static bool was_touched(const struct binary *binary, const struct stat *status)
 {
-	return is_after_recording(options,
-				  status->st_nlink > 1 ? status->st_mtim : status->st_ctim);
+	return is_after_recording(binary, status->st_nlink > 1 ? status->st_mtim : status->st_ctim);
 }
 
 static struct error *check_identity(const struct binary *binary, int fd, const struct image *image)
@@ -94,18 +98,18 @@ static struct error *check_identity(const struct binary *binary, int fd, const s
 		return error_new("%s is not the file that was recorded (it has been replaced, and "
 				 "the recording has no build id for it)",
 				 image->path);
-	if (was_touched(options, &image->status))
+	if (was_touched(binary, &image->status))
 		return error_new("%s may not be the file that was recorded (it has been touched "
 				 "since, and the recording has no build id for it; --symfs / takes "
 				 "it on trust)",
 				 image->path);
-	if (is_after_recording(options, image->status.st_ctim))
+	if (is_after_recording(binary, image->status.st_ctim))
 		notices_add(
 			options->notices,
 			"some binaries without a recorded build id seem only to have gained a link "
 			"since, as from perf's cache; their names are wrong if cp -p overwrote "
 			"them");
-	if (!options->live && !options->written.tv_sec)
+	if (!options->live && !options->written.tv_sec && !binary->carried)
 		notices_add(
 			options->notices,
 			"the stream has no build id for some binaries, so their names are wrong "
@@ -130,6 +134,20 @@ void binary_adopt_image(struct binary *binary, struct image *image)
 	binary->build_id = image->build_id;
 }
 
+/* A JIT may map a file of a terabyte, so this is found out without mapping it. */
+static bool is_of_another_format(struct binary *binary, int fd)
+{
+	char magic[SELFMAG] = { 0 };
+	struct stat status;
+
+	if (pread(fd, magic, sizeof(magic), 0) < 0 || !memcmp(magic, ELFMAG, SELFMAG) ||
+	    !binary->id.inode || fstat(fd, &status) || !is_recorded_inode(binary, fd, &status))
+		return false;
+	binary->elf.is_not_elf = true;
+	binary->elf.is_for_windows = !memcmp(magic, "MZ", 2);
+	return true;
+}
+
 struct error *binary_adopt_file(struct binary *binary, int fd, const char *path)
 {
 	struct binaries *binaries = binary->owner;
@@ -140,6 +158,10 @@ struct error *binary_adopt_file(struct binary *binary, int fd, const char *path)
 		return error_new("%s is not a regular file", path);
 	if (fd < 0)
 		return error_errno(-fd, "cannot open %s", path);
+	if (is_of_another_format(binary, fd)) {
+		close(fd);
+		return error_new("%s is not an ELF file", path);
+	}
 	error = image_open(fd, path, should_copy(binaries, fd, path), &image)
 			?: check_identity(binary, fd, image);
 	if (error) {
@@ -214,11 +236,11 @@ static struct error *check_provable(const struct binary *binary)
 
 	if (binary->build_id.size || (options->symfs && binary->id.kind != BINARY_VDSO))
 		return NULL;
-	if (options->same_machine && (!binary->carried || binary->id.kind == BINARY_VDSO))
+	if (options->same_machine)
 		return NULL;
-	return error_new("%s was recorded %swithout a build id, so no file here can be trusted to "
-			 "be the same",
-			 binary->id.path, options->same_machine ? "" : "on another machine ");
+	return error_new("%s was recorded on another machine without a build id, so no file here "
+			 "can be trusted to be the same",
+			 binary->id.path);
 }
 
 static struct error *open_vdso(struct binary *binary)

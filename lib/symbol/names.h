@@ -9,8 +9,9 @@ enum {
 	ENTRY_SYMBOL = 1 << 1,
 	ENTRY_ADDRESS = 1 << 2,
 	ENTRY_FRAMES = 1 << 3,
-	ENTRY_FRAMES_LEFT = 1 << 4, /* in debug information that the recorder did not read */
-	ENTRY_KNOWN_FLAGS = (1 << 5) - 1,
+	ENTRY_FRAMES_LEFT = 1 << 4,  /* in debug information that the recorder did not read */
+	ENTRY_JIT_FUNCTION = 1 << 5, /* not an address but a whole function; no other flag is set */
+	ENTRY_KNOWN_FLAGS = (1 << 6) - 1,
 };
 
 /* A string is a number: one of these, or STRING_FIRST_INDEX plus the index of an earlier one. */

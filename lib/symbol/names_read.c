@@ -1,8 +1,8 @@
 /* Reads the names that a recording carries. */
 #include "demangle.h"
+#include "jit.h"
 #include "lines.h"
 #include "names.h"
-#include "state.h"
 
 struct names_reader {
 	struct binaries *binaries;
@@ -119,18 +119,89 @@ static void take_entry(struct names_reader *reader, struct binary *binary, u64 f
 	*place = entry;
 }
 
-bool binaries_read_names(struct binaries *binaries, const struct record *record)
+static void take_jit_lines(struct names_reader *reader, struct jit_function *function,
+			   struct arena *arena)
+{
+	struct cursor *cursor = &reader->cursor;
+	u32 count = (u32)take_bounded(cursor, cursor->left);
+	struct jit_line *lines = count && arena ? arena_alloc(arena, count * sizeof(*lines)) : NULL;
+
+	for (u32 i = 0; i < count; i++) {
+		struct jit_line line = { .offset = (u32)cursor_leb128(cursor) };
+
+		line.line = (u32)cursor_leb128(cursor);
+		line.file = take_name(reader);
+		if (lines)
+			lines[i] = line;
+	}
+	function->lines = lines;
+	function->line_count = count;
+}
+
+/* A recording may be read more than once, and then its functions are known already. */
+static void take_jit_function(struct names_reader *reader, struct binary *binary)
+{
+	struct jit_process *jit = jit_of(binary);
+	struct cursor *cursor = &reader->cursor;
+	struct jit_function function = { .start = cursor_leb128(cursor) };
+	struct jit_arrival *arrival = &function.arrival;
+	size_t first = jit->code.functions.count;
+	bool is_new;
+
+	function.size = cursor_leb128(cursor);
+	function.serial = (u32)cursor_leb128(cursor);
+	arrival->timing = (enum jit_timing)take_bounded(cursor, JIT_TIMING_COUNT - 1);
+	arrival->from = cursor_leb128(cursor);
+	arrival->written = arrival->from + cursor_leb128(cursor);
+	arrival->until = arrival->written + cursor_leb128(cursor);
+	function.name = take_name(reader);
+	is_new = !map_find(&jit->carried, function.serial);
+	take_jit_lines(reader, &function, is_new ? &jit->code.arena : NULL);
+	if (cursor->overrun || !is_new)
+		return;
+	map_insert(&jit->carried, function.serial);
+	jit_code_add(&jit->code, &function);
+	jit_functions_added(binary, first);
+}
+
+static bool read_names(struct binaries *binaries, const struct record *record, bool only_jit)
 {
 	struct names_reader reader = { binaries, .cursor = cursor_over(record, record->size) };
-	struct cursor *cursor = &reader.cursor;
+	struct cursor *cursor = &reader.cursor, kind;
 	struct binary *binary = NULL;
 	u64 flags;
 
 	cursor_bytes(cursor, sizeof(*record) + sizeof(u64));
-	if (cursor_leb128(cursor) == NAMES_VERSION)
+	if (cursor_leb128(cursor) != NAMES_VERSION)
+		return false;
+	kind = *cursor;
+	if (!only_jit || cursor_leb128(&kind) == BINARY_JIT)
 		binary = take_head(&reader);
-	while (binary && cursor->left && (flags = take_bounded(cursor, ENTRY_KNOWN_FLAGS)))
-		take_entry(&reader, binary, flags);
+	while (binary && cursor->left && (flags = take_bounded(cursor, ENTRY_KNOWN_FLAGS))) {
+		if (flags & ENTRY_JIT_FUNCTION)
+			take_jit_function(&reader, binary);
+		else
+			take_entry(&reader, binary, flags);
+	}
 	vec_release(&reader.strings);
 	return binary && !cursor->overrun;
+}
+
+bool binaries_read_names(struct binaries *binaries, const struct record *record)
+{
+	return read_names(binaries, record, false);
+}
+
+bool binaries_begin_reading_ahead(struct binaries *binaries)
+{
+	bool is_first_time = !binaries->names_read_ahead;
+
+	binaries->names_read_ahead = true;
+	binaries->replayed_until = 0;
+	return is_first_time;
+}
+
+void binaries_read_names_ahead(struct binaries *binaries, const struct record *record)
+{
+	read_names(binaries, record, true);
 }

@@ -1,6 +1,6 @@
 /* Writes the names that a recording carries. Each record stands alone, so damage costs only it. */
+#include "jit.h"
 #include "names.h"
-#include "state.h"
 
 /* Well inside a block of the recording, even if it does not compress. */
 #define RECORD_SIZE_WANTED (16 * KIB)
@@ -70,8 +70,9 @@ static void end_record(struct names_writer *writer)
 	map_release(&writer->strings);
 }
 
-static void put_entry(struct names_writer *writer, const struct place *place, bool with_frames)
+static void put_place(struct names_writer *writer, const void *entry, bool with_frames)
 {
+	const struct place *place = entry;
 	struct outbuf *out = writer->out;
 	bool with_address = place->has_address && !(with_frames && place->symbol.name);
 	int flags = with_frames ? ENTRY_FRAMES : writer->binary->has_lines ? ENTRY_FRAMES_LEFT : 0;
@@ -97,19 +98,55 @@ static void put_entry(struct names_writer *writer, const struct place *place, bo
 	}
 }
 
+static void put_jit_function(struct names_writer *writer, const void *entry, bool with_lines)
+{
+	const struct jit_function *function = entry;
+	const struct jit_arrival *arrival = &function->arrival;
+	u32 line_count = with_lines ? function->line_count : 0;
+	const u64 numbers[] = { function->start,
+				function->size,
+				function->serial,
+				arrival->timing,
+				arrival->from,
+				arrival->written - arrival->from,
+				arrival->until - arrival->written };
+
+	out_char(writer->out, ENTRY_PRESENT | ENTRY_JIT_FUNCTION);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		put_number(writer->out, numbers[i]);
+	put_name(writer, function->name);
+	put_number(writer->out, line_count);
+	for (u32 i = 0; i < line_count; i++) {
+		put_number(writer->out, function->lines[i].offset);
+		put_number(writer->out, function->lines[i].line);
+		put_name(writer, function->lines[i].file);
+	}
+}
+
+typedef void put_entry_fn(struct names_writer *writer, const void *entry, bool with_lines);
+
 /* On false the entry is taken back, and the record must end: its strings were numbered. */
-static bool try_entry(struct names_writer *writer, const struct place *place, bool with_frames,
-		      size_t limit)
+static bool try_entry(struct names_writer *writer, put_entry_fn *put, const void *entry,
+		      bool with_lines, size_t limit)
 {
 	size_t before = writer->out->size;
 
-	put_entry(writer, place, with_frames);
+	put(writer, entry, with_lines);
 	if (writer->out->size - writer->start <= limit)
 		return true;
 	writer->out->size = before;
 	end_record(writer);
 	begin_record(writer);
 	return false;
+}
+
+/* Lines that are too long for any record are left out. */
+static void put_entry(struct names_writer *writer, put_entry_fn *put, const void *entry,
+		      bool with_lines)
+{
+	if (!try_entry(writer, put, entry, with_lines, RECORD_SIZE_WANTED) &&
+	    !try_entry(writer, put, entry, with_lines, RECORD_SIZE_LIMIT))
+		put(writer, entry, false);
 }
 
 /* Unpacking a distribution's DWARF costs more than all the rest of a short recording. */
@@ -131,8 +168,9 @@ static void write_binary(struct binary *binary, struct outbuf *out)
 {
 	struct names_writer writer = { .out = out, .binary = binary };
 	bool with_frames = carries_lines(binary);
+	struct jit_process *jit = binary->jit;
 
-	/* First, because it may turn up a problem for the head; and a JIT map may queue more. */
+	/* First, because it may turn up a problem for the head. */
 	for (size_t i = 0; i < binary->unwritten.count; i++) {
 		struct place *place = binary->unwritten.items[i];
 
@@ -142,17 +180,25 @@ static void write_binary(struct binary *binary, struct outbuf *out)
 	}
 	begin_record(&writer);
 	vec_for_each(place, &binary->unwritten) {
-		bool whole = with_frames && !(*place)->frames_problem;
-
-		/* A chain that is incomplete, or too long for a record, is found again by address.
-		 */
-		if (!try_entry(&writer, *place, whole, RECORD_SIZE_WANTED) &&
-		    !try_entry(&writer, *place, whole, RECORD_SIZE_LIMIT))
-			put_entry(&writer, *place, false);
+		/* A chain that is left out is found again by its address. */
+		put_entry(&writer, put_place, *place, with_frames && !(*place)->frames_problem);
 		(*place)->unwritten = false;
 	}
+	for (size_t i = 0; jit && i < jit->unwritten.count; i++)
+		put_entry(&writer, put_jit_function,
+			  &jit->code.functions.items[jit->unwritten.items[i]], true);
 	end_record(&writer);
+	if (jit)
+		jit->unwritten.count = 0;
 	binary->unwritten.count = 0;
+	binary->queued = false;
+}
+
+void binary_queue(struct binary *binary)
+{
+	if (!binary->queued)
+		vec_push(&binary->owner->unwritten, binary);
+	binary->queued = true;
 }
 
 void place_queue(struct binary *binary, struct place *place)
@@ -160,8 +206,7 @@ void place_queue(struct binary *binary, struct place *place)
 	if (place->unwritten)
 		return;
 	place->unwritten = true;
-	if (!binary->unwritten.count)
-		vec_push(&binary->owner->unwritten, binary);
+	binary_queue(binary);
 	vec_push(&binary->unwritten, place);
 }
 
@@ -172,24 +217,34 @@ void binary_note(struct binary *binary, u64 offset)
 	if (place->noted)
 		return;
 	place->noted = true;
-	place_queue(binary, place);
-	if (binary->id.kind == BINARY_JIT)
-		jit_note(binary, offset);
+	binary->ops->note(binary, place);
+}
+
+void binary_note_quietly(struct binary *binary, u64 offset)
+{
+	struct place *place = binary_place(binary, offset);
+
+	place->may_lack_name |= !place->noted;
+	binary_note(binary, offset);
 }
 
 void binaries_write_names(struct binaries *binaries, struct outbuf *out)
 {
-	jits_refresh(binaries);
+	jits_look(binaries);
 	for (size_t i = 0; i < binaries->unwritten.count; i++)
 		write_binary(binaries->unwritten.items[i], out);
 	binaries->unwritten.count = 0;
 }
 
-static bool lacks_a_name(const struct binary *binary)
+static bool lacks_a_name(struct binary *binary)
 {
-	map_for_each(slot, &binary->places)
-		if (!((const struct place *)slot->pointer)->symbol.name)
+	map_for_each(slot, &binary->places) {
+		struct place *place = slot->pointer;
+
+		place_find_symbol(binary, place);
+		if (!place->symbol.name && !place->may_lack_name)
 			return true;
+	}
 	return false;
 }
 
@@ -209,6 +264,7 @@ void binaries_forget_names(struct binaries *binaries)
 			place->noted = place->unwritten = false;
 		}
 		(*binary)->unwritten.count = 0;
+		(*binary)->queued = false;
 		if ((*binary)->jit)
 			jit_forget_noted(*binary);
 	}

@@ -127,7 +127,7 @@ static bool try_through_process(struct binary *binary, s32 pid, u64 start, u64 e
 	return found;
 }
 
-static void reach_file(struct binary *binary, s32 pid, u64 start, u64 end, int root)
+static void try_every_way(struct binary *binary, s32 pid, u64 start, u64 end, int root)
 {
 	/* A container's debug files are out of reach later. */
 	if (try_through_process(binary, pid, start, end)) {
@@ -146,16 +146,6 @@ static void reach_file(struct binary *binary, s32 pid, u64 start, u64 end, int r
 			return;
 		}
 	}
-}
-
-static void reach_compat_vdso(struct binary *binary, s32 pid, u64 start, u64 end)
-{
-	struct image *image = vdso_of_process(pid, start, end);
-
-	if (image && image->header.e_type == ET_DYN)
-		binary_adopt_image(binary, image);
-	else
-		image_free(image);
 }
 
 /* What was concluded while the file was out of reach no longer holds. */
@@ -177,31 +167,38 @@ static void start_over(struct binary *binary)
 	}
 }
 
-void binary_reach(struct binary *binary, s32 pid, u64 start, u64 end)
+void reach_file(struct binary *binary, s32 pid, u64 start, u64 end)
 {
-	enum binary_kind kind = binary->id.kind;
 	struct image *image = binary->elf.image;
-	bool was_missing = !image && binary->elf.image_tried;
-	int root;
-
-	if (!binary->owner->options.live || kind == BINARY_KERNEL || kind == BINARY_MODULE)
-		return;
-	if (kind == BINARY_JIT) {
-		jit_reach(binary);
-		return;
-	}
 	/* Also for a known file: the next one in this container may come from a shorter life. */
-	root = kind == BINARY_FILE ? foreign_root(binary->owner, pid) : -1;
+	int root = foreign_root(binary->owner, pid);
+	bool was_missing = binary->elf.image_tried;
+
 	if (image) {
 		/* Without a build id, a file that was rewritten in place has the same identity. */
-		if (kind == BINARY_FILE && !binary->id.build_id.size && image_file_changed(image))
+		if (!binary->id.build_id.size && image_file_changed(image))
 			image->overwritten = true;
 		return;
 	}
-	if (kind == BINARY_FILE && binary->id.path[0] == '/')
-		reach_file(binary, pid, start, end, root);
-	else if (kind == BINARY_VDSO && binary->id.compat)
-		reach_compat_vdso(binary, pid, start, end);
+	if (binary->id.path[0] == '/' && !binary->elf.is_not_elf)
+		try_every_way(binary, pid, start, end, root);
 	if (was_missing && binary->elf.image)
+		start_over(binary);
+}
+
+/* Our own vDSO serves for any task but a 32-bit one. */
+void reach_vdso(struct binary *binary, s32 pid, u64 start, u64 end)
+{
+	struct image *image;
+
+	if (binary->elf.image || !binary->id.compat)
+		return;
+	image = vdso_of_process(pid, start, end);
+	if (!image || image->header.e_type != ET_DYN) {
+		image_free(image);
+		return;
+	}
+	binary_adopt_image(binary, image);
+	if (binary->elf.image_tried)
 		start_over(binary);
 }

@@ -137,6 +137,17 @@ struct dynamic_symbols image_dynamic_symbols(const struct image *image)
 	};
 }
 
+/* Only a program has the entry through which debuggers find the loader. */
+bool image_is_program(const struct image *image)
+{
+	struct cursor table = dynamic_table(image);
+	u64 tag;
+
+	while ((tag = image_take_word(image, &table)) && tag != DT_DEBUG)
+		image_take_word(image, &table);
+	return tag || image->header.e_type == ET_EXEC;
+}
+
 bool image_needs_library(const struct image *image, const char *path)
 {
 	struct cursor table = dynamic_table(image);

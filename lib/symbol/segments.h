@@ -20,5 +20,6 @@ struct dynamic_symbols {
 };
 
 struct dynamic_symbols image_dynamic_symbols(const struct image *image);
+bool image_is_program(const struct image *image);
 /* Whether the loader keeps the library at @path loaded for as long as the program @image runs. */
 bool image_needs_library(const struct image *image, const char *path);

@@ -16,8 +16,10 @@ struct place {
 	u32 frame_count;
 	const char *frames_problem;               /* why inlined calls may be missing from them */
 	u64 address;                              /* in the ELF file's terms */
+	u64 time;                                 /* JIT: of its first sample */
 	bool has_symbol, has_frames, has_address; /* each: it has been looked up */
 	bool noted;                               /* to be carried in this file */
+	bool may_lack_name;
 	bool unwritten;
 };
 
@@ -28,7 +30,9 @@ struct elf_files {
 	struct image *embedded, *shared_debug;
 	bool image_tried, debug_tried, table_tried, lines_tried;
 	const char *process_root; /* "/proc/PID/root" of a container that mapped it; or NULL */
-	bool debug_is_packaged;   /* it can be had again by build id */
+	bool is_not_elf;          /* the mapped file was found, and is of another format */
+	bool is_for_windows;
+	bool debug_is_packaged; /* it can be had again by build id */
 	const char *image_problem, *debug_problem;
 	struct symbol_table table;
 	struct image *lines_image; /* @image or @debug */
@@ -46,7 +50,24 @@ struct kernel_link {
 	u64 anchor_in_vmlinux;
 };
 
+/* What differs between the kinds of binary. */
+struct binary_ops {
+	/* As binary_reach(), for a live process. May be NULL. */
+	void (*reach)(struct binary *binary, s32 pid, u64 start, u64 end);
+	/* These fill in @place, and set its has_symbol or has_frames if the answer is final. */
+	void (*find_symbol)(struct binary *binary, struct place *place);
+	void (*find_frames)(struct binary *binary, struct place *place); /* may be NULL */
+	/* From an offset to the address in the ELF file's tables. NULL if there is no such file. */
+	bool (*find_address)(struct binary *binary, u64 offset, u64 *address);
+	struct error *(*explain_no_source)(struct binary *binary);
+	/* Queues what a recording must carry for @place. */
+	void (*note)(struct binary *binary, struct place *place);
+};
+
+extern const struct binary_ops file_ops, vdso_ops, kernel_ops, module_ops, jit_ops;
+
 struct binary {
+	const struct binary_ops *ops;
 	struct binaries *owner;
 	struct binary_id id;
 	u32 index;
@@ -58,10 +79,11 @@ struct binary {
 
 	struct elf_files elf;
 	struct kernel_link kernel;
-	struct jit_map *jit;
+	struct jit_process *jit;
 
 	bool carried;   /* the recording has names for it */
 	bool has_lines; /* the recorder saw its debug information */
+	bool queued;    /* in binaries.unwritten */
 	VEC(struct place *) unwritten;
 };
 
@@ -86,15 +108,18 @@ struct binaries {
 	struct kallsyms *running_kallsyms, *cached_kallsyms;
 	struct debuginfod *debuginfod;
 
-	VEC(struct binary *) jits;      /* those whose map may still grow */
-	VEC(struct binary *) unwritten; /* those with unwritten places */
+	VEC(struct binary *) jits; /* those whose files may still grow */
+	u64 jit_version, replayed_until, last_jit_look, next_jit_sweep;
+	bool names_read_ahead;
+	VEC(struct binary *) unwritten; /* those with something to carry */
 };
 
 /* binary.c */
 struct place *binary_place(struct binary *binary, u64 offset);
 void place_find_symbol(struct binary *binary, struct place *place);
 void place_find_frames(struct binary *binary, struct place *place);
-/* Joins cause and remedy, and frees @error. */
+/* Joins cause and remedy. The second also frees @error. */
+const char *binaries_word(struct binaries *binaries, const struct error *error);
 const char *binaries_describe(struct binaries *binaries, struct error *error);
 /* Keeps the first problem, to be told when a name is found missing. */
 void binary_set_problem(struct binary *binary, const char *problem);
@@ -129,7 +154,10 @@ MUST_CHECK struct error *binary_attach_shared_debug(struct binary *binary, struc
 void binary_prepare_split_files(struct binary *binary, struct image *image);
 
 /* elf_binary.c */
-bool elf_find_address(struct binary *binary, struct place *place);
+void elf_find_place_symbol(struct binary *binary, struct place *place);
+void elf_find_place_frames(struct binary *binary, struct place *place);
+bool elf_find_address(struct binary *binary, u64 offset, u64 *address);
+struct error *elf_explain_no_source(struct binary *binary);
 /* These take and give the ELF file's addresses. */
 bool elf_find_symbol(struct binary *binary, u64 address, struct symbol *symbol);
 struct symbol_table *elf_table(struct binary *binary);
@@ -138,29 +166,23 @@ struct image *elf_dwarf_image(struct binary *binary);
 struct lines *elf_lines(struct binary *binary);
 void elf_files_release(struct elf_files *files);
 
-/* kernel.c */
-bool kernel_find_symbol(struct binary *binary, u64 offset, struct symbol *symbol);
-bool kernel_find_address(struct binary *binary, u64 offset, u64 *address);
-
 /* vdso.c: each returns NULL if there is none. */
 struct image *vdso_of_self(void);
 struct image *vdso_of_32_bit_child(void);
 struct image *vdso_of_process(s32 pid, u64 start, u64 end);
 
 /* reach.c */
+void reach_file(struct binary *binary, s32 pid, u64 start, u64 end);
+void reach_vdso(struct binary *binary, s32 pid, u64 start, u64 end);
 void roots_init(struct binaries *binaries);
 void roots_release(struct binaries *binaries);
 /* The root directory of @pid, borrowed, if it is not ours; else -1. */
 int foreign_root(struct binaries *binaries, s32 pid);
 
-/* jit.c */
-void jit_reach(struct binary *binary);
-bool jit_find_symbol(struct binary *binary, u64 address, struct symbol *symbol);
-void jit_note(struct binary *binary, u64 address);
-/* Reads what has been added to the maps, and queues the noted places that it renames. */
-void jits_refresh(struct binaries *binaries);
-void jit_forget_noted(struct binary *binary);
-void jit_free(struct binary *binary);
+/* jit_files.c */
+/* Reads what has been added to the files of the processes that samples have needed. */
+void jits_look(struct binaries *binaries);
 
 /* names_write.c */
+void binary_queue(struct binary *binary);
 void place_queue(struct binary *binary, struct place *place);

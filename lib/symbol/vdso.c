@@ -124,3 +124,12 @@ struct build_id build_id_of_vdso(void)
 	image_free(image);
 	return id;
 }
+
+const struct binary_ops vdso_ops = {
+	.reach = reach_vdso,
+	.find_symbol = elf_find_place_symbol,
+	.find_frames = elf_find_place_frames,
+	.find_address = elf_find_address,
+	.explain_no_source = elf_explain_no_source,
+	.note = place_queue,
+};

@@ -171,6 +171,17 @@ class Tables(Symbols):
         move(dwo, missing)
         self.assert_named()
 
+    def test_an_untouched_file_without_a_build_id_is_read_at_report_time(self):
+        Path("padding.c").write_text('__asm__(".section .debug_line; .fill 1 << 24; .text");\n')
+        program = build("original", "padding.c", "-Wl,--build-id=none")
+        self.record(program=program)
+        self.assert_named()
+        self.assertEqual(self.report().stderr, "")
+        shutil.copy(build("other", "padding.c", "-Wl,--build-id=none", output="new"), program)
+        os.utime("perf.data")
+        self.assert_named(inlines=False)
+        self.assertIn("has been touched", self.report().stderr)
+
     @x86_64
     @needs("musl-gcc")
     def test_musl_has_no_unwind_tables(self):

@@ -10,6 +10,7 @@
 #include "tpprof/base/outbuf.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]" /* what perf calls the kernel's own mapping */
+#define DELETED_MARK " (deleted)"       /* what the kernel appends to the path of such a file */
 
 struct record {
 	u32 type;
@@ -138,6 +139,8 @@ struct open_file_record {
 };
 
 bool mmap_decode(const struct record *record, struct mmap_record *mmap);
+/* From a line of /proc/PID/maps, which it changes and borrows. Sets neither pid nor tid. */
+bool mmap_parse_line(char *line, struct mmap_record *mmap);
 bool comm_decode(const struct record *record, struct comm_record *comm);
 bool task_decode(const struct record *record, struct task_record *task);
 bool lost_decode(const struct record *record, struct lost_record *lost);

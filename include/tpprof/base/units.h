@@ -37,5 +37,10 @@ static inline double percent_of(u64 part, u64 whole)
 u64 monotonic_now(void);
 /* @span from now, for the functions of libc that wait until a time on CLOCK_MONOTONIC. */
 struct timespec monotonic_deadline(u64 span);
+
+static inline u64 nanoseconds_of(struct timespec time)
+{
+	return (u64)time.tv_sec * NSEC_PER_SEC + (u64)time.tv_nsec;
+}
 /* How far the CLOCK_MONOTONIC of process @pid is ahead of the kernel's. 0 if it has gone. */
 s64 monotonic_offset_of(pid_t pid);

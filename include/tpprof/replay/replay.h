@@ -49,6 +49,7 @@ struct replay_totals {
 /* All borrowed, and all but @source may serve several replays. */
 struct replay_setup {
 	struct source *source;
+	const char *path; /* of @source, if it is a file that can be opened once more; or NULL */
 	struct binaries *binaries;
 	struct stacks *stacks;      /* for replay_stack(); or NULL */
 	struct intern_table *names; /* holds thread names; NULL for a table of the replay's own */

@@ -29,6 +29,7 @@ struct binaries_options {
 	bool same_machine; /* recorded on this host and kernel release: a build id is optional */
 	bool same_boot;
 	struct timespec written;    /* of the recording, or 0: a later file needs a build id */
+	u64 began;                  /* its time of day in nanoseconds, or 0 */
 	const char *kernel_release; /* as recorded, to find its vmlinux by name; or NULL */
 	struct notices *notices;    /* gets a line for each binary that cannot be named; or NULL */
 };
@@ -51,11 +52,11 @@ struct binary_id {
 	const char *path; /* may be NULL for the kernel, the vDSO and JIT code */
 	struct build_id build_id;
 	u32 major, minor;
-	u64 inode, generation;
-	s32 pid;            /* JIT: the process */
-	bool compat;        /* vDSO: that of a 32-bit task */
-	const char *anchor; /* kernel: "_text" or "_stext"; NULL means "_text" */
-	u64 address;        /* kernel: where the anchor was; module: where it started */
+	u64 inode, generation; /* JIT: the generation tells the functions at one address apart */
+	s32 pid;               /* JIT: the process */
+	bool compat;           /* vDSO: that of a 32-bit task */
+	const char *anchor;    /* kernel: "_text" or "_stext"; NULL means "_text" */
+	u64 address;           /* kernel: where the anchor was; module: where it started */
 };
 
 /*
@@ -82,6 +83,39 @@ const char *binary_short_name(const struct binary *binary);
  * mapping of a live source, as early as possible; it is cheap after the first time.
  */
 void binary_reach(struct binary *binary, s32 pid, u64 start, u64 end);
+
+/*
+ * JIT code changes, so its names depend on the time. They come from the process's perf map and
+ * jitdumps, or from the recording.
+ */
+struct binary *binaries_jit(struct binaries *binaries, s32 pid);
+bool is_jitdump_mapping(const struct mmap_record *mmap);
+/* For such a mapping. @same_clock: the samples are timed by CLOCK_MONOTONIC, as its records are. */
+void binaries_add_jitdump(struct binaries *binaries, const struct mmap_record *mmap,
+			  bool same_clock);
+/* Whether the process of the JIT @binary has listed any function in that range. */
+bool binary_lists_code(struct binary *binary, u64 start, u64 end);
+
+/* From @from up to but not including @until. */
+struct time_span {
+	u64 from, until;
+};
+
+#define ALL_TIME ((struct time_span){ 0, UINT64_MAX })
+
+/*
+ * For a JIT @binary: the binary in which @address names the function that was there at @time.
+ * Narrows @span to the times with the same answer.
+ */
+struct binary *binary_at_time(struct binary *binary, u64 address, u64 time, struct time_span *span);
+
+/* Call before taking a batch of records: what arrives now is too late for samples up to @time. */
+void binaries_set_replayed(struct binaries *binaries, u64 time);
+/*
+ * Call after taking one: reads what live processes have listed up to @time. Returns a number that
+ * changes whenever binary_at_time() may have new answers.
+ */
+u64 binaries_catch_up(struct binaries *binaries, u64 time);
 
 struct symbol {
 	const char *name; /* demangled, without parameters, hash or version */
@@ -119,6 +153,8 @@ MUST_CHECK struct error *binary_function_source(struct binary *binary, u64 offse
  * a report will look up, and writes the names before the samples that need them.
  */
 void binary_note(struct binary *binary, u64 offset);
+/* The same for an address that may well have no name there. */
+void binary_note_quietly(struct binary *binary, u64 offset);
 /*
  * Appends RECORD_NAMES records, to a memory buffer, for what is new since the last call. Call it
  * once more at the end, when JIT maps are complete.
@@ -130,3 +166,9 @@ void binaries_tell_of_unnamed(struct binaries *binaries);
 void binaries_forget_names(struct binaries *binaries);
 /* Takes one record back. Its names win over any file's. False if it is malformed. */
 bool binaries_read_names(struct binaries *binaries, const struct record *record);
+/*
+ * A runtime may list its code only when it exits, so the names of JIT code can follow its samples.
+ * If the first returns true, give the second all RECORD_NAMES of the file before going on.
+ */
+bool binaries_begin_reading_ahead(struct binaries *binaries);
+void binaries_read_names_ahead(struct binaries *binaries, const struct record *record);
