@@ -7,7 +7,7 @@
 
 #define MILLISECONDS_WIDTH 4
 #define DURATION_WIDTH (MILLISECONDS_WIDTH + (long)strlen(".000 ms"))
-/* More than a line has besides its text. */
+/* Enough for the time, the duration and the result. */
 #define TRIMMINGS_MAX 256
 
 static void describe(struct outbuf *out, const struct sample *call, const struct call_entry *entry)

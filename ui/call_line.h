@@ -1,4 +1,7 @@
-/* One call as trace prints it: a line of text or a JSON object. */
+/*
+ * Prints one syscall for trace, as a line of text or a JSON object. The arguments are formatted at
+ * the enter, while their data is at hand, and the result is added at the exit.
+ */
 #pragma once
 
 #include "tpprof/interval/sample.h"
@@ -11,7 +14,7 @@ enum line_kind {
 	LINE_RESUMED, /* text only: the end of such a call */
 };
 
-/* What is kept of a call until its turn comes. Ready when zeroed, and reusable. */
+/* A call that waits to be printed. Start with a zeroed one; it can be used again. */
 struct call_line {
 	struct outbuf text; /* the thread, the name and the arguments */
 	const struct syscall *syscall;

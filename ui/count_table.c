@@ -1,4 +1,4 @@
-/* Printing a tally. */
+/* Prints stat's counts. */
 #include "ui/count_table.h"
 
 #include <stdio.h>
@@ -162,7 +162,7 @@ static void print_json_row(struct printer *printer, const struct count_row *row)
 	json_finish(out, '}');
 }
 
-/* A pair goes by the name that it was asked for; for the caller to free. */
+/* A syscall's enter and exit share a line, named as the user typed it. The caller frees this. */
 static char *text_name(const struct event_spec *spec)
 {
 	if (!spec->half)

@@ -1,4 +1,4 @@
-/* Printing the entries of the event catalog. */
+/* Prints the events that "tpprof list" finds, one by one, as text, JSON or bare names. */
 #pragma once
 
 #include "tpprof/base/outbuf.h"

@@ -17,7 +17,7 @@ void print_quality(struct outbuf *out, const struct quality *quality, const char
 		   quality_is_complete(quality) ? "complete" : "INCOMPLETE",
 		   format_count(quality->lost).text, format_count(quality->unpaired).text);
 	if (quality->unpaired_expected)
-		out_printf(out, " (%s by nature: exec, exit, clone)",
+		out_printf(out, " (%s expected, from exec, exit and clone)",
 			   format_count(quality->unpaired_expected).text);
 	if (quality->stacks)
 		out_printf(out, ", %s of %s stack%s truncated, %.1f%% of frames unresolved",
@@ -45,13 +45,12 @@ void warn_of_quality(struct notices *notices, const struct quality *quality)
 	untold.damaged_blocks = 0;
 	count = quality_findings(&untold, findings);
 	for (size_t i = 0; i < count; i++) {
-		struct outbuf text = { 0 };
+		AUTO(out_release) struct outbuf text = { 0 };
 
 		write_finding(&text, &findings[i]);
 		if (findings[i].remedy)
 			out_printf(&text, "; %s", findings[i].remedy);
 		if (findings[i].serious)
 			notices_add(notices, "%s", out_cstr(&text));
-		out_release(&text);
 	}
 }

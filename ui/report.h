@@ -1,4 +1,7 @@
-/* A finished query as text or JSON. */
+/*
+ * Prints a finished profile as text or JSON. For each event, a report has its total, its summary
+ * tables, and a row for each value of the sort keys.
+ */
 #pragma once
 
 #include "ui/row_table.h"

@@ -59,7 +59,7 @@ static u32 columns_of(const struct script *script, const struct event_desc *even
 		columns |= SCRIPT_TRACE | USUAL_PLACE;
 	else
 		columns |= SCRIPT_TRACE;
-	/* There the user may have asked for calls by name, and should not get bare numbers. */
+	/* tpprof may record syscalls by number though the user named them, so show the names. */
 	if (starts_with(event->name, "raw_syscalls:") &&
 	    session_metadata(script->session, 0)->format_version)
 		columns |= SCRIPT_SYSCALL;
@@ -264,7 +264,7 @@ static void print_aux_record(struct sink *sink, struct replay *replay UNUSED,
 		script->error = aux_print_record(script->aux, record->header, script->out);
 }
 
-static void survey_events(struct script *script)
+static void measure_events(struct script *script)
 {
 	struct event_set events = session_events(script->session);
 
@@ -293,7 +293,7 @@ static struct script *make_script(struct session *session, const struct script_o
 	script->out = out;
 	script->session = session;
 	script->stack_text = stack_text_new(session_stacks(session), &style);
-	survey_events(script);
+	measure_events(script);
 	script->sink.wants_stacks &= place && !options->hide_stacks;
 	return script;
 }

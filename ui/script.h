@@ -45,7 +45,7 @@ struct script_options {
 	bool nanoseconds;
 };
 
-/* @session is one recording, opened as unpaired. */
+/* @session is one recording, opened without pairing its events. */
 MUST_CHECK struct error *script_new(struct session *session, const struct script_options *options,
 				    struct outbuf *out, struct script **script);
 void script_free(struct script *script);

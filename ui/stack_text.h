@@ -1,4 +1,7 @@
-/* Stacks as script and trace print them. Each frame and each stack is spelt out only once. */
+/*
+ * Prints stacks for script and trace. The same stacks recur, so the text of each frame and each
+ * stack is made once, kept, and copied from then on.
+ */
 #pragma once
 
 #include "tpprof/replay/replay.h"

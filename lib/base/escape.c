@@ -212,6 +212,13 @@ void out_markup(struct outbuf *out, const char *text)
 	escape(out, &markup, text, strlen(text));
 }
 
+void out_element(struct outbuf *out, const char *before, const char *text, const char *after)
+{
+	out_str(out, before);
+	out_markup(out, text);
+	out_str(out, after);
+}
+
 void out_csv(struct outbuf *out, const char *text, const char *separator)
 {
 	if (!strchr(text, '"') && !(*separator && strstr(text, separator))) {

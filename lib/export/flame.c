@@ -92,29 +92,24 @@ static void write_box(const struct drawing *drawing, const struct flame_box *box
 	const struct flame *flame = drawing->flame;
 	double share = percent_of(width_of(&box->amount), drawing->width);
 	const char *name = name_of(drawing, box).text;
-	struct outbuf *out = drawing->out, change = { 0 };
+	AUTO(out_release) struct outbuf change = { 0 };
+	struct outbuf *out = drawing->out;
 
 	out_printf(out, "<svg x=\"%.3f%%\" y=\"%u\" width=\"%.3f%%\" height=\"%u\" class=\"",
 		   percent_of(box->start, drawing->width), box->depth * ROW_HEIGHT, share,
 		   ROW_HEIGHT);
 	write_style(drawing, box);
-	out_str(out, "\"><title>");
-	out_markup(out, name);
+	out_element(out, "\"><title>", name, "");
 	if (flame->differential) {
 		describe_change(&change, flame->weight_kind, &box->amount);
-		out_str(out, ": ");
-		out_markup(out, out_cstr(&change));
-		out_release(&change);
+		out_element(out, ": ", out_cstr(&change), "");
 	} else {
 		out_printf(out, " (%s, %.2f%%)",
 			   format_weight(flame->weight_kind, width_of(&box->amount)).text, share);
 	}
 	out_str(out, "</title><rect width=\"100%\" height=\"100%\" rx=\"3\"/>");
-	if (share >= LABELLED_PERCENT_MIN) {
-		out_str(out, "<text x=\"5\" y=\"13.5\">");
-		out_markup(out, name);
-		out_str(out, "</text>");
-	}
+	if (share >= LABELLED_PERCENT_MIN)
+		out_element(out, "<text x=\"5\" y=\"13.5\">", name, "</text>");
 	out_str(out, "</svg>\n");
 }
 
@@ -122,7 +117,7 @@ static void write_box(const struct drawing *drawing, const struct flame_box *box
 static void write_tables(const struct drawing *drawing)
 {
 	struct outbuf *out = drawing->out;
-	struct map lines = { 0 };
+	AUTO(map_release) struct map lines = { 0 };
 
 	out_str(out, "<metadata class=\"names\">");
 	vec_for_each(box, &drawing->tree.boxes) {
@@ -131,10 +126,8 @@ static void write_tables(const struct drawing *drawing)
 		if (line->number)
 			continue;
 		line->number = lines.count;
-		out_markup(out, name_of(drawing, box).text);
-		out_char(out, '\t');
-		out_markup(out, name_of(drawing, box).dso);
-		out_char(out, '\n');
+		out_element(out, "", name_of(drawing, box).text, "\t");
+		out_element(out, "", name_of(drawing, box).dso, "\n");
 	}
 	out_str(out, "</metadata>\n<metadata class=\"boxes\">");
 	vec_for_each(box, &drawing->tree.boxes) {
@@ -149,7 +142,6 @@ static void write_tables(const struct drawing *drawing)
 		out_char(out, '\n');
 	}
 	out_str(out, "</metadata>\n");
-	map_release(&lines);
 }
 
 static void write_line(struct drawing *drawing, const char *style, u32 height, const char *text)
@@ -193,7 +185,7 @@ static void write_legend(struct drawing *drawing)
 static void write_omission(struct drawing *drawing)
 {
 	const struct flame *flame = drawing->flame;
-	char *text =
+	AUTO_FREE char *text =
 		mem_printf("to stay within %s frames, those under %s are left out: the tips "
 			   "of %.3g%% of %s; --limit keeps more",
 			   format_count(flame->boxes_max).text,
@@ -203,7 +195,6 @@ static void write_omission(struct drawing *drawing)
 	notices_add(flame->notices, "%s", text);
 	text[0] = 'T';
 	write_line(drawing, "warning", LINE_HEIGHT, text);
-	free(text);
 }
 
 static void write_heading(struct drawing *drawing)
@@ -226,7 +217,7 @@ static void write_heading(struct drawing *drawing)
 
 void flame_write(const struct flame *flame, struct outbuf *out)
 {
-	struct outbuf heading = { 0 };
+	AUTO(out_release) struct outbuf heading = { 0 };
 	struct drawing drawing = { .flame = flame, .out = &heading };
 	u32 top, rows = 0;
 
@@ -245,8 +236,7 @@ void flame_write(const struct flame *flame, struct outbuf *out)
 		   top + rows * ROW_HEIGHT + MARGIN, flame->weight_kind == WEIGHT_TIME ? "ns" : "",
 		   event_noun(flame->event, 0));
 	if (flame->title) {
-		out_str(out, "<title>");
-		out_markup(out, flame->title);
+		out_element(out, "<title>", flame->title, "");
 		out_printf(out, "</title>\n<style><![CDATA[\n%s]]></style>\n", flame_css);
 	}
 	out_str(out, "<rect class=\"paper\" width=\"100%\" height=\"100%\"/>\n");
@@ -260,7 +250,5 @@ void flame_write(const struct flame *flame, struct outbuf *out)
 	if (flame->title)
 		out_printf(out, "<script><![CDATA[\n%s]]></script>\n", flame_js);
 	out_str(out, "</svg>\n");
-
-	out_release(&heading);
-	flame_tree_release(&drawing.tree);
+	vec_release(&drawing.tree.boxes);
 }

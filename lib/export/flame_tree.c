@@ -187,8 +187,3 @@ void flame_tree_build(struct flame_tree *tree, const struct named_stacks *stacks
 	vec_release(&builder.stacks);
 	vec_release(&builder.pending);
 }
-
-void flame_tree_release(struct flame_tree *tree)
-{
-	vec_release(&tree->boxes);
-}

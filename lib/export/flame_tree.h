@@ -1,12 +1,14 @@
-/* The boxes of a flame graph: named stacks merged from their first names on, within a budget. */
+/*
+ * The boxes of a flame graph. Stacks that start with the same names share a box, whose width is
+ * their weight. If there would be too many boxes, the narrowest are left out.
+ */
 #pragma once
 
 #include "tpprof/profile/named_stacks.h"
 
 #define BOX_ROOT UINT32_MAX
-#define BOX_LEFT_OUT                                                                               \
-	(UINT32_MAX - 1) /* stands for a box's children that are too narrow to keep                \
-			  */
+/* Stands for those children of a box that are too narrow to keep. */
+#define BOX_LEFT_OUT (UINT32_MAX - 1)
 
 struct flame_box {
 	u32 name; /* in the named stacks, or one of those two */
@@ -15,6 +17,7 @@ struct flame_box {
 	struct amount amount;
 };
 
+/* The caller releases @boxes. */
 struct flame_tree {
 	VEC(struct flame_box) boxes; /* the root first; each before its children, those by name */
 	u64 narrowest;               /* children below this width were left out */
@@ -29,4 +32,3 @@ static inline u64 width_of(const struct amount *amount)
 
 /* Keeps the widest boxes: at most @boxes_max, which is 0 for no limit and otherwise at least 2. */
 void flame_tree_build(struct flame_tree *tree, const struct named_stacks *stacks, u64 boxes_max);
-void flame_tree_release(struct flame_tree *tree);

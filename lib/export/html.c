@@ -21,8 +21,7 @@ static void write_fact(struct outbuf *out, const char *name, const char *value)
 	if (!value || !*value)
 		return;
 	out_printf(out, "<dt>%s</dt><dd>", name);
-	out_markup(out, value);
-	out_str(out, "</dd>\n");
+	out_element(out, "", value, "</dd>\n");
 }
 
 static void write_period(const struct query_summary *summary, struct outbuf *out)
@@ -44,7 +43,7 @@ static void write_input(const struct session *session, size_t input, struct outb
 	const struct metadata *metadata = session_metadata(session, input);
 	const char *parts[] = { metadata->hostname, metadata->kernel_release, metadata->arch,
 				metadata->cpu_model };
-	struct outbuf text = { 0 };
+	AUTO(out_release) struct outbuf text = { 0 };
 
 	if (session_input_count(session) > 1)
 		write_fact(out, "File", session_path(session, input));
@@ -59,7 +58,6 @@ static void write_input(const struct session *session, size_t input, struct outb
 	if (metadata->cpus_online)
 		out_printf(&text, "%sCPUs: %u", text.size ? ", " : "", metadata->cpus_online);
 	write_fact(out, "Machine", out_cstr(&text));
-	out_release(&text);
 }
 
 static void write_recording(const struct export_job *job, struct outbuf *out)
@@ -86,13 +84,10 @@ static void write_figure(struct outbuf *out, const char *name, u64 count, u64 ex
 static void write_finding(struct outbuf *out, const struct finding *finding)
 {
 	out_printf(out, "<li%s><b>", finding->serious ? " class=\"serious\"" : "");
-	out_markup(out, finding_title(finding).text);
-	out_str(out, "</b>: ");
+	out_element(out, "", finding_title(finding).text, "</b>: ");
 	out_markup(out, finding->reason);
-	if (finding->remedy) {
-		out_str(out, "; ");
-		out_markup(out, finding->remedy);
-	}
+	if (finding->remedy)
+		out_element(out, "; ", finding->remedy, "");
 	out_str(out, "</li>\n");
 }
 
@@ -104,7 +99,7 @@ static void write_quality(const struct export_job *job, struct outbuf *out)
 	bool flawless = !count && !job->notices->lines.count;
 
 	if (quality->unpaired_expected)
-		findings[count++] = natural_halves_finding(quality);
+		findings[count++] = expected_unpaired_finding(quality);
 	out_str(out, "<section id=\"quality\"><h2>Quality</h2>\n<div class=\"figures\">\n");
 	write_figure(out, "lost", quality->lost + quality->lost_sideband, 0);
 	write_figure(out, "truncated stacks", quality->truncated_stacks, 0);
@@ -114,11 +109,8 @@ static void write_quality(const struct export_job *job, struct outbuf *out)
 	for (size_t i = 0; i < count; i++)
 		write_finding(out, &findings[i]);
 	/* Such as why a binary has no names. */
-	vec_for_each(notice, &job->notices->lines) {
-		out_str(out, "<li>");
-		out_markup(out, *notice);
-		out_str(out, "</li>\n");
-	}
+	vec_for_each(notice, &job->notices->lines)
+		out_element(out, "<li>", *notice, "</li>\n");
 	if (flawless)
 		out_str(out, "<li>Nothing was lost, cut or left without a name.</li>\n");
 	out_str(out, "</ul></section>\n");
@@ -158,21 +150,21 @@ static void write_functions(const struct slice *slice, struct outbuf *out)
 	table_write_html(table, out);
 }
 
-static void write_event(const struct export_job *job, const struct slice *slice, u64 frames_max,
-			bool open, struct outbuf *out)
+static void write_event(const struct export_job *job, u32 index, u64 frames_max, bool open,
+			struct outbuf *out)
 {
-	const struct event *event = job_event(job, slice->event);
+	AUTO_POINTER(slice_free) struct slice *slice = job_slice(job, index);
+	const struct event *event = slice_event(slice);
 	AUTO(named_stacks_release) struct named_stacks stacks = { 0 };
 	AUTO(out_release) struct outbuf total = { 0 };
 
 	out_printf(out, "<details class=\"event\"%s><summary><h2>", open ? " open" : "");
-	out_markup(out, event->name);
-	out_str(out, "</h2><span>");
+	out_element(out, "", event->name, "</h2><span>");
 	job_describe_total(job, slice, &total);
 	out_markup(out, out_cstr(&total));
-	out_str(out, "</span></summary>\n<h3>Stacks by ");
-	out_markup(out, weight_name(&job->weight, slice->weight_kind));
-	out_str(out, "</h3>\n<div class=\"window\">\n");
+	out_element(out, "</span></summary>\n<h3>Stacks by ",
+		    weight_name(&job->weight, slice->weight_kind),
+		    "</h3>\n<div class=\"window\">\n");
 
 	named_stacks_add(&stacks, slice, SIDE_NEW, &job->shape, NULL);
 	flame_write(&(struct flame){ .stacks = &stacks,
@@ -197,7 +189,7 @@ static void write_event(const struct export_job *job, const struct slice *slice,
 static void write_events(const struct export_job *job, struct outbuf *out)
 {
 	struct event_set events = session_events(profile_session(job->profile));
-	struct words empty = { 0 };
+	AUTO(words_release) struct words empty = { 0 };
 	u64 frames_max = job->frames_max;
 	u32 written = 0;
 
@@ -207,29 +199,19 @@ static void write_events(const struct export_job *job, struct outbuf *out)
 	if (frames_max > FRAMES_PER_EVENT_MIN && empty.count < events.count)
 		frames_max = MAX(frames_max / (events.count - empty.count), FRAMES_PER_EVENT_MIN);
 
-	for (u32 i = 0; i < events.count; i++) {
-		struct slice *slice;
-
-		if (!profile_timeline(job->profile, i))
-			continue;
-		slice = job_slice(job, i);
-		write_event(job, slice, frames_max, !written++, out);
-		slice_free(slice);
-	}
+	for (u32 i = 0; i < events.count; i++)
+		if (profile_timeline(job->profile, i))
+			write_event(job, i, frames_max, !written++, out);
 	if (empty.count) {
-		char *names = words_join(&empty, ", ");
+		AUTO_FREE char *names = words_join(&empty, ", ");
 
-		out_str(out, "<p class=\"aside\">Nothing to show for ");
-		out_markup(out, names);
-		out_str(out, ".</p>\n");
-		free(names);
+		out_element(out, "<p class=\"aside\">Nothing to show for ", names, ".</p>\n");
 	}
-	words_release(&empty);
 }
 
 void export_html(const struct export_job *job, struct outbuf *out)
 {
-	char *title = job_title(job);
+	AUTO_FREE char *title = job_title(job);
 
 	out_str(out,
 		"<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
@@ -239,13 +221,11 @@ void export_html(const struct export_job *job, struct outbuf *out)
 	out_markup(out, title);
 	out_printf(out, "</title>\n<style>\n%s\n%s</style>\n</head>\n<body>\n<h1>", page_css,
 		   flame_css);
-	out_markup(out, title);
-	out_str(out, "</h1>\n<div class=\"overview\">\n");
+	out_element(out, "", title, "</h1>\n<div class=\"overview\">\n");
 	write_recording(job, out);
 	write_quality(job, out);
 	out_str(out, "</div>\n");
 	write_events(job, out);
 	out_str(out, "<p class=\"aside\">Written by tpprof " TPPROF_VERSION ".</p>\n");
 	out_printf(out, "<script>\n%s\n%s</script>\n</body>\n</html>\n", flame_js, page_js);
-	free(title);
 }

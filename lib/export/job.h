@@ -1,4 +1,4 @@
-/* What every format asks about its job. */
+/* Helpers that the export formats share: the slice, total and title that a job asks for. */
 #pragma once
 
 #include "tpprof/export/export.h"

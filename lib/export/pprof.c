@@ -196,7 +196,7 @@ static void put_sample(struct encoder *encoder, const struct hist_entry *entry)
 	put_part(&encoder->tables.profile, PROFILE_SAMPLE, &encoder->sample);
 }
 
-/* Under --time, the part of the recording in which the selected items lie. */
+/* Under --time, the part of the recording in which the selected samples lie. */
 static void narrow_range(const struct export_job *job, u64 *from, u64 *to)
 {
 	const struct timeline *timeline = profile_timeline(job->profile, job->event);
@@ -236,7 +236,7 @@ static void put_time_range(struct encoder *encoder)
 static void put_comments(struct encoder *encoder)
 {
 	const struct export_job *job = encoder->job;
-	struct words lines = { 0 };
+	AUTO(words_release) struct words lines = { 0 };
 
 	if (job->title)
 		words_add(&lines, job->title);
@@ -249,7 +249,6 @@ static void put_comments(struct encoder *encoder)
 
 		put_number(&encoder->tables.profile, PROFILE_COMMENT, index);
 	}
-	words_release(&lines);
 }
 
 struct error *export_pprof(const struct export_job *job, struct outbuf *out)

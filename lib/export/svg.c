@@ -8,8 +8,8 @@
 /* SVG text does not wrap, so this fills lines. */
 static void add_warnings(struct words *lines, const char *lead, const struct quality *quality)
 {
-	struct words findings = { 0 };
-	struct outbuf line = { 0 };
+	AUTO(words_release) struct words findings = { 0 };
+	AUTO(out_release) struct outbuf line = { 0 };
 
 	describe_quality(quality, &findings);
 	vec_for_each(finding, &findings) {
@@ -20,8 +20,6 @@ static void add_warnings(struct words *lines, const char *lead, const struct qua
 	}
 	if (line.size)
 		vec_push(lines, out_detach(&line));
-	out_release(&line);
-	words_release(&findings);
 }
 
 static void write_document(const struct export_job *job, struct flame *flame,
@@ -45,11 +43,11 @@ static void begin_subtitle(const struct export_job *job, enum weight_kind kind, 
 
 void export_svg(const struct export_job *job, struct outbuf *out)
 {
-	struct slice *slice = job_slice(job, job->event);
-	struct named_stacks stacks = { 0 };
-	struct outbuf subtitle = { 0 };
-	struct words warnings = { 0 };
-	char *title = job_title(job);
+	AUTO_POINTER(slice_free) struct slice *slice = job_slice(job, job->event);
+	AUTO(named_stacks_release) struct named_stacks stacks = { 0 };
+	AUTO(out_release) struct outbuf subtitle = { 0 };
+	AUTO(words_release) struct words warnings = { 0 };
+	AUTO_FREE char *title = job_title(job);
 	struct flame flame = {
 		.stacks = &stacks,
 		.weight_kind = slice->weight_kind,
@@ -62,24 +60,18 @@ void export_svg(const struct export_job *job, struct outbuf *out)
 	job_describe_total(job, slice, &subtitle);
 	add_warnings(&warnings, "Quality: ", &job->quality);
 	write_document(job, &flame, &subtitle, out);
-
-	free(title);
-	words_release(&warnings);
-	out_release(&subtitle);
-	named_stacks_release(&stacks);
-	slice_free(slice);
 }
 
 void export_diff_svg(const struct export_job jobs[SIDES], struct outbuf *out)
 {
 	static const char *const leads[SIDES] = { "Quality of the old: ", "Quality of the new: " };
-	struct named_stacks stacks = { 0 };
-	struct outbuf subtitle = { 0 };
-	struct words warnings = { 0 };
+	AUTO(named_stacks_release) struct named_stacks stacks = { 0 };
+	AUTO(out_release) struct outbuf subtitle = { 0 };
+	AUTO(words_release) struct words warnings = { 0 };
 	struct amount total = { 0 };
-	char *title = mem_printf("From %s to %s",
-				 session_path(profile_session(jobs[SIDE_OLD].profile), 0),
-				 session_path(profile_session(jobs[SIDE_NEW].profile), 0));
+	AUTO_FREE char *title = mem_printf(
+		"From %s to %s", session_path(profile_session(jobs[SIDE_OLD].profile), 0),
+		session_path(profile_session(jobs[SIDE_NEW].profile), 0));
 	struct flame flame = {
 		.stacks = &stacks,
 		.differential = true,
@@ -88,20 +80,15 @@ void export_diff_svg(const struct export_job jobs[SIDES], struct outbuf *out)
 	};
 
 	for (enum side side = 0; side < SIDES; side++) {
-		struct slice *slice = job_slice(&jobs[side], jobs[side].event);
+		AUTO_POINTER(slice_free) struct slice *slice =
+			job_slice(&jobs[side], jobs[side].event);
 
 		named_stacks_add(&stacks, slice, side, &jobs[side].shape, NULL);
 		amount_add(&total, side, slice->weight, slice->count);
 		add_warnings(&warnings, leads[side], &jobs[side].quality);
 		flame.weight_kind = slice->weight_kind;
-		slice_free(slice);
 	}
 	begin_subtitle(&jobs[SIDE_NEW], flame.weight_kind, &subtitle);
 	describe_change(&subtitle, flame.weight_kind, &total);
 	write_document(&jobs[SIDE_NEW], &flame, &subtitle, out);
-
-	free(title);
-	words_release(&warnings);
-	out_release(&subtitle);
-	named_stacks_release(&stacks);
 }

@@ -1,7 +1,7 @@
 /*
  * Samples as events on their thread's track. Slices there must nest: waits do so inside calls, but
- * sampled stacks cut across calls, so they become a flame chart only where there are none. Spans
- * may overlap anything, and are asynchronous events.
+ * sampled stacks cut across calls, so they become a flame chart only where there are none. The
+ * intervals of --pair may overlap anything, and are asynchronous events.
  */
 #include "tpprof/export/trace_event.h"
 

@@ -1,4 +1,7 @@
-/* The tracks of a timeline, one a thread, and the JSON that every event on them begins with. */
+/*
+ * A timeline has a track for each thread. This keeps the tracks, starts the JSON object of each
+ * trace event on them, and draws sampled stacks as nested slices.
+ */
 #pragma once
 
 #include "tpprof/base/intern.h"

@@ -101,11 +101,12 @@ void describe_quality(const struct quality *quality, struct words *lines)
 	}
 }
 
-struct finding natural_halves_finding(const struct quality *quality)
+struct finding expected_unpaired_finding(const struct quality *quality)
 {
 	return (struct finding){
 		.count = quality->unpaired_expected,
-		.what = "unpaired by nature",
-		.reason = "an exit never returns, and a new thread or program starts with a return",
+		.what = "unpaired, as expected",
+		.reason = "calls such as exit_group have no exit, and a new thread or program "
+			  "starts with the exit of clone or execve",
 	};
 }

@@ -1,11 +1,14 @@
 /* The JSON writer's commas, also across a flush and for text that is written ahead. */
-#include <math.h>
 #include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+
+#include <math.h>
 #include <unistd.h>
 
 #include "tpprof/base/json.h"
-
-#include <cmocka.h>
 
 static void test_commas_and_lines(void **state UNUSED)
 {

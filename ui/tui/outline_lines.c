@@ -102,7 +102,7 @@ static void draw_marker(const struct outline_layout *table, struct pen *pen, str
 static void draw_values(const struct outline_layout *table, struct pen *pen, const struct row *row)
 {
 	const struct key_list *keys = &table->outline->rows->keys;
-	struct outbuf text = { 0 };
+	AUTO(out_release) struct outbuf text = { 0 };
 
 	for (u32 i = 0; i < keys->count; i++) {
 		struct pen column = pen_take(pen, table->keys[i]);
@@ -115,7 +115,6 @@ static void draw_values(const struct outline_layout *table, struct pen *pen, con
 			pen_searched(&column, table->browser, STYLE_PLAIN, out_cstr(&text));
 		pen_take(pen, 2);
 	}
-	out_release(&text);
 }
 
 struct amounts {
@@ -214,7 +213,7 @@ static void draw_heading(const struct outline_layout *table, struct pen pen)
 static void fit_keys(struct outline_layout *table, int room, const struct line *lines, int count)
 {
 	const struct rows *rows = table->outline->rows;
-	struct outbuf text = { 0 };
+	AUTO(out_release) struct outbuf text = { 0 };
 	int *widths = table->keys;
 
 	for (u32 key = 0; key < rows->keys.count; key++) {
@@ -233,7 +232,6 @@ static void fit_keys(struct outline_layout *table, int room, const struct line *
 			widest = widths[key] > *widest ? &widths[key] : widest;
 		--*widest;
 	}
-	out_release(&text);
 }
 
 static bool has_totals(const struct outline_layout *table)

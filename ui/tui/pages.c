@@ -116,7 +116,7 @@ static void write_quality(struct sheet *sheet)
 		write_paragraph(sheet, 1, STYLE_WARM,
 				"Nothing was lost, cut or left without a name.");
 	if (load->quality.unpaired_expected)
-		findings[count++] = natural_halves_finding(&load->quality);
+		findings[count++] = expected_unpaired_finding(&load->quality);
 	for (size_t i = 0; i < count; i++)
 		write_finding(sheet, &findings[i]);
 	if (notices->lines.count) {

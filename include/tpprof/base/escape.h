@@ -30,5 +30,7 @@ void out_json(struct outbuf *out, const char *text);
 void out_json_bytes(struct outbuf *out, const char *text, size_t size);
 /* out_text() with entities, for XML and HTML content and attributes. */
 void out_markup(struct outbuf *out, const char *text);
+/* The same between two pieces of trusted markup. */
+void out_element(struct outbuf *out, const char *before, const char *text, const char *after);
 /* out_text(), quoted if it holds @separator or a quote. */
 void out_csv(struct outbuf *out, const char *text, const char *separator);

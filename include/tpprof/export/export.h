@@ -1,4 +1,7 @@
-/* A profile in the formats of other tools. man/tpprof-export.1 describes each. */
+/*
+ * Writes a finished profile as a flame graph, an HTML page or pprof. The caller describes what it
+ * wants in an export_job. man/tpprof-export.1 describes the formats.
+ */
 #pragma once
 
 #include "tpprof/profile/named_stacks.h"

@@ -1,4 +1,4 @@
-/* The words and numbers that exports and comparisons have in common. */
+/* Weights, changes and findings in words, so that reports, exports and the browser agree. */
 #pragma once
 
 #include "tpprof/base/units.h"
@@ -26,5 +26,5 @@ void describe_change(struct outbuf *out, enum weight_kind kind, const struct amo
 void write_keys_json(struct outbuf *out, const struct key_list *keys, const struct datum *values);
 /* Adds a line such as "12 events lost" for each finding. */
 void describe_quality(const struct quality *quality, struct words *lines);
-/* For pages that explain each figure: what quality_findings() leaves out as no fault. */
-struct finding natural_halves_finding(const struct quality *quality);
+/* Explains the unpaired events that are no fault, which quality_findings() leaves out. */
+struct finding expected_unpaired_finding(const struct quality *quality);
