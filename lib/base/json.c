@@ -3,6 +3,11 @@
 
 #include <math.h>
 
+/* A string, an object, an array, a number, true or false, and null. */
+const bool json_ends_value[256] = {
+	['"'] = true, ['}'] = true, [']'] = true, ['0' ... '9'] = true, ['e'] = true, ['l'] = true,
+};
+
 void json_null(struct outbuf *out, const char *key)
 {
 	json_string(out, key, NULL);
@@ -32,14 +37,6 @@ void json_optional(struct outbuf *out, const char *key, const char *text)
 {
 	if (text)
 		json_string(out, key, text);
-}
-
-void json_suffixed_key(struct outbuf *out, const char *name, const char *suffix)
-{
-	json_open(out, NULL, '"');
-	out_str(out, name);
-	out_str(out, suffix);
-	out_bytes(out, "\": ", 3 - out->compact_json);
 }
 
 void json_newline(struct outbuf *out, int indent)

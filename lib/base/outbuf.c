@@ -64,6 +64,10 @@ void out_repeat(struct outbuf *out, char c, long count)
 	out->size += (size_t)count;
 }
 
+#define TENS(d) d "0" d "1" d "2" d "3" d "4" d "5" d "6" d "7" d "8" d "9"
+static const char digit_pairs[] = TENS("0") TENS("1") TENS("2") TENS("3") TENS("4") TENS("5")
+	TENS("6") TENS("7") TENS("8") TENS("9");
+
 /* Inlined, so that each constant base divides by multiplying. */
 static inline __attribute__((always_inline)) void put_number(struct outbuf *out, u64 value,
 							     unsigned base, int width, char fill)
@@ -74,6 +78,11 @@ static inline __attribute__((always_inline)) void put_number(struct outbuf *out,
 	char digits[2 * DIGITS_MAX];
 	size_t count = 0;
 
+	/* Most of what script and trace print is decimal digits, so those go two at a time. */
+	for (; base == 10 && value >= 100; value /= 100) {
+		count += 2;
+		memcpy(digits + DIGITS_MAX - count, digit_pairs + value % 100 * 2, 2);
+	}
 	do {
 		digits[DIGITS_MAX - ++count] = "0123456789abcdef"[value % base];
 		value /= base;
@@ -96,7 +105,10 @@ void out_padded(struct outbuf *out, u64 value, unsigned base, int width, char fi
 
 void out_u64(struct outbuf *out, u64 value)
 {
-	put_number(out, value, 10, 0, ' ');
+	if (value < 10)
+		out_char(out, (char)('0' + value));
+	else
+		put_number(out, value, 10, 0, ' ');
 }
 
 void out_s64(struct outbuf *out, s64 value)

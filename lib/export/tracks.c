@@ -93,7 +93,9 @@ void event_begin(struct tracks *tracks, const struct track *track, char phase, c
 		begin_file(out);
 	json_newline(out, 0);
 	json_open(out, NULL, '{');
-	json_string(out, "ph", (char[]){ phase, '\0' });
+	json_open(out, "ph", '"');
+	out_char(out, phase);
+	json_close(out, '"');
 	json_s64(out, "pid", track->pid);
 	json_s64(out, "tid", track->tid);
 	json_microseconds(out, "ts", time + track->shift);

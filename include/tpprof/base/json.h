@@ -15,36 +15,44 @@
 /* Inlined, so that the length of a constant key is known when compiling. */
 #define JSON_INLINE static inline __attribute__((always_inline))
 
+extern const bool json_ends_value[256];
+
 JSON_INLINE bool json_follows_value(const struct outbuf *out)
 {
 	char last = likely(out->size) ? out->data[out->size - 1] : out->last_drained;
 
-	return last > ' ' && last != '{' && last != '[' && last != ':';
+	return json_ends_value[(u8)last];
 }
 
-/* Starts a value: writes any comma, and @key with its colon. */
-JSON_INLINE void json_key(struct outbuf *out, const char *key)
+/* json_key() for a key that is @key followed by @suffix. */
+JSON_INLINE void json_suffixed_key(struct outbuf *out, const char *key, const char *suffix)
 {
 	size_t length = key ? strlen(key) : 0, blank = !out->compact_json;
-	char *to = out_reserve(out, length + strlen(", \"\": "));
+	char *to = out_reserve(out, length + strlen(suffix) + strlen(", \"\": {"));
 
 	if (json_follows_value(out))
 		to = (char *)mempcpy(to, ", ", 2) - 1 + blank;
 	if (key) {
 		*to++ = '"';
-		to = (char *)mempcpy(mempcpy(to, key, length), "\": ", 3) - 1 + blank;
+		to = mempcpy(mempcpy(to, key, length), suffix, strlen(suffix));
+		to = (char *)mempcpy(to, "\": ", 3) - 1 + blank;
 	}
 	out->size = (size_t)(to - out->data);
 }
 
-/* @bracket is '{' or '['. */
+/* Starts a value: writes any comma, and @key with its colon. */
+JSON_INLINE void json_key(struct outbuf *out, const char *key)
+{
+	json_suffixed_key(out, key, "");
+}
+
+/* @bracket is '{' or '[', or '"' for a string whose trusted text the caller writes. */
 JSON_INLINE void json_open(struct outbuf *out, const char *key, char bracket)
 {
 	json_key(out, key);
-	out_char(out, bracket);
+	out->data[out->size++] = bracket; /* json_key() has made room for it */
 }
 
-/* @bracket is '}' or ']'. */
 JSON_INLINE void json_close(struct outbuf *out, char bracket)
 {
 	out_char(out, bracket);
@@ -90,8 +98,6 @@ void json_address(struct outbuf *out, const char *key, u64 address);
 void json_double(struct outbuf *out, const char *key, const char *format, double value);
 /* Writes nothing if @text is NULL. */
 void json_optional(struct outbuf *out, const char *key, const char *text);
-/* json_key() for a key that is @name followed by @suffix. */
-void json_suffixed_key(struct outbuf *out, const char *name, const char *suffix);
 
 /* Puts the next value on a new line, after @indent blanks. */
 void json_newline(struct outbuf *out, int indent);
