@@ -143,6 +143,8 @@ const struct option capture_option_group[] = {
 	  OPTION_FLAG(struct capture_settings, options.off_cpu) },
 	{ 0, "wall", NULL, "time on and off the CPU, in one profile",
 	  OPTION_FLAG(struct capture_settings, options.wall) },
+	{ 0, "no-files", NULL, "do not follow paths and descriptors for the key 'file'",
+	  OPTION_FLAG(struct capture_settings, options.no_files) },
 	{ 'g', NULL, NULL, "the same as --call-graph auto, the default",
 	  OPTION_CALLBACK(struct capture_settings, options.call_graph, use_auto_stacks) },
 	{ 0, "call-graph", "MODE", "auto[,BYTES], fp[,defer], dwarf[,BYTES] or none",

@@ -8,6 +8,7 @@
 
 #include "cmd/option_value.h"
 #include "tpprof/base/escape.h"
+#include "tpprof/query/key.h"
 
 void complete_offer(struct completer *completer, const char *text, const char *description)
 {
@@ -73,6 +74,10 @@ static void offer_kind(struct completer *completer, enum completion kind)
 		break;
 	case COMPLETE_SYSCALL:
 		complete_syscalls(completer);
+		break;
+	case COMPLETE_KEY:
+		for (const struct key_def *def = key_table; def->name; def++)
+			complete_offer(completer, def->name, def->help);
 		break;
 	case COMPLETE_PID:
 		complete_pids(completer);

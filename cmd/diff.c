@@ -28,9 +28,6 @@ struct diff_settings {
 	u64 limit;
 };
 
-static const char *const sort_words[] = { "sym",     "stack", "syscall", "errno", "comm", "dso",
-					  "srcline", "state", "path",    "host",  NULL };
-
 /* perf's -c chooses a computation here, which must not be taken for --comms. */
 static struct error *refuse_compute(UNUSED void *settings, UNUSED const char *value)
 {
@@ -38,8 +35,8 @@ static struct error *refuse_compute(UNUSED void *settings, UNUSED const char *va
 }
 
 static const struct option options[] = {
-	{ 's', "sort", "KEYS", "compare by these keys of report, or by 'stack'",
-	  OPTION_STRING(struct diff_settings, sort), .words = sort_words },
+	{ 's', "sort", "KEYS", "compare by these keys", OPTION_STRING(struct diff_settings, sort),
+	  .complete = COMPLETE_KEY },
 	{ 0, "weight", "WEIGHT", "count, period, time or a numeric field",
 	  OPTION_STRING(struct diff_settings, weight), .words = weight_names },
 	{ 0, "children", NULL, "a function also weighs what it calls",
@@ -70,7 +67,7 @@ struct comparison {
 	struct notices *notices;
 	char *const *paths;
 	struct session *sessions[SIDES];
-	struct survey surveys[SIDES];
+	struct export_job jobs[SIDES];
 	struct event_matches matches;
 	struct key_list keys; /* empty for each event's default */
 	enum diff_grouping grouping;
@@ -111,27 +108,31 @@ static char *const *paths_of(const struct invocation *invocation)
 	return invocation->operand_count == SIDES ? invocation->operands : NULL;
 }
 
-/* "stack" is a key of diff alone. A field must be in both recordings. */
-static struct error *parse_sort(struct comparison *comparison)
+/* Whole stacks are matched by the names of their frames. A field must be in both recordings. */
+static struct error *open_profiles(struct comparison *comparison)
 {
+	const struct diff_settings *settings = comparison->settings;
+	struct profile_request request = { .weight = settings->weight,
+					   .selection = settings->select.selection };
 	struct words words = { 0 }, keys = { 0 };
 	struct error *error = NULL;
 	char *text;
 
-	comparison->grouping = comparison->settings->children ? DIFF_CHILDREN : DIFF_SELF;
-	words_split(&words, comparison->settings->sort ?: "", ", ");
+	comparison->grouping = settings->children ? DIFF_CHILDREN : DIFF_SELF;
+	words_split(&words, settings->sort ?: "", ", ");
 	vec_for_each(word, &words) {
 		if (strcasecmp(*word, "stack"))
 			words_add(&keys, *word);
 		else
 			comparison->grouping = DIFF_STACKS;
 	}
-	text = words_join(&keys, ",");
-	for (enum side side = 0; side < SIDES && keys.count && !error; side++)
-		error = key_list_parse(comparison->sessions[side], text, &comparison->keys);
-	if (!error && comparison->settings->children && comparison->grouping == DIFF_STACKS)
+	if (settings->children && comparison->grouping == DIFF_STACKS)
 		error = error_remedy(error_usage("--children does not apply to whole stacks"),
 				     "use --sort sym --children, or --sort stack alone");
+	request.sort = text = keys.count ? words_join(&keys, ",") : NULL;
+	for (enum side side = 0; side < SIDES && !error; side++)
+		error = job_open(&comparison->jobs[side], comparison->sessions[side], &request);
+	comparison->keys = comparison->jobs[SIDE_NEW].shape.keys;
 	free(text);
 	words_release(&keys);
 	words_release(&words);
@@ -156,17 +157,12 @@ static struct error *open_side(struct comparison *comparison, enum side side)
 
 static struct error *open_recordings(struct comparison *comparison)
 {
-	const struct diff_settings *settings = comparison->settings;
 	struct error *error = open_side(comparison, SIDE_OLD) ?: open_side(comparison, SIDE_NEW);
 
 	error = error
 			?: diff_match_events(comparison->sessions, comparison->notices,
 					     &comparison->matches);
-	error = error ?: parse_sort(comparison);
-	for (enum side side = 0; side < SIDES && !error; side++)
-		error = survey_prepare(&comparison->surveys[side], comparison->sessions[side],
-				       &settings->select, settings->weight, &comparison->keys);
-	return error;
+	return error ?: open_profiles(comparison);
 }
 
 /* Not the thread's or the binary's name, which a copy of the program may well not share. */
@@ -175,13 +171,13 @@ static struct key_list keys_for(const struct comparison *comparison, const struc
 	if (comparison->keys.count || comparison->grouping == DIFF_STACKS)
 		return comparison->keys;
 	if (event->type->has_results && comparison->grouping == DIFF_SELF)
-		return (struct key_list){ { { KEY_SYSCALL, "syscall" } }, 1 };
-	return (struct key_list){ { { KEY_SYM, "sym" } }, 1 };
+		return keys_named("syscall");
+	return keys_named("sym");
 }
 
 static void add_view(struct comparison *comparison, const struct event_match *match)
 {
-	const struct weight *weight = &comparison->surveys[SIDE_NEW].job.weight;
+	const struct weight *weight = &comparison->jobs[SIDE_NEW].weight;
 	struct session *session = comparison->sessions[SIDE_NEW];
 	struct diff_view view = {
 		.event = &session_events(session).items[match->events[SIDE_NEW]],
@@ -198,20 +194,24 @@ static void add_view(struct comparison *comparison, const struct event_match *ma
 /* Only a flame graph needs both profiles in memory at once. */
 static struct error *read_side(struct comparison *comparison, enum side side)
 {
-	struct survey *survey = &comparison->surveys[side];
-	struct error *error = survey_run(survey);
+	struct export_job *job = &comparison->jobs[side];
+	struct error *error = job_read(job);
 
 	for (size_t i = 0; !error && i < comparison->views.count; i++) {
 		const struct diff_view *view = &comparison->views.items[i];
 		struct slice *slice =
-			slice_new(survey->job.profile, comparison->matches.items[i].events[side],
-				  view->weight_kind, NULL, 0);
+			slice_new(job->profile, comparison->matches.items[i].events[side],
+				  view->weight_kind, NULL);
 
 		diff_add(view->diff, slice, side);
 		slice_free(slice);
 	}
-	if (comparison->settings->format != FORMAT_SVG)
-		survey_drop_profile(survey);
+	if (comparison->settings->format != FORMAT_SVG) {
+		profile_free(job->profile);
+		job->profile = NULL;
+		stacks_renew(session_stacks(comparison->sessions[side]));
+		stacks_drop_old(session_stacks(comparison->sessions[side]));
+	}
 	return error;
 }
 
@@ -223,7 +223,7 @@ static void print_text(struct comparison *comparison, struct output *output)
 		out_printf(&output->out, "# %s: ", sides[side]);
 		out_text(&output->out, comparison->paths[side]);
 		out_char(&output->out, '\n');
-		print_quality(&output->out, &comparison->surveys[side].job.quality, "#   ");
+		print_quality(&output->out, &comparison->jobs[side].quality, "#   ");
 	}
 	vec_for_each(view, &comparison->views) {
 		view->colour = output->colour;
@@ -237,7 +237,7 @@ static void print_json(const struct comparison *comparison, bool failed, struct 
 	for (enum side side = 0; side < SIDES; side++) {
 		json_open(out, side == SIDE_OLD ? "old" : "new", '{');
 		json_string(out, "file", comparison->paths[side]);
-		quality_write_json(&comparison->surveys[side].job.quality, out);
+		quality_write_json(&comparison->jobs[side].quality, out);
 		json_close(out, '}');
 		json_newline(out, 1);
 	}
@@ -265,7 +265,7 @@ static void write_flame_graph(const struct comparison *comparison, struct outbuf
 		if (comparison->views.items[i].diff->rows.count)
 			chosen = i;
 	for (enum side side = 0; side < SIDES; side++) {
-		jobs[side] = comparison->surveys[side].job;
+		jobs[side] = comparison->jobs[side];
 		jobs[side].event = comparison->matches.items[chosen].events[side];
 		jobs[side].frames_max = comparison->settings->limit;
 		jobs[side].notices = comparison->notices;
@@ -282,7 +282,7 @@ static void warn_of_side(const struct comparison *comparison, enum side side)
 {
 	struct notices warnings = { 0 };
 
-	warn_of_quality(&warnings, &comparison->surveys[side].job.quality);
+	warn_of_quality(&warnings, &comparison->jobs[side].quality);
 	vec_for_each(line, &warnings.lines)
 		notices_add(comparison->notices, "%s: %s", comparison->paths[side], *line);
 	notices_release(&warnings);
@@ -323,7 +323,7 @@ static struct error *compare(struct comparison *comparison, int *status)
 		empty &= !view->diff->rows.count;
 	if (empty)
 		notices_add(comparison->notices, "neither recording has anything to compare%s",
-			    comparison->surveys->selection ? " in this selection" : "");
+			    comparison->jobs->selection ? " in this selection" : "");
 	warn_of_side(comparison, SIDE_OLD);
 	warn_of_side(comparison, SIDE_NEW);
 	*status = exceeds_threshold(comparison);
@@ -362,7 +362,7 @@ static struct error *run(void *data, struct invocation *invocation)
 	vec_release(&comparison.views);
 	vec_release(&comparison.matches);
 	for (enum side side = 0; side < SIDES; side++) {
-		survey_release(&comparison.surveys[side]);
+		job_release(&comparison.jobs[side]);
 		session_free(comparison.sessions[side]);
 	}
 	return error;

@@ -90,7 +90,7 @@ static const struct option options[] = {
 	{ 0, "weight", "WEIGHT", "count, period, time or a numeric field",
 	  OPTION_STRING(struct export_settings, weight), .words = weight_names },
 	{ 0, "by", "KEYS", "sort keys as the first frames of a flame graph, or as pprof labels",
-	  OPTION_STRING(struct export_settings, by), .words = key_names },
+	  OPTION_STRING(struct export_settings, by), .complete = COMPLETE_KEY },
 	{ 0, "reverse", NULL, "start a flame graph from the innermost frames",
 	  OPTION_FLAG(struct export_settings, reverse) },
 	{ 0, "title", "TEXT", "the heading of svg and html, and a comment in pprof",
@@ -261,26 +261,21 @@ static struct error *export_profile(const struct export_settings *settings, stru
 	const char *by = settings->by
 				 ?: settings->format == FORMAT_PPROF ? PPROF_LABELS_DEFAULT
 								     : "comm";
-	struct survey survey = {
-		.job = {
-			.shape.reversed = settings->reverse,
-			.title = settings->title,
-			.frames_max = settings->limit == LIMIT_UNSET ? FLAME_FRAMES_DEFAULT : settings->limit,
-			.labels = &settings->labels,
-			.notices = notices,
-		},
+	const struct profile_request request = { strcasecmp(by, "none") ? by : NULL,
+						 settings->weight, "--by",
+						 .selection = settings->select.selection };
+	struct export_job job = {
+		.shape.reversed = settings->reverse,
+		.title = settings->title,
+		.frames_max =
+			settings->limit == LIMIT_UNSET ? FLAME_FRAMES_DEFAULT : settings->limit,
+		.labels = &settings->labels,
+		.notices = notices,
 	};
-	struct key_list keys = { 0 };
-	struct error *error = NULL;
+	struct error *error = job_open(&job, session, &request) ?: job_read(&job);
 
-	if (strcasecmp(by, "none"))
-		error = error_context(key_list_parse(session, by, &keys), "--by");
-	error = error
-			?: survey_prepare(&survey, session, &settings->select, settings->weight,
-					  &keys);
-	error = error ?: survey_run(&survey);
-	error = error ?: write_profile(settings, &survey.job);
-	survey_release(&survey);
+	error = error ?: write_profile(settings, &job);
+	job_release(&job);
 	return error;
 }
 

@@ -2,6 +2,7 @@
 #include "cmd/help.h"
 
 #include "cmd/perf_habits.h"
+#include "tpprof/query/key.h"
 
 #define PAGE_WIDTH 80
 #define HELP_COLUMN 28
@@ -74,15 +75,27 @@ static void describe_option(struct outbuf *out, const struct option_use *use)
 	out_release(&spelling);
 }
 
+static void describe_keys(struct outbuf *out)
+{
+	const struct key_def *def = key_table;
+
+	out_str(out, "\nKeys:\n");
+	do {
+		out_printf(out, "  %s", def->name ?: "FIELD");
+		describe(out, 2 + (long)strlen(def->name ?: "FIELD"), def->help);
+	} while (def++->name);
+}
+
 static void describe_options(struct outbuf *out, const struct option *table)
 {
 	struct option_set set = { 0 };
 	struct words headings = { 0 };
+	bool takes_keys = false;
 
 	option_set_add(&set, table);
 	vec_for_each(use, &set)
-		if (use->option->help && !words_contain(&headings, use->heading ?: "Options"))
-			words_add(&headings, use->heading ?: "Options");
+		if (use->option->help)
+			words_add_once(&headings, use->heading ?: "Options");
 	vec_for_each(heading, &headings) {
 		out_printf(out, "\n%s:\n", *heading);
 		vec_for_each(use, &set)
@@ -90,6 +103,10 @@ static void describe_options(struct outbuf *out, const struct option *table)
 			    !strcmp(use->heading ?: "Options", *heading))
 				describe_option(out, use);
 	}
+	vec_for_each(use, &set)
+		takes_keys |= use->option->complete == COMPLETE_KEY;
+	if (takes_keys)
+		describe_keys(out);
 	words_release(&headings);
 	vec_release(&set);
 }

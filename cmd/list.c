@@ -48,7 +48,7 @@ static int kind_named(const char *word)
 	return -1;
 }
 
-static bool name_matches(const char *pattern, const char *name)
+static bool word_matches(const char *pattern, const char *name)
 {
 	const char *colon = name ? strchr(name, ':') : NULL;
 
@@ -65,8 +65,8 @@ static bool is_wanted(const struct listing *listing, const struct catalog_entry 
 		int kind = kind_named(*pattern);
 
 		if (kind >= 0 ? kind == (int)entry->kind
-			      : name_matches(*pattern, entry->name) ||
-					name_matches(*pattern, entry->alias))
+			      : word_matches(*pattern, entry->name) ||
+					word_matches(*pattern, entry->alias))
 			return true;
 	}
 	return !listing->patterns.count;

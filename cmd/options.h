@@ -42,6 +42,7 @@ enum completion {
 	COMPLETE_EVENT,
 	COMPLETE_SYSCALL,
 	COMPLETE_PID,
+	COMPLETE_KEY, /* --help then lists the keys too */
 };
 
 struct option {

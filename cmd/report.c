@@ -85,9 +85,9 @@ static const struct option options[] = {
 	{ 0, "folded", NULL, "print a line for each stack of one event",
 	  OPTION_CONSTANT(struct report_settings, mode, MODE_FOLDED) },
 	{ 's', "sort", "KEYS", "a row for each value of these keys or fields",
-	  OPTION_LIST(struct report_settings, sort), .words = key_names },
+	  OPTION_LIST(struct report_settings, sort), .complete = COMPLETE_KEY },
 	{ 0, "by", "KEYS", "with --folded, start each stack with these keys; or none",
-	  OPTION_STRING(struct report_settings, by), .words = key_names },
+	  OPTION_STRING(struct report_settings, by), .complete = COMPLETE_KEY },
 	{ 0, "weight", "WEIGHT", "rank by count, period, time or a numeric field",
 	  OPTION_STRING(struct report_settings, weight), .words = weight_names },
 	{ 0, "children", NULL, "give callers the weight of all that they call",
@@ -111,7 +111,7 @@ static const struct option options[] = {
 };
 
 static struct error *browse(const struct report_settings *settings, struct session *session,
-			    const char *sort)
+			    const struct profile_request *request)
 {
 	static const enum tui_totals totals[] = {
 		[CHILDREN_DEFAULT] = TOTALS_SHOWN,
@@ -122,9 +122,7 @@ static struct error *browse(const struct report_settings *settings, struct sessi
 	return tui_run(&(struct tui_options){
 		.session = session,
 		.notices = session_notices(session),
-		.selection = settings->select.selection,
-		.sort = sort,
-		.weight = settings->weight,
+		.request = *request,
 		.symfs = settings->select.session.symfs,
 		.totals = totals[settings->children],
 		.callees = settings->graph == GRAPH_CALLER,
@@ -203,47 +201,35 @@ static struct row_style style_of(const struct report_settings *settings)
 }
 
 /* Folded stacks have no rows to sort, so their keys are those of --by. */
-static struct error *choose_folded_keys(const struct report_settings *settings,
-					struct session *session, struct key_list *keys)
+static void choose_folded_keys(const struct report_settings *settings, struct session *session,
+			       struct profile_request *request)
 {
-	if (keys->count)
+	if (request->sort)
 		notices_add(session_notices(session),
 			    "--sort has no effect on --folded; use --by KEYS to start each stack "
 			    "with the values of keys");
-	keys->count = 0;
-	if (settings->by && !strcasecmp(settings->by, "none"))
-		return NULL;
-	return error_context(key_list_parse(session, settings->by ?: "comm", keys), "--by");
+	request->sort_option = "--by";
+	request->sort = !settings->by                      ? "comm"
+			: strcasecmp(settings->by, "none") ? settings->by
+							   : NULL;
 }
 
 static struct error *add_up(const struct report_settings *settings, struct session *session,
-			    const char *sort)
+			    const struct profile_request *request)
 {
 	struct report report = { .style = style_of(settings),
 				 .header = settings->header,
 				 .all_histograms = settings->all_histograms };
-	struct query *query = NULL;
-	struct error *error;
+	struct error *error = profile_open(session, request, &report.profile);
 
-	error = error_context(sort ? key_list_parse(session, sort, &report.keys) : NULL, "--sort")
-			?: error_context(weight_parse(session, settings->weight, &report.weight),
-					 "--weight");
-	if (!error && settings->mode == MODE_FOLDED)
-		error = choose_folded_keys(settings, session, &report.keys);
-	if (error)
-		return error;
-	report.profile = profile_new(session, &(struct profile_options){ .without_timeline = true,
-									 .keys = report.keys,
-									 .weight = report.weight });
-	error = query_new(session, &settings->select.selection, profile_sink(report.profile),
-			  &query)
-			?: query_run(query);
+	error = error ?: query_run(profile_query(report.profile));
 	if (!error) {
-		query_quality(query, &report.quality);
-		report.summary = query_summary(query);
+		report.keys = profile_options(report.profile)->keys;
+		report.weight = profile_options(report.profile)->weight;
+		query_quality(profile_query(report.profile), &report.quality);
+		report.summary = query_summary(profile_query(report.profile));
 		error = print_report(&report, settings->mode);
 	}
-	query_free(query);
 	profile_free(report.profile);
 	return error;
 }
@@ -296,6 +282,7 @@ static struct error *run(void *data, struct invocation *invocation)
 	struct report_settings *settings = data;
 	struct session *session;
 	struct error *error;
+	struct profile_request request;
 	char *sort;
 
 	error = take_operands(settings, invocation) ?: choose_mode(settings)
@@ -303,12 +290,17 @@ static struct error *run(void *data, struct invocation *invocation)
 	if (error)
 		return error;
 	sort = settings->sort.count ? words_join(&settings->sort, ",") : NULL;
+	request = (struct profile_request){ sort, settings->weight,
+					    .selection = settings->select.selection,
+					    .without_timeline = true };
+	if (settings->mode == MODE_FOLDED)
+		choose_folded_keys(settings, session, &request);
 	if (settings->header_only)
 		error = print_headers(settings, session);
 	else if (settings->mode == MODE_TUI)
-		error = browse(settings, session, sort);
+		error = browse(settings, session, &request);
 	else
-		error = add_up(settings, session, sort);
+		error = add_up(settings, session, &request);
 	free(sort);
 	session_free(session);
 	return error;
@@ -323,14 +315,10 @@ const struct command report_command = {
 	.name = "report",
 	.summary = "show which code caused the events of a recording",
 	.usage = "[-i FILE]... [--tui|--stdio|--json|--folded] [OPTION]...",
-	.details =
-		"Keys: comm, pid, tid, cpu, host, event, dso, sym, srcline, syscall, errno, ret,\n"
-		"path, state, duration, period, unfinished, and any field or syscall argument.\n"
-		"\n"
-		"Examples:\n"
-		"  tpprof report --sort syscall,path,errno --where 'errno == ENOENT'\n"
-		"  tpprof report --weight bytes_alloc --folded\n"
-		"  tpprof report --pair irq:softirq_entry,irq:softirq_exit --sort vec\n",
+	.details = "Examples:\n"
+		   "  tpprof report --sort syscall,path,errno --where 'errno == ENOENT'\n"
+		   "  tpprof report --weight bytes_alloc --folded\n"
+		   "  tpprof report --pair irq:softirq_entry,irq:softirq_exit --sort vec\n",
 	.operands = OPERANDS_FILES,
 	.options = options,
 	.settings_size = sizeof(struct report_settings),

@@ -25,7 +25,7 @@ const struct option filter_options[] = {
 	  "only this time: seconds as script shows, or +1s,+2s from the start",
 	  OPTION_STRING(struct select_settings, selection.time) },
 	{ 0, "where", "EXPR", "only where EXPR holds, such as 'errno == ENOENT && comm == make'",
-	  OPTION_REPEATED(struct select_settings, conditions) },
+	  OPTION_REPEATED(struct select_settings, conditions), .complete = COMPLETE_KEY },
 	{ 0 },
 };
 

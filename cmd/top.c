@@ -35,9 +35,9 @@ static const struct option options[] = {
 	  OPTION_DURATION(struct top_settings, live.decay.half_life), .unit = NSEC_PER_SEC,
 	  .min = 10 * NSEC_PER_MSEC },
 	{ 's', "sort", "KEYS", "group rows by these keys, as in report",
-	  OPTION_STRING(struct top_settings, view.sort), .words = key_names },
+	  OPTION_STRING(struct top_settings, view.request.sort), .complete = COMPLETE_KEY },
 	{ 0, "weight", "WEIGHT", "count, period, time or a numeric field",
-	  OPTION_STRING(struct top_settings, view.weight) },
+	  OPTION_STRING(struct top_settings, view.request.weight) },
 	{ 0, "where", "EXPR", "only where EXPR holds, as in report",
 	  OPTION_REPEATED(struct top_settings, select.conditions) },
 	{ 0, "children", NULL, "order by the total with callees",
@@ -60,11 +60,10 @@ static const struct option options[] = {
 /* The command is still held, so a misspelt name is refused before it has done anything. */
 static struct error *check_names(const struct tui_options *view)
 {
-	struct key_list keys;
-	struct weight weight;
+	struct profile_options parsed;
 
-	return tui_parse_names(view, &keys, &weight)
-		       ?: selection_check(view->session, &view->selection);
+	return profile_parse(view->session, &view->request, &parsed)
+		       ?: selection_check(view->session, &view->request.selection);
 }
 
 static struct error *show(struct top_settings *settings, struct invocation *invocation,
@@ -126,7 +125,7 @@ static struct error *run(void *parsed, struct invocation *invocation)
 	settings->stdio |= !tui_is_possible();
 	select_complete(&settings->select);
 	settings->select.session.lines = !settings->stdio;
-	settings->view.selection = settings->select.selection;
+	settings->view.request.selection = settings->select.selection;
 	settings->view.notices = &invocation->notices;
 	settings->view.live = live;
 	if (has_command && !settings->stdio) {

@@ -3,13 +3,16 @@
 #include "cmd/capture_options.h"
 #include "cmd/select.h"
 #include "cmd/target.h"
-#include "tpprof/syscall/descriptors.h"
+#include "tpprof/query/key.h"
+#include "ui/count_notes.h"
 #include "ui/quality.h"
 
 struct trace_settings {
 	struct trace_options trace;
 	struct capture_settings capture;
 	struct select_settings select;
+	struct syscall_selection syscalls;
+	bool failed;
 	const char *input, *output;
 };
 
@@ -20,12 +23,14 @@ static struct error *add_syscalls(void *selection, const char *text)
 
 static const struct option options[] = {
 	{ 'e', "expr", "SYSCALLS", "only these: names, globs, %classes; !LIST for all but those",
-	  OPTION_CALLBACK(struct trace_settings, trace.filter.syscalls, add_syscalls),
+	  OPTION_CALLBACK(struct trace_settings, syscalls, add_syscalls),
 	  .complete = COMPLETE_SYSCALL },
 	{ 0, "failed", NULL, "only calls that return an error",
-	  OPTION_FLAG(struct trace_settings, trace.filter.failed) },
+	  OPTION_FLAG(struct trace_settings, failed) },
 	{ 0, "min-time", "TIME", "only calls that take at least TIME, such as 10ms",
-	  OPTION_DURATION(struct trace_settings, trace.filter.min_time) },
+	  OPTION_DURATION(struct trace_settings, trace.min_time) },
+	{ 0, "where", "EXPR", "only calls for which EXPR holds, such as 'file ~ /etc/*'",
+	  OPTION_REPEATED(struct trace_settings, select.conditions), .complete = COMPLETE_KEY },
 	{ 'k', "stacks", NULL, "show the stack of each call",
 	  OPTION_FLAG(struct trace_settings, trace.stacks) },
 	{ 's', "summary", NULL, "print only calls, errors and times by syscall",
@@ -41,6 +46,34 @@ static const struct option options[] = {
 	{ .help = "Names", OPTION_GROUP(struct trace_settings, select, naming_options) },
 	{ 0 },
 };
+
+/* Turns --failed, --min-time, and -p and -t on a recording, into conditions like those of --where.
+ */
+static struct error *complete_selection(struct trace_settings *settings, struct session *session)
+{
+	const struct target *target = &settings->capture.target;
+	struct select_settings *select = &settings->select;
+	struct outbuf tasks = { 0 };
+	struct error *error;
+
+	if (settings->failed)
+		words_add(&select->conditions, "errno");
+	select_complete(select);
+	error = selection_check(session, &select->selection);
+	settings->trace.selects_by_end = !error && selection_needs_end(session, &select->selection);
+	if (settings->trace.min_time)
+		vec_push(&select->conditions,
+			 mem_printf("duration >= %llu", settings->trace.min_time));
+	vec_for_each(pid, &target->pids)
+		out_printf(&tasks, "%spid == %d", tasks.size ? " || " : "", *pid);
+	vec_for_each(tid, &target->tids)
+		out_printf(&tasks, "%stid == %d", tasks.size ? " || " : "", *tid);
+	if (settings->input && tasks.size)
+		words_add(&select->conditions, out_cstr(&tasks));
+	out_release(&tasks);
+	select_complete(select);
+	return error;
+}
 
 static struct error *print_steps(struct trace_view *view, struct output *output,
 				 struct notices *notices)
@@ -66,7 +99,9 @@ static void print_account(const struct trace_settings *settings, struct trace_vi
 
 	query_quality(view->query, &quality);
 	view->finish(view, &quality);
-	call_filter_explain(&settings->trace.filter, notices);
+	if (!view->saw_call && !settings->syscalls.inverted)
+		vec_for_each(name, &settings->syscalls.patterns)
+			explain_absent_syscall(*name, notices);
 	/* A summary holds the account, but that may go where nobody reads it. */
 	if (!settings->trace.summary || settings->output)
 		warn_of_quality(notices, &quality);
@@ -78,7 +113,9 @@ static struct error *trace(struct trace_settings *settings, struct session *sess
 {
 	struct trace_view *view;
 	struct output output;
-	struct error *error = output_reserve(&output, settings->output, false, OUTPUT_STDERR);
+	struct error *error =
+		complete_selection(settings, session)
+			?: output_reserve(&output, settings->output, false, OUTPUT_STDERR);
 
 	if (error)
 		return error;
@@ -99,31 +136,28 @@ static struct error *trace(struct trace_settings *settings, struct session *sess
 }
 
 static struct error *open_source(struct trace_settings *settings, struct invocation *invocation,
-				 struct syscall_selection *captured, struct source **source)
+				 struct source **source)
 {
 	struct capture_options *capture = &settings->capture.options;
 
-	syscall_selection_copy(captured, &settings->trace.filter.syscalls);
-	if (!settings->trace.summary)
-		descriptors_widen_selection(captured);
-	capture->syscalls = captured;
-	capture->no_paths = settings->trace.summary;
+	capture->syscalls = &settings->syscalls;
+	capture->no_files = settings->trace.summary && !settings->select.conditions.count;
 	capture->call_graph =
-		settings->trace.stacks ? EVENT_CALL_GRAPH_AUTO : EVENT_CALL_GRAPH_NONE;
+		settings->trace.stacks || text_needs_stacks(settings->select.selection.where ?: "")
+			? EVENT_CALL_GRAPH_AUTO
+			: EVENT_CALL_GRAPH_NONE;
 	capture->max_stack = settings->select.max_stack;
 	return capture_open(&settings->capture, invocation, source);
 }
 
 static struct error *trace_live(struct trace_settings *settings, struct invocation *invocation)
 {
-	struct syscall_selection captured;
 	struct session *session;
 	struct source *source;
-	struct error *error = open_source(settings, invocation, &captured, &source);
+	struct error *error = open_source(settings, invocation, &source);
 
 	if (!error) {
 		capture_stop_on_signals(source);
-		select_complete(&settings->select);
 		error = session_from_source(source, &settings->select.session, &invocation->notices,
 					    &session);
 		if (!error) {
@@ -134,7 +168,6 @@ static struct error *trace_live(struct trace_settings *settings, struct invocati
 		capture_stop_on_signals(NULL);
 		source_free(source);
 	}
-	syscall_selection_release(&captured);
 	return error;
 }
 
@@ -170,15 +203,10 @@ static struct error *check_recording(struct trace_settings *settings, const stru
 
 static struct error *trace_recording(struct trace_settings *settings, struct invocation *invocation)
 {
-	const struct target *target = &settings->capture.target;
 	struct notices *notices = &invocation->notices;
 	struct error *error = check_replay(settings, invocation);
 	struct session *session;
 
-	if (target->pids.count || target->tids.count) {
-		settings->trace.filter.pids = &target->pids;
-		settings->trace.filter.tids = &target->tids;
-	}
 	words_add(&settings->select.inputs, settings->input);
 	error = error ?: select_open(&settings->select, notices, &session);
 	if (!error) {
@@ -199,6 +227,8 @@ static struct error *run(void *parsed, struct invocation *invocation)
 				    "for time by stack: tpprof record -e 'syscalls:*' COMMAND, "
 				    "then tpprof report");
 	settings->select.session.lines = settings->trace.stacks;
+	settings->select.session.only_calls = &settings->syscalls;
+	select_complete(&settings->select);
 	if (settings->input)
 		return trace_recording(settings, invocation);
 	return check_live_output(settings->output, false, invocation->operands)
@@ -209,7 +239,7 @@ static void release(void *parsed)
 {
 	struct trace_settings *settings = parsed;
 
-	call_filter_release(&settings->trace.filter);
+	syscall_selection_release(&settings->syscalls);
 	capture_settings_release(&settings->capture);
 	select_release(&settings->select);
 }

@@ -88,6 +88,8 @@ static void print_outcome(const struct call_line *line, struct outbuf *out)
 		out_char(out, '?');
 	if (line->extent == EXTENT_END_LOST)
 		out_str(out, " <end not seen>");
+	if (line->extent == EXTENT_END_ONLY)
+		out_str(out, " <refused before it began>");
 	if (!extent_is_unfinished(line->extent) && !extent_began_earlier(line->extent))
 		return;
 	out_str(out, extent_began_earlier(line->extent) ? " <began before tracing, " : " <");
@@ -134,6 +136,8 @@ static void print_members(const struct call_line *line, struct outbuf *out)
 		json_bool(out, "unfinished", true);
 	if (extent_began_earlier(line->extent))
 		json_bool(out, "began_earlier", true);
+	if (line->extent == EXTENT_END_ONLY)
+		json_bool(out, "without_enter", true);
 	if (line->extent == EXTENT_END_LOST)
 		json_bool(out, "end_lost", true);
 }

@@ -11,6 +11,7 @@
 static const char *const role_names[] = {
 	[ROLE_PLAIN] = "plain",     [ROLE_SIDEBAND] = "sideband", [ROLE_SYSCALL_PATH] = "path",
 	[ROLE_OFF_CPU] = "off-cpu", [ROLE_WALL_CPU] = "on-cpu",   [ROLE_WAIT_LABEL] = "wait-label",
+	[ROLE_CONTEXT] = "context",
 };
 
 /* By their bits in sample_type. */

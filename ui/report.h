@@ -25,7 +25,7 @@ static inline struct slice *report_slice(const struct report *report, u32 event)
 {
 	return slice_new(report->profile, event,
 			 weight_for_event(profile_session(report->profile), &report->weight, event),
-			 NULL, 0);
+			 NULL);
 }
 
 static inline struct key_list report_keys(const struct report *report, const struct event *event)
@@ -33,6 +33,6 @@ static inline struct key_list report_keys(const struct report *report, const str
 	struct key_list keys = report->keys;
 
 	if (!keys.count)
-		key_list_default(event, &keys);
+		keys = keys_named(event->default_keys);
 	return keys;
 }

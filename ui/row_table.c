@@ -27,16 +27,6 @@ struct row_layout {
 	struct tree *tree;
 };
 
-static const char *const titles[] = {
-	[KEY_SYM] = "Symbol",   [KEY_DSO] = "Shared Object", [KEY_SRCLINE] = "Source:Line",
-	[KEY_COMM] = "Command", [KEY_SYSCALL] = "Syscall",   [KEY_FIELD] = NULL,
-};
-
-static const char *title_of(const struct key *key)
-{
-	return titles[key->kind] ?: key->name;
-}
-
 static double share_of(const struct row_layout *layout, u64 weight)
 {
 	return percent_of(weight, layout->slice->weight);
@@ -173,7 +163,7 @@ static void add_columns(struct row_layout *layout, const struct key_list *keys,
 	table_add_columns(layout->table, columns, ARRAY_SIZE(columns));
 	layout->numbers = layout->table->columns.count;
 	for (u32 i = 0; i < keys->count; i++)
-		table_add_key(layout->table, title_of(&keys->items[i]), i);
+		table_add_key(layout->table, key_title(&keys->items[i]), i);
 }
 
 void print_rows(struct output *output, const struct slice *slice, const struct key_list *keys,

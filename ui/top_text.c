@@ -66,17 +66,14 @@ struct error *print_top(const struct tui_options *options, u64 rows_max)
 		.brief = true,
 	};
 	struct tui_live *live = options->live;
-	struct error *error = tui_parse_names(options, &report.keys, &report.weight);
+	struct error *error = profile_open(options->session, &options->request, &report.profile);
 
 	if (error)
 		return error;
-	report.profile =
-		profile_new(options->session, &(struct profile_options){ .keys = report.keys,
-									 .weight = report.weight });
-	error = query_new(options->session, &options->selection, profile_sink(report.profile),
-			  &live->query)
-			?: print_until_end(options, &report);
-	query_free(live->query);
+	report.keys = profile_options(report.profile)->keys;
+	report.weight = profile_options(report.profile)->weight;
+	live->query = profile_query(report.profile);
+	error = print_until_end(options, &report);
 	profile_free(report.profile);
 	return error;
 }

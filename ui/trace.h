@@ -2,10 +2,10 @@
 #pragma once
 
 #include "tpprof/query/query.h"
-#include "ui/call_filter.h"
 
 struct trace_options {
-	struct call_filter filter;
+	u64 min_time;
+	bool selects_by_end; /* so a call that is under way may never be shown */
 	bool json;
 	bool stacks;
 	bool summary;
@@ -15,6 +15,7 @@ struct trace_options {
 struct trace_view {
 	struct sink sink;
 	struct query *query;
+	bool saw_call;
 	/* Optional: after each step of the query. */
 	void (*step_done)(struct trace_view *view);
 	/* Once, after the last step. */
@@ -23,9 +24,9 @@ struct trace_view {
 };
 
 /* Both borrow all their arguments. */
-struct trace_view *trace_lines_new(struct session *session, struct trace_options *options,
+struct trace_view *trace_lines_new(struct session *session, const struct trace_options *options,
 				   struct notices *notices, struct outbuf *out);
-struct trace_view *trace_summary_new(struct session *session, struct trace_options *options,
+struct trace_view *trace_summary_new(struct session *session, const struct trace_options *options,
 				     struct outbuf *out);
 
 /* The event of paired syscalls, or NULL. */

@@ -1,6 +1,5 @@
-/* trace without -s: follows calls and descriptors, and queues a line for each call. */
+/* trace without -s: queues a line for each call. */
 #include "tpprof/base/units.h"
-#include "tpprof/syscall/descriptors.h"
 #include "ui/call_queue.h"
 #include "ui/trace.h"
 
@@ -8,13 +7,9 @@
 
 struct trace_lines {
 	struct trace_view view;
-	struct trace_options *options;
 	struct notices *notices;
 	struct line_style style;
 	struct call_queue *queue;
-	struct descriptors *descriptors;
-	enum syscall_abi abis[2]; /* native, then compat */
-	s32 pid;                  /* of the call being described */
 	bool has_path_events, told_of_paths;
 };
 
@@ -26,28 +21,6 @@ static struct trace_lines *lines_of(struct sink *sink)
 static void catch_up(struct trace_view *view)
 {
 	call_queue_advance(lines_of(&view->sink)->queue, query_time(view->query));
-}
-
-static const char *name_descriptor(void *context, int fd)
-{
-	const struct trace_lines *lines = context;
-
-	return descriptors_name(lines->descriptors, lines->pid, fd);
-}
-
-static struct call_entry entry_of(struct trace_lines *lines, const struct sample *call)
-{
-	lines->pid = call->pid;
-	return (struct call_entry){
-		.syscall = call->syscall,
-		.abi = lines->abis[call->compat],
-		.compat = call->compat,
-		.registers = call->args,
-		.format = call->start.format,
-		.raw = call->start.raw,
-		.descriptor_name = name_descriptor,
-		.context = lines,
-	};
 }
 
 static void explain_missing_path(struct trace_lines *lines, const struct sample *call)
@@ -72,37 +45,33 @@ static void explain_missing_path(struct trace_lines *lines, const struct sample 
 static void start_call(struct sink *sink, const struct sample *call)
 {
 	struct trace_lines *lines = lines_of(sink);
-	struct call_entry entry = entry_of(lines, call);
+	struct call_entry entry = sample_call(call);
 
 	catch_up(&lines->view);
-	if (call_filter_admits(&lines->options->filter, call))
-		call_line_begin(call_queue_start(lines->queue, call->tid, call->time),
-				&lines->style, call, &entry);
-	descriptors_on_start(lines->descriptors, call->pid, &entry);
+	call_line_begin(call_queue_start(lines->queue, call->tid, call->time), &lines->style, call,
+			&entry);
+}
+
+static void drop_call(struct sink *sink, const struct sample *call)
+{
+	lines_of(sink)->view.saw_call = true;
+	call_queue_finish(lines_of(sink)->queue, call->tid, false);
 }
 
 static void end_call(struct sink *sink, const struct sample *call)
 {
 	struct trace_lines *lines = lines_of(sink);
-	struct call_entry entry;
-	struct call_line *line;
+	struct call_entry entry = sample_call(call);
 
-	if (!call->type->has_results)
-		return;
-	entry = entry_of(lines, call);
+	lines->view.saw_call = true;
 	catch_up(&lines->view);
-	line = call_queue_find(lines->queue, call->tid);
-	if (line) {
-		bool wanted = call_filter_keeps(&lines->options->filter, call);
-
-		if (wanted && !lines->told_of_paths && call->extent == EXTENT_WHOLE &&
-		    call_lacks_path(&entry))
-			explain_missing_path(lines, call);
-		call_line_end(line, call);
-		call_queue_finish(lines->queue, call->tid, wanted);
-	}
-	if (call->has_ret)
-		descriptors_on_result(lines->descriptors, call->pid, &entry, call->ret);
+	/* Its strings may have come too late for the filter to see them at its start. */
+	if (!call_queue_find(lines->queue, call->tid))
+		start_call(sink, call);
+	if (!lines->told_of_paths && call->extent == EXTENT_WHOLE && call_lacks_path(&entry))
+		explain_missing_path(lines, call);
+	call_line_end(call_queue_find(lines->queue, call->tid), call);
+	call_queue_finish(lines->queue, call->tid, true);
 }
 
 static void follow_record(struct sink *sink, struct replay *replay UNUSED,
@@ -112,7 +81,6 @@ static void follow_record(struct sink *sink, struct replay *replay UNUSED,
 	struct lost_record lost;
 	char *remark;
 
-	descriptors_on_record(lines->descriptors, record->header);
 	if (record->header->type != PERF_RECORD_LOST || !lost_decode(record->header, &lost))
 		return;
 	catch_up(&lines->view);
@@ -132,12 +100,11 @@ static void lines_free(struct trace_view *view)
 	struct trace_lines *lines = lines_of(&view->sink);
 
 	call_queue_free(lines->queue);
-	descriptors_free(lines->descriptors);
 	stack_text_free(lines->style.stacks);
 	free(lines);
 }
 
-struct trace_view *trace_lines_new(struct session *session, struct trace_options *options,
+struct trace_view *trace_lines_new(struct session *session, const struct trace_options *options,
 				   struct notices *notices, struct outbuf *out)
 {
 	const struct metadata *metadata = session_metadata(session, 0);
@@ -146,17 +113,17 @@ struct trace_view *trace_lines_new(struct session *session, struct trace_options
 	struct trace_lines *lines = mem_new(struct trace_lines);
 	struct call_queue_options queue = {
 		/* So a call that is shown as waiting has already lasted --min-time. */
-		.patience = MAX(PATIENCE, options->filter.min_time),
-		.shows_waiting = !options->json && !options->filter.failed,
+		.patience = MAX(PATIENCE, options->min_time),
+		.shows_waiting = !options->json && !options->selects_by_end,
 	};
 
 	lines->view = (struct trace_view){
-		.sink = { end_call, start_call, follow_record, .wants_stacks = options->stacks },
+		.sink = { end_call, start_call, drop_call, follow_record,
+			  .wants_stacks = options->stacks, .wants_files = true },
 		.step_done = catch_up,
 		.finish = print_the_rest,
 		.free = lines_free,
 	};
-	lines->options = options;
 	lines->notices = notices;
 	lines->style.json = options->json;
 	if (options->stacks)
@@ -168,8 +135,5 @@ struct trace_view *trace_lines_new(struct session *session, struct trace_options
 	}
 	queue.style = lines->style;
 	lines->queue = call_queue_new(&queue, out);
-	lines->descriptors = descriptors_new(metadata);
-	for (int compat = 0; compat <= 1; compat++)
-		lines->abis[compat] = syscall_abi_of(metadata->arch, compat);
 	return &lines->view;
 }

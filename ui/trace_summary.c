@@ -6,7 +6,7 @@
 
 struct summary {
 	struct trace_view view;
-	struct trace_options *options;
+	const struct trace_options *options;
 	struct outbuf *out;
 	struct profile *profile;
 	struct sink *adder;
@@ -25,10 +25,14 @@ const struct event *trace_event(const struct session *session)
 static void add_call(struct sink *sink, const struct sample *sample)
 {
 	struct summary *summary = container_of(sink, struct summary, view.sink);
-	struct call_filter *filter = &summary->options->filter;
 
-	if (call_filter_admits(filter, sample) && call_filter_keeps(filter, sample))
-		summary->adder->sample(summary->adder, sample);
+	summary->view.saw_call = true;
+	summary->adder->sample(summary->adder, sample);
+}
+
+static void note_call(struct sink *sink, UNUSED const struct sample *call)
+{
+	container_of(sink, struct trace_view, sink)->saw_call = true;
 }
 
 static void print_summary(struct trace_view *view, const struct quality *quality)
@@ -37,7 +41,7 @@ static void print_summary(struct trace_view *view, const struct quality *quality
 	struct session *session = profile_session(summary->profile);
 	u32 event = (u32)(trace_event(session) - session_events(session).items);
 	AUTO_POINTER(slice_free) struct slice *slice =
-		slice_new(summary->profile, event, WEIGHT_TIME, NULL, 0);
+		slice_new(summary->profile, event, WEIGHT_TIME, NULL);
 	AUTO_POINTER(table_free) struct table *table =
 		durations_table(summary->options->json ? TABLE_JSON : TABLE_TEXT, slice, NULL);
 	struct outbuf *out = summary->out;
@@ -63,12 +67,12 @@ static void summary_free(struct trace_view *view)
 	free(summary);
 }
 
-struct trace_view *trace_summary_new(struct session *session, struct trace_options *options,
+struct trace_view *trace_summary_new(struct session *session, const struct trace_options *options,
 				     struct outbuf *out)
 {
 	struct summary *summary = mem_new(struct summary);
 
-	summary->view = (struct trace_view){ .sink.sample = add_call,
+	summary->view = (struct trace_view){ .sink = { add_call, .dropped = note_call },
 					     .finish = print_summary,
 					     .free = summary_free };
 	summary->options = options;

@@ -42,6 +42,7 @@ static void copy_event(struct metadata *metadata, const struct event_desc *from)
 
 	event->role = from->role;
 	event->leader = from->leader;
+	event->exit = from->exit;
 	event->frame_pointers = from->frame_pointers;
 	event->max_frames = from->max_frames;
 	event->filter = mem_strdup(from->filter);

@@ -2,6 +2,7 @@
 #include "tpprof/base/words.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 
 #include "tpprof/base/outbuf.h"
 
@@ -116,6 +117,27 @@ char *nearest_finish(struct nearest *nearest)
 
 	words_release(&nearest->best);
 	return text;
+}
+
+void words_add_once(struct words *words, const char *word)
+{
+	if (!words_contain(words, word))
+		words_add(words, word);
+}
+
+bool list_has_word(const char *list, const char *word)
+{
+	for (size_t length; *list; list += length + !!list[length]) {
+		length = strcspn(list, ",");
+		if (!strncmp(list, word, length) && !word[length])
+			return true;
+	}
+	return false;
+}
+
+bool name_matches(const char *pattern, const char *name, int fnmatch_flags)
+{
+	return !strcmp(pattern, name) || !fnmatch(pattern, name, fnmatch_flags);
 }
 
 bool ends_with(const char *text, const char *suffix)

@@ -290,7 +290,7 @@ static struct error *retry_without_paths(struct opening *opening, pid_t command,
 	close_all(opening);
 	error = attach_and_map(opening, command);
 	notices_add_error(error ? NULL : opening->channels->plan->notices,
-			  error_context(shortage, "path arguments are left out"));
+			  error_context(shortage, "file names and path arguments are left out"));
 	return error;
 }
 
@@ -310,7 +310,8 @@ struct error *channels_open(struct channels *channels, pid_t command)
 			vec_push(&opening.hidden, self);
 	}
 	error = attach_and_map(&opening, command);
-	if (error && error->errnum == EMFILE && plan_leave_out_paths(channels->plan))
+	if (error && (error->errnum == EMFILE || error->errnum == EACCES) &&
+	    plan_leave_out_context(channels->plan))
 		error = retry_without_paths(&opening, command, error);
 	for (size_t i = 0; !error && i < channels->all.count; i++)
 		error = connect_to_ring(channels, &channels->all.items[i]);
@@ -361,6 +362,8 @@ struct error *channels_describe(const struct channels *channels, struct metadata
 		described[i]->frame_pointers = attr_walks_frame_pointers(&spec->attr);
 		described[i]->max_frames = event->max_frames;
 		described[i]->leader = described[spec->leader]->index;
+		if (spec->half == PAIR_EXIT && described[i - 1])
+			described[i - 1]->exit = described[i]->index + 1;
 		described[i]->filter = mem_strdup(spec->filter);
 		described[i]->syscalls = mem_strdup(event->syscalls);
 		if (spec->tracepoint)

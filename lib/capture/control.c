@@ -1,5 +1,6 @@
 /* Starting, stopping and reading events that are open. */
 #include "channels.h"
+#include "tpprof/syscall/tracepoints.h"
 
 #define READ_WORDS_MAX 2048 /* the kernel keeps a group's counts within 16 KiB */
 
@@ -16,8 +17,8 @@ static enum phase phase_of(const struct planned_event *event)
 
 	if (event->role == ROLE_SIDEBAND)
 		return PHASE_SIDEBAND;
-	if (event->role == ROLE_SYSCALL_PATH ||
-	    (spec->tracepoint && starts_with(spec->tracepoint, "sys_exit")))
+	if (event->role == ROLE_SYSCALL_PATH || (event->role == ROLE_CONTEXT && !spec->half) ||
+	    syscall_edge_of(spec->system, spec->tracepoint, NULL) == EDGE_EXIT)
 		return PHASE_ENDS;
 	return PHASE_SAMPLES;
 }

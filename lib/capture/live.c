@@ -212,7 +212,7 @@ static bool shows_kernel_frames(const struct plan *plan)
 {
 	vec_for_each(event, &plan->events)
 		if (!event->spec.attr.exclude_kernel && event->spec.half == PAIR_NONE &&
-		    event->role != ROLE_SYSCALL_PATH)
+		    event->role != ROLE_SYSCALL_PATH && event->role != ROLE_CONTEXT)
 			return true;
 	return false;
 }
@@ -330,9 +330,8 @@ static void start_on_running_tasks(struct live *live)
 	snapshot.time = live->started = monotonic_now();
 	moment_encode(&live->prologue, RECORD_STARTED, live->started);
 	channels_enable_samples(&live->channels);
-	if (kind_of(live) == TARGET_TASKS && plan_has_syscalls(&live->plan))
-		vec_for_each(pid, &pids)
-			snapshot_open_files(&snapshot, *pid, false);
+	if (live->plan.names_files)
+		snapshot_descriptors(&snapshot, live->options.target, &pids);
 	if (plan_follows_waits(&live->plan))
 		vec_for_each(pid, &pids)
 			snapshot_sleepers(live, &snapshot, *pid);
@@ -346,7 +345,7 @@ static void start_on_command(struct live *live)
 	struct snapshot snapshot = snapshot_now(live);
 
 	workload_tell_if_hidden(live->workload, live->notices);
-	if (plan_has_syscalls(&live->plan))
+	if (live->plan.names_files)
 		snapshot_open_files(&snapshot, workload_pid(live->workload), true);
 	live->started = monotonic_now();
 	moment_encode(&live->prologue, RECORD_STARTED, live->started);

@@ -49,28 +49,15 @@ static struct error *add_off_cpu(struct plan *plan)
 	return NULL;
 }
 
-/* Waits can be measured without their labels, so a missing tracefs does not stop --wall. */
-static void add_wait_labels(struct plan *plan)
-{
-	struct error *error = plan_add_raw_pair(plan, ROLE_WAIT_LABEL);
-
-	notices_add_error(plan->notices,
-			  error_context(error, "waits will not be labelled with their syscalls"));
-}
-
 static struct error *add_waiting(struct plan *plan)
 {
 	const struct capture_options *options = plan->options;
-	struct error *error;
 
 	if (!options->off_cpu && !options->wall)
 		return NULL;
 	if (options->wall)
 		add_software(plan, "cpu-clock", PERF_COUNT_SW_CPU_CLOCK, ROLE_WALL_CPU);
-	error = add_off_cpu(plan);
-	if (!error && options->wall)
-		add_wait_labels(plan);
-	return error;
+	return add_off_cpu(plan);
 }
 
 static struct error *add_default(struct plan *plan)
@@ -102,6 +89,7 @@ struct error *plan_events(struct plan *plan)
 		error = add_default(plan);
 	if (error)
 		return error;
+	plan_context(plan);
 	add_sideband(plan);
 	return plan_attrs(plan) ?: plan_aux(plan) ?: plan_rings(plan);
 }
@@ -116,7 +104,7 @@ void plan_release(struct plan *plan)
 	vec_release(&plan->events);
 }
 
-bool plan_has_syscalls(const struct plan *plan)
+static bool plan_has_syscalls(const struct plan *plan)
 {
 	vec_for_each(event, &plan->events) {
 		const char *system = event->spec.system ?: "";

@@ -23,6 +23,7 @@ struct plan {
 	bool compat; /* the target is known to be a 32-bit program */
 
 	VEC(struct planned_event) events; /* the sideband event is the last */
+	bool names_files;                 /* descriptors are followed */
 	u32 kernel_max_stack;
 	size_t ring_size, sideband_size, aux_size; /* for each CPU */
 };
@@ -31,9 +32,8 @@ struct plan {
 MUST_CHECK struct error *plan_events(struct plan *plan);
 void plan_release(struct plan *plan);
 
-/* Whether a thread that is asleep when recording starts matters, and its descriptors. */
+/* Whether a thread that is asleep when recording starts matters. */
 bool plan_follows_waits(const struct plan *plan);
-bool plan_has_syscalls(const struct plan *plan);
 
 /* Appends a copy of @spec, outside any group. */
 struct planned_event *plan_add(struct plan *plan, const struct event_spec *spec,
@@ -49,12 +49,19 @@ static inline bool is_tracepoint(const struct event_spec *spec, const char *syst
 
 /* plan_syscalls.c: swaps many pairs for the raw_syscalls one, and adds options->syscalls. */
 MUST_CHECK struct error *plan_syscalls(struct plan *plan);
-/* Gives up the events that only add paths to the raw pair. False if there are none. */
-bool plan_leave_out_paths(struct plan *plan);
 /* Says so if the plan misses the calls of a 32-bit program: process @pid, or with 0 the target. */
 void plan_warn_of_compat(struct plan *plan, pid_t pid);
-/* Appends the raw_syscalls pair. */
-MUST_CHECK struct error *plan_add_raw_pair(struct plan *plan, enum event_role role);
+/* Appends the raw_syscalls pair, for the calls of @names or with NULL for all. */
+MUST_CHECK struct error *plan_add_raw_pair(struct plan *plan, enum event_role role,
+					   const struct words *names);
+/* Appends the own enter event of each of @names, for its strings. Both lists end in NULL. */
+void plan_add_path_events(struct plan *plan, const char *const *names, enum event_role role);
+extern const char *const common_path_calls[];
+
+/* plan_context.c: adds the events that label waits and follow descriptors. */
+void plan_context(struct plan *plan);
+/* Gives up the events that only explain others. False if there are none. */
+bool plan_leave_out_context(struct plan *plan);
 
 /* plan_attrs.c: completes each attr. */
 MUST_CHECK struct error *plan_attrs(struct plan *plan);

@@ -119,7 +119,8 @@ static enum event_call_graph call_graph_of(const struct plan *plan,
 	const struct event_spec *spec = &event->spec;
 
 	if (event->role == ROLE_SIDEBAND || event->role == ROLE_SYSCALL_PATH ||
-	    event->role == ROLE_WAIT_LABEL || spec->half == PAIR_EXIT || is_aux_leader(spec))
+	    event->role == ROLE_WAIT_LABEL || event->role == ROLE_CONTEXT ||
+	    spec->half == PAIR_EXIT || is_aux_leader(spec))
 		return EVENT_CALL_GRAPH_NONE;
 	if (spec->given & GIVEN_CALL_GRAPH)
 		return spec->call_graph;

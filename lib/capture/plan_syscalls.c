@@ -4,16 +4,16 @@
  * copied at each fork.
  */
 #include "plan.h"
-#include "tpprof/tracepoint/format.h"
+#include "tpprof/syscall/tracepoints.h"
 
 #define OWN_PAIRS_MAX 16
 #define SYSCALL_NUMBER_LIMIT 1024
 
 /* raw_syscalls has no strings. Each of these costs 60 ms to close, so the list stays short. */
-static const char *const path_syscalls[] = {
+const char *const common_path_calls[] = {
 	"open",  "openat", "execve",     "stat",     "lstat",      "newfstatat",
 	"statx", "access", "faccessat2", "readlink", "readlinkat", "chdir",
-	"mkdir", "unlink", "unlinkat",   "rename",   "renameat2",
+	"mkdir", "unlink", "unlinkat",   "rename",   "renameat2",  NULL,
 };
 
 /* The calls that the raw pair is to stand in for. */
@@ -22,20 +22,6 @@ struct stand_in {
 	bool all;
 	char *filters[2]; /* the user's, for enter and exit */
 };
-
-struct error *plan_add_raw_pair(struct plan *plan, enum event_role role)
-{
-	struct error *error =
-		plan_add_text(plan, "raw_syscalls:sys_enter,raw_syscalls:sys_exit", role);
-	struct planned_event *pair;
-
-	if (error)
-		return error;
-	pair = &vec_last(&plan->events) - 1;
-	pair[0].spec.half = PAIR_ENTER;
-	pair[1].spec.half = PAIR_EXIT;
-	return NULL;
-}
 
 static bool same_text(const char *a, const char *b)
 {
@@ -75,12 +61,6 @@ static bool is_replaceable(const struct plan *plan, size_t index, const struct s
 	       same_text(pair[1].spec.filter, raw->filters[1]);
 }
 
-static void add_name(struct words *names, const char *name)
-{
-	if (!words_contain(names, name))
-		words_add(names, name);
-}
-
 /* One raw pair has one pair of filters: those of the first plain pair, if they suit it. */
 static void adopt_filters(struct plan *plan, struct stand_in *raw)
 {
@@ -105,7 +85,7 @@ static void gather_pairs(struct plan *plan, struct stand_in *raw)
 		const struct event_spec *spec = &plan->events.items[i].spec;
 
 		if (is_replaceable(plan, i, raw))
-			add_name(&raw->names, spec->syscall);
+			words_add_once(&raw->names, spec->syscall);
 		else if (spec->half == PAIR_ENTER)
 			raw->all = false;
 	}
@@ -128,21 +108,6 @@ static void remove_pairs(struct plan *plan, const struct stand_in *raw)
 		plan->events.items[kept++] = *event;
 	}
 	plan->events.count = kept;
-}
-
-static void gather_selection(const struct syscall_selection *selection, struct stand_in *raw)
-{
-	const struct syscall *syscall;
-
-	raw->all |= !selection->chosen;
-	if (!selection->inverted) {
-		vec_for_each(name, &selection->names)
-			add_name(&raw->names, *name);
-		return;
-	}
-	for (size_t i = 0; (syscall = syscall_at(i)); i++)
-		if (syscall_selected(selection, syscall->name))
-			add_name(&raw->names, syscall->name);
 }
 
 /* Adds the selected calls' own pairs. False if the kernel lacks one that this machine has. */
@@ -210,62 +175,70 @@ static bool carries_strings(const struct event_spec *spec)
 	return found;
 }
 
+struct error *plan_add_raw_pair(struct plan *plan, enum event_role role, const struct words *names)
+{
+	struct error *error =
+		plan_add_text(plan, "raw_syscalls:sys_enter,raw_syscalls:sys_exit", role);
+
+	for (size_t i = 0; !error && i < 2; i++) {
+		struct planned_event *event = &vec_last(&plan->events) - 1 + i;
+
+		event->spec.half = i ? PAIR_EXIT : PAIR_ENTER;
+		event->syscalls = names ? words_join(names, ",") : NULL;
+		event->number_filter = names ? number_filter(names) : NULL;
+	}
+	return error;
+}
+
 /* Leaves out a call that this kernel lacks, or for which it gives only a pointer. */
-static void add_path_event(struct plan *plan, const char *name)
+static void add_path_event(struct plan *plan, const char *name, enum event_role role)
 {
 	struct event_list list = { .kernel = plan->options->kernel };
 	char *text = mem_printf("syscalls:sys_enter_%s", syscall_tracepoint_name(name));
 	struct error *error = event_list_parse(&list, text);
+	bool is_planned = false;
 
+	/* One that the user asked for serves as well, unless a filter narrows its pair. */
+	vec_for_each(event, &plan->events)
+		is_planned |= !strcmp(event->spec.name, text) &&
+			      (event->role != ROLE_PLAIN ||
+			       (event->spec.half && !event[0].spec.filter &&
+				!event[1].spec.filter && role == ROLE_CONTEXT));
 	error = error ?: event_format(list.kernel, list.items);
-	if (!error && carries_strings(list.items))
-		plan_add(plan, list.items, ROLE_SYSCALL_PATH);
+	if (!error && !is_planned && carries_strings(list.items))
+		plan_add(plan, list.items, role);
 	error_free(error);
 	event_list_release(&list);
 	free(text);
 }
 
-/* Whoever lists the calls, or asks for a class such as %file, wants the paths of them all. */
-static void add_path_events(struct plan *plan, const struct stand_in *raw)
+void plan_add_path_events(struct plan *plan, const char *const *names, enum event_role role)
 {
-	const struct syscall_selection *selection = plan->options->syscalls;
-
-	if (selection && selection->chosen && !selection->inverted) {
-		vec_for_each(name, &raw->names)
-			if (syscall_named(*name) && syscall_named(*name)->classes & CLASS_FILE)
-				add_path_event(plan, *name);
-		return;
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(path_syscalls); i++)
-		if (raw->all || words_contain(&raw->names, path_syscalls[i]))
-			add_path_event(plan, path_syscalls[i]);
-}
-
-bool plan_leave_out_paths(struct plan *plan)
-{
-	bool any = false;
-
-	vec_for_each(event, &plan->events)
-		if (event->role == ROLE_SYSCALL_PATH)
-			any = event->left_out = true;
-	return any;
+	for (; *names; names++)
+		add_path_event(plan, *names, role);
 }
 
 static struct error *add_stand_in(struct plan *plan, const struct stand_in *raw)
 {
-	struct error *error = plan_add_raw_pair(plan, ROLE_PLAIN);
+	const struct syscall_selection *selection = plan->options->syscalls;
+	struct error *error = plan_add_raw_pair(plan, ROLE_PLAIN, raw->all ? NULL : &raw->names);
+	/* Whoever lists the calls, or asks for a class such as %file, wants the paths of them all.
+	 */
+	bool wants_all_paths = !raw->all && !(selection && selection->inverted);
 
 	if (error)
 		return error;
-	for (size_t half = 0; half < ARRAY_SIZE(raw->filters); half++) {
-		struct planned_event *event = &vec_last(&plan->events) - 1 + half;
-
-		event->spec.filter = mem_strdup(raw->filters[half]);
-		event->syscalls = raw->all ? NULL : words_join(&raw->names, ",");
-		event->number_filter = raw->all ? NULL : number_filter(&raw->names);
-	}
-	if (!plan->options->no_paths)
-		add_path_events(plan, raw);
+	(&vec_last(&plan->events))[-1].spec.filter = mem_strdup(raw->filters[0]);
+	vec_last(&plan->events).spec.filter = mem_strdup(raw->filters[1]);
+	if (plan->options->no_files)
+		return NULL;
+	for (const char *const *name = common_path_calls; *name; name++)
+		if (raw->all || words_contain(&raw->names, *name))
+			add_path_event(plan, *name, ROLE_SYSCALL_PATH);
+	vec_for_each(name, &raw->names)
+		if (wants_all_paths && syscall_named(*name) &&
+		    syscall_named(*name)->classes & CLASS_FILE)
+			add_path_event(plan, *name, ROLE_SYSCALL_PATH);
 	return NULL;
 }
 
@@ -292,12 +265,14 @@ struct error *plan_syscalls(struct plan *plan)
 
 	adopt_filters(plan, &raw);
 	gather_pairs(plan, &raw);
-	if (selection)
-		gather_selection(selection, &raw);
+	if (selection) {
+		raw.all |= syscall_selection_is_all(selection);
+		syscall_selection_names(selection, &raw.names);
+	}
 	/* Only raw_syscalls sees a 32-bit program's calls. */
 	use_raw = raw.all || raw.names.count > (plan->compat ? 0 : OWN_PAIRS_MAX);
 	if (!use_raw && selection)
-		use_raw = !add_own_pairs(plan, &selection->names);
+		use_raw = !add_own_pairs(plan, &raw.names);
 	if (use_raw) {
 		remove_pairs(plan, &raw);
 		error = add_stand_in(plan, &raw);

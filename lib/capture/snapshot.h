@@ -25,5 +25,8 @@ void snapshot_process(struct snapshot *snapshot, pid_t pid);
 
 /* The descriptors of process @pid; with @after_exec, only those that an exec leaves open. */
 void snapshot_open_files(struct snapshot *snapshot, pid_t pid, bool after_exec);
+/* Those of running processes, or a mark where threads that are not traced could change them. */
+void snapshot_descriptors(struct snapshot *snapshot, const struct target *target,
+			  const struct pid_list *pids);
 /* A BLOCKED record, if the thread is asleep, with up to @stack_size bytes of its stack. */
 void snapshot_blocked(struct snapshot *snapshot, pid_t pid, pid_t tid, size_t stack_size);

@@ -49,6 +49,35 @@ void snapshot_open_files(struct snapshot *snapshot, pid_t pid, bool after_exec)
 	closedir(directory);
 }
 
+static bool traces_every_thread(const struct target *target, pid_t pid)
+{
+	struct pid_list threads = { 0 };
+	bool every = !target->no_inherit;
+
+	if (target->tids.count && !pid_list_has(&target->pids, pid))
+		process_threads(pid, &threads);
+	vec_for_each(tid, &threads)
+		every &= pid_list_has(&target->tids, *tid);
+	vec_release(&threads);
+	return every;
+}
+
+void snapshot_descriptors(struct snapshot *snapshot, const struct target *target,
+			  const struct pid_list *pids)
+{
+	struct open_file_record unseen = { snapshot->time, -1, OPEN_FILES_UNSEEN, "" };
+
+	if (target->cpus.count)
+		open_file_encode(snapshot->out, &unseen);
+	for (size_t i = 0; target_kind(target) == TARGET_TASKS && i < pids->count; i++) {
+		unseen.pid = pids->items[i];
+		if (traces_every_thread(target, unseen.pid))
+			snapshot_open_files(snapshot, unseen.pid, false);
+		else
+			open_file_encode(snapshot->out, &unseen);
+	}
+}
+
 /* The text of /proc/PID/task/TID/syscall, for the caller to free; or NULL. */
 static char *read_syscall(struct snapshot *snapshot, pid_t pid, pid_t tid)
 {

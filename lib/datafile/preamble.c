@@ -14,6 +14,7 @@ enum tag {
 	TAG_PMU,
 	TAG_ARGUMENT,
 	TAG_EVENT_FRAME_POINTERS, /* of the latest event too */
+	TAG_EVENT_EXIT,           /* likewise */
 	TAG_FIRST_STRING = 0x100, /* plus an index in string_members */
 	TAG_FIRST_NUMBER = 0x200, /* plus an index in number_members */
 };
@@ -108,6 +109,8 @@ static void write_event(struct outbuf *out, const struct event_desc *event)
 	entry_end(out, start);
 	write_string(out, TAG_EVENT_FILTER, event->filter);
 	write_string(out, TAG_EVENT_SYSCALLS, event->syscalls);
+	if (event->exit)
+		write_number(out, TAG_EVENT_EXIT, event->exit - 1);
 	if (event->frame_pointers)
 		entry_begin(out, TAG_EVENT_FRAME_POINTERS);
 }
@@ -189,7 +192,7 @@ static void read_event(struct description *description, struct cursor *entry)
 	describe_ids(description, event, cursor_part(entry, (u64)id_count * sizeof(u64)));
 	name = cursor_string(entry);
 	event->name = *name ? mem_strdup(name) : NULL;
-	event->role = role <= ROLE_WAIT_LABEL ? role : ROLE_PLAIN;
+	event->role = role <= ROLE_CONTEXT ? role : ROLE_PLAIN;
 	event->leader = MIN(leader, event->index);
 }
 
@@ -227,6 +230,8 @@ static bool read_entry(struct description *description, u32 tag, struct cursor *
 		read_string(&vec_last(&metadata->events)->syscalls, entry);
 	} else if (tag == TAG_EVENT_FRAME_POINTERS && metadata->events.count) {
 		vec_last(&metadata->events)->frame_pointers = true;
+	} else if (tag == TAG_EVENT_EXIT && metadata->events.count) {
+		vec_last(&metadata->events)->exit = (u32)cursor_u64(entry) + 1;
 	} else if (tag == TAG_FORMAT) {
 		const char *system = cursor_string(entry);
 

@@ -5,7 +5,7 @@
 
 #include "parser.h"
 #include "tpprof/kernel/tracefs.h"
-#include "tpprof/syscall/syscalls.h"
+#include "tpprof/syscall/tracepoints.h"
 
 bool is_pattern(const char *text)
 {
@@ -85,8 +85,7 @@ static struct error *visit_system(struct kernel *kernel, const char *system, enu
 		if (!can_be_opened(kernel, system, *event))
 			continue;
 		if (kind == EVENT_SYSCALL) {
-			entry.tracepoint = skip_prefix(*event, "sys_enter_");
-			if (!entry.tracepoint)
+			if (syscall_edge_of(system, *event, &entry.tracepoint) != EDGE_ENTER)
 				continue;
 			shown = syscall_name_of_tracepoint(entry.tracepoint);
 		}
@@ -104,7 +103,7 @@ struct error *catalog_visit_tracepoints(struct kernel *kernel, catalog_visitor *
 	struct words systems = { 0 };
 	struct error *error = tracefs_systems(kernel, &systems);
 
-	error = error ?: visit_system(kernel, "syscalls", EVENT_SYSCALL, visit, context);
+	error = error ?: visit_system(kernel, SYSCALL_SYSTEM, EVENT_SYSCALL, visit, context);
 	for (size_t i = 0; !error && i < systems.count; i++)
 		error = visit_system(kernel, systems.items[i], EVENT_TRACEPOINT, visit, context);
 	words_release(&systems);

@@ -60,6 +60,8 @@ MUST_CHECK struct error *mention_vendor_names(struct error *error);
 /* Appends what matches, which may be nothing. */
 MUST_CHECK struct error *add_tracepoints(struct event_list *list, const char *system,
 					 const char *pattern);
+/* The same for a bare "read", "open*" or "%file", as pairs. */
+MUST_CHECK struct error *add_syscalls(struct event_list *list, const char *word);
 /* Takes the address and the access out of @text's head, leaving "mem" and any modifiers. */
 MUST_CHECK struct error *add_breakpoint(struct event_list *list, struct event_text *text);
 bool is_tracepoint_system(struct kernel *kernel, const char *name);

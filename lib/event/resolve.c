@@ -161,6 +161,8 @@ static struct error *add_named(struct event_list *list, struct event_text *text,
 	error = add_bare_aliases(list, text);
 	if (!error && list->count == first)
 		error = add_vendor_events(list, text, name_parts);
+	if (!error && list->count == first && !text->terms)
+		error = add_syscalls(list, name);
 	if (error || list->count > first)
 		return error;
 	if (text->terms)

@@ -5,11 +5,7 @@
 #include "parser.h"
 #include "tpprof/event/catalog.h"
 #include "tpprof/kernel/tracefs.h"
-#include "tpprof/syscall/syscalls.h"
-
-#define SYSCALLS "syscalls"
-#define ENTER_PREFIX "sys_enter_"
-#define EXIT_PREFIX "sys_exit_"
+#include "tpprof/syscall/tracepoints.h"
 
 /* Adds nothing if there is no such tracepoint, or if it has no id, like most of ftrace's own. */
 static struct error *add_tracepoint(struct event_list *list, const char *system, const char *name)
@@ -32,10 +28,9 @@ static struct error *add_tracepoint(struct event_list *list, const char *system,
 
 static struct error *add_half(struct event_list *list, const char *name, enum pair_half half)
 {
-	char *tracepoint =
-		mem_printf("%s%s", half == PAIR_ENTER ? ENTER_PREFIX : EXIT_PREFIX, name);
+	char *tracepoint = syscall_edge_name(half == PAIR_ENTER ? EDGE_ENTER : EDGE_EXIT, name);
 	size_t before = list->count;
-	struct error *error = add_tracepoint(list, SYSCALLS, tracepoint);
+	struct error *error = add_tracepoint(list, SYSCALL_SYSTEM, tracepoint);
 
 	if (list->count > before) {
 		vec_last(list).half = half;
@@ -56,20 +51,22 @@ static struct error *add_pair(struct event_list *list, const char *name)
 	return error;
 }
 
-static struct error *add_matching_pairs(struct event_list *list, const char *pattern)
+static struct error *add_matching_pairs(struct event_list *list, const char *word)
 {
+	struct syscall_catalog *catalog = syscall_catalog_new(NULL);
+	struct syscall_selection selection = { 0 };
 	struct words events = { 0 };
-	struct error *error = tracefs_events(list->kernel, SYSCALLS, &events);
+	struct error *error = tracefs_events(list->kernel, SYSCALL_SYSTEM, &events);
+	const char *name;
 
-	for (size_t i = 0; !error && i < events.count; i++) {
-		const char *name = skip_prefix(events.items[i], ENTER_PREFIX);
-
-		/* "new*" is not meant to find stat, but "newstat" is. */
-		if (name && (pattern_matches(pattern, syscall_name_of_tracepoint(name)) ||
-			     !strcasecmp(pattern, name)))
+	syscall_selection_add_word(&selection, word);
+	for (size_t i = 0; !error && i < events.count; i++)
+		if (syscall_edge_of(SYSCALL_SYSTEM, events.items[i], &name) == EDGE_ENTER &&
+		    syscall_selected(&selection, syscall_by_name(catalog, name)))
 			error = add_pair(list, name);
-	}
 	words_release(&events);
+	syscall_selection_release(&selection);
+	syscall_catalog_free(catalog);
 	return error;
 }
 
@@ -101,8 +98,8 @@ static struct error *add_matching_systems(struct event_list *list, const char *s
 
 struct error *add_tracepoints(struct event_list *list, const char *system, const char *pattern)
 {
-	bool paired = !strcasecmp(system, SYSCALLS) && !strcasestr(pattern, "sys_");
-	bool wild = is_pattern(system) || is_pattern(pattern);
+	bool paired = !strcasecmp(system, SYSCALL_SYSTEM) && !strcasestr(pattern, "sys_");
+	bool wild = is_pattern(system) || is_pattern(pattern) || *pattern == '%';
 	size_t first = list->count;
 	struct error *error = NULL;
 
@@ -120,6 +117,19 @@ struct error *add_tracepoints(struct event_list *list, const char *system, const
 	if (!error && paired && list->count > first && !pattern[strspn(pattern, "*")])
 		list->all_syscalls = true;
 	return error;
+}
+
+struct error *add_syscalls(struct event_list *list, const char *word)
+{
+	struct syscall_selection selection = { 0 };
+	bool is_known = !names_syscall_edge(word) && syscall_selection_add_word(&selection, word);
+	bool is_class = is_known && !syscall_named(selection.patterns.items[0]) &&
+			!is_pattern(word) && *word != '%';
+
+	syscall_selection_release(&selection);
+	if (!is_known || is_class)
+		return *word == '%' ? unknown_syscall(word) : NULL;
+	return add_tracepoints(list, SYSCALL_SYSTEM, word);
 }
 
 bool is_tracepoint_system(struct kernel *kernel, const char *name)

@@ -4,7 +4,7 @@
 #include "parser.h"
 #include "tpprof/event/catalog.h"
 #include "tpprof/kernel/tracefs.h"
-#include "tpprof/syscall/syscalls.h"
+#include "tpprof/syscall/tracepoints.h"
 
 struct error *suggest(struct error *error, struct nearest *nearest, const char *otherwise)
 {
@@ -72,19 +72,20 @@ struct error *unknown_event(struct kernel *kernel, const char *name)
 	return could_be_vendors(name) ? mention_vendor_names(error) : error;
 }
 
-/* "sys_enter_newstat" for "sys_enter_stat", for the caller to free; or NULL. */
-static char *renamed_half(const char *name)
+/* The real name of a tracepoint such as that of stat, which is called newstat; for the caller to
+ * free; or NULL. */
+static char *renamed_edge(const char *name)
 {
-	const char *call = skip_prefix(name, "sys_enter_") ?: skip_prefix(name, "sys_exit_");
+	const char *call;
+	enum syscall_edge edge = syscall_edge_of(SYSCALL_SYSTEM, name, &call);
 
-	return call ? mem_printf("%.*s%s", (int)(call - name), name, syscall_tracepoint_name(call))
-		    : NULL;
+	return edge ? syscall_edge_name(edge, syscall_tracepoint_name(call)) : NULL;
 }
 
 struct error *unknown_tracepoint(struct kernel *kernel, const char *system, const char *name)
 {
 	char *whole = mem_printf("%s:%s", system, name);
-	char *renamed = renamed_half(name);
+	char *renamed = renamed_edge(name);
 	struct event_search search = { .spelling.wanted = whole, .ending = renamed ?: name };
 	struct error *error;
 

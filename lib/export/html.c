@@ -126,7 +126,7 @@ static int by_self(const void *left, const void *right)
 
 static void write_functions(const struct slice *slice, struct outbuf *out)
 {
-	static const struct key_list keys = { { { KEY_SYM, "sym" }, { KEY_DSO, "dso" } }, 2 };
+	struct key_list keys = keys_named("sym,dso");
 	enum column_type weight = weight_is_time(slice) ? COLUMN_TIME : COLUMN_COUNT;
 	const struct table_column columns[] = {
 		{ NULL, "Self", weight, .at = offsetof(struct row, self) },

@@ -3,11 +3,61 @@
 
 #include "tpprof/render/wording.h"
 
+/* NULL if nothing narrows the query. */
+static char *describe_selection(const struct selection *selection)
+{
+	const struct {
+		const char *option, *value;
+	} parts[] = {
+		{ "comms", selection->comms },     { "dsos", selection->dsos },
+		{ "symbols", selection->symbols }, { "pid", selection->pids },
+		{ "tid", selection->tids },        { "cpu", selection->cpus },
+		{ "time", selection->time },       { "where", selection->where },
+	};
+	struct outbuf text = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		if (parts[i].value)
+			out_printf(&text, "%s--%s %s", text.size ? " " : "", parts[i].option,
+				   parts[i].value);
+	return text.size ? out_detach(&text) : NULL;
+}
+
+struct error *job_open(struct export_job *job, struct session *session,
+		       const struct profile_request *request)
+{
+	struct error *error = profile_open(session, request, &job->profile);
+
+	if (error)
+		return error;
+	job->weight = profile_options(job->profile)->weight;
+	job->shape.keys = profile_options(job->profile)->keys;
+	job->selection = describe_selection(&request->selection);
+	job->narrowed_in_time = request->selection.time;
+	return NULL;
+}
+
+struct error *job_read(struct export_job *job)
+{
+	struct query *query = profile_query(job->profile);
+	struct error *error = query_run(query);
+
+	query_quality(query, &job->quality);
+	job->summary = query_summary(query);
+	return error;
+}
+
+void job_release(struct export_job *job)
+{
+	profile_free(job->profile);
+	free(job->selection);
+}
+
 struct slice *job_slice(const struct export_job *job, u32 event)
 {
 	enum weight_kind kind = weight_to_show(profile_session(job->profile), &job->weight, event);
 
-	return slice_new(job->profile, event, kind, NULL, 0);
+	return slice_new(job->profile, event, kind, NULL);
 }
 
 bool job_has_weight(const struct export_job *job, u32 event)

@@ -153,7 +153,7 @@ static void prepare_labels(struct encoder *encoder)
 	const struct key_list *keys = &encoder->job->shape.keys;
 
 	for (u32 i = 0; i < keys->count; i++)
-		if (keys->items[i].kind != KEY_STATE || has_states)
+		if (!key_is(&keys->items[i], "state") || has_states)
 			encoder->label_keys[i] = identifier(encoder, keys->items[i].name);
 	vec_for_each(label, encoder->job->labels) {
 		size_t length = strcspn(*label, "=");

@@ -24,7 +24,6 @@ struct trace_writer {
 	struct stacks *stacks;
 	struct tracks tracks;
 	u32 chart_event;
-	enum syscall_abi abis[2]; /* native and compat; unknown if the inputs differ */
 	u64 spans;
 	u64 events_max;
 	u64 left_out, left_out_from;
@@ -66,15 +65,14 @@ static void write_callers(struct trace_writer *writer, u32 stack)
 
 static void write_call_details(struct trace_writer *writer, const struct sample *sample)
 {
-	const struct call_entry call = {
-		.syscall = sample->syscall,
-		.abi = writer->abis[sample->compat],
-		.compat = sample->compat,
-		.registers = sample->args,
-		.format = sample->start.format,
-		.raw = sample->start.raw,
-	};
+	struct call_entry call = sample_call(sample);
 
+	/* The arguments stay as they are spelt without names, and the file gets its own member. */
+	call.descriptor_names = NULL;
+	if (sample_file(sample)) {
+		out_str(&writer->text, sample_file(sample));
+		write_text_member(writer, "file");
+	}
 	if (sample->has_args) {
 		call_print_arguments(&call, &writer->text);
 		write_text_member(writer, "arguments");
@@ -105,7 +103,7 @@ static void write_details(struct trace_writer *writer, const struct sample *samp
 		json_string(out, "seen", extent_names[sample->extent]);
 	else
 		json_u64(out, "period", sample->period);
-	if (sample->type->has_results) {
+	if (sample->type->has_results || (sample->type->has_waits && sample->syscall)) {
 		write_call_details(writer, sample);
 	} else if (sample->start.format) {
 		json_key(out, "fields");
@@ -174,10 +172,10 @@ static void write_wait(struct trace_writer *writer, struct track *track,
 static bool chart_sample(struct trace_writer *writer, struct track *track,
 			 const struct sample *sample)
 {
-	const struct perf_event_attr *attr = &sample->record->event->attr;
+	const struct perf_event_attr *attr = sample->record ? &sample->record->event->attr : NULL;
 	u64 length = sample->duration, start;
 
-	if (!length && attr->freq && attr->sample_freq)
+	if (!length && attr && attr->freq && attr->sample_freq)
 		length = NSEC_PER_SEC / attr->sample_freq;
 	start = MAX(sample->time - MIN(length, sample->time), track->drawn_until + SLICE_GAP);
 	/* The idle task has one tid on every CPU. */
@@ -230,26 +228,15 @@ static u32 choose_chart_event(struct event_set events)
 	return chosen;
 }
 
-static enum syscall_abi common_abi(const struct session *session, bool compat)
-{
-	enum syscall_abi abi = syscall_abi_of(session_metadata(session, 0)->arch, compat);
-
-	for (size_t i = 1; i < session_input_count(session); i++)
-		if (syscall_abi_of(session_metadata(session, i)->arch, compat) != abi)
-			return SYSCALL_ABI_UNKNOWN;
-	return abi;
-}
-
 struct trace_writer *trace_writer_new(struct session *session, u64 events_max, struct outbuf *out)
 {
 	struct trace_writer *writer = mem_new(struct trace_writer);
 
-	writer->sink = (struct sink){ .sample = take_sample, .wants_stacks = true };
+	writer->sink =
+		(struct sink){ .sample = take_sample, .wants_stacks = true, .wants_files = true };
 	writer->session = session;
 	writer->stacks = session_stacks(session);
 	writer->chart_event = choose_chart_event(session_events(session));
-	writer->abis[false] = common_abi(session, false);
-	writer->abis[true] = common_abi(session, true);
 	writer->events_max = events_max;
 	tracks_init(&writer->tracks, session, out);
 	return writer;

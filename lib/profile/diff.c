@@ -69,7 +69,7 @@ static const struct datum *copy_values(struct diff *diff, const struct datum *va
 	struct datum *copy = arena_copy(&diff->values, values, diff->keys.count * sizeof(*values));
 
 	for (u32 i = 0; i < diff->keys.count; i++)
-		if (copy[i].kind == DATUM_TEXT)
+		if (copy[i].text)
 			copy[i].text = arena_copy(&diff->values, copy[i].text, copy[i].size);
 	return copy;
 }
@@ -113,26 +113,17 @@ static void add_stacks(struct diff *diff, const struct slice *slice, enum side s
 	static const struct stack_shape frames_alone = { .reversed = true };
 	u32 *ids = mem_array(slice->members.count, sizeof(*ids));
 	struct datum values[KEYS_MAX];
-	struct intern_table texts = { 0 };
 
 	named_stacks_add(&diff->stacks, slice, side, &frames_alone, ids);
 	for (size_t i = 0; i < slice->members.count; i++) {
 		const struct slice_entry *member = &slice->members.items[i];
 
-		for (u32 key = 0; key < diff->keys.count; key++) {
-			struct datum *value = &values[key];
-
-			/* The next value may take the place of this one's text. */
-			*value = profile_value(slice->profile, member->entry,
-					       &diff->keys.items[key]);
-			if (value->kind == DATUM_TEXT)
-				value->text = intern_data(&texts,
-							  intern(&texts, value->text, value->size));
-		}
+		for (u32 key = 0; key < diff->keys.count; key++)
+			values[key] = profile_value(slice->profile, member->entry,
+						    &diff->keys.items[key]);
 		amount_add(&row_for(diff, values, ids[i], scratch)->amount, side, member->weight,
 			   member->count);
 	}
-	intern_release(&texts);
 	free(ids);
 }
 

@@ -69,7 +69,8 @@ struct history *history_new(struct stacks *stacks)
 	history->sink = (struct sink){ .sample = take_sample,
 				       .ongoing = take_ongoing,
 				       .carry_stacks = carry_stacks,
-				       .wants_stacks = true };
+				       .wants_stacks = true,
+				       .wants_files = true };
 	history->stacks = stacks;
 	history->first_serial = history->next_serial = RANK_FIRST.serial + 1;
 	history->slowest.limit = HISTORY_SLOWEST;

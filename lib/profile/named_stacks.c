@@ -71,20 +71,19 @@ static u32 name_value(struct naming *naming, const struct hist_entry *entry, con
 		out_str(text, key->name);
 		out_char(text, ' ');
 	}
-	datum_write(&value, text);
+	datum_show(&value, text);
 	return end_name(naming, "");
 }
 
 /* A wrapper's name does not tell which call it made, nor how that went. */
 static u32 name_call(struct naming *naming, const struct hist_entry *entry)
 {
-	static const struct key errno_key = { KEY_ERRNO, "errno" };
 	struct outbuf *text = begin_name(naming, entry->key.errnum ? NAME_FAILURE : NAME_CALL);
 
 	out_char(text, '[');
 	out_str(text, entry->key.syscall->name);
 	if (entry->key.errnum) {
-		struct datum value = profile_value(naming->slice->profile, entry, &errno_key);
+		struct datum value = datum_of_errno(entry->key.errnum);
 
 		out_str(text, ": ");
 		datum_write(&value, text);
@@ -111,7 +110,7 @@ static u32 name_entry(struct naming *naming, const struct hist_entry *entry, boo
 
 	naming->path.count = 0;
 	for (const struct key *key = keys->items; key < keys->items + keys->count; key++)
-		if (key->kind != KEY_SYM)
+		if (!key_is(key, "sym"))
 			vec_push(&naming->path, name_value(naming, entry, key));
 	key_count = naming->path.count;
 

@@ -2,8 +2,7 @@
 #include <math.h>
 
 #include "lib/profile/timeline.h"
-#include "lib/query/input.h"
-#include "tpprof/query/value.h"
+#include "tpprof/base/intern.h"
 
 struct chain {
 	struct hist_entry *first, *last;
@@ -17,15 +16,17 @@ struct entries {
 	VEC(struct hist_entry *) all;
 	VEC(struct chain) events;
 	VEC(struct hist_entry *)
-		recent; /* by stack: most samples repeat the last one with theirs */
+	recent; /* by stack: most samples repeat the last one with theirs */
 	struct arena arena;
 };
 
 struct profile {
 	struct sink sink;
 	struct session *session;
-	bool by_thread, weighs_field, told_of_addresses, without_timeline;
-	struct value_reader requests[KEYS_MAX], weight;
+	struct profile_options options;
+	struct query *query; /* from profile_open() */
+	bool weighs_field, told_of_addresses;
+	struct key_reader requests[KEYS_MAX], weight, later;
 	u32 request_count;
 
 	struct entries entries;
@@ -34,7 +35,6 @@ struct profile {
 	u64 since;
 	double mean_life;            /* of time under decay, or 0 */
 	struct timeline **timelines; /* by event */
-	struct outbuf frame_text;
 	u64 dither;
 };
 
@@ -72,7 +72,7 @@ static struct hist_entry *find_entry(struct entries *entries, const struct hist_
 static u32 add_requested(struct entries *entries, struct datum *values, u32 count)
 {
 	for (u32 i = 0; i < count; i++)
-		if (values[i].kind == DATUM_TEXT)
+		if (values[i].text)
 			values[i].text =
 				intern_data(&entries->texts, intern(&entries->texts, values[i].text,
 								    values[i].size));
@@ -84,17 +84,17 @@ static u32 read_requested(struct profile *profile, const struct sample *sample)
 	struct datum values[KEYS_MAX];
 
 	for (u32 i = 0; i < profile->request_count; i++)
-		values[i] = value_read(&profile->requests[i], profile->session, sample);
+		values[i] = key_read(&profile->requests[i], sample);
 	return add_requested(&profile->entries, values, profile->request_count);
 }
 
 static u64 read_weight(struct profile *profile, const struct sample *sample)
 {
-	struct datum value = value_read(&profile->weight, profile->session, sample);
+	struct datum value = key_read(&profile->weight, sample);
 
 	if (value.kind == DATUM_POINTER) {
 		if (!profile->told_of_addresses)
-			notices_add(profile->session->notices,
+			notices_add(session_notices(profile->session),
 				    "values of %s that are addresses weigh 0",
 				    profile->weight.key.name);
 		profile->told_of_addresses = true;
@@ -104,7 +104,7 @@ static u64 read_weight(struct profile *profile, const struct sample *sample)
 		return value.number;
 	/* That a failed call moved no bytes goes without saying. */
 	if (!sample->errnum)
-		notices_add(profile->session->notices, "negative values of %s weigh 0",
+		notices_add(session_notices(profile->session), "negative values of %s weigh 0",
 			    profile->weight.key.name);
 	return 0;
 }
@@ -135,8 +135,8 @@ static inline void add_to(struct profile *profile, struct entries *entries,
 	const struct hist_key key = {
 		.comm = sample->comm,
 		.syscall = sample->syscall,
-		.pid = profile->by_thread ? sample->pid : -1,
-		.tid = profile->by_thread ? sample->tid : -1,
+		.pid = profile->options.by_thread ? sample->pid : -1,
+		.tid = profile->options.by_thread ? sample->tid : -1,
 		.event = sample->event,
 		.stack = profile->sink.wants_stacks ? sample->stack : STACK_EMPTY,
 		.requested = profile->request_count ? read_requested(profile, sample) : 0,
@@ -153,11 +153,14 @@ static inline void add_to(struct profile *profile, struct entries *entries,
 		histogram_add(&entry->intervals->durations, sample->duration);
 		entry->intervals->unfinished += sample_is_unfinished(sample);
 	}
-	if (profile->without_timeline || entries == &profile->ongoing)
+	if (profile->options.without_timeline || entries == &profile->ongoing)
 		return;
 	if (unlikely(!*timeline))
 		*timeline = mem_new(struct timeline);
-	timeline_add(*timeline, sample->time, weights);
+	if (sample->type->has_waits)
+		timeline_spread(*timeline, sample->time, sample->duration, weights);
+	else
+		timeline_add(*timeline, sample->time, weights);
 }
 
 static void add_sample(struct sink *sink, const struct sample *sample)
@@ -182,20 +185,61 @@ struct profile *profile_new(struct session *session, const struct profile_option
 				       .ongoing = add_ongoing,
 				       .wants_stacks = !options->without_stacks };
 	profile->session = session;
-	profile->by_thread = options->by_thread;
-	profile->without_timeline = options->without_timeline;
+	profile->options = *options;
 	profile->weighs_field = !options->weight.is_default && options->weight.kind == WEIGHT_FIELD;
-	profile->weight.key = options->weight.field;
-	profile->timelines = mem_array(session->events.count, sizeof(*profile->timelines));
+	profile->weight = (struct key_reader){ session, .key = options->weight.field };
+	profile->later.session = session;
+	profile->timelines = mem_array(session_events(session).count, sizeof(*profile->timelines));
 	for (u32 i = 0; i < options->keys.count; i++) {
 		const struct key *key = &options->keys.items[i];
 
-		profile->sink.wants_stacks |= key_is_of_frame(key);
-		profile->by_thread |= key->kind == KEY_PID || key->kind == KEY_TID;
-		if (key->kind >= KEY_CPU)
-			profile->requests[profile->request_count++].key = *key;
+		profile->sink.wants_stacks |= key_needs_stacks(key);
+		profile->sink.wants_files |= key->def->flags & KEY_NEEDS_FILES;
+		profile->options.by_thread |= key->def->storage == KEY_OF_THREAD;
+		if (key->def->storage == KEY_ON_REQUEST)
+			profile->requests[profile->request_count++] =
+				(struct key_reader){ session, *key, .names_constants = true };
 	}
 	return profile;
+}
+
+struct error *profile_parse(struct session *session, const struct profile_request *request,
+			    struct profile_options *options)
+{
+	struct error *error = NULL;
+
+	*options = (struct profile_options){ .without_stacks = request->without_stacks,
+					     .without_timeline = request->without_timeline };
+	if (request->sort)
+		error = error_context(key_list_parse(session, request->sort, &options->keys), "%s",
+				      request->sort_option ?: "--sort");
+	return error
+		       ?: error_context(weight_parse(session, request->weight, &options->weight),
+					"--weight");
+}
+
+struct error *profile_open(struct session *session, const struct profile_request *request,
+			   struct profile **result)
+{
+	struct profile_options options;
+	struct error *error = profile_parse(session, request, &options);
+	struct profile *profile = error ? NULL : profile_new(session, &options);
+
+	error = error ?: query_new(session, &request->selection, &profile->sink, &profile->query);
+	if (error)
+		profile_free(profile);
+	*result = error ? NULL : profile;
+	return error;
+}
+
+struct query *profile_query(const struct profile *profile)
+{
+	return profile->query;
+}
+
+const struct profile_options *profile_options(const struct profile *profile)
+{
+	return &profile->options;
 }
 
 static void entries_release(struct entries *entries)
@@ -216,14 +260,15 @@ void profile_free(struct profile *profile)
 {
 	if (!profile)
 		return;
+	query_free(profile->query);
 	entries_release(&profile->entries);
 	entries_release(&profile->ongoing);
 	for (u32 i = 0; i < profile->request_count; i++)
-		value_reader_release(&profile->requests[i]);
-	for (size_t event = 0; event < profile->session->events.count; event++)
+		key_reader_release(&profile->requests[i]);
+	for (size_t event = 0; event < session_events(profile->session).count; event++)
 		free(profile->timelines[event]);
-	value_reader_release(&profile->weight);
-	out_release(&profile->frame_text);
+	key_reader_release(&profile->weight);
+	key_reader_release(&profile->later);
 	free(profile->timelines);
 	free(profile);
 }
@@ -267,51 +312,66 @@ static u32 request_index(const struct profile *profile, const struct key *key)
 {
 	u32 i = 0;
 
-	while (i < profile->request_count && (profile->requests[i].key.kind != key->kind ||
-					      strcmp(profile->requests[i].key.name, key->name)))
+	while (i < profile->request_count && !key_equals(&profile->requests[i].key, key))
 		i++;
 	return i;
 }
 
 bool profile_has_key(const struct profile *profile, const struct key *key)
 {
-	if (key_is_of_frame(key))
+	if (key_needs_stacks(key))
 		return profile->sink.wants_stacks;
-	if (key->kind == KEY_PID || key->kind == KEY_TID)
-		return profile->by_thread;
-	return key->kind < KEY_CPU || request_index(profile, key) < profile->request_count;
+	if (key->def->storage == KEY_OF_THREAD)
+		return profile->options.by_thread;
+	return key->def->storage == KEY_IN_ENTRY ||
+	       request_index(profile, key) < profile->request_count;
+}
+
+struct sample profile_sample(const struct profile *profile, const struct hist_entry *entry)
+{
+	const struct hist_key *key = &entry->key;
+
+	return (struct sample){
+		.type = session_events(profile->session).items[key->event].type,
+		.event = key->event,
+		.stack = key->stack,
+		.pid = key->pid,
+		.tid = key->tid,
+		.state = key->state,
+		.comm = key->comm,
+		.syscall = key->syscall,
+		.errnum = key->errnum,
+	};
+}
+
+/* A text that the reader has put together gets a lasting copy. */
+static struct datum keep_text(struct profile *profile, struct datum value)
+{
+	struct intern_table *texts = &profile->entries.texts;
+
+	if (value.text && value.text == profile->later.text.data)
+		value.text = intern_data(texts, intern(texts, value.text, value.size));
+	return value;
 }
 
 struct datum profile_value(struct profile *profile, const struct hist_entry *entry,
 			   const struct key *key)
 {
-	struct stacks *stacks = profile->session->stacks;
 	const struct datum *requested;
+	struct sample sample;
 
-	switch (key->kind) {
-	case KEY_SYM:
-	case KEY_DSO:
-	case KEY_SRCLINE:
-		return value_of_frame(key->kind, stacks, stack_leaf(stacks, entry->key.stack),
-				      &profile->frame_text);
-	case KEY_EVENT:
-		return datum_of_text(profile->session->events.items[entry->key.event].name);
-	case KEY_COMM:
-		return datum_of_text(entry->key.comm);
-	case KEY_SYSCALL:
-		return datum_of_text(entry->key.syscall ? entry->key.syscall->name : NULL);
-	case KEY_ERRNO:
-		return datum_of_errno(entry->key.errnum);
-	case KEY_STATE:
-		return datum_of_state(entry->key.state);
-	case KEY_PID:
-		return datum_of_id(entry->key.pid);
-	case KEY_TID:
-		return datum_of_id(entry->key.tid);
-	default:
+	if (key->def->storage == KEY_ON_REQUEST) {
 		requested = intern_data(&profile->entries.requested, entry->key.requested);
 		return requested[request_index(profile, key)];
 	}
+	sample = profile_sample(profile, entry);
+	profile->later.key.def = key->def;
+	return keep_text(profile, key_read(&profile->later, &sample));
+}
+
+struct datum profile_frame_value(struct profile *profile, u32 frame, const struct key *key)
+{
+	return keep_text(profile, key->def->read_frame(&profile->later, frame));
 }
 
 void profile_drop_ongoing(struct profile *profile)
@@ -356,7 +416,7 @@ static void carry_entry(struct profile *profile, const struct entries *old,
 	struct datum values[KEYS_MAX];
 	struct hist_entry *carried;
 
-	key.stack = stacks_carry(profile->session->stacks, key.stack);
+	key.stack = stacks_carry(session_stacks(profile->session), key.stack);
 	if (profile->request_count) {
 		memcpy(values, intern_data(&old->requested, key.requested),
 		       profile->request_count * sizeof(*values));
@@ -388,9 +448,10 @@ u64 profile_decay(struct profile *profile, struct query *query, double keep, u32
 		else
 			dropped += (*entry)->weights[WEIGHT_COUNT];
 	}
-	stacks_drop_old(profile->session->stacks);
+	stacks_drop_old(session_stacks(profile->session));
 	entries_release(&old);
-	for (size_t event = 0; keep == 0 && event < profile->session->events.count; event++) {
+	for (size_t event = 0; keep == 0 && event < session_events(profile->session).count;
+	     event++) {
 		free(profile->timelines[event]);
 		profile->timelines[event] = NULL;
 	}

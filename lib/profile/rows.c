@@ -5,12 +5,6 @@
 #include "tpprof/profile/rows.h"
 
 #include "tpprof/base/intern.h"
-#include "tpprof/query/value.h"
-
-struct site_key {
-	const char *name, *dso, *file;
-	u32 function, line;
-};
 
 /* Where a frame last counted, which saves most look-ups. */
 struct recent_row {
@@ -20,14 +14,13 @@ struct recent_row {
 
 struct rows_index {
 	const struct slice *slice;
-	bool children, names_alone, by_sym, by_dso, by_line;
+	bool children, names_alone, by_frame, by_sym, by_place;
 	struct intern_table groups, sites;
 	VEC(u32) site_of_frame;             /* plus 1 */
 	struct map row_ids;                 /* by group and site, plus 1 */
 	VEC(u32) last_member;               /* by row id: the latest to be counted, plus 1 */
 	VEC(struct recent_row) recent_rows; /* by frame */
 	struct arena values;
-	struct outbuf text;
 
 	/* Made on first use: the members of row N are from starts[N] up to starts[N + 1]. */
 	size_t *starts;
@@ -49,29 +42,38 @@ static u32 group_of(struct rows *rows, const struct hist_entry *entry)
 	return count ? intern(&rows->index->groups, values, count * sizeof(*values)) : 0;
 }
 
-static u32 new_site(struct rows_index *index, u32 id)
+static u32 new_site(struct rows *rows, u32 frame)
 {
-	const struct frame *frame = stacks_frame(index->slice->stacks, id);
-	const struct function *function = stacks_function(index->slice->stacks, frame->function);
-	struct site_key key = {
-		.name = index->by_sym ? function->name : NULL,
-		.dso = index->by_dso ? function->dso : NULL,
-		.function = index->by_sym && !index->names_alone ? frame->function : 0,
-		.line = index->by_line && frame->file ? frame->line : 0,
-	};
+	struct rows_index *index = rows->index;
+	const char *file = stacks_frame(index->slice->stacks, frame)->file;
+	struct datum values[KEYS_MAX];
+	u32 count = 0;
 
-	/* Each recording has its own copy of a file's name. */
-	if (index->by_line && frame->file)
-		key.file = intern_string(&index->sites, frame->file);
-	return intern(&index->sites, &key, sizeof(key));
+	for (const struct key *key = rows->keys.items; key < rows->keys.items + rows->keys.count;
+	     key++) {
+		struct datum *value = &values[count];
+
+		if (!key_is_of_frame(key))
+			continue;
+		*value = profile_frame_value(index->slice->profile, frame, key);
+		if (index->names_alone)
+			value->number = 0;
+		/* Source files of one name in two directories stay apart. */
+		if (key->def->details & DETAIL_LINES && file)
+			value->number = intern(&index->sites, file, strlen(file));
+		count++;
+	}
+	return intern(&index->sites, values, count * sizeof(*values));
 }
 
-static u32 site_of(struct rows_index *index, u32 frame)
+static u32 site_of(struct rows *rows, u32 frame)
 {
+	struct rows_index *index = rows->index;
+
 	if (unlikely(frame >= index->site_of_frame.count))
 		vec_resize(&index->site_of_frame, stacks_frame_count(index->slice->stacks));
 	if (unlikely(!index->site_of_frame.items[frame]))
-		index->site_of_frame.items[frame] = new_site(index, frame) + 1;
+		index->site_of_frame.items[frame] = new_site(rows, frame) + 1;
 	return index->site_of_frame.items[frame] - 1;
 }
 
@@ -91,24 +93,17 @@ static void add_row(struct rows *rows, const struct hist_entry *entry, u32 frame
 		const struct key *key = &rows->keys.items[i];
 
 		values[i] = key_is_of_frame(key)
-				    ? value_of_frame(key->kind, stacks, frame, &index->text)
+				    ? profile_frame_value(index->slice->profile, frame, key)
 				    : profile_value(index->slice->profile, entry, key);
-		if (key->kind == KEY_SRCLINE && values[i].text)
-			values[i].text = arena_strdup(&index->values, values[i].text);
 	}
 	vec_push(rows, row);
 	vec_push(&index->last_member, 0);
 }
 
-static bool has_frame_keys(const struct rows_index *index)
-{
-	return index->by_sym || index->by_dso || index->by_line;
-}
-
 static u32 find_row(struct rows *rows, const struct hist_entry *entry, u32 group, u32 frame)
 {
 	struct rows_index *index = rows->index;
-	u64 key = (u64)group << 32 | (has_frame_keys(index) ? site_of(index, frame) : 0);
+	u64 key = (u64)group << 32 | (index->by_frame ? site_of(rows, frame) : 0);
 	struct map_slot *slot = map_insert(&index->row_ids, key);
 
 	if (!slot->number) {
@@ -127,7 +122,7 @@ static inline void visit_member(struct rows *rows, u32 member, visit_fn *visit)
 	struct rows_index *index = rows->index;
 	const struct hist_entry *entry = index->slice->members.items[member].entry;
 	u32 group = group_of(rows, entry);
-	bool by_frame = has_frame_keys(index);
+	bool by_frame = index->by_frame;
 	u32 leaf = 0;
 	struct id_list frames = { &leaf, 1 };
 
@@ -191,9 +186,9 @@ static struct rows *group_rows(const struct slice *slice, const struct key_list 
 	index->children = children;
 	index->names_alone = names_alone;
 	for (u32 i = 0; i < keys->count; i++) {
-		index->by_sym |= keys->items[i].kind == KEY_SYM;
-		index->by_dso |= keys->items[i].kind == KEY_DSO;
-		index->by_line |= keys->items[i].kind == KEY_SRCLINE;
+		index->by_frame |= key_is_of_frame(&keys->items[i]);
+		index->by_sym |= key_is(&keys->items[i], "sym");
+		index->by_place |= keys->items[i].def->details;
 	}
 	visit_all(rows, count_member);
 	vec_sort(rows, compare_rows);
@@ -223,7 +218,6 @@ void rows_free(struct rows *rows)
 	vec_release(&index->last_member);
 	vec_release(&index->recent_rows);
 	arena_release(&index->values);
-	out_release(&index->text);
 	free(index->starts);
 	free(index->members);
 	free(index);
@@ -255,7 +249,7 @@ static bool is_common_function(const struct rows *rows, const struct row *row)
 {
 	const struct rows_index *index = rows->index;
 
-	return index->by_sym && index->children && !index->by_line &&
+	return index->by_sym && index->children && !index->by_place &&
 	       !intern_count(&index->groups) && row->member_count > index->slice->members.count / 2;
 }
 

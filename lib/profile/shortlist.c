@@ -1,11 +1,13 @@
 /* Keeping the best few of a stream of samples. */
 #include "tpprof/profile/shortlist.h"
 
-static void keep_payload(struct payload *payload, u8 *room)
+/* Copies @bytes to @room, and returns what is left of that. */
+static u8 *keep_bytes(struct byte_span *bytes, u8 *room)
 {
-	if (payload->raw.size)
-		memcpy(room, payload->raw.data, payload->raw.size);
-	payload->raw.data = room;
+	if (bytes->size)
+		memcpy(room, bytes->data, bytes->size);
+	bytes->data = room;
+	return room + bytes->size;
 }
 
 void kept_sample_set(struct kept_sample *kept, const struct sample *sample, struct rank rank)
@@ -14,9 +16,11 @@ void kept_sample_set(struct kept_sample *kept, const struct sample *sample, stru
 	kept->sample.replay = NULL;
 	kept->sample.record = NULL;
 	kept->rank = rank;
-	vec_reserve(&kept->payloads, (size_t)sample->start.raw.size + sample->end.raw.size + 1);
-	keep_payload(&kept->sample.start, kept->payloads.items);
-	keep_payload(&kept->sample.end, kept->payloads.items + sample->start.raw.size);
+	vec_reserve(&kept->payloads,
+		    (size_t)sample->start.raw.size + sample->end.raw.size + sample->names.size + 1);
+	keep_bytes(&kept->sample.names,
+		   keep_bytes(&kept->sample.end.raw,
+			      keep_bytes(&kept->sample.start.raw, kept->payloads.items)));
 }
 
 static int lower_first(const void *left, const void *right)

@@ -1,49 +1,22 @@
 /* Chooses the entries of a profile that a view is about. */
 #include "tpprof/profile/slice.h"
 
-static bool stack_has(const struct focus *focus, struct stacks *stacks, u32 stack)
+void focus_add_to(const struct focus *focus, struct session *session, struct where *filter)
 {
-	struct id_list frames = stack_frames(stacks, stack);
-
-	for (u32 i = 0; i < frames.count; i++) {
-		u32 function = stacks_frame(stacks, frames.ids[i])->function;
-
-		if (focus->kind == FOCUS_FUNCTION
-			    ? function == focus->function
-			    : !strcmp(stacks_function(stacks, function)->dso, focus->name))
-			return true;
-	}
-	return false;
+	where_add(filter, where_compare(session, focus->key, WHERE_EQUAL, focus->value))
+		->any_frame = true;
 }
 
-static bool focus_has(const struct focus *focus, struct stacks *stacks, const struct hist_key *key)
+static bool entry_passes(const struct profile *profile, const struct hist_entry *entry,
+			 struct where *filter)
 {
-	switch (focus->kind) {
-	case FOCUS_THREAD:
-		return key->tid == focus->tid;
-	case FOCUS_COMM:
-		return !strcmp(key->comm, focus->name);
-	case FOCUS_SYSCALL:
-		return key->syscall == focus->syscall;
-	case FOCUS_ERRNO:
-		return key->errnum == focus->errnum;
-	default:
-		return stack_has(focus, stacks, key->stack);
-	}
-}
+	struct sample sample = profile_sample(profile, entry);
 
-bool focus_has_sample(const struct focus *focus, struct stacks *stacks, const struct sample *sample)
-{
-	return focus_has(focus, stacks,
-			 &(struct hist_key){ .comm = sample->comm,
-					     .syscall = sample->syscall,
-					     .tid = sample->tid,
-					     .stack = sample->stack,
-					     .errnum = (u16)sample->errnum });
+	return where_holds(filter, &sample);
 }
 
 struct slice *slice_new(struct profile *profile, u32 event, enum weight_kind weight_kind,
-			const struct focus *focuses, size_t focus_count)
+			struct where *filter)
 {
 	struct slice *slice = mem_new(struct slice);
 
@@ -55,11 +28,8 @@ struct slice *slice_new(struct profile *profile, u32 event, enum weight_kind wei
 	     entry = entry->next) {
 		struct slice_entry member = { entry, entry->weights[weight_kind],
 					      entry->weights[WEIGHT_COUNT] };
-		bool passes = true;
 
-		for (size_t j = 0; passes && j < focus_count; j++)
-			passes = focus_has(&focuses[j], slice->stacks, &entry->key);
-		if (!passes)
+		if (filter && filter->children && !entry_passes(profile, entry, filter))
 			continue;
 		/* No sum of members can overflow, then. */
 		member.weight = MIN(member.weight, UINT64_MAX - slice->weight);

@@ -30,3 +30,26 @@ void timeline_reach(struct timeline *timeline, u64 time)
 		rebin(timeline, first, width);
 	timeline->bins_used = (u32)((last - first) / width + 1);
 }
+
+void timeline_spread(struct timeline *timeline, u64 time, u64 duration,
+		     const u64 weights[WEIGHT_KINDS])
+{
+	u64 end = add_saturating(time, duration), left = weights[WEIGHT_TIME], bin, bin_start;
+
+	timeline_add(timeline, end - !!duration, (u64[WEIGHT_KINDS]){ 0 });
+	timeline_add(timeline, time, weights);
+	bin = (time - timeline->start) / timeline->bin_width;
+	timeline->bins[bin][WEIGHT_TIME] -= left;
+	/* From the end backwards, because a live profile counts only the latest part. */
+	for (u64 last = (end - !!duration - timeline->start) / timeline->bin_width;
+	     last > bin && left; last--) {
+		u64 part;
+
+		bin_start = timeline->start + last * timeline->bin_width;
+		part = MIN(left, end - bin_start);
+		timeline->bins[last][WEIGHT_TIME] += part;
+		left -= part;
+		end = bin_start;
+	}
+	timeline->bins[bin][WEIGHT_TIME] += left;
+}

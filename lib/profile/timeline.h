@@ -6,6 +6,10 @@
 /* Widens and moves the bins until they reach @time. */
 void timeline_reach(struct timeline *timeline, u64 time);
 
+/* For a wait: it counts where it began, but its time lies in each bin that it covers. */
+void timeline_spread(struct timeline *timeline, u64 time, u64 duration,
+		     const u64 weights[WEIGHT_KINDS]);
+
 static inline void timeline_add(struct timeline *timeline, u64 time,
 				const u64 weights[WEIGHT_KINDS])
 {

@@ -3,258 +3,246 @@
 
 #include "lib/query/input.h"
 
-#define WALL_NAME "wall"
 #define NAMES_LISTED_MAX 12
 
 struct chooser {
 	struct session *session;
 	const struct session_options *options;
-	struct words words, pair;
-	bool *word_is_used;
+	struct session_input *input;
 	size_t first_own_event; /* those before it come from earlier inputs */
 };
 
-static bool has_stacks(const struct route *route)
-{
-	return route->desc->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
-}
-
 /* In tpprof's files, an unwound event has the attr of one that was not. */
-static bool has_frame_pointers(const struct session_input *input, const struct event_desc *event)
+static bool has_frame_pointers(const struct session_input *input, const struct event_desc *desc)
 {
-	return input->metadata->format_version ? event->frame_pointers
-					       : attr_walks_frame_pointers(&event->attr);
+	return input->metadata->format_version ? desc->frame_pointers
+					       : attr_walks_frame_pointers(&desc->attr);
 }
 
-static bool input_has_event(const struct session_input *input, u32 event)
+static bool shows_samples_as(const struct recorded *recorded, u32 event)
 {
-	input_for_each_route(route, input)
-		if (route->event == event)
+	recorded_for_each(state, recorded)
+		if (state->event == event)
 			return true;
 	return false;
 }
 
-/* Inputs share an event of one name, but two events of one input never do. */
-static u32 add_event(struct chooser *chooser, struct session_input *input, const char *name,
-		     const struct event_type *type, const struct route *route)
+/* Inputs share an event of one name, but the plain samples of two events of one input never do. */
+static u32 add_event(struct chooser *chooser, const char *name, const struct event_type *type,
+		     const struct event_state *source)
 {
 	struct session *session = chooser->session;
-	u32 end = (u32)(type == &sample_type ? chooser->first_own_event : session->events.count);
+	struct session_input *input = chooser->input;
+	const struct perf_event_attr *attr = &source->desc->attr;
+	u32 end = (u32)(type->has_durations ? session->events.count : chooser->first_own_event);
 	struct event *event;
 	u32 index = 0;
 
-	while (index < end &&
-	       (session->events.items[index].type != type ||
-		strcmp(session->events.items[index].name, name) || input_has_event(input, index)))
+	while (index < end && (session->events.items[index].type != type ||
+			       strcmp(session->events.items[index].name, name) ||
+			       shows_samples_as(input->recorded, index)))
 		index++;
 	if (index == end) {
 		index = (u32)session->events.count;
-		vec_push(&session->events,
-			 (struct event){ .name = mem_strdup(name), .type = type });
+		vec_push(&session->events, (struct event){ mem_strdup(name), type,
+							   .default_keys = type->default_keys });
 	}
 	event = &session->events.items[index];
-	event->default_weight = type == &sample_type ? WEIGHT_PERIOD : WEIGHT_TIME;
-	event->has_time |= type != &sample_type || route->is_clock;
-	event->has_stacks |= has_stacks(route);
-	event->is_tracepoint |= route->desc->attr.type == PERF_TYPE_TRACEPOINT;
-	event->is_raw_syscalls |= type == &sample_type && route->half && !route->syscall;
+	event->default_weight = type->has_durations ? WEIGHT_TIME : WEIGHT_PERIOD;
+	event->has_time |= type->has_durations || source->is_clock;
+	event->has_stacks |=
+		!!(attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER));
+	event->is_tracepoint |= attr->type == PERF_TYPE_TRACEPOINT;
+	event->has_syscalls |= !!source->tracepoint.edge;
+	if (!type->has_durations && source->tracepoint.edge && !source->tracepoint.syscall)
+		event->default_keys = call_type.default_keys;
 	vec_resize(&input->walked_events, session->events.count);
-	input->walked_events.items[index] |= has_frame_pointers(input, route->desc);
+	input->walked_events.items[index] |= has_frame_pointers(input, source->desc);
 	return index;
 }
 
-/* "cycles" also names "cycles:u" and "cycles/period=1/", and "sched_switch" its tracepoint. */
-static bool names_event(const char *word, const struct event_desc *event)
+static void take_samples(struct chooser *chooser, struct event_state *state)
 {
-	const char *name = event->name, *colon = strchr(name, ':');
+	if (state->event == NO_EVENT)
+		state->event = add_event(chooser, state->desc->name, &sample_type, state);
+}
+
+static void take_offer(struct chooser *chooser, struct offer *offer)
+{
+	offer->event = add_event(chooser, offer->name, offer->type, offer->source);
+}
+
+static bool is_dummy(const struct event_desc *desc)
+{
+	return desc->attr.type == PERF_TYPE_SOFTWARE && desc->attr.config == PERF_COUNT_SW_DUMMY;
+}
+
+static void take_by_default(struct chooser *chooser, struct event_state *state)
+{
+	if (is_dummy(state->desc) || state->desc->role == ROLE_CONTEXT)
+		return;
+	if (chooser->options->unpaired || !state->is_part)
+		take_samples(chooser, state);
+	vec_for_each(offer, &chooser->input->recorded->offers)
+		if (offer->source == state && offer->by_default && !chooser->options->unpaired)
+			take_offer(chooser, offer);
+}
+
+/* Whether @state fires for a syscall that @wanted selects. */
+static bool fires_for(const struct event_state *state, const struct syscall_selection *wanted)
+{
+	const struct syscall *syscall = state->tracepoint.syscall;
+
+	if (syscall)
+		return syscall_selected(wanted, syscall);
+	for (size_t i = 0; (syscall = syscall_at(i)); i++)
+		if (syscall_selected(wanted, syscall) && event_covers(state, syscall))
+			return true;
+	vec_for_each(pattern, &wanted->patterns)
+		if (starts_with(*pattern, "syscall_") && !state->desc->syscalls)
+			return true;
+	return false;
+}
+
+/* Takes the calls that @state starts, or else its own samples of the chosen syscalls. */
+static bool take_calls(struct chooser *chooser, struct event_state *state)
+{
+	if (state->desc->role != ROLE_CONTEXT && (chooser->options->unpaired || !state->is_part)) {
+		state->narrowed |= state->event == NO_EVENT;
+		take_samples(chooser, state);
+		return true;
+	}
+	vec_for_each(offer, &chooser->input->recorded->offers)
+		if (offer->source == state && offer->type == &call_type &&
+		    !chooser->options->unpaired)
+			take_offer(chooser, offer);
+	return state->call_use == CALL_SHOWN && !chooser->options->unpaired;
+}
+
+static bool take_syscalls(struct chooser *chooser, struct event_state *state, const char *word)
+{
+	struct syscall_selection wanted = { 0 };
+	bool fires;
+
+	syscall_selection_add_word(&wanted, word);
+	fires = state->tracepoint.edge && fires_for(state, &wanted);
+	syscall_selection_release(&wanted);
+	if (fires && !chooser->session->syscalls.inverted)
+		syscall_selection_add_word(&chooser->session->syscalls, word);
+	return fires && take_calls(chooser, state);
+}
+
+/* "cycles" also names "cycles:u" and "cycles/period=1/", and "sched_switch" its tracepoint. */
+static bool names_event(const char *word, const struct event_desc *desc)
+{
+	const char *name = desc->name, *colon = strchr(name, ':');
 	size_t length = strlen(word);
 
+	if (desc->role == ROLE_SIDEBAND || (desc->role == ROLE_CONTEXT && strcasecmp(word, name)))
+		return false;
 	if (name_matches(word, name, FNM_CASEFOLD))
 		return true;
 	if (!strncasecmp(word, name, length) && (name[length] == ':' || name[length] == '/'))
 		return true;
-	return event->attr.type == PERF_TYPE_TRACEPOINT && colon &&
+	return desc->attr.type == PERF_TYPE_TRACEPOINT && colon &&
 	       name_matches(word, colon + 1, FNM_CASEFOLD);
 }
 
-static bool names_a_half(const char *word)
+/* A bare glob or class means syscalls only where it names no recorded event. */
+static bool means_syscalls(const struct session *session, const char *word)
 {
-	return strcasestr(word, "sys_enter") || strcasestr(word, "sys_exit");
+	if (names_syscall_edge(word))
+		return false;
+	if (!strncasecmp(word, SYSCALL_PREFIX, strlen(SYSCALL_PREFIX)))
+		return true;
+	session_for_each_state(state, input, session)
+		if (names_event(word, state->desc))
+			return false;
+	return true;
 }
 
-/* The NAME of "syscalls:NAME", or NULL. */
-static const char *call_pattern(const char *word)
+static bool take_by_word(struct chooser *chooser, struct event_state *state, const char *word,
+			 bool is_of_syscalls)
 {
-	if (strncasecmp(word, CALLS_PREFIX, strlen(CALLS_PREFIX)) || names_a_half(word))
-		return NULL;
-	return syscall_name_of_tracepoint(word + strlen(CALLS_PREFIX));
+	bool is_named = !is_of_syscalls && names_event(word, state->desc), taken = false;
+	bool paired = !chooser->options->unpaired;
+
+	vec_for_each(offer, &chooser->input->recorded->offers) {
+		bool has_same_name = !strcmp(offer->name, state->desc->name);
+
+		if (offer->source != state || offer->type == &call_type ||
+		    (has_same_name ? !is_named : strcasecmp(word, offer->name)))
+			continue;
+		if (paired)
+			take_offer(chooser, offer);
+		else
+			take_samples(chooser, state);
+		taken = true;
+	}
+	if (taken || !is_named)
+		return taken || ((is_of_syscalls || syscall_named(word)) &&
+				 take_syscalls(chooser, state, word));
+	if (paired && state->is_part && state->tracepoint.edge && !names_syscall_edge(word))
+		return take_syscalls(chooser, state,
+				     state->tracepoint.syscall ? state->tracepoint.syscall->name
+							       : "*");
+	state->narrowed = false;
+	take_samples(chooser, state);
+	return true;
 }
 
-static bool can_be_call(const struct route *route, const char *pattern)
+static bool has_calls_of(const struct session *session, const struct syscall *syscall)
 {
-	const struct syscall *syscall;
-	struct words listed = { 0 };
-	bool found = false;
-
-	if (route->syscall)
-		return name_matches(pattern, route->syscall->name, FNM_CASEFOLD);
-	words_split(&listed, route->desc->syscalls ?: "", ",");
-	vec_for_each(name, &listed)
-		found |= name_matches(pattern, *name, FNM_CASEFOLD);
-	for (size_t i = 0; !found && !listed.count && (syscall = syscall_at(i)); i++)
-		found = name_matches(pattern, syscall->name, FNM_CASEFOLD);
-	found |= !listed.count && starts_with(pattern, "syscall_");
-	words_release(&listed);
-	return found;
-}
-
-static bool has_role(const struct session_input *input, enum event_role role)
-{
-	input_for_each_route(route, input)
-		if (route->desc->role == role)
+	session_for_each_state(state, input, session)
+		if (state->call_use == CALL_SHOWN && event_covers(state, syscall))
 			return true;
 	return false;
 }
 
-static bool is_dummy(const struct event_desc *event)
+/* The call whose enter or exit @word names, if it was recorded; or NULL. */
+static const struct syscall *call_behind_edge(const struct session *session, const char *word)
 {
-	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
-}
+	const struct syscall *syscall = NULL;
+	const char *name;
 
-static void take_samples(struct chooser *chooser, struct session_input *input, struct route *route)
-{
-	if (route->event == NO_EVENT)
-		route->event = add_event(chooser, input, route->desc->name, &sample_type, route);
-}
-
-static void take_calls(struct chooser *chooser, struct session_input *input,
-		       const struct route *route)
-{
-	input->calls_event = add_event(chooser, input, CALLS_PREFIX "*", &call_type, route);
-}
-
-static void take_waits(struct chooser *chooser, struct session_input *input,
-		       const struct route *route, bool as_wall)
-{
-	if (as_wall)
-		input->wall_event = add_event(chooser, input, WALL_NAME, &wall_type, route);
-	else
-		input->off_cpu_event =
-			add_event(chooser, input, route->desc->name, &wait_type, route);
-}
-
-/* A half that the raw pair has made redundant is no event of its own. */
-static bool is_part_of_calls(const struct route *route)
-{
-	return route->call_use == CALL_PAIRED || route->desc->role == ROLE_SYSCALL_PATH ||
-	       route->other_half;
-}
-
-static void take_by_default(struct chooser *chooser, struct session_input *input,
-			    struct route *route)
-{
-	enum event_role role = route->desc->role;
-
-	if (is_dummy(route->desc))
-		return;
-	if (chooser->options->unpaired)
-		take_samples(chooser, input, route);
-	else if (role == ROLE_OFF_CPU || role == ROLE_WALL_CPU)
-		take_waits(chooser, input, route, has_role(input, ROLE_WALL_CPU));
-	else if (role == ROLE_PLAIN && route->call_use == CALL_PAIRED)
-		take_calls(chooser, input, route);
-	else if (!is_part_of_calls(route))
-		take_samples(chooser, input, route);
-}
-
-static bool take_as_call(struct chooser *chooser, struct session_input *input, struct route *route,
-			 const char *pattern)
-{
-	if (!route->half || !can_be_call(route, pattern))
-		return false;
-	if (!words_contain(&chooser->session->call_patterns, pattern))
-		words_add(&chooser->session->call_patterns, pattern);
-	if (chooser->options->unpaired || !is_part_of_calls(route)) {
-		route->narrowed |= route->event == NO_EVENT;
-		take_samples(chooser, input, route);
-	} else if (route->call_use == CALL_PAIRED) {
-		take_calls(chooser, input, route);
-	}
-	return route->event != NO_EVENT || route->call_use == CALL_PAIRED;
-}
-
-static bool take_by_word(struct chooser *chooser, struct session_input *input, struct route *route,
-			 const char *word)
-{
-	bool paired = !chooser->options->unpaired;
-	enum event_role role = route->desc->role;
-
-	if (call_pattern(word))
-		return take_as_call(chooser, input, route, call_pattern(word));
-	if (!strcasecmp(word, WALL_NAME) && has_role(input, ROLE_WALL_CPU)) {
-		if (role == ROLE_OFF_CPU || role == ROLE_WALL_CPU)
-			take_by_default(chooser, input, route);
-		return true;
-	}
-	if (!names_event(word, route->desc) || role == ROLE_SIDEBAND)
-		return syscall_named(word) && take_as_call(chooser, input, route, word);
-	if (paired && is_part_of_calls(route) && !names_a_half(word))
-		return take_as_call(chooser, input, route,
-				    route->syscall ? route->syscall->name : "*");
-	route->narrowed = false;
-	if (paired && role == ROLE_OFF_CPU)
-		take_waits(chooser, input, route, false);
-	else
-		take_samples(chooser, input, route);
-	return true;
-}
-
-/* The call that @word names a half of, if it was recorded; or NULL. */
-static const struct syscall *call_behind_half(const struct session *session, const char *word)
-{
-	const char *half = skip_prefix(word, CALLS_PREFIX) ?: word;
-	const char *name = skip_prefix(half, "sys_enter_") ?: skip_prefix(half, "sys_exit_");
-	const struct syscall *syscall =
-		name ? syscall_named(syscall_name_of_tracepoint(name)) : NULL;
-
-	vec_for_each(input, &session->inputs)
-		if (syscall && input_enter_route(input, syscall))
-			return syscall;
-	return NULL;
+	if (syscall_edge_of(SYSCALL_SYSTEM, skip_prefix(word, SYSCALL_PREFIX) ?: word, &name))
+		syscall = syscall_named(syscall_name_of_tracepoint(name));
+	return syscall && has_calls_of(session, syscall) ? syscall : NULL;
 }
 
 static struct error *refuse_word(const struct session *session, const char *option,
 				 const char *word)
 {
+	const char *prefix = starts_with(word, SYSCALL_PREFIX) ? SYSCALL_PREFIX : "";
 	struct nearest nearest = { .wanted = word };
 	const struct syscall *syscall;
 	struct words names = { 0 };
 	struct error *error;
 	char *near, *listed;
 
-	vec_for_each(input, &session->inputs) {
-		input_for_each_route(route, input) {
-			if (is_dummy(route->desc) || route->desc->role == ROLE_SYSCALL_PATH)
-				continue;
-			nearest_offer(&nearest, route->desc->name);
-			if (names.count < NAMES_LISTED_MAX &&
-			    !words_contain(&names, route->desc->name))
-				words_add(&names, route->desc->name);
-		}
-		for (size_t i = 0; call_pattern(word) && (syscall = syscall_at(i)); i++) {
-			char *name = mem_printf(CALLS_PREFIX "%s", syscall->name);
+	session_for_each_state(state, input, session) {
+		enum event_role role = state->desc->role;
 
-			if (input_enter_route(input, syscall))
-				nearest_offer(&nearest, name);
-			free(name);
-		}
+		if (is_dummy(state->desc) || role == ROLE_SYSCALL_PATH || role == ROLE_CONTEXT)
+			continue;
+		nearest_offer(&nearest, state->desc->name);
+		if (names.count < NAMES_LISTED_MAX && !words_contain(&names, state->desc->name))
+			words_add(&names, state->desc->name);
+	}
+	for (size_t i = 0; !names_syscall_edge(word) && (syscall = syscall_at(i)); i++) {
+		char *name = mem_printf("%s%s", prefix, syscall->name);
+
+		if (has_calls_of(session, syscall))
+			nearest_offer(&nearest, name);
+		free(name);
 	}
 	near = nearest_finish(&nearest);
 	listed = words_join(&names, ", ");
 	error = error_usage("%s: the recording has no event '%s'", option, word);
-	if (!strcmp(option, "-e") && (syscall = call_behind_half(session, word)))
+	if (!strcmp(option, "-e") && (syscall = call_behind_edge(session, word)))
 		error_remedy(error,
-			     "raw_syscalls stands in for it; -e " CALLS_PREFIX "%s picks that call",
+			     RAW_SYSCALL_SYSTEM " stands in for it; -e " SYSCALL_PREFIX
+						"%s picks that call",
 			     syscall->name);
 	else if (near)
 		error_remedy(error, "did you mean %s?", near);
@@ -267,47 +255,38 @@ static struct error *refuse_word(const struct session *session, const char *opti
 	return error;
 }
 
-/* Returns whether the input has both. */
-static bool take_pair(struct chooser *chooser, struct session_input *input, bool found[2])
+static struct error *choose_pair(struct chooser *chooser, const struct words *parts)
 {
-	struct route *ends[2] = { NULL, NULL };
-	char *name;
-
-	input_for_each_route(route, input)
-		for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
-			if (!ends[i] && names_event(chooser->pair.items[i], route->desc))
-				ends[i] = route;
-	found[0] |= !!ends[0];
-	found[1] |= !!ends[1];
-	if (!ends[0] || !ends[1])
-		return false;
-	ends[0]->starts_span = ends[1]->ends_span = true;
-	name = mem_printf("%s,%s", ends[0]->desc->name, ends[1]->desc->name);
-	input->spans_event = add_event(chooser, input, name, &pair_type, ends[0]);
-	free(name);
-	return true;
-}
-
-static struct error *choose_spans(struct chooser *chooser)
-{
-	struct session *session = chooser->session;
 	bool found[2] = { false, false }, together = false;
+	struct error *error = NULL;
 
-	words_split(&chooser->pair, chooser->options->pair, ",");
-	if (chooser->pair.count < 2 || chooser->pair.count > 2 + PAIR_KEYS_MAX)
+	if (parts->count < 2 || parts->count > 2 + PAIR_KEYS_MAX)
 		return error_remedy(
 			error_usage("--pair takes two events and at most %d keys", PAIR_KEYS_MAX),
 			"as in --pair block:block_rq_issue,block:block_rq_complete,sector");
-	for (size_t i = 2; i < chooser->pair.count; i++)
-		words_add(&session->pair_keys, chooser->pair.items[i]);
-	vec_for_each(input, &session->inputs)
-		together |= take_pair(chooser, input, found);
+	vec_for_each(input, &chooser->session->inputs) {
+		struct event_state *ends[2] = { NULL, NULL };
+
+		recorded_for_each(state, input->recorded)
+			for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
+				if (!ends[i] && names_event(parts->items[i], state->desc))
+					ends[i] = state;
+		found[0] |= !!ends[0];
+		found[1] |= !!ends[1];
+		if (error || !ends[0] || !ends[1])
+			continue;
+		error = recorded_offer_pair(input->recorded, ends, parts->items + 2,
+					    parts->count - 2);
+		chooser->input = input;
+		take_offer(chooser, &vec_last(&input->recorded->offers));
+		together = true;
+	}
 	if (!found[0] || !found[1])
-		return refuse_word(session, "--pair", chooser->pair.items[found[0]]);
+		return refuse_word(chooser->session, "--pair", parts->items[found[0]]);
 	if (!together)
 		return error_remedy(error_usage("--pair: no one recording has both events"),
 				    "record them together");
-	return NULL;
+	return error;
 }
 
 /* The calls are named after their syscall if there is only one. */
@@ -317,55 +296,74 @@ static void name_calls(struct session *session)
 	struct event *event = NULL;
 
 	vec_for_each(input, &session->inputs) {
-		if (input->calls_event == NO_EVENT)
-			continue;
-		event = &session->events.items[input->calls_event];
-		for (size_t i = 0; (syscall = syscall_at(i)); i++) {
-			if (!input_enter_route(input, syscall) ||
-			    !input_wants_syscall(session, input, syscall))
+		u32 index = recorded_event_of(input->recorded, &call_type);
+
+		for (size_t i = 0; index != NO_EVENT && (syscall = syscall_at(i)); i++) {
+			if (!recorded_call(input->recorded, syscall)->is_chosen)
 				continue;
 			if (only && only != syscall)
 				return;
 			only = syscall;
+			event = &session->events.items[index];
 		}
 	}
 	if (only) {
 		free(event->name);
-		event->name = mem_printf(CALLS_PREFIX "%s", only->name);
+		event->name = mem_printf(SYSCALL_PREFIX "%s", only->name);
 	}
 }
 
-static void choose_from_input(struct chooser *chooser, struct session_input *input)
+static struct error *choose_by_words(struct chooser *chooser, const struct words *words)
 {
-	chooser->first_own_event = chooser->session->events.count;
-	input_for_each_route(route, input) {
-		if (!chooser->words.count && !chooser->options->pair)
-			take_by_default(chooser, input, route);
-		for (size_t i = 0; i < chooser->words.count; i++)
-			chooser->word_is_used[i] |=
-				take_by_word(chooser, input, route, chooser->words.items[i]);
+	struct session *session = chooser->session;
+	bool *is_used = mem_array(words->count, 2 * sizeof(bool)),
+	     *is_of_syscalls = is_used + words->count;
+	struct error *error = NULL;
+
+	for (size_t i = 0; i < words->count; i++)
+		is_of_syscalls[i] = means_syscalls(session, words->items[i]);
+	vec_for_each(input, &session->inputs) {
+		chooser->input = input;
+		chooser->first_own_event = session->events.count;
+		input->recorded->chosen = chooser->options->only_calls ?: &session->syscalls;
+		recorded_for_each(state, input->recorded) {
+			if (chooser->options->only_calls && state->is_part &&
+			    state->tracepoint.edge)
+				take_calls(chooser, state);
+			else if (!words->count && !chooser->options->pair &&
+				 !chooser->options->only_calls)
+				take_by_default(chooser, state);
+			for (size_t i = 0; i < words->count; i++)
+				is_used[i] |= take_by_word(chooser, state, words->items[i],
+							   is_of_syscalls[i]);
+		}
 	}
+	for (size_t i = 0; !error && i < words->count; i++)
+		if (!is_used[i])
+			error = refuse_word(session, "-e", words->items[i]);
+	free(is_used);
+	return error;
 }
 
 struct error *session_choose_events(struct session *session, const struct session_options *options)
 {
 	struct chooser chooser = { .session = session, .options = options };
-	struct error *error;
+	const char *events = options->events ?: "";
+	struct words words = { 0 }, pair = { 0 };
+	struct error *error = NULL;
 
-	words_split(&chooser.words, options->events ?: "", ",");
-	chooser.word_is_used = mem_array(chooser.words.count, sizeof(bool));
-	vec_for_each(input, &session->inputs)
-		input->calls_event = input->spans_event = input->off_cpu_event = input->wall_event =
-			NO_EVENT;
-	error = options->pair ? choose_spans(&chooser) : NULL;
-	vec_for_each(input, &session->inputs)
-		choose_from_input(&chooser, input);
-	for (size_t i = 0; !error && i < chooser.words.count; i++)
-		if (!chooser.word_is_used[i])
-			error = refuse_word(session, "-e", chooser.words.items[i]);
+	/* "!futex,read" can only be a list of syscalls. */
+	if (*events == '!') {
+		error = error_context(syscall_selection_add(&session->syscalls, events), "-e");
+		events = SYSCALL_PREFIX "*";
+	}
+	words_split(&words, events, ",");
+	words_split(&pair, options->pair ?: "", ",");
+	if (!error && options->pair)
+		error = choose_pair(&chooser, &pair);
+	error = error ?: choose_by_words(&chooser, &words);
 	name_calls(session);
-	words_release(&chooser.words);
-	words_release(&chooser.pair);
-	free(chooser.word_is_used);
+	words_release(&words);
+	words_release(&pair);
 	return error;
 }

@@ -1,6 +1,5 @@
-/* Which fields and syscall arguments the items of an event have. */
-#include "lib/query/input.h"
-#include "tpprof/query/value.h"
+/* Which fields and syscall arguments the samples of an event have. */
+#include "lib/query/fields.h"
 #include "tpprof/tracepoint/print.h"
 
 struct visitor {
@@ -22,23 +21,23 @@ static void visit_format(struct visitor *visitor, const struct format *format)
 	}
 }
 
-static bool has_copy(const struct session_input *input, const struct syscall *syscall, u32 index)
+static bool has_copy(const struct recorded *recorded, const struct syscall *syscall, u32 index)
 {
-	input_for_each_route(route, input)
-		if (route->syscall == syscall && index < route->arg_count &&
-		    route->args[index].copy)
+	recorded_for_each(state, recorded)
+		if (state->tracepoint.syscall == syscall && index < state->tracepoint.arg_count &&
+		    state->tracepoint.args[index].copy)
 			return true;
 	return false;
 }
 
-static void visit_syscall(struct visitor *visitor, const struct session_input *input,
+static void visit_syscall(struct visitor *visitor, const struct recorded *recorded,
 			  const struct syscall *syscall)
 {
 	static const char *const positions[] = { "arg0", "arg1", "arg2", "arg3", "arg4", "arg5" };
 
 	for (u32 i = 0; i < SYSCALL_ARGS_MAX; i++) {
 		const struct syscall_argument *argument = &syscall->arguments[i];
-		unsigned forms = has_copy(input, syscall, i) ? FORM_TEXT : FORM_NUMBER;
+		unsigned forms = has_copy(recorded, syscall, i) ? FORM_TEXT : FORM_NUMBER;
 
 		visitor->visit(visitor, positions[i], forms);
 		if (argument->name)
@@ -47,45 +46,49 @@ static void visit_syscall(struct visitor *visitor, const struct session_input *i
 	}
 }
 
-static bool route_feeds(const struct session_input *input, const struct route *route, u32 event)
+/* Whether the payloads of @state, of that recording, are part of the samples of @event. */
+static bool feeds(const struct recorded *recorded, const struct event_state *state, u32 event)
 {
-	if (event == input->calls_event)
-		return route->call_use != CALL_UNUSED;
-	if (event == input->spans_event)
-		return route->starts_span || route->ends_span;
-	if (event == input->off_cpu_event || event == input->wall_event)
-		return route->half == HALF_ENTER && (route->labels_waits || route->call_use);
-	return route->event == event;
+	vec_for_each(offer, &recorded->offers) {
+		if (offer->event != event)
+			continue;
+		if (state->trackers & offer->source->trackers && state->call_use != CALL_CONTEXT &&
+		    (state->desc->role != ROLE_CONTEXT || state->call_use == CALL_SHOWN))
+			return true;
+		if (offer->type->has_waits && state->call_use)
+			return true;
+	}
+	return state->event == event;
 }
 
-static void visit_route(struct visitor *visitor, struct session *session,
-			struct session_input *input, const struct route *route)
+static void visit_state(struct visitor *visitor, struct recorded *recorded,
+			const struct event_state *state, bool is_of_waits)
 {
-	const struct syscall *syscall;
+	const struct syscall *syscall = state->tracepoint.syscall;
 
-	visit_format(visitor, route->format);
-	if (route->half != HALF_ENTER)
+	visit_format(visitor, state->format);
+	if (state->tracepoint.edge != EDGE_ENTER)
 		return;
-	if (route->syscall)
-		visit_syscall(visitor, input, route->syscall);
-	for (size_t i = 0; !route->syscall && (syscall = syscall_at(i)); i++)
-		if (input_wants_syscall(session, input, syscall))
-			visit_syscall(visitor, input, syscall);
+	if (syscall)
+		visit_syscall(visitor, recorded, syscall);
+	for (size_t i = 0; !state->tracepoint.syscall && (syscall = syscall_at(i)); i++)
+		if (event_covers(state, syscall) &&
+		    (is_of_waits || syscall_selected(recorded->chosen, syscall)))
+			visit_syscall(visitor, recorded, syscall);
 }
 
 static void visit_event(struct visitor *visitor, struct session *session, u32 event)
 {
-	vec_for_each(input, &session->inputs)
-		input_for_each_route(route, input)
-			if (route_feeds(input, route, event))
-				visit_route(visitor, session, input, route);
+	session_for_each_state(state, input, session)
+		if (feeds(input->recorded, state, event))
+			visit_state(visitor, input->recorded, state,
+				    session->events.items[event].type->has_waits);
 }
 
 static void add_name(struct visitor *visitor, const char *name, unsigned forms)
 {
-	if (forms & visitor->forms && !starts_with(name, "common_") && !starts_with(name, "__") &&
-	    !words_contain(visitor->names, name))
-		words_add(visitor->names, name);
+	if (forms & visitor->forms && !starts_with(name, "common_") && !starts_with(name, "__"))
+		words_add_once(visitor->names, name);
 }
 
 void event_fields(struct session *session, u32 event, unsigned forms, struct words *names)
@@ -118,38 +121,13 @@ bool event_has_number(struct session *session, u32 event, const char *name)
 	return visitor.forms & FORM_NUMBER;
 }
 
-static bool is_chosen(const struct route *route)
-{
-	return route->event != NO_EVENT || route->starts_span || route->ends_span;
-}
-
 const char *session_event_with_field(struct session *session, const char *name)
 {
-	vec_for_each(input, &session->inputs)
-		input_for_each_route(route, input)
-			if (is_chosen(route) && !route->half && format_field(route->format, name))
-				return route->desc->name;
+	session_for_each_state(state, input, session)
+		for (u32 i = 0; !state->tracepoint.edge && format_field(state->format, name) &&
+				i < session->events.count;
+		     i++)
+			if (feeds(input->recorded, state, i))
+				return state->desc->name;
 	return NULL;
-}
-
-static bool input_has_key(const struct session_input *input, enum key_kind kind)
-{
-	bool has_waits = input->off_cpu_event != NO_EVENT || input->wall_event != NO_EVENT;
-
-	if (kind == KEY_STATE)
-		return has_waits;
-	if (kind != KEY_SYSCALL && kind != KEY_ERRNO)
-		return true;
-	input_for_each_route(route, input)
-		if (route->half && is_chosen(route))
-			return true;
-	return input->calls_event != NO_EVENT || (kind == KEY_SYSCALL && has_waits);
-}
-
-bool session_has_key(struct session *session, enum key_kind kind)
-{
-	vec_for_each(input, &session->inputs)
-		if (input_has_key(input, kind))
-			return true;
-	return false;
 }

@@ -1,57 +1,58 @@
 /* The names of keys and weights, as the user writes them. */
 #include <stdio.h>
 
-#include "lib/query/input.h"
-#include "tpprof/query/value.h"
+#include "lib/query/fields.h"
 
-#define FIELD_PREFIX "field."
 #define FIELDS_LISTED_MAX 24
-
-const char *const key_names[] = {
-	[KEY_SYM] = "sym",
-	[KEY_DSO] = "dso",
-	[KEY_SRCLINE] = "srcline",
-	[KEY_EVENT] = "event",
-	[KEY_COMM] = "comm",
-	[KEY_SYSCALL] = "syscall",
-	[KEY_ERRNO] = "errno",
-	[KEY_STATE] = "state",
-	[KEY_PID] = "pid",
-	[KEY_TID] = "tid",
-	[KEY_CPU] = "cpu",
-	[KEY_HOST] = "host",
-	[KEY_RET] = "ret",
-	[KEY_PATH] = "path",
-	[KEY_DURATION] = "duration",
-	[KEY_PERIOD] = "period",
-	[KEY_UNFINISHED] = "unfinished",
-	[KEY_FIELD] = NULL,
-};
-
-static const struct {
-	const char *name;
-	enum key_kind kind;
-} aliases[] = {
-	{ "symbol", KEY_SYM },   { "function", KEY_SYM },  { "func", KEY_SYM },
-	{ "command", KEY_COMM }, { "thread", KEY_TID },    { "tgid", KEY_PID },
-	{ "binary", KEY_DSO },   { "hostname", KEY_HOST },
-};
 
 const char *const weight_names[] = { "count", "period", "time", NULL };
 
-static void set_key(struct key *key, enum key_kind kind, const char *name)
+static struct key as_field(const char *name)
 {
-	*key = (struct key){ .kind = kind };
-	snprintf(key->name, sizeof(key->name), "%s", name ?: key_names[kind]);
+	struct key key = { .def = key_table };
+
+	while (key.def->name)
+		key.def++;
+	snprintf(key.name, sizeof(key.name), "%s", name);
+	return key;
 }
 
-static enum key_kind kind_named(const char *name)
+struct key key_named(const char *name)
 {
-	enum key_kind kind = 0;
+	struct key key = { .def = key_table };
 
-	while (kind < KEY_FIELD && strcasecmp(name, key_names[kind]) != 0)
-		kind++;
-	return kind;
+	while (key.def->name && strcasecmp(name, key.def->name))
+		key.def++;
+	snprintf(key.name, sizeof(key.name), "%s", key.def->name ?: name);
+	return key;
+}
+
+struct key_list keys_named(const char *names)
+{
+	struct key_list keys = { 0 };
+	struct words words = { 0 };
+
+	words_split(&words, names, ",");
+	vec_for_each(name, &words)
+		keys.items[keys.count++] = key_named(*name);
+	words_release(&words);
+	return keys;
+}
+
+static bool find_alias(const char *name, struct key *key)
+{
+	bool found = false;
+
+	for (const struct key_def *def = key_table; def->name && !found; def++) {
+		struct words aliases = { 0 };
+
+		words_split(&aliases, def->aliases ?: "", ",");
+		vec_for_each(alias, &aliases)
+			found |= !strcasecmp(name, *alias);
+		words_release(&aliases);
+		*key = key_named(def->name);
+	}
+	return found;
 }
 
 static enum weight_kind weight_named(const char *name)
@@ -63,28 +64,24 @@ static enum weight_kind weight_named(const char *name)
 	return strcasecmp(name, "duration") ? kind : WEIGHT_TIME;
 }
 
-/* These keys read the field of their name wherever they have no value of their own. */
-static bool falls_back_on_field(enum key_kind kind)
+bool text_needs_stacks(const char *text)
 {
-	return kind == KEY_RET || kind == KEY_PATH || kind == KEY_DURATION || kind == KEY_FIELD;
+	struct words words = { 0 };
+	bool needs = false;
+
+	words_split(&words, text, " \t\r\n()&|<>=!~");
+	vec_for_each(word, &words) {
+		struct key key = key_named(*word);
+
+		needs |= (!key_is_field(&key) || find_alias(*word, &key)) && key_needs_stacks(&key);
+	}
+	words_release(&words);
+	return needs;
 }
 
-bool key_from_name(const char *name, struct key *key)
+static bool is_possible_name(const char *name)
 {
-	const char *field = skip_prefix(name, FIELD_PREFIX);
-
-	if (!*(field ?: name) || strlen(name) >= KEY_NAME_MAX)
-		return false;
-	if (kind_named(name) != KEY_FIELD)
-		set_key(key, kind_named(name), NULL);
-	else
-		set_key(key, KEY_FIELD, name);
-	return true;
-}
-
-const char *key_field_name(const struct key *key)
-{
-	return skip_prefix(key->name, FIELD_PREFIX) ?: key->name;
+	return *(skip_prefix(name, FIELD_PREFIX) ?: name) && strlen(name) < KEY_NAME_MAX;
 }
 
 void event_field_names(struct session *session, u32 event, bool numeric, struct words *names)
@@ -93,12 +90,12 @@ void event_field_names(struct session *session, u32 event, bool numeric, struct 
 
 	event_fields(session, event, FORM_NUMBER | (numeric ? 0 : FORM_TEXT), &fields);
 	vec_for_each(field, &fields) {
-		bool hidden = numeric ? weight_named(*field) != WEIGHT_FIELD
-				      : !falls_back_on_field(kind_named(*field));
+		bool hidden =
+			numeric ? weight_named(*field) != WEIGHT_FIELD
+				: !(key_named(*field).def->flags & (KEY_READS_FIELD | KEY_YIELDS));
 		char *name = mem_printf("%s%s", hidden ? FIELD_PREFIX : "", *field);
 
-		if (!words_contain(names, name))
-			words_add(names, name);
+		words_add_once(names, name);
 		free(name);
 	}
 	words_release(&fields);
@@ -110,19 +107,21 @@ static void all_field_names(struct session *session, bool numeric, struct words 
 		event_field_names(session, event, numeric, names);
 }
 
-/* Gives @error a remedy: the nearest of @builtins and the fields, or else a list of them. */
+/* Gives @error a remedy: the nearest key or field, or weight if @numeric, or else a list of them.
+ */
 static struct error *offer_names(struct error *error, struct session *session, const char *name,
-				 const char *const *builtins, size_t count, bool numeric)
+				 bool numeric)
 {
 	struct nearest nearest = { .wanted = name };
 	struct words fields = { 0 };
 	struct outbuf list = { 0 };
+	const char *builtin;
 	char *near;
 
 	all_field_names(session, numeric, &fields);
-	for (size_t i = 0; i < count; i++) {
-		nearest_offer(&nearest, builtins[i]);
-		out_printf(&list, "%s%s", i ? ", " : "", builtins[i]);
+	for (size_t i = 0; (builtin = numeric ? weight_names[i] : key_table[i].name); i++) {
+		nearest_offer(&nearest, builtin);
+		out_printf(&list, "%s%s", i ? ", " : "", builtin);
 	}
 	for (size_t i = 0; i < fields.count; i++) {
 		nearest_offer(&nearest, fields.items[i]);
@@ -147,7 +146,7 @@ static bool find_field(struct session *session, struct key *key)
 		all_field_names(session, false, &fields);
 	vec_for_each(field, &fields) {
 		if (!found && !strcasecmp(*field, key->name)) {
-			set_key(key, KEY_FIELD, *field);
+			*key = as_field(*field);
 			found = true;
 		}
 	}
@@ -158,7 +157,7 @@ static bool find_field(struct session *session, struct key *key)
 static void warn_of_pointers(struct session *session, const struct key *key)
 {
 	unsigned forms =
-		session_field_forms(session, key->kind == KEY_PATH ? NULL : key_field_name(key));
+		session_field_forms(session, !key_is_field(key) ? NULL : key_field_name(key));
 
 	if (forms == (FORM_PATH | FORM_NUMBER))
 		notices_add(session->notices,
@@ -179,40 +178,44 @@ static void warn_of_hidden_field(struct session *session, const char *name)
 			name, event, name);
 }
 
-/* A built-in key hides the field of its name only if these events give it a meaning. */
-static void settle_clash(struct session *session, struct key *key)
+static bool applies_to_session(struct session *session, const struct key_def *def)
 {
-	if (session_has_key(session, key->kind))
+	vec_for_each(event, &session->events)
+		if (!def->applies || def->applies(event))
+			return true;
+	return false;
+}
+
+/* A built-in key hides the field of its name only if these events give it a meaning. */
+static void resolve_clash(struct session *session, struct key *key)
+{
+	if (key->def->flags & KEY_READS_FIELD || !session_event_with_field(session, key->name))
+		return;
+	if (key->def->flags & KEY_YIELDS || !applies_to_session(session, key->def))
+		*key = as_field(key->name);
+	else
 		warn_of_hidden_field(session, key->name);
-	else if (session_event_with_field(session, key->name))
-		key->kind = KEY_FIELD;
 }
 
 struct error *key_parse(struct session *session, const char *name, struct key *key)
 {
-	if (key_from_name(name, key) && (key->kind != KEY_FIELD || find_field(session, key))) {
-		if (!falls_back_on_field(key->kind))
-			settle_clash(session, key);
-		if (key->kind == KEY_PATH || key->kind == KEY_FIELD)
-			warn_of_pointers(session, key);
-		if (key->kind == KEY_SRCLINE)
-			stacks_want_details(session->stacks, DETAIL_LINES);
-		return NULL;
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(aliases); i++) {
-		if (!strcasecmp(name, aliases[i].name)) {
-			set_key(key, aliases[i].kind, NULL);
-			return NULL;
-		}
-	}
-	return offer_names(error_usage("'%s' is neither a key nor a field of these events", name),
-			   session, name, key_names, KEY_FIELD, false);
+	*key = key_named(name);
+	if (is_possible_name(name) && (!key_is_field(key) || find_field(session, key)))
+		resolve_clash(session, key);
+	else if (!find_alias(name, key))
+		return offer_names(
+			error_usage("'%s' is neither a key nor a field of these events", name),
+			session, name, false);
+	if (key_is_field(key) || key_is(key, "path") || key_is(key, "file"))
+		warn_of_pointers(session, key);
+	stacks_want_details(session->stacks, key->def->details);
+	return NULL;
 }
 
 static bool list_has(const struct key_list *keys, const struct key *key)
 {
 	for (u32 i = 0; i < keys->count; i++)
-		if (keys->items[i].kind == key->kind && !strcmp(keys->items[i].name, key->name))
+		if (key_equals(&keys->items[i], key))
 			return true;
 	return false;
 }
@@ -240,19 +243,6 @@ struct error *key_list_parse(struct session *session, const char *text, struct k
 	return error;
 }
 
-void key_list_default(const struct event *event, struct key_list *keys)
-{
-	keys->count = 0;
-	set_key(&keys->items[keys->count++], KEY_COMM, NULL);
-	if (event->type->has_results || event->is_raw_syscalls) {
-		set_key(&keys->items[keys->count++], KEY_SYSCALL, NULL);
-		return;
-	}
-	if (event->type != &wait_type && !event->type->has_thread_times)
-		set_key(&keys->items[keys->count++], KEY_DSO, NULL);
-	set_key(&keys->items[keys->count++], KEY_SYM, NULL);
-}
-
 static bool some_event_takes(struct session *session, const struct weight *weight)
 {
 	for (u32 event = 0; event < session->events.count; event++)
@@ -267,11 +257,10 @@ static struct error *parse_trimmed_weight(struct session *session, const char *n
 	weight->kind = weight_named(name);
 	if (weight->kind != WEIGHT_FIELD)
 		warn_of_hidden_field(session, name);
-	if (weight->kind == WEIGHT_FIELD && key_from_name(name, &weight->field)) {
-		if (weight->field.kind != KEY_RET) {
-			weight->field.kind = KEY_FIELD;
-			find_field(session, &weight->field);
-		}
+	weight->field = key_named(is_possible_name(name) ? name : "");
+	if (weight->kind == WEIGHT_FIELD && !key_is(&weight->field, "ret")) {
+		weight->field = as_field(weight->field.name);
+		find_field(session, &weight->field);
 	}
 	if (some_event_takes(session, weight))
 		return NULL;
@@ -280,7 +269,7 @@ static struct error *parse_trimmed_weight(struct session *session, const char *n
 				    "record syscalls:NAME, --off-cpu or --wall, or join two "
 				    "tracepoints with --pair");
 	return offer_names(error_usage("'%s' is neither a weight nor a numeric field", name),
-			   session, name, weight_names, WEIGHT_FIELD, true);
+			   session, name, true);
 }
 
 struct error *weight_parse(struct session *session, const char *text, struct weight *weight)
@@ -288,7 +277,7 @@ struct error *weight_parse(struct session *session, const char *text, struct wei
 	struct words trimmed = { 0 };
 	struct error *error;
 
-	*weight = (struct weight){ .is_default = !text };
+	*weight = (struct weight){ .is_default = !text, .field = as_field("") };
 	if (!text)
 		return NULL;
 	words_split(&trimmed, text, "");

@@ -82,7 +82,14 @@ static const struct {
 		false),
 	COUNTER(begun_earlier, "begun before the recording", "counted with the time that was seen",
 		NULL, false),
-	COUNTER(filtered, "event(s) without the other half", "the --filter dropped it", NULL,
+	COUNTER(without_enter, "call(s) without an enter",
+		"refused before they began, as by seccomp, so they have no arguments, stack or "
+		"time",
+		NULL, false),
+	COUNTER(restarted, "start(s) followed by another start, and so without a duration",
+		"they are nested, or some starts have no end",
+		"give --pair a KEY that tells them apart", false),
+	COUNTER(filtered, "event(s) without their start or end", "the --filter dropped it", NULL,
 		false),
 	COUNTER(stacks, NULL, NULL, NULL, false),
 	COUNTER(truncated_stacks, NULL, NULL, NULL, false),
@@ -104,7 +111,13 @@ static const struct explanation cut_short = {
 
 static const struct explanation untimed = {
 	.what = "unpaired, and so without a duration",
-	.reason = "the other half was lost, or lies outside the recording",
+	.reason = "their start or end was lost, or lies outside the recording",
+};
+
+static const struct explanation untimed_without_loss = {
+	.what = "unpaired, and so without a duration",
+	.reason = "nothing was lost: their start or end lies outside the recording, or went to a "
+		  "nested pair",
 };
 
 struct finding_title finding_title(const struct finding *finding)
@@ -134,7 +147,7 @@ static struct finding finding_of(u64 count, const struct explanation *explanatio
 size_t quality_findings(const struct quality *quality, struct finding findings[FINDINGS_MAX])
 {
 	u64 orphans = quality->unpaired - quality->unpaired_expected - quality->unfinished -
-		      quality->begun_earlier;
+		      quality->begun_earlier - quality->without_enter - quality->restarted;
 	size_t count = 0;
 
 	_Static_assert(2 + ARRAY_SIZE(counters) + STACK_CUT_COUNT <= FINDINGS_MAX, "room for all");
@@ -145,7 +158,9 @@ size_t quality_findings(const struct quality *quality, struct finding findings[F
 			findings[count++] =
 				finding_of(counter_value(quality, i), &counters[i].explanation);
 	if (orphans)
-		findings[count++] = finding_of(orphans, &untimed);
+		findings[count++] = finding_of(orphans, quality->lost || quality->damaged_blocks
+								? &untimed
+								: &untimed_without_loss);
 	for (int cut = STACK_WHOLE + 1; cut < STACK_CUT_COUNT; cut++)
 		if (quality->cuts[cut])
 			findings[count++] = finding_of(quality->cuts[cut], &cuts[cut]);

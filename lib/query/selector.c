@@ -1,34 +1,65 @@
-/* --comms, --pid, --time and the rest. */
+/* Turns --comms, --pid and the other flags into one filter, and --time into a window. */
 #include "lib/query/selector.h"
 
 #include "lib/query/input.h"
 #include "tpprof/base/units.h"
 
-static struct error *parse_range(char *text, struct number_range *range)
+const char *comparable_name(const struct key *key, const char *name)
 {
+	return key_is(key, "dso") && *name == '/' && !strpbrk(name, "*?") ? path_basename(name)
+									  : name;
+}
+
+/* "make,cc*" */
+static void add_names(struct where *filter, struct session *session, const char *name,
+		      const char *list)
+{
+	struct where *any = list ? where_add(filter, where_list(WHERE_ANY)) : NULL;
+	struct key key = key_named(name);
+	struct words names = { 0 };
+
+	words_split(&names, list ?: "", ",");
+	vec_for_each(wanted, &names)
+		where_add(any, where_compare(session, name, WHERE_GLOB,
+					     datum_of_text(comparable_name(&key, *wanted))));
+	words_release(&names);
+}
+
+static struct error *add_range(struct where *any, struct session *session, const char *name,
+			       char *text)
+{
+	struct where *range = where_add(any, where_list(WHERE_ALL));
 	char *dash = strchr(text, '-');
+	u64 first = 0, last = 0;
 	struct error *error;
 
 	if (dash)
 		*dash = '\0';
-	error = parse_u64(text, &range->first) ?: parse_u64(dash ? dash + 1 : text, &range->last);
-	if (!error && range->first > range->last)
+	error = parse_u64(text, &first) ?: parse_u64(dash ? dash + 1 : text, &last);
+	if (!error && first > last)
 		return error_remedy(error_usage("%s-%s runs backwards", text, dash + 1),
 				    "put the lower number first");
+	where_add(range, where_compare(session, name, WHERE_GREATER_EQUAL,
+				       datum_of_number(DATUM_UNSIGNED, first)));
+	where_add(range, where_compare(session, name, WHERE_LESS_EQUAL,
+				       datum_of_number(DATUM_UNSIGNED, last)));
 	return error;
 }
 
-static struct error *parse_numbers(const char *option, const char *text, struct number_set *set)
+/* "1,3-5" */
+static struct error *add_numbers(struct where *filter, struct session *session, const char *name,
+				 const char *list)
 {
 	struct words parts = { 0 };
 	struct error *error = NULL;
+	struct where *any;
 
-	words_split(&parts, text ?: "", ",");
-	vec_resize(set, parts.count);
+	words_split(&parts, list ?: "", ",");
+	any = parts.count ? where_add(filter, where_list(WHERE_ANY)) : NULL;
 	for (size_t i = 0; !error && i < parts.count; i++)
-		error = parse_range(parts.items[i], &set->items[i]);
+		error = add_range(any, session, name, parts.items[i]);
 	words_release(&parts);
-	return error_context(error, "%s", option);
+	return error_context(error, "--%s", name);
 }
 
 /* An empty text leaves @bound as it is. */
@@ -61,98 +92,82 @@ static struct error *parse_time(struct selector *selector, const char *text)
 	return error;
 }
 
-static void add_condition(struct selector *selector, struct where *condition)
-{
-	condition->next = selector->conditions;
-	selector->conditions = condition;
-}
-
 struct error *selector_init(struct selector *selector, struct session *session,
 			    const struct selection *selection)
 {
-	struct error *error;
+	struct where *filter = where_list(WHERE_ALL);
+	struct error *error = NULL;
 
-	*selector = (struct selector){ .session = session, .to.time = UINT64_MAX };
-	error = selection->where ? where_parse(session, selection->where, &selector->conditions)
-				 : NULL;
-	if (error)
-		return error_context(error, "--where");
-	if (selection->symbols)
-		add_condition(selector, where_one_of(KEY_SYM, selection->symbols));
-	if (selection->dsos)
-		add_condition(selector, where_one_of(KEY_DSO, selection->dsos));
-	if (selection->comms)
-		add_condition(selector, where_one_of(KEY_COMM, selection->comms));
-	if (selection->time)
+	*selector =
+		(struct selector){ filter, .to.time = UINT64_MAX, .has_window = selection->time };
+	if (selection->where)
+		error = error_context(where_parse(session, selection->where, &filter->children),
+				      "--where");
+	if (!error && selection->time)
 		error = error_context(parse_time(selector, selection->time), "--time");
-	selector->selects_all = !selector->conditions && !selection->time && !selection->pids &&
-				!selection->tids && !selection->cpus;
-	return error
-		       ?: parse_numbers("--pid", selection->pids, &selector->pids)
-		       ?: parse_numbers("--tid", selection->tids, &selector->tids)
-		       ?: parse_numbers("--cpu", selection->cpus, &selector->cpus);
+	add_names(filter, session, "sym", selection->symbols);
+	add_names(filter, session, "dso", selection->dsos);
+	add_names(filter, session, "comm", selection->comms);
+	error = error ?: add_numbers(filter, session, "pid", selection->pids);
+	error = error ?: add_numbers(filter, session, "tid", selection->tids);
+	return error ?: add_numbers(filter, session, "cpu", selection->cpus);
 }
 
 void selector_release(struct selector *selector)
 {
-	vec_release(&selector->pids);
-	vec_release(&selector->tids);
-	vec_release(&selector->cpus);
-	where_free(selector->conditions);
+	where_free(selector->filter);
 }
 
-static bool set_has(const struct number_set *set, s32 number)
+bool selector_cut_to_window(const struct selector *selector, struct sample *sample, u64 start)
 {
-	vec_for_each(range, set)
-		if (number >= 0 && (u64)number >= range->first && (u64)number <= range->last)
-			return true;
-	return !set->count;
-}
+	const struct time_bound *first = &selector->from, *last = &selector->to;
+	u64 from = add_saturating(first->time, first->relative && first->time ? start : 0);
+	u64 to = add_saturating(last->time, last->relative ? start : 0);
+	u64 end = sample->time + sample->duration;
 
-static u64 counted_from(const struct time_bound *bound, u64 start, u64 time)
-{
-	return bound->relative ? time - MIN(start, time) : time;
-}
-
-bool selector_takes(struct selector *selector, const struct sample *sample, u64 start)
-{
-	if (!set_has(&selector->pids, sample->pid) || !set_has(&selector->tids, sample->tid) ||
-	    !set_has(&selector->cpus, sample->cpu) ||
-	    counted_from(&selector->from, start, sample->time) < selector->from.time ||
-	    counted_from(&selector->to, start, sample->time) > selector->to.time)
+	if (!sample->type->has_waits)
+		return sample->time >= from && sample->time <= to;
+	if (sample->time > to || (sample->time < from && end <= from) || from > to)
 		return false;
-	for (struct where *where = selector->conditions; where; where = where->next)
-		if (!where_holds(where, selector->session, sample))
-			return false;
+	sample->time = MAX(sample->time, from);
+	sample->duration = MIN(end, to) - sample->time;
 	return true;
 }
 
-static bool shows_alone(const struct session *session, enum call_half half)
+static bool shows_alone(const struct session *session, enum syscall_edge edge)
 {
-	vec_for_each(input, &session->inputs)
-		input_for_each_route(route, input)
-			if (route->half == half && route->event != NO_EVENT)
-				return true;
+	session_for_each_state(state, input, session)
+		if (state->tracepoint.edge == edge && state->event != NO_EVENT)
+			return true;
 	return false;
 }
 
 static bool is_result(const struct key *key)
 {
-	return key->kind == KEY_RET || key->kind == KEY_ERRNO;
+	return key_is(key, "ret") || key_is(key, "errno");
+}
+
+static bool is_path(const struct key *key)
+{
+	return key_is(key, "path");
 }
 
 static bool is_argument(const struct key *key)
 {
-	return key->kind == KEY_FIELD || key->kind == KEY_PATH;
+	return key_is_field(key) || is_path(key);
 }
 
-void selector_explain_no_match(const struct selector *selector)
+void selector_explain_no_match(const struct selector *selector, struct session *session)
 {
-	const struct where *where = selector->conditions;
+	const struct where *where = selector->filter;
 
-	if (where_reads(where, is_result) && shows_alone(selector->session, HALF_ENTER) &&
-	    (where_reads(where, is_argument) || !shows_alone(selector->session, HALF_EXIT)))
-		notices_add(selector->session->notices,
+	if (where_reads(where, is_result) && shows_alone(session, EDGE_ENTER) &&
+	    (where_reads(where, is_argument) || !shows_alone(session, EDGE_EXIT)))
+		notices_add(session->notices,
 			    "nothing matched, and only a syscall's exit has its result; to test "
 			    "enter and exit together, record and report with -e syscalls:NAME");
+	else if (where_reads(where, is_path))
+		notices_add(session->notices,
+			    "nothing matched; 'path' is only a call's path argument, while 'file' "
+			    "also names the descriptor of a call such as read or fsync");
 }

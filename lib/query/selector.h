@@ -1,17 +1,8 @@
-/* A struct selection, ready to test samples against. */
+/* A struct selection, ready to test samples against: one filter and a window of time. */
 #pragma once
 
-#include "lib/query/where.h"
 #include "tpprof/query/query.h"
-
-struct number_range {
-	u64 first, last;
-};
-
-struct number_set {
-	struct number_range *items; /* none means all */
-	size_t count, capacity;
-};
+#include "tpprof/query/where.h"
 
 struct time_bound {
 	u64 time;
@@ -19,18 +10,21 @@ struct time_bound {
 };
 
 struct selector {
-	struct session *session;
-	bool selects_all;
-	struct number_set pids, tids, cpus;
+	struct where *filter; /* a WHERE_ALL */
 	struct time_bound from, to;
-	struct where *conditions; /* a list, all of which must hold */
+	bool has_window;
 };
 
 /* Release @selector even after an error. */
 MUST_CHECK struct error *selector_init(struct selector *selector, struct session *session,
 				       const struct selection *selection);
 void selector_release(struct selector *selector);
-/* Relative times count from @start. */
-bool selector_takes(struct selector *selector, const struct sample *sample, u64 start);
-/* Adds a notice if the conditions ask of a syscall's enter what only its exit knows. */
-void selector_explain_no_match(const struct selector *selector);
+/*
+ * Whether @sample is in the window, whose relative times count from @start. A wait is cut to it.
+ * Anything else keeps its whole duration, and counts where it began.
+ */
+bool selector_cut_to_window(const struct selector *selector, struct sample *sample, u64 start);
+/* For a filter that matched nothing: adds a notice if it has one of the usual mistakes. */
+void selector_explain_no_match(const struct selector *selector, struct session *session);
+/* The part of @name that counts: binaries go by their file's name, but script shows paths. */
+const char *comparable_name(const struct key *key, const char *name);

@@ -65,9 +65,7 @@ static void add_input(struct session *session, const char *path, struct source *
 
 	machine_identify(here);
 	input.binaries = binaries_for(source, path, here, options, session->notices);
-	input.formats = formats_new(input.metadata, session->notices);
-	input.catalog = syscall_catalog_new(input.metadata->arch);
-	input_find_routes(&input);
+	input.recorded = recorded_new(input.metadata, session->notices);
 	metadata_free(here);
 	/* There may be more files than descriptors. */
 	if (input.can_reopen && session->inputs.count) {
@@ -150,13 +148,9 @@ void session_free(struct session *session)
 		input_return_source(session, input->source);
 		kernel_map_free(input->kernel);
 		binaries_free(input->binaries);
-		formats_free(input->formats);
-		syscall_catalog_free(input->catalog);
+		recorded_free(input->recorded);
 		metadata_free(input->metadata);
-		words_release(&input->raw_names);
-		vec_release(&input->wanted);
 		vec_release(&input->walked_events);
-		free(input->routes);
 		free(input->path);
 	}
 	vec_for_each(event, &session->events)
@@ -164,8 +158,7 @@ void session_free(struct session *session)
 	vec_release(&session->inputs);
 	vec_release(&session->events);
 	intern_release(&session->names);
-	words_release(&session->call_patterns);
-	words_release(&session->pair_keys);
+	syscall_selection_release(&session->syscalls);
 	free(session);
 }
 
@@ -249,10 +242,9 @@ struct notices *session_notices(const struct session *session)
 const char *session_kernel_function(const struct session *session, const struct format *format,
 				    u64 address, u64 *offset)
 {
-	vec_for_each(input, &session->inputs)
-		input_for_each_route(route, input)
-			if (route->format == format)
-				return kernel_map_name(input->kernel, address, offset);
+	session_for_each_state(state, input, session)
+		if (state->format == format)
+			return kernel_map_name(input->kernel, address, offset);
 	return NULL;
 }
 

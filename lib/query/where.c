@@ -1,43 +1,47 @@
-/* Evaluates --where. */
-#include "lib/query/where.h"
+/* Builds and evaluates filters. */
+#include "tpprof/query/where.h"
 
-#include "lib/query/input.h"
+#include "tpprof/tracepoint/format.h"
+
+struct where *where_list(enum where_op op)
+{
+	struct where *list = mem_new(struct where);
+
+	list->op = op;
+	return list;
+}
+
+struct where *where_compare(struct session *session, const char *name, enum where_op op,
+			    struct datum value)
+{
+	struct where *where = where_list(value.kind ? op : WHERE_TRUE);
+
+	where->negated = !value.kind;
+	where->reader = (struct key_reader){ session, .key = key_named(name) };
+	where->text = mem_strndup(value.text ?: "", value.size);
+	where->is_number = value.kind != DATUM_TEXT || value.number;
+	where->is_negative = value.kind == DATUM_SIGNED && (s64)value.number < 0;
+	where->number = value.number;
+	return where;
+}
+
+struct where *where_add(struct where *list, struct where *child)
+{
+	child->next = list->children;
+	return list->children = child;
+}
 
 void where_free(struct where *where)
 {
 	for (struct where *next; where; where = next) {
 		next = where->next;
 		where_free(where->children);
-		value_reader_release(&where->reader);
-		map_release(&where->verdicts);
+		key_reader_release(&where->reader);
+		vec_release(&where->verdicts);
 		out_release(&where->scratch);
 		free(where->text);
 		free(where);
 	}
-}
-
-const char *where_name_for(enum key_kind kind, const char *name)
-{
-	return kind == KEY_DSO && *name == '/' && !strpbrk(name, "*?") ? path_basename(name) : name;
-}
-
-struct where *where_one_of(enum key_kind kind, const char *list)
-{
-	struct where *any = mem_new(struct where);
-	struct words names = { 0 };
-
-	words_split(&names, list, ",");
-	vec_for_each(name, &names) {
-		struct where *one = mem_new(struct where);
-
-		*one = (struct where){ .op = WHERE_GLOB,
-				       .next = any->children,
-				       .reader.key.kind = kind,
-				       .text = mem_strdup(where_name_for(kind, *name)) };
-		any->children = one;
-	}
-	words_release(&names);
-	return any;
 }
 
 bool where_reads(const struct where *where, bool (*is_sought)(const struct key *key))
@@ -47,11 +51,6 @@ bool where_reads(const struct where *where, bool (*is_sought)(const struct key *
 					  : where_reads(where->children, is_sought))
 			return true;
 	return false;
-}
-
-bool where_needs_stacks(const struct where *where)
-{
-	return where_reads(where, key_is_of_frame);
 }
 
 static const char *as_string(struct where *where, const struct datum *value)
@@ -70,7 +69,6 @@ static int compare_numbers(const struct where *where, const struct datum *value)
 
 static bool value_passes(struct where *where, struct datum value)
 {
-	/* A kernel function has both a name and an address. */
 	bool is_text = value.kind == DATUM_TEXT && !(value.number && where->is_number);
 	int order;
 
@@ -100,80 +98,83 @@ static bool value_passes(struct where *where, struct datum value)
 	}
 }
 
-static bool frame_passes(struct where *where, struct stacks *stacks, u32 frame)
+static inline bool frame_passes(struct where *where, u32 frame)
 {
-	struct map_slot *verdict = map_insert(&where->verdicts, frame);
+	struct key_reader *reader = &where->reader;
 
-	if (!verdict->number)
-		verdict->number =
-			1 + value_passes(where, value_of_frame(where->reader.key.kind, stacks,
-							       frame, &where->reader.text));
-	return verdict->number - 1;
+	if (unlikely(frame >= where->verdicts.count))
+		vec_resize(&where->verdicts, (size_t)frame + 1);
+	if (unlikely(!where->verdicts.items[frame]))
+		where->verdicts.items[frame] =
+			1 + value_passes(where, reader->key.def->read_frame(reader, frame));
+	return where->verdicts.items[frame] - 1;
 }
 
-static bool stack_passes(struct where *where, struct stacks *stacks, u32 stack)
+static bool stack_passes(struct where *where, u32 stack)
 {
+	struct stacks *stacks = session_stacks(where->reader.session);
 	struct id_list frames;
 
 	if (!where->any_frame)
-		return frame_passes(where, stacks, stack_leaf(stacks, stack));
+		return frame_passes(where, stack_leaf(stacks, stack));
 	frames = stack_frames(stacks, stack);
 	for (u32 i = 0; i < frames.count; i++)
-		if (frame_passes(where, stacks, frames.ids[i]))
+		if (frame_passes(where, frames.ids[i]))
 			return true;
 	return false;
 }
 
-/* A call is also the event "syscalls:NAME" that it would be by itself. */
-static bool event_passes(struct where *where, const struct event *event,
-			 const struct sample *sample)
+static bool comparison_holds(struct where *where, const struct sample *sample)
 {
-	struct outbuf *name = &where->reader.text;
-
-	if (value_passes(where, datum_of_text(event->name)))
-		return true;
-	if (!event->type->has_results)
-		return false;
-	name->size = 0;
-	out_str(name, CALLS_PREFIX);
-	out_str(name, sample->syscall->name);
-	return value_passes(where, datum_of_text(out_cstr(name)));
-}
-
-static bool comparison_holds(struct where *where, struct session *session,
-			     const struct sample *sample)
-{
-	const struct key *key = &where->reader.key;
+	struct key_reader *reader = &where->reader;
+	const struct key_def *def = reader->key.def;
 	struct datum value;
 
-	if (key_is_of_frame(key))
-		return stack_passes(where, session->stacks, sample->stack);
-	if (key->kind == KEY_EVENT)
-		return event_passes(where, &session->events.items[sample->event], sample);
-	/* Success is errno 0. */
-	if (key->kind == KEY_ERRNO && where->is_number)
-		return sample->has_ret &&
-		       value_passes(where,
-				    (struct datum){ DATUM_UNSIGNED, .number = sample->errnum });
-	value = value_read(&where->reader, session, sample);
-	if (unlikely(where->reader.met_cut_string && !where->told_of_cuts)) {
-		notices_add(session->notices,
+	if (def->read_frame)
+		return stack_passes(where, sample->stack);
+	value = key_read(reader, sample);
+	if (unlikely(reader->met_cut_string && !where->told_of_cuts)) {
+		notices_add(session_notices(reader->session),
 			    "the kernel cut some values of %s, so only their start, followed by "
 			    "'" FIELD_CUT_MARK "', was compared",
-			    key->name);
+			    reader->key.name);
 		where->told_of_cuts = true;
 	}
-	return value_passes(where, value);
+	if (value_passes(where, value))
+		return true;
+	value = def->read_other ? def->read_other(reader, sample) : NO_VALUE;
+	return (value.kind == DATUM_TEXT || where->is_number) && value_passes(where, value);
 }
 
-bool where_holds(struct where *where, struct session *session, const struct sample *sample)
+bool where_holds(struct where *where, const struct sample *sample)
 {
 	bool decisive = where->op == WHERE_ANY;
 
 	if (where->op > WHERE_ALL)
-		return comparison_holds(where, session, sample) != where->negated;
+		return comparison_holds(where, sample) != where->negated;
 	for (struct where *child = where->children; child; child = child->next)
-		if (where_holds(child, session, sample) == decisive)
+		if (where_holds(child, sample) == decisive)
 			return decisive != where->negated;
 	return decisive == where->negated;
+}
+
+/* Whether it can turn out as @outcome. A field that the start lacks may be one of the end. */
+static bool may_give(struct where *where, const struct sample *sample, bool outcome)
+{
+	bool needs_one = (where->op == WHERE_ANY) == (outcome != where->negated);
+
+	if (where->op > WHERE_ALL)
+		return where->reader.key.def->flags & KEY_AT_END ||
+		       (key_is_field(&where->reader.key) &&
+			!key_read(&where->reader, sample).kind) ||
+		       where_holds(where, sample) == outcome;
+	for (struct where *child = where->children; child; child = child->next)
+		if (may_give(child, sample, outcome != where->negated) == needs_one)
+			return needs_one;
+	return !needs_one;
+}
+
+bool where_may_hold(struct where *where, const struct sample *sample)
+{
+	return may_give(where, sample, true);
 }

@@ -8,8 +8,8 @@
 #include <ctype.h>
 #include <errno.h>
 
-#include "lib/query/input.h"
-#include "lib/query/where.h"
+#include "lib/query/fields.h"
+#include "lib/query/selector.h"
 #include "tpprof/base/units.h"
 
 #define NESTING_MAX 100
@@ -108,6 +108,11 @@ static char *take_value(struct where_parser *parser, bool may_join_flags)
 
 	skip_blanks(parser);
 	start = parser->at;
+	if (starts_with(start, "“") || starts_with(start, "”") || starts_with(start, "‘") ||
+	    starts_with(start, "’"))
+		fail(parser, error_remedy(error_usage("the quote at '%.40s' is a curly one", start),
+					  "a word processor has probably changed it: type \" or ' "
+					  "in its place"));
 	if (*start == '"' || *start == '\'')
 		return take_quoted(parser);
 	parser->at += bare_length(start);
@@ -131,7 +136,7 @@ static struct error *parse_magnitude(const struct key *key, const char *text, u6
 	*number = (u64)errno_number(text);
 	if (*number)
 		return NULL;
-	if (key->kind == KEY_DURATION)
+	if (key_is(key, "duration"))
 		return parse_duration(text, 1, number);
 	errno = 0;
 	*number = strtoull(text, &end, 0);
@@ -179,44 +184,32 @@ static struct error *parse_number(struct where *where)
 
 static unsigned forms_of(struct session *session, const struct key *key)
 {
-	if (key->kind == KEY_FIELD)
+	if (key_is_field(key))
 		return session_field_forms(session, key_field_name(key));
-	return key->kind <= KEY_STATE || key->kind == KEY_HOST || key->kind == KEY_PATH
-		       ? FORM_TEXT
-		       : FORM_NUMBER;
+	return key->def->flags & KEY_TEXT ? FORM_TEXT : FORM_NUMBER;
 }
 
 /* A misspelt errno, state or syscall would select nothing without a word. */
 static struct error *check_name(struct where *where)
 {
-	enum key_kind kind = where->reader.key.kind;
+	const struct key_def *def = where->reader.key.def;
 	struct nearest nearest = { .wanted = where->text };
+	bool is_errno = key_is(&where->reader.key, "errno");
 	const char *name = NULL;
 	struct error *error;
 	char *near;
 
 	for (char *c = where->text; *c; c++)
-		*c = (char)(kind == KEY_ERRNO ? toupper((u8)*c) : tolower((u8)*c));
+		*c = (char)(is_errno ? toupper((u8)*c) : tolower((u8)*c));
 	if (where->op == WHERE_GLOB || where->is_number || starts_with(where->text, "syscall_"))
 		return NULL;
-	for (int i = 0; i <= ERRNO_MAX; i++) {
-		const struct syscall *syscall = kind == KEY_SYSCALL ? syscall_at(i) : NULL;
-
-		name = syscall                                     ? syscall->name
-		       : kind == KEY_ERRNO                         ? errno_name(i)
-		       : kind == KEY_STATE && i <= STATE_PREEMPTED ? datum_of_state(i).text
-								   : NULL;
-		if (name && !strcmp(name, where->text))
-			break;
+	for (size_t i = 0;
+	     i <= ERRNO_MAX && (!(name = def->value_at(i)) || strcmp(name, where->text)); i++)
 		if (name)
 			nearest_offer(&nearest, name);
-	}
 	near = nearest_finish(&nearest);
-	error = name ? NULL : error_usage("there is no %s '%s'", key_names[kind], where->text);
-	if (near)
-		error_remedy(error, "did you mean %s?", near);
-	else if (kind == KEY_STATE)
-		error_remedy(error, "use running, blocked or preempted");
+	error = name ? NULL : error_usage("there is no %s '%s'", def->name, where->text);
+	error_remedy(error, near ? "did you mean %s?" : "it is %s", near ?: def->help);
 	free(near);
 	return error;
 }
@@ -225,13 +218,13 @@ static struct error *prepare_value(struct session *session, struct where *where)
 {
 	const struct key *key = &where->reader.key;
 	unsigned forms = forms_of(session, key);
-	const char *name = where_name_for(key->kind, where->text);
+	const char *name = comparable_name(key, where->text);
 	struct error *error = NULL;
 
 	memmove(where->text, name, strlen(name) + 1);
 	if (where->op == WHERE_EQUAL && strpbrk(where->text, "*?"))
 		where->op = WHERE_GLOB;
-	if (where->op != WHERE_GLOB && (key->kind != KEY_FIELD || !parse_constants(session, where)))
+	if (where->op != WHERE_GLOB && (!key_is_field(key) || !parse_constants(session, where)))
 		error = parse_number(where);
 	if (where->op == WHERE_BITS && !error && !where->number)
 		return error_remedy(
@@ -246,12 +239,12 @@ static struct error *prepare_value(struct session *session, struct where *where)
 	if (!(forms & FORM_TEXT) || where->op == WHERE_BITS)
 		return error;
 	error_free(error);
-	if (key->kind == KEY_ERRNO && where->is_negative) {
+	if (key_is(key, "errno") && where->is_negative) {
 		where->number = -where->number;
 		where->is_negative = false;
 	}
-	where->is_number &= key->kind == KEY_ERRNO || key->kind == KEY_FIELD;
-	return key->kind >= KEY_SYSCALL && key->kind <= KEY_STATE ? check_name(where) : NULL;
+	where->is_number &= key_is(key, "errno") || key_is_field(key);
+	return key->def->value_at ? check_name(where) : NULL;
 }
 
 /* Durations belong to calls, waits and spans: no single sample could match. */
@@ -259,7 +252,7 @@ static struct error *check_duration(struct session *session, const struct key *k
 {
 	struct event_set events = session_events(session);
 
-	if (key->kind != KEY_DURATION || session_field_forms(session, key->name))
+	if (!key_is(key, "duration") || session_field_forms(session, key->name))
 		return NULL;
 	for (u32 i = 0; i < events.count; i++)
 		if (events.items[i].type->has_durations)
@@ -282,11 +275,13 @@ static void parse_comparison(struct where_parser *parser, struct where *where)
 	}
 	name = mem_strndup(start, (size_t)(parser->at - start));
 	where->any_frame = !strcasecmp(name, "stack");
+	where->reader.session = parser->session;
 	fail(parser,
 	     key_parse(parser->session, where->any_frame ? "sym" : name, &where->reader.key));
 	free(name);
-	if (!parser->error)
-		fail(parser, check_duration(parser->session, &where->reader.key));
+	if (parser->error)
+		return;
+	fail(parser, check_duration(parser->session, &where->reader.key));
 
 	where->op = WHERE_TRUE;
 	skip_blanks(parser);
@@ -296,7 +291,7 @@ static void parse_comparison(struct where_parser *parser, struct where *where)
 		where->op = operators[i].op;
 		where->negated = operators[i].negated;
 		where->text =
-			take_value(parser, where->reader.key.kind == KEY_FIELD &&
+			take_value(parser, key_is_field(&where->reader.key) &&
 						   forms_of(parser->session, &where->reader.key) ==
 							   FORM_NUMBER);
 		if (!parser->error)
@@ -332,10 +327,9 @@ static struct where *parse_factor(struct where_parser *parser)
 
 static struct where *parse_list(struct where_parser *parser, enum where_op op)
 {
-	struct where *list = mem_new(struct where), **link = &list->children;
+	struct where *list = where_list(op), **link = &list->children;
 	bool any = op == WHERE_ANY;
 
-	list->op = op;
 	do {
 		*link = any ? parse_list(parser, WHERE_ALL) : parse_factor(parser);
 		link = &(*link)->next;

@@ -2,9 +2,9 @@
 #include "tpprof/recorder/recorder.h"
 
 #include "rotation.h"
-#include "sleepers.h"
 #include "tpprof/base/units.h"
 #include "tpprof/datafile/writer.h"
+#include "tpprof/interval/engine.h"
 #include "tpprof/kernel/kernel.h"
 #include "tpprof/replay/replay.h"
 #include "tpprof/symbol/binary.h"
@@ -20,7 +20,11 @@ struct recorder {
 	struct replay *replay;
 	struct writer *writer;
 	struct rotation rotation;
-	struct sleepers *sleepers; /* only when switching */
+
+	/* Only when switching: follows what is open, for the start of the next file. */
+	struct recorded *recorded;
+	struct engine_client client;
+	struct engine *engine;
 
 	struct outbuf pending; /* records that wait for their names to be written */
 	struct outbuf names;
@@ -90,8 +94,12 @@ struct error *recorder_new(const struct recorder_options *options, struct source
 		binaries_new(&(struct binaries_options){ .live = true, .notices = notices });
 	recorder->replay = replay_new(
 		&(struct replay_setup){ .source = source, .binaries = recorder->binaries });
-	if (options->switching)
-		recorder->sleepers = sleepers_new(source->metadata, recorder->replay);
+	if (options->switching) {
+		recorder->recorded = recorded_new(source->metadata, NULL);
+		recorder->client.carries_over = true;
+		recorder->engine = engine_new(&recorder->client);
+		engine_begin_input(recorder->engine, recorder->recorded, recorder->replay, false);
+	}
 	error = open_writer(recorder);
 	if (error)
 		recorder_free(recorder);
@@ -104,7 +112,8 @@ void recorder_free(struct recorder *recorder)
 	if (!recorder)
 		return;
 	writer_free(recorder->writer);
-	sleepers_free(recorder->sleepers);
+	engine_free(recorder->engine);
+	recorded_free(recorder->recorded);
 	replay_free(recorder->replay);
 	binaries_free(recorder->binaries);
 	metadata_free(recorder->stored);
@@ -173,6 +182,10 @@ static void store_sample(struct recorder *recorder, const struct replay_record *
 	struct sample_record sample;
 	struct callchain chain;
 
+	if (unlikely(stored->role == ROLE_CONTEXT)) {
+		out_bytes(&recorder->pending, record->header, record->header->size);
+		return;
+	}
 	recorder->progress.samples++;
 	replay_note_names(recorder->replay);
 	if (!(attr->sample_type & PERF_SAMPLE_CALLCHAIN)) {
@@ -278,8 +291,7 @@ static struct error *switch_file(struct recorder *recorder, u64 time)
 	replay_write_state(recorder->replay, vec_last(&recorder->stored->events),
 			   &recorder->pending);
 	moment_encode(&recorder->pending, RECORD_STARTED, time);
-	if (recorder->sleepers)
-		sleepers_describe(recorder->sleepers, time, &recorder->pending);
+	engine_carry_over(recorder->engine, time, &recorder->pending);
 	return NULL;
 }
 
@@ -335,8 +347,8 @@ struct error *recorder_run(struct recorder *recorder, bool *done)
 			binaries_tell_of_unnamed(recorder->binaries);
 			return error;
 		}
-		if (unlikely(recorder->sleepers))
-			sleepers_follow(recorder->sleepers, record);
+		if (unlikely(recorder->engine))
+			engine_take(recorder->engine, record);
 		/* A recorder that has fallen behind gets no pauses. */
 		if (unlikely(recorder->options.switching) && record->kind == REPLAY_SAMPLE &&
 		    switch_is_due(recorder, record->sample.id.time, false))

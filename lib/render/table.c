@@ -30,7 +30,7 @@ static struct table_cell read_key(struct table *table, const void *row, size_t i
 {
 	struct outbuf *text = &table->scratch;
 
-	datum_write(*(const struct datum *const *)row + index, text);
+	datum_show(*(const struct datum *const *)row + index, text);
 	/* The data of a write() may hold NULs. */
 	for (size_t i = 0; i < text->size; i++)
 		text->data[i] = text->data[i] ?: '.';

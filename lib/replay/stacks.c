@@ -322,6 +322,22 @@ u32 stack_leaf(struct stacks *stacks, u32 stack)
 		.ids[0];
 }
 
+u32 stack_caller(struct stacks *stacks, u32 stack)
+{
+	struct id_list locations = stack_locations(stacks, stack);
+
+	for (u32 i = 0; i < locations.count; i++) {
+		struct id_list frames = { 0 };
+
+		if (!stacks_location(stacks, locations.ids[i])->kernel)
+			frames = location_frames(stacks, locations.ids[i]);
+		for (u32 j = 0; j < frames.count; j++)
+			if (frame_function(stacks, frames.ids[j])->kind == FRAME_USER)
+				return frames.ids[j];
+	}
+	return NO_FRAME;
+}
+
 const struct location *stacks_location(const struct stacks *stacks, u32 location)
 {
 	return &stacks->locations.items[location]->location;

@@ -5,6 +5,8 @@
 #include <linux/futex.h>
 #include <netinet/in.h>
 
+#include "tpprof/syscall/tracepoints.h"
+
 #define CREATES_A_FILE (O_CREAT | 020000000) /* the latter is O_TMPFILE's own bit */
 
 static const struct syscall_argument backwards_clone[SYSCALL_ARGS_MAX] = {
@@ -163,6 +165,19 @@ bool call_string(const struct call_entry *call, int index, struct field_text *st
 		return false;
 	*string = field_string(fields[index].copy, call->raw);
 	return true;
+}
+
+bool call_sets_close_on_exec(const struct call_entry *call)
+{
+	for (int i = 0; i < SYSCALL_ARGS_MAX; i++) {
+		int kind = call->syscall->arguments[i].kind;
+
+		if ((kind == VALUE_OPEN_FLAGS || kind == VALUE_FD_FLAGS ||
+		     kind == VALUE_SOCKET_TYPE || kind == VALUE_SOCKET_FLAGS) &&
+		    call->registers[i] & O_CLOEXEC)
+			return true;
+	}
+	return false;
 }
 
 bool call_lacks_path(const struct call_entry *call)

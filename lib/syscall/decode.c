@@ -104,11 +104,22 @@ static bool string_of(const struct call_entry *call, const struct argument *argu
 
 static const char *descriptor_name(const struct call_entry *call, const struct argument *argument)
 {
-	bool is_descriptor = argument->kind == VALUE_FD || argument->kind == VALUE_DIRFD;
+	const char *name = argument->name ? call->descriptor_names : NULL;
 
-	if (!is_descriptor || (int)argument->value < 0 || !call->descriptor_name)
-		return NULL;
-	return call->descriptor_name(call->context, (int)argument->value);
+	for (int i = 0; name && i < argument->index; i++)
+		name += strlen(name) + 1;
+	return name && *name ? name : NULL;
+}
+
+void call_print_constant(const struct call_entry *call, int index, struct outbuf *out)
+{
+	struct argument_list list;
+
+	call_arguments(call, &list);
+	for (const struct argument *at = list.items; at < list.items + list.count; at++)
+		if (at->index == index &&
+		    (at->constants || is_working_directory(at) || at->kind == VALUE_MODE))
+			print_value(out, at);
 }
 
 static void print_quoted(struct outbuf *out, struct field_text string)

@@ -1,8 +1,9 @@
-/* Turns "openat,%network" into a set of syscall names. */
+/* The one matcher for words such as "openat", "open*" and "%network". */
 #include <ctype.h>
 #include <fnmatch.h>
 
 #include "table.h"
+#include "tpprof/syscall/tracepoints.h"
 
 static const struct {
 	const char *name;
@@ -28,30 +29,65 @@ static u16 class_named(const char *name)
 	return 0;
 }
 
-static void add_name(struct syscall_selection *selection, const char *name)
+/* A glob such as "new*" is not meant to find stat, but the tracepoint's name "newstat" is. */
+static bool matches(const char *pattern, const struct syscall *syscall)
 {
-	if (!words_contain(&selection->names, name))
-		words_add(&selection->names, name);
+	if (*pattern == '%' || (class_named(pattern) && !syscall_named(pattern)))
+		return syscall->classes & class_named(pattern);
+	return !fnmatch(pattern, syscall->name, 0) ||
+	       !strcmp(pattern, syscall_tracepoint_name(syscall->name));
 }
 
-/* Adds the calls that are in one of @wanted_classes or match @pattern. Returns whether any did. */
-static bool add_matches(struct syscall_selection *selection, u16 wanted_classes,
-			const char *pattern)
+bool syscall_selected(const struct syscall_selection *selection, const struct syscall *syscall)
 {
-	bool found = false;
-
-	for (size_t i = 0; i < syscall_table_size; i++) {
-		const struct syscall *syscall = &syscall_table[i];
-
-		if ((syscall->classes & wanted_classes) || !fnmatch(pattern, syscall->name, 0)) {
-			add_name(selection, syscall->name);
-			found = true;
-		}
-	}
-	return found;
+	vec_for_each(pattern, &selection->patterns)
+		if (matches(*pattern, syscall))
+			return !selection->inverted;
+	return selection->inverted || !selection->patterns.count;
 }
 
-static struct error *unknown_word(const char *word)
+bool syscall_selection_is_all(const struct syscall_selection *selection)
+{
+	return !selection->patterns.count ||
+	       (!selection->inverted && words_contain(&selection->patterns, "*"));
+}
+
+static bool is_unknown_number(const char *word)
+{
+	return starts_with(word, "syscall_") && syscall_number(SYSCALL_ABI_UNKNOWN, word) >= 0;
+}
+
+void syscall_selection_names(const struct syscall_selection *selection, struct words *names)
+{
+	for (size_t i = 0; i < syscall_table_size; i++)
+		if (syscall_selected(selection, &syscall_table[i]))
+			words_add_once(names, syscall_table[i].name);
+	vec_for_each(pattern, &selection->patterns)
+		if (!selection->inverted && is_unknown_number(*pattern))
+			words_add_once(names, *pattern);
+}
+
+bool syscall_selection_add_word(struct syscall_selection *selection, const char *word)
+{
+	char *lower = mem_strndup(word, strlen(word));
+	const char *pattern;
+	bool is_known;
+
+	for (char *c = lower; *c; c++)
+		*c = (char)tolower((u8)*c);
+	pattern = skip_prefix(lower, SYSCALL_PREFIX) ?: lower;
+	syscall_edge_of(SYSCALL_SYSTEM, pattern, &pattern);
+	if (!strcmp(pattern, "all") || (*pattern && !pattern[strspn(pattern, "*")]))
+		pattern = "*";
+	is_known = is_unknown_number(pattern);
+	for (size_t i = 0; !is_known && i < syscall_table_size; i++)
+		is_known = matches(pattern, &syscall_table[i]);
+	words_add_once(&selection->patterns, pattern);
+	free(lower);
+	return is_known;
+}
+
+struct error *unknown_syscall(const char *word)
 {
 	struct nearest nearest = { .wanted = word };
 	struct error *error;
@@ -79,43 +115,19 @@ static struct error *unknown_word(const char *word)
 	return error;
 }
 
-static struct error *add_word(struct syscall_selection *selection, const char *word)
-{
-	static const char *const prefixes[] = { "syscalls:", "sys_enter_", "sys_exit_" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		word = skip_prefix(word, prefixes[i]) ?: word;
-	if (!strcmp(word, "all"))
-		word = "*";
-	if (starts_with(word, "syscall_") && syscall_number(SYSCALL_ABI_UNKNOWN, word) >= 0) {
-		add_name(selection, word);
-		return NULL;
-	}
-	/* "umount" is both a call of its own and the tracepoint of umount2. */
-	if (syscall_name_of_tracepoint(word) != word) {
-		add_name(selection, syscall_name_of_tracepoint(word));
-		add_matches(selection, 0, word);
-		return NULL;
-	}
-	if (add_matches(selection, 0, word) || add_matches(selection, class_named(word), ""))
-		return NULL;
-	return unknown_word(word);
-}
-
-static struct error *add_list(struct syscall_selection *selection, const char *list)
+struct error *syscall_selection_add(struct syscall_selection *selection, const char *list)
 {
 	struct error *error = NULL;
 	struct words words = { 0 };
 	bool inverted;
 
 	list += strspn(list, " \t");
-	list = skip_prefix(list, "trace=") ?: list;
+	list += strncasecmp(list, "trace=", strlen("trace=")) ? 0 : strlen("trace=");
 	inverted = list[0] == '!';
 	if (strchr(list + inverted, '!') ||
-	    (selection->names.count && selection->inverted != inverted))
+	    (selection->patterns.count && selection->inverted != inverted))
 		return error_remedy(error_usage("syscalls cannot be both chosen and left out"),
 				    "put one '!' before the whole list, as in '!read,write'");
-	selection->chosen = true;
 	selection->inverted = inverted;
 
 	words_split(&words, list + inverted, ", \t\r\n");
@@ -123,59 +135,14 @@ static struct error *add_list(struct syscall_selection *selection, const char *l
 		error = error_remedy(error_usage("the list of syscalls is empty"),
 				     "give names or classes, as in 'openat,%%network'");
 	for (size_t i = 0; !error && i < words.count; i++)
-		error = add_word(selection, words.items[i]);
+		if (!syscall_selection_add_word(selection, words.items[i]))
+			error = unknown_syscall(vec_last(&selection->patterns));
 	words_release(&words);
-	/* A list of every name would leave out the calls that have none. */
-	if (!error && !inverted && selection->names.count >= syscall_table_size)
-		selection->chosen = false;
 	return error;
-}
-
-struct error *syscall_selection_add(struct syscall_selection *selection, const char *text)
-{
-	char *list = mem_strndup(text, strlen(text));
-	struct error *error;
-
-	for (char *c = list; *c; c++)
-		*c = (char)tolower((unsigned char)*c);
-	error = add_list(selection, list);
-	free(list);
-	return error;
-}
-
-void syscall_selection_include(struct syscall_selection *selection, const char *name)
-{
-	struct words *names = &selection->names;
-
-	if (syscall_selected(selection, name))
-		return;
-	if (!selection->inverted) {
-		words_add(names, name);
-		return;
-	}
-	for (size_t i = names->count; i--;) {
-		if (!strcmp(names->items[i], name)) {
-			free(names->items[i]);
-			names->items[i] = names->items[--names->count];
-		}
-	}
-	selection->chosen = selection->inverted = names->count;
-}
-
-void syscall_selection_copy(struct syscall_selection *to, const struct syscall_selection *from)
-{
-	*to = (struct syscall_selection){ .chosen = from->chosen, .inverted = from->inverted };
-	vec_for_each(name, &from->names)
-		words_add(&to->names, *name);
-}
-
-bool syscall_selected(const struct syscall_selection *selection, const char *name)
-{
-	return !selection->chosen || words_contain(&selection->names, name) != selection->inverted;
 }
 
 void syscall_selection_release(struct syscall_selection *selection)
 {
-	words_release(&selection->names);
+	words_release(&selection->patterns);
 	*selection = (struct syscall_selection){ 0 };
 }

@@ -8,9 +8,9 @@
 /* Every ABI's numbers are below this, so that they can index an array. */
 #define DIRECT_NUMBERS 512
 /* A program can try any number it likes: those beyond this many share one name. */
-#define MADE_UP_MAX 4096
+#define SYNTHESIZED_MAX 4096
 
-struct made_up_syscall {
+struct synthesized_syscall {
 	struct syscall syscall;
 	u32 index;
 };
@@ -18,8 +18,8 @@ struct made_up_syscall {
 struct syscall_catalog {
 	const struct syscall *direct[2][DIRECT_NUMBERS]; /* native, then compat */
 	struct map unknown_numbers;
-	struct intern_table made_up_names;
-	VEC(struct made_up_syscall *) made_up; /* by the id of its name */
+	struct intern_table synthesized_names;
+	VEC(struct synthesized_syscall *) synthesized; /* by the id of its name */
 };
 
 static const struct {
@@ -27,6 +27,19 @@ static const struct {
 } renamed[] = {
 	{ "stat", "newstat" },   { "lstat", "newlstat" },      { "fstat", "newfstat" },
 	{ "uname", "newuname" }, { "sendfile", "sendfile64" }, { "umount2", "umount" },
+};
+
+const struct descriptor_call descriptor_calls[] = {
+	{ "close", EFFECT_CLOSE, true },
+	{ "close_range", EFFECT_CLOSE_RANGE, true },
+	{ "dup", EFFECT_DUPLICATE, false },
+	{ "dup2", EFFECT_REPLACE, true },
+	{ "dup3", EFFECT_REPLACE, true },
+	{ "fcntl", EFFECT_FCNTL, false },
+	{ "fcntl64", EFFECT_FCNTL, false },
+	{ "unshare", EFFECT_UNSHARE, false },
+	{ "io_uring_enter", EFFECT_SUBMIT, false },
+	{ 0 },
 };
 
 #if defined(__x86_64__)
@@ -56,6 +69,14 @@ int syscall_argument_index(const struct syscall *syscall, const char *name)
 {
 	for (int i = 0; i < SYSCALL_ARGS_MAX && syscall->arguments[i].name; i++)
 		if (!strcmp(syscall->arguments[i].name, name))
+			return i;
+	return -1;
+}
+
+int syscall_first_argument(const struct syscall *syscall, enum value_kind kind)
+{
+	for (int i = 0; i < SYSCALL_ARGS_MAX; i++)
+		if (syscall->arguments[i].kind == kind)
 			return i;
 	return -1;
 }
@@ -163,30 +184,30 @@ void syscall_catalog_free(struct syscall_catalog *catalog)
 {
 	if (!catalog)
 		return;
-	vec_for_each(made_up, &catalog->made_up)
-		free(*made_up);
-	vec_release(&catalog->made_up);
-	intern_release(&catalog->made_up_names);
+	vec_for_each(synthesized, &catalog->synthesized)
+		free(*synthesized);
+	vec_release(&catalog->synthesized);
+	intern_release(&catalog->synthesized_names);
 	map_release(&catalog->unknown_numbers);
 	free(catalog);
 }
 
-static struct syscall *make_up(struct syscall_catalog *catalog, const char *name)
+static struct syscall *synthesize(struct syscall_catalog *catalog, const char *name)
 {
-	u32 id = intern(&catalog->made_up_names, name, strlen(name));
+	u32 id = intern(&catalog->synthesized_names, name, strlen(name));
 
-	if (id == catalog->made_up.count) {
-		struct made_up_syscall made_up = {
-			.syscall.name = intern_data(&catalog->made_up_names, id),
+	if (id == catalog->synthesized.count) {
+		struct synthesized_syscall synthesized = {
+			.syscall.name = intern_data(&catalog->synthesized_names, id),
 			.syscall.result = VALUE_LONG,
 			.syscall.numbers = { -1, -1, -1, -1 },
 			.syscall.arguments = { ARGUMENTS_UNKNOWN },
 			.index = (u32)syscall_table_size + id,
 		};
 
-		vec_push(&catalog->made_up, mem_dup(&made_up, sizeof(made_up)));
+		vec_push(&catalog->synthesized, mem_dup(&synthesized, sizeof(synthesized)));
 	}
-	return &catalog->made_up.items[id]->syscall;
+	return &catalog->synthesized.items[id]->syscall;
 }
 
 const struct syscall *syscall_by_number(struct syscall_catalog *catalog, bool compat, s64 number)
@@ -199,10 +220,10 @@ const struct syscall *syscall_by_number(struct syscall_catalog *catalog, bool co
 	syscall = map_get(&catalog->unknown_numbers, (u64)number);
 	if (syscall)
 		return syscall;
-	if (catalog->unknown_numbers.count == MADE_UP_MAX)
-		return make_up(catalog, "syscall_other");
+	if (catalog->unknown_numbers.count == SYNTHESIZED_MAX)
+		return synthesize(catalog, "syscall_other");
 	snprintf(name, sizeof(name), "syscall_%lld", number);
-	syscall = make_up(catalog, name);
+	syscall = synthesize(catalog, name);
 	map_insert(&catalog->unknown_numbers, (u64)number)->pointer = syscall;
 	return syscall;
 }
@@ -211,7 +232,7 @@ const struct syscall *syscall_by_name(struct syscall_catalog *catalog, const cha
 {
 	const struct syscall *syscall = syscall_named(syscall_name_of_tracepoint(name));
 
-	return syscall ? syscall : make_up(catalog, name);
+	return syscall ? syscall : synthesize(catalog, name);
 }
 
 u32 syscall_index(const struct syscall *syscall)
@@ -220,5 +241,5 @@ u32 syscall_index(const struct syscall *syscall)
 
 	if (likely(index < syscall_table_size))
 		return (u32)index;
-	return container_of(syscall, struct made_up_syscall, syscall)->index;
+	return container_of(syscall, struct synthesized_syscall, syscall)->index;
 }

@@ -17,20 +17,6 @@ const struct field *format_string_field(const struct format *format, const char 
 	return !field || field->kind == FIELD_STRING ? field : field->copy;
 }
 
-u32 format_syscall_arguments(const struct format *format, const struct field **first)
-{
-	u32 start = format->common_count + 1; /* past the syscall's number */
-	u32 count = 0;
-
-	*first = NULL;
-	if (!starts_with(format->name, "sys_enter_") || start > format->field_count)
-		return 0;
-	*first = &format->fields[start];
-	while (start + count < format->field_count && field_is_scalar(&(*first)[count]))
-		count++;
-	return count;
-}
-
 struct byte_span field_bytes(const struct field *field, struct byte_span raw)
 {
 	u32 offset = field->offset, size = field->size, location;

@@ -193,11 +193,11 @@ class Time(TestCase):
 
     def test_off_cpu(self):
         measured = record("--off-cpu", scene="sleeps")
-        stacks = folded()
+        stacks, asleep = folded(), "[blocked in clock_nanosleep]"
         with unless_stalled():
-            self.assertGreaterEqual(through(stacks, "one_long_sleep", "[blocked]"), 290 * MS)
-        self.assertLessEqual(through(stacks, "one_long_sleep", "[blocked]"), measured[0])
-        self.assertLessEqual(through(stacks, "many_short_sleeps", "[blocked]"), measured[1])
+            self.assertGreaterEqual(through(stacks, "one_long_sleep", asleep), 290 * MS)
+        self.assertLessEqual(through(stacks, "one_long_sleep", asleep), measured[0])
+        self.assertLessEqual(through(stacks, "many_short_sleeps", asleep), measured[1])
 
     def test_wall_time_adds_up(self):
         measured = record("--wall", "-F", 999, scene="rivals")

@@ -210,7 +210,7 @@ class Paths(TestCase):
 
     @host_only
     def test_no_names_from_a_recording_that_misses_closes(self):
-        tpprof("record", "-e", "syscalls:openat,syscalls:fsync", *scene("descriptors"))
+        tpprof("record", "--no-files", "-e", "syscalls:openat,syscalls:fsync", *scene("descriptors"))
         self.assertNotIn("<", trace("-i", "perf.data").stdout.replace("<waiting>", ""))
 
 

@@ -35,7 +35,7 @@ static const struct {
 	{ "None", INPUT_NONE },
 };
 
-static struct input key_named(const char *name)
+static struct input input_named(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 		if (!strcmp(name, keys[i].name))
@@ -54,7 +54,7 @@ static void obey(struct browser *browser, const char *line)
 	}
 	browser_input(browser, sscanf(line, "click %d %d", &click.x, &click.y) == 2
 				       ? click
-				       : key_named(strchr(line, ' ') + 1));
+				       : input_named(strchr(line, ' ') + 1));
 	while (browser->job && !browser->quitting && !starts_with(line, "start"))
 		browser_work(browser);
 }

@@ -194,6 +194,8 @@ static void hear(struct sink *sink, const struct sample *sample)
 		out_printf(out, " in %s", sample->syscall->name);
 	if (call_string(&call, 1, &path))
 		out_printf(out, " %.*s", (int)path.size, path.text);
+	else if (sample_file(sample))
+		out_printf(out, " <%s>", sample_file(sample));
 	if (sample->has_ret)
 		out_printf(out, " = %lld", sample->ret);
 	out_printf(out, " %llu%s\n", sample->duration, extents[sample->extent]);
@@ -211,7 +213,7 @@ const char *story_items(struct story *story)
 	struct query *query;
 
 	story_load(story);
-	story->sink = (struct sink){ .sample = hear, .wants_lone_ends = true };
+	story->sink = (struct sink){ .sample = hear, .wants_files = true };
 	assert_null(query_new(story->session, &story->selection, &story->sink, &query));
 	assert_null(query_run(query));
 	query_quality(query, &story->quality);

@@ -123,7 +123,8 @@ static void a_filter_on_arguments_keeps_the_own_pairs(void **state)
 	assert_null(event_list_parse(&machine->list, "syscalls:[a-np-z]*"));
 	assert_null(event_list_set_filter(&machine->list, "fd == 1"));
 	open_events(machine, NULL);
-	assert_null(fake_event(machine, "raw_syscalls:sys_enter", 0));
+	vec_for_each(event, &machine->source->metadata->events)
+		assert_true(!starts_with((*event)->name, "raw_") || (*event)->role == ROLE_CONTEXT);
 	assert_string_equal(fake_event(machine, "syscalls:sys_enter_read", 0)->filter, "fd == 1");
 }
 

@@ -340,9 +340,8 @@ static void read_is_not_a_raw_event(void **state)
 {
 	struct event_list *list = &boot(*state, FAKE_AMD)->list;
 
-	assert_refused(event_list_parse(list, "read"), "did you mean syscalls:read?");
-	assert_refused(event_list_parse(list, "Read:u"), "did you mean syscalls:read?");
-	assert_null(event_list_parse(list, "r0ead,rffaa"));
+	assert_null(event_list_parse(list, "r0ead,rffaa,Read"));
+	assert_string_equal(list->items[2].name, "syscalls:sys_enter_read");
 	assert_int_equal(list->items[0].attr.config, 0xead);
 }
 

@@ -55,9 +55,7 @@ static void test_halves_that_are_alone_by_nature(UNUSED void **state)
 	tell_exit(&story, 30, 7, CLONE, 8);
 	tell_enter(&story, 40, 7, EXIT_GROUP, 0);
 	story_items(&story);
-	assert_string_equal(out_cstr(&story.heard),
-			    "7 execve = 0 0 end-only\n8 clone = 0 0 end-only\n"
-			    "7 clone = 8 10\n7 exit_group 0 no-return\n");
+	assert_string_equal(out_cstr(&story.heard), "7 clone = 8 10\n7 exit_group 0 no-return\n");
 	assert_int_equal(story.quality.unpaired, 3);
 	assert_int_equal(story.quality.unpaired_expected, 3);
 	story_close(&story);
@@ -105,11 +103,7 @@ static void test_no_duration_spans_a_loss(UNUSED void **state)
 	tell_exit(&story, 51, 8, READ, 2);
 	tell_enter(&story, 60, 7, READ, 0);
 	tell_exit(&story, 63, 7, READ, 3);
-	expect(&story,
-	       "7 read 0 end-lost\n7 read = 1 0 end-only\n8 read 0 end-lost\n8 read = 2 0 "
-	       "end-only\n"
-	       "7 read = 3 3\n",
-	       4);
+	expect(&story, "7 read 0 end-lost\n8 read 0 end-lost\n7 read = 3 3\n", 4);
 }
 
 static void test_exit_of_another_call(UNUSED void **state)
@@ -119,7 +113,7 @@ static void test_exit_of_another_call(UNUSED void **state)
 	story_open(&story, WITH_CALLS);
 	tell_enter(&story, 10, 7, READ, 0);
 	tell_exit(&story, 20, 7, WRITE, 1);
-	expect(&story, "7 read 0 end-lost\n7 write = 1 0 end-only\n", 2);
+	expect(&story, "7 read 0 end-lost\n", 2);
 }
 
 static void test_calls_across_the_edges(UNUSED void **state)
@@ -146,7 +140,7 @@ static void test_a_reused_tid_inherits_no_call(UNUSED void **state)
 	tell_task(&story, PERF_RECORD_EXIT, 20, 7);
 	tell_task(&story, PERF_RECORD_FORK, 30, 7);
 	tell_exit(&story, 40, 7, CLONE, 0);
-	expect(&story, "7 clone 10 unfinished\n7 clone = 0 0 end-only\n", 2);
+	expect(&story, "7 clone 10 unfinished\n", 2);
 }
 
 static void test_orphans_of_a_filter(UNUSED void **state)
@@ -289,7 +283,7 @@ static void test_wall_time_counts_each_moment_once(UNUSED void **state)
 	tell_switch(&story, 284, 7, OUT);
 	moment_encode(&story.records, RECORD_STOPPED, 1000);
 	assert_string_equal(story_items(&story),
-			    "7 preempted 10\n7 running 20\n7 blocked in read 100\n"
+			    "7 preempted 10\n7 running 20\n7 blocked in read = 1 100\n"
 			    "7 preempted 30\n7 running 20\n");
 	assert_int_equal(story.threads.count, 1);
 	assert_int_equal(story.threads.items->elapsed, 183);

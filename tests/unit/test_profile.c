@@ -99,7 +99,7 @@ static struct forest *plant(void)
 		}
 		sink->sample(sink, &sample);
 	}
-	forest->slice = slice_new(forest->profile, 0, WEIGHT_PERIOD, NULL, 0);
+	forest->slice = slice_new(forest->profile, 0, WEIGHT_PERIOD, NULL);
 	return forest;
 }
 
@@ -178,7 +178,7 @@ static void test_decay_bounds_the_entries_and_counts_the_rest(UNUSED void **stat
 			      &query));
 	dropped = profile_decay(forest->profile, query, 1, 10);
 	slice_free(forest->slice);
-	forest->slice = slice_new(forest->profile, 0, WEIGHT_COUNT, NULL, 0);
+	forest->slice = slice_new(forest->profile, 0, WEIGHT_COUNT, NULL);
 	assert_int_equal(forest->slice->members.count, 10);
 	assert_int_equal(forest->slice->count + dropped, STACKS);
 	assert_int_equal(stacks_count(session_stacks(session)), 11);

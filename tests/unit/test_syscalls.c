@@ -9,7 +9,7 @@
 #include <fcntl.h>
 #include <sys/syscall.h>
 
-#include "tpprof/syscall/descriptors.h"
+#include "tpprof/syscall/decode.h"
 
 #define REGISTERS(...) ((const u64[SYSCALL_ARGS_MAX]){ __VA_ARGS__ })
 
@@ -46,8 +46,8 @@ static void check_selection(const char *text, const char *chosen, const char *le
 	struct syscall_selection selection = { 0 };
 
 	assert_null(syscall_selection_add(&selection, text));
-	assert_true(syscall_selected(&selection, chosen));
-	assert_false(syscall_selected(&selection, left_out));
+	assert_true(syscall_selected(&selection, syscall_named(chosen)));
+	assert_false(syscall_selected(&selection, syscall_named(left_out)));
 	syscall_selection_release(&selection);
 }
 
@@ -60,24 +60,6 @@ static void test_selections(void **state UNUSED)
 	check_selection("open*", "openat2", "close");
 	check_selection("!futex,read", "write", "futex");
 	check_selection("syscalls:sys_enter_newstat", "stat", "fstat");
-}
-
-static void test_widening_for_descriptors(void **state UNUSED)
-{
-	static const struct {
-		const char *text;
-		bool has_close;
-	} cases[] = { { "read", true }, { "getpid", false }, { "!close,futex", true } };
-
-	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct syscall_selection selection = { 0 };
-
-		assert_null(syscall_selection_add(&selection, cases[i].text));
-		descriptors_widen_selection(&selection);
-		assert_int_equal(syscall_selected(&selection, "close"), cases[i].has_close);
-		assert_false(syscall_selected(&selection, "futex"));
-		syscall_selection_release(&selection);
-	}
 }
 
 static void check_on(enum syscall_abi abi, const char *name, const u64 *registers,
@@ -149,7 +131,6 @@ int main(void)
 		cmocka_unit_test(test_table_is_sorted_and_numbers_are_unique),
 		cmocka_unit_test(test_catalog),
 		cmocka_unit_test(test_selections),
-		cmocka_unit_test(test_widening_for_descriptors),
 		cmocka_unit_test(test_arguments),
 		cmocka_unit_test(test_other_abis),
 		cmocka_unit_test(test_results),

@@ -22,16 +22,16 @@ struct load *browser_load(const struct browser *browser)
 
 void browser_keys(const struct browser *browser, struct key_list *keys)
 {
-	static const struct key_list functions = { { { KEY_SYM, "sym" }, { KEY_DSO, "dso" } }, 2 };
+	const struct event *event = browser_event(browser);
 
-	*keys = browser->settings.keys.count ? browser->settings.keys : functions;
-	if (!browser->settings.keys.count && !browser_event(browser)->has_stacks)
-		key_list_default(browser_event(browser), keys);
+	*keys = browser->settings.keys;
+	if (!keys->count)
+		*keys = keys_named(event->has_stacks ? "sym,dso" : event->default_keys);
 }
 
 struct selection browser_selection(const struct browser *browser)
 {
-	struct selection selection = browser->options.selection;
+	struct selection selection = browser->options.request.selection;
 	const struct level *level = browser_level(browser);
 
 	selection.where = level->where && *level->where ? level->where : NULL;
@@ -44,20 +44,29 @@ u32 browser_zoomed_function(const struct browser *browser)
 	u32 function = NO_FUNCTION;
 
 	vec_for_each(level, &browser->levels)
-		if (level->kind == LEVEL_FOCUS && level->focus.kind == FOCUS_FUNCTION)
-			function = level->focus.function;
+		if (level->kind == LEVEL_FOCUS && !strcmp(level->focus.key, "sym"))
+			function = (u32)level->focus.value.number - 1;
 	return function;
+}
+
+/* The zooms down to the present level, as one filter. */
+static struct where *browser_zooms(const struct browser *browser)
+{
+	struct level *current = browser_level(browser);
+
+	if (current->zooms)
+		return current->zooms;
+	current->zooms = where_list(WHERE_ALL);
+	vec_for_each(level, &browser->levels)
+		if (level->kind == LEVEL_FOCUS)
+			focus_add_to(&level->focus, browser->options.session, current->zooms);
+	return current->zooms;
 }
 
 bool browser_zoom_has_sample(const struct browser *browser, const struct sample *sample)
 {
-	if (sample->event != browser->settings.event)
-		return false;
-	vec_for_each(level, &browser->levels)
-		if (level->kind == LEVEL_FOCUS &&
-		    !focus_has_sample(&level->focus, browser->stacks, sample))
-			return false;
-	return true;
+	return sample->event == browser->settings.event &&
+	       where_holds(browser_zooms(browser), sample);
 }
 
 static u64 whole_weight(const struct slice *slice)
@@ -74,18 +83,13 @@ const struct slice *browser_slice(struct browser *browser)
 {
 	const struct browser_settings *settings = &browser->settings;
 	struct level *current = browser_level(browser);
-	VEC(struct focus) focuses = { 0 };
 
 	if (current->slice)
 		return current->slice;
-	vec_for_each(level, &browser->levels)
-		if (level->kind == LEVEL_FOCUS)
-			vec_push(&focuses, level->focus);
 	current->slice = slice_new(
 		browser_load(browser)->profile, settings->event,
 		weight_for_event(browser->options.session, &settings->weight, settings->event),
-		focuses.items, focuses.count);
-	vec_release(&focuses);
+		browser_zooms(browser));
 	current->whole = whole_weight(current->slice);
 	return current->slice;
 }
@@ -128,7 +132,7 @@ void browser_subject(struct browser *browser, struct subject *subject)
 {
 	struct view *view = browser_view(browser);
 
-	*subject = (struct subject){ .function = NO_FUNCTION };
+	*subject = (struct subject){ browser->stacks, .function = NO_FUNCTION };
 	if (view->ops->subject)
 		view->ops->subject(view, subject);
 }
@@ -185,6 +189,7 @@ void browser_remove_level(struct browser *browser, size_t index)
 	for (int id = 0; id < VIEW_COUNT; id++)
 		view_free(level->views[id]);
 	load_free(level->load);
+	where_free(level->zooms);
 	free(level->label);
 	free(level->where);
 	free(level->time);
@@ -361,32 +366,22 @@ bool browser_work(struct browser *browser)
 	return error || done;
 }
 
-struct error *tui_parse_names(const struct tui_options *options, struct key_list *keys,
-			      struct weight *weight)
-{
-	struct error *error = NULL;
-
-	keys->count = 0;
-	if (options->sort)
-		error = error_context(key_list_parse(options->session, options->sort, keys),
-				      "--sort");
-	return error
-		       ?: error_context(weight_parse(options->session, options->weight, weight),
-					"--weight");
-}
-
 struct error *browser_new(const struct tui_options *options, struct browser **result)
 {
 	struct browser *browser = mem_new(struct browser);
+	struct profile_options parsed;
 	struct error *error;
 
 	browser->options = *options;
 	browser->stacks = session_stacks(options->session);
 	browser->by_total = options->totals == TOTALS_FIRST;
 	browser->callees = options->callees;
-	vec_push(&browser->levels, (struct level){ .where = mem_strdup(options->selection.where),
-						   .time = mem_strdup(options->selection.time) });
-	error = tui_parse_names(options, &browser->settings.keys, &browser->settings.weight);
+	vec_push(&browser->levels,
+		 (struct level){ .where = mem_strdup(options->request.selection.where),
+				 .time = mem_strdup(options->request.selection.time) });
+	error = profile_parse(options->session, &options->request, &parsed);
+	browser->settings.keys = parsed.keys;
+	browser->settings.weight = parsed.weight;
 	if (!error && !session_events(options->session).count)
 		error = error_new("the recording has no events to show");
 	if (!error)

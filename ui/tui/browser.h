@@ -21,6 +21,7 @@ struct level {
 	char *where, *time; /* in force here; or NULL */
 	struct load *load;  /* NULL where the load of an earlier level serves */
 
+	struct where *zooms; /* this focus and the earlier ones; NULL until needed */
 	struct slice *slice;
 	u64 whole; /* the weight that @slice would have without any focus */
 	struct view *views[VIEW_COUNT];

@@ -11,21 +11,12 @@ static const char *const extent_remarks[] = {
 	[EXTENT_LATE_START] = " (began before the recording)",
 	[EXTENT_THROUGHOUT] = " (throughout the recording)",
 	[EXTENT_END_LOST] = " (its end was lost)",
-	[EXTENT_END_ONLY] = NULL,
+	[EXTENT_END_ONLY] = " (refused before it began)",
 };
 
-static void describe_call(const struct browser *browser, const struct sample *sample,
-			  struct outbuf *out)
+static void describe_call(const struct sample *sample, struct outbuf *out)
 {
-	const char *arch = session_metadata(browser->options.session, 0)->arch;
-	const struct call_entry call = {
-		.syscall = sample->syscall,
-		.abi = syscall_abi_of(arch, sample->compat),
-		.compat = sample->compat,
-		.registers = sample->args,
-		.format = sample->start.format,
-		.raw = sample->start.raw,
-	};
+	const struct call_entry call = sample_call(sample);
 
 	out_str(out, sample->syscall->name);
 	out_char(out, '(');
@@ -45,7 +36,7 @@ static void describe_wait(const struct sample *sample, struct outbuf *out)
 	out_str(out, sample->state == STATE_PREEMPTED ? "preempted" : "blocked");
 	if (sample->syscall) {
 		out_str(out, " in ");
-		out_str(out, sample->syscall->name);
+		describe_call(sample, out);
 	}
 }
 
@@ -54,7 +45,7 @@ void describe_sample(const struct browser *browser, const struct sample *sample,
 	struct stacks *stacks = browser->stacks;
 
 	if (sample->type->has_results) {
-		describe_call(browser, sample, out);
+		describe_call(sample, out);
 	} else if (sample->type->has_waits) {
 		describe_wait(sample, out);
 	} else if (sample->start.format) {

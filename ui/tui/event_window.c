@@ -143,7 +143,7 @@ static struct window_query *window_query_new(struct event_window *window, struct
 	*window_query = (struct window_query){
 		.job = { request->searching ? "Searching the events" : "Reading the events", step,
 			 progress, finish },
-		.sink = { .sample = take_sample, .wants_stacks = true },
+		.sink = { .sample = take_sample, .wants_stacks = true, .wants_files = true },
 		.browser = browser,
 		.request = *request,
 		.destination = window,

@@ -389,11 +389,12 @@ static void subject(struct view *view, struct subject *subject)
 						       : likeliest_frame(view->browser, frames)]);
 	subject_add_function(subject, frame->function);
 	subject->line = frame->line;
-	subject_add(subject, (struct focus){ FOCUS_THREAD, .tid = sample->tid });
+	subject_add(subject, (struct focus){ "tid", datum_of_id(sample->tid) });
 	if (sample->syscall)
-		subject_add(subject, (struct focus){ FOCUS_SYSCALL, .syscall = sample->syscall });
+		subject_add(subject,
+			    (struct focus){ "syscall", datum_of_text(sample->syscall->name) });
 	if (sample->errnum)
-		subject_add(subject, (struct focus){ FOCUS_ERRNO, .errnum = sample->errnum });
+		subject_add(subject, (struct focus){ "errno", datum_of_errno(sample->errnum) });
 }
 
 /* As far as the window goes. */

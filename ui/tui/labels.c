@@ -128,20 +128,12 @@ static const char *thread_name(const struct slice *slice, s32 tid)
 char *focus_label(struct browser *browser, const struct focus *focus)
 {
 	struct short_text room;
+	s32 number = (s32)focus->value.number;
 
-	switch (focus->kind) {
-	case FOCUS_THREAD:
-		return mem_printf("%s/%d", thread_name(browser_slice(browser), focus->tid),
-				  focus->tid);
-	case FOCUS_FUNCTION:
-		return mem_strdup(stacks_function(browser->stacks, focus->function)->name);
-	case FOCUS_SYSCALL:
-		return mem_strdup(focus->syscall->name);
-	case FOCUS_ERRNO:
-		return mem_strdup(errno_label(focus->errnum, &room));
-	default:
-		return mem_strdup(focus->name);
-	}
+	if (!strcmp(focus->key, "tid"))
+		return mem_printf("%s/%d", thread_name(browser_slice(browser), number), number);
+	return mem_strdup(strcmp(focus->key, "errno") ? focus->value.text
+						      : errno_label(number, &room));
 }
 
 void pen_share(struct pen *pen, u64 part, u64 whole)

@@ -190,7 +190,7 @@ static struct error *start_job(struct browser *browser)
 
 	*loading = (struct load_job){
 		.job = { "Reading the recording", load_step, load_progress, load_finish },
-		.sink = { .sample = take_sample, .wants_stacks = true },
+		.sink = { .sample = take_sample, .wants_stacks = true, .wants_files = true },
 		.browser = browser,
 		.load = load_new(browser),
 	};

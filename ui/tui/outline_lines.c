@@ -32,8 +32,8 @@ static bool lists_functions(const struct outline *outline)
 	const struct key_list *keys = outline->rows ? &outline->rows->keys : NULL;
 
 	return !keys ||
-	       (keys->items[0].kind == KEY_SYM &&
-		(keys->count == 1 || (keys->count == 2 && keys->items[1].kind == KEY_DSO)));
+	       (key_is(&keys->items[0], "sym") &&
+		(keys->count == 1 || (keys->count == 2 && key_is(&keys->items[1], "dso"))));
 }
 
 static u32 function_of(struct outline *outline, struct line line)
@@ -108,8 +108,8 @@ static void draw_values(const struct outline_layout *table, struct pen *pen, con
 		struct pen column = pen_take(pen, table->keys[i]);
 
 		text.size = 0;
-		datum_write(&row->values[i], &text);
-		if (keys->items[i].kind == KEY_SYM && row->function != NO_FUNCTION)
+		datum_show(&row->values[i], &text);
+		if (key_is(&keys->items[i], "sym") && row->function != NO_FUNCTION)
 			pen_function(&column, table->browser, row->function);
 		else
 			pen_searched(&column, table->browser, STYLE_PLAIN, out_cstr(&text));
@@ -220,7 +220,7 @@ static void fit_keys(struct outline_layout *table, int room, const struct line *
 		widths[key] = (int)strlen(rows->keys.items[key].name);
 		for (int i = 0; i < count; i++) {
 			text.size = 0;
-			datum_write(&rows->items[lines[i].row].values[key], &text);
+			datum_show(&rows->items[lines[i].row].values[key], &text);
 			widths[key] = MAX(widths[key], (int)text_width(out_cstr(&text)));
 		}
 		room -= widths[key] + 2;

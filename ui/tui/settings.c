@@ -17,9 +17,8 @@ static void add_arguments(struct browser *browser, bool sizes, struct words *nam
 		for (size_t i = 0; i < SYSCALL_ARGS_MAX; i++) {
 			const struct syscall_argument *argument = &syscall->arguments[i];
 
-			if (argument->name && (!sizes || argument->kind == VALUE_ULONG) &&
-			    !words_contain(names, argument->name))
-				words_add(names, argument->name);
+			if (argument->name && (!sizes || argument->kind == VALUE_ULONG))
+				words_add_once(names, argument->name);
 		}
 	}
 	map_release(&seen);
@@ -30,13 +29,12 @@ static struct words all_names(struct browser *browser)
 {
 	struct words names = { 0 }, fields = { 0 };
 
-	for (const char *const *name = key_names; *name; name++)
-		words_add(&names, *name);
+	for (const struct key_def *def = key_table; def->name; def++)
+		words_add(&names, def->name);
 	add_arguments(browser, false, &names);
 	event_field_names(browser->options.session, browser->settings.event, false, &fields);
 	vec_for_each(field, &fields)
-		if (!words_contain(&names, *field))
-			words_add(&names, *field);
+		words_add_once(&names, *field);
 	words_release(&fields);
 	return names;
 }
@@ -110,7 +108,7 @@ static void offer_field(struct browser *browser, struct menu *menu, const char *
 {
 	struct weight weight;
 	struct error *error = weight_parse(browser->options.session, field, &weight);
-	bool hidden = error || weight.kind != WEIGHT_FIELD || weight.field.kind != KEY_FIELD;
+	bool hidden = error || weight.kind != WEIGHT_FIELD || !key_is_field(&weight.field);
 	char *name = mem_printf("%s%s", hidden ? "field." : "", field);
 
 	offer_weight(browser, menu, name, mem_strdup("sum of this field"));

@@ -293,10 +293,10 @@ static void subject(struct view *view, struct subject *subject)
 		return;
 	line = &self->lines.items[self->scroll.cursor];
 	if (line->error)
-		subject_add(subject, (struct focus){ FOCUS_ERRNO, .errnum = errno_of(line) });
+		subject_add(subject, (struct focus){ "errno", datum_of_errno(errno_of(line)) });
 	if (line->row->syscall)
 		subject_add(subject,
-			    (struct focus){ FOCUS_SYSCALL, .syscall = line->row->syscall });
+			    (struct focus){ "syscall", datum_of_text(line->row->syscall->name) });
 }
 
 /* A table of one line would say nothing new, so this goes on to the callers. */

@@ -15,18 +15,13 @@ enum tui_totals {
 struct tui_options {
 	struct session *session;
 	struct notices *notices; /* shown on request, and left for the caller to print */
-	struct selection selection;
-	const char *sort;   /* as typed; NULL for each event's default */
-	const char *weight; /* likewise */
-	const char *symfs;  /* sources are sought under it first; or NULL */
+	struct profile_request request;
+	const char *symfs; /* sources are sought under it first; or NULL */
 	enum tui_totals totals;
 	bool callees;          /* a function opens to its callees, not its callers */
 	struct tui_live *live; /* for top; else NULL */
 };
 
-/* No @keys if there is no sort. */
-MUST_CHECK struct error *tui_parse_names(const struct tui_options *options, struct key_list *keys,
-					 struct weight *weight);
 /* Whether standard output is a terminal that can show the browser, with a keyboard. */
 bool tui_is_possible(void);
 /* Returns when the user quits. The terminal is as it was, also after an error. */

@@ -37,14 +37,15 @@ void subject_add_function(struct subject *subject, u32 function)
 {
 	subject->function = function;
 	if (function != NO_FUNCTION)
-		subject_add(subject, (struct focus){ FOCUS_FUNCTION, .function = function });
+		subject_add(subject,
+			    (struct focus){ "sym", datum_of_function(subject->stacks, function) });
 }
 
 static void add_condition(struct subject *subject, const struct key *key, const struct datum *value)
 {
 	struct outbuf *out = &subject->condition;
 
-	if (value->kind == DATUM_NONE)
+	if (value->kind == DATUM_NONE || key_is(key, "stack"))
 		return;
 	out_printf(out, "%s%s == ", out->size ? " && " : "", key->name);
 	if (value->kind != DATUM_TEXT) {
@@ -62,28 +63,15 @@ static void add_condition(struct subject *subject, const struct key *key, const 
 
 void subject_add_row(struct subject *subject, const struct key_list *keys, const struct row *row)
 {
-	const struct hist_key *shared = &row->example->key;
-
 	for (u32 i = 0; i < keys->count; i++) {
-		const struct datum *value = &row->values[i];
-		enum key_kind kind = keys->items[i].kind;
+		const struct key *key = &keys->items[i];
 
-		if (kind == KEY_SYM)
-			subject_add_function(subject, row->function);
-		else if (kind == KEY_DSO && value->kind == DATUM_TEXT)
-			subject_add(subject, (struct focus){ FOCUS_DSO, .name = value->text });
-		else if (kind == KEY_COMM)
-			subject_add(subject, (struct focus){ FOCUS_COMM, .name = shared->comm });
-		else if (kind == KEY_TID)
-			subject_add(subject, (struct focus){ FOCUS_THREAD, .tid = shared->tid });
-		else if (kind == KEY_SYSCALL && shared->syscall)
-			subject_add(subject,
-				    (struct focus){ FOCUS_SYSCALL, .syscall = shared->syscall });
-		else if (kind == KEY_ERRNO)
-			subject_add(subject,
-				    (struct focus){ FOCUS_ERRNO, .errnum = shared->errnum });
+		if (key_is(key, "sym"))
+			subject->function = row->function;
+		if (key->def->flags & KEY_ZOOMS && (row->values[i].kind || key_is(key, "errno")))
+			subject_add(subject, (struct focus){ key->def->name, row->values[i] });
 		else
-			add_condition(subject, &keys->items[i], value);
+			add_condition(subject, key, &row->values[i]);
 	}
 }
 

@@ -19,6 +19,7 @@ enum view_id {
 
 /* What the cursor is on. */
 struct subject {
+	const struct stacks *stacks;
 	u32 function;                              /* or NO_FUNCTION */
 	u32 line;                                  /* within it, or 0 */
 	struct focus focuses[SUBJECT_FOCUSES_MAX]; /* the likeliest zoom first */

@@ -1,29 +1,20 @@
 /* Zooming to what the cursor is on. */
-#include "tpprof/base/map.h"
+#include "tpprof/profile/rows.h"
 #include "ui/tui/commands.h"
 #include "ui/tui/labels.h"
 
-static const char *const focus_nouns[] = {
-	[FOCUS_THREAD] = "thread",     [FOCUS_COMM] = "command",    [FOCUS_DSO] = "binary",
-	[FOCUS_FUNCTION] = "function", [FOCUS_SYSCALL] = "syscall", [FOCUS_ERRNO] = "errno",
-};
-
 static bool same_focus(const struct focus *a, const struct focus *b)
 {
-	if (a->kind != b->kind)
-		return false;
-	switch (a->kind) {
-	case FOCUS_THREAD:
-		return a->tid == b->tid;
-	case FOCUS_FUNCTION:
-		return a->function == b->function;
-	case FOCUS_SYSCALL:
-		return a->syscall == b->syscall;
-	case FOCUS_ERRNO:
-		return a->errnum == b->errnum;
-	default:
-		return !strcmp(a->name, b->name);
-	}
+	return !strcmp(a->key, b->key) && a->value.number == b->value.number &&
+	       !strcmp(a->value.text ?: "", b->value.text ?: "");
+}
+
+/* A key's first alias is its everyday name. */
+static char *focus_noun(const struct focus *focus)
+{
+	const char *names = key_named(focus->key).def->aliases ?: focus->key;
+
+	return mem_strndup(names, strcspn(names, ","));
 }
 
 static bool is_zoomed_to(const struct browser *browser, const struct focus *focus)
@@ -82,13 +73,14 @@ void zoom_in(struct browser *browser, enum action action)
 static bool binary_of(const struct browser *browser, const struct subject *subject,
 		      struct focus *focus)
 {
-	*focus = (struct focus){ FOCUS_DSO, .name = "" };
+	*focus = (struct focus){ "dso", NO_VALUE };
 	for (u32 i = 0; i < subject->focus_count; i++)
-		if (subject->focuses[i].kind == FOCUS_DSO)
+		if (!strcmp(subject->focuses[i].key, "dso"))
 			*focus = subject->focuses[i];
 	if (subject->function != NO_FUNCTION)
-		focus->name = stacks_function(browser->stacks, subject->function)->dso;
-	return *focus->name;
+		focus->value =
+			datum_of_text(stacks_function(browser->stacks, subject->function)->dso);
+	return focus->value.size;
 }
 
 void zoom_to_binary(struct browser *browser, enum action action UNUSED)
@@ -123,9 +115,8 @@ static void offer_focus(struct browser *browser, struct menu *menu, struct focus
 {
 	if (!is_zoomed_to(browser, &focus))
 		menu_add(menu,
-			 (struct menu_item){ focus_label(browser, &focus),
-					     mem_strdup(focus_nouns[focus.kind]), choose_focus,
-					     .focus = focus },
+			 (struct menu_item){ focus_label(browser, &focus), focus_noun(&focus),
+					     choose_focus, .focus = focus },
 			 false);
 }
 
@@ -143,7 +134,7 @@ void choose_zoom(struct browser *browser, enum action action UNUSED)
 	browser_subject(browser, &subject);
 	menu = menu_open(browser, "Zoom to");
 	for (u32 i = 0; i < subject.focus_count; i++)
-		if (subject.focuses[i].kind != FOCUS_DSO)
+		if (strcmp(subject.focuses[i].key, "dso"))
 			offer_focus(browser, menu, subject.focuses[i]);
 	if (binary_of(browser, &subject, &binary))
 		offer_focus(browser, menu, binary);
@@ -161,45 +152,22 @@ void choose_zoom(struct browser *browser, enum action action UNUSED)
 	out_release(&subject.condition);
 }
 
-struct thread_weight {
-	const struct hist_key *key;
-	u64 weight;
-};
-
-static int heavier_thread_first(const void *left, const void *right)
-{
-	const struct thread_weight *a = left, *b = right;
-
-	return COMPARE(b->weight, a->weight) ?: COMPARE(a->key->tid, b->key->tid);
-}
-
 static void list_threads(struct browser *browser, const struct slice *slice, s32 current)
 {
 	struct menu *menu = menu_open(browser, "Zoom to a thread");
-	VEC(struct thread_weight) threads = { 0 };
-	struct map by_tid = { 0 };
+	struct key_list keys = keys_named("tid");
+	struct rows *rows = rows_new(slice, &keys, false);
 
-	vec_for_each(member, &slice->members) {
-		struct map_slot *slot = map_insert(&by_tid, (u32)member->entry->key.tid);
-
-		slot->number = slot->number ?: threads.count + 1;
-		vec_resize(&threads, MAX(threads.count, slot->number));
-		threads.items[slot->number - 1].key = &member->entry->key;
-		threads.items[slot->number - 1].weight += member->weight;
-	}
-	vec_sort(&threads, heavier_thread_first);
-	vec_for_each(thread, &threads) {
-		s32 tid = thread->key->tid;
+	vec_for_each(row, rows) {
+		const struct hist_key *thread = &row->example->key;
 
 		menu_add(menu,
-			 (struct menu_item){
-				 mem_printf("%s/%d", thread->key->comm, tid),
-				 mem_strdup(share_text(thread->weight, slice->weight).text),
-				 choose_focus, .focus = { FOCUS_THREAD, .tid = tid } },
-			 tid == current);
+			 (struct menu_item){ mem_printf("%s/%d", thread->comm, thread->tid),
+					     mem_strdup(share_text(row->total, slice->weight).text),
+					     choose_focus, .focus = { "tid", row->values[0] } },
+			 thread->tid == current);
 	}
-	map_release(&by_tid);
-	vec_release(&threads);
+	rows_free(rows);
 }
 
 void choose_thread(struct browser *browser, enum action action UNUSED)
@@ -210,8 +178,8 @@ void choose_thread(struct browser *browser, enum action action UNUSED)
 	browser_subject(browser, &subject);
 	out_release(&subject.condition);
 	for (u32 i = 0; i < subject.focus_count; i++)
-		if (subject.focuses[i].kind == FOCUS_THREAD)
-			current = subject.focuses[i].tid;
+		if (!strcmp(subject.focuses[i].key, "tid"))
+			current = (s32)subject.focuses[i].value.number;
 	if (browser_slice(browser)->members.count)
 		list_threads(browser, browser_slice(browser), current);
 	else

@@ -12,6 +12,7 @@ enum event_role {
 	ROLE_OFF_CPU,      /* a sample at each switch out, with SWITCH records around the wait */
 	ROLE_WALL_CPU,     /* the on-CPU half of --wall; its period is nanoseconds */
 	ROLE_WAIT_LABEL,   /* raw_syscalls, only to tell which call a wait is in */
+	ROLE_CONTEXT, /* added to explain waits and descriptors; not shown unless it is named */
 };
 
 struct event_desc {
@@ -20,6 +21,7 @@ struct event_desc {
 	enum event_role role;
 	u32 index;      /* in metadata.events */
 	u32 leader;     /* the index of its group's leader, or its own */
+	u32 exit;       /* for an enter: the index of its exit, plus 1; or 0 if not stated */
 	char *filter;   /* the user's kernel filter, or NULL */
 	char *syscalls; /* for raw_syscalls standing in for some calls: "read,write"; else NULL */
 	bool frame_pointers; /* tpprof recorded its user frames as the kernel walked them */

@@ -131,6 +131,9 @@ struct blocked_record {
 
 #define BLOCKED_CHAIN_MAX ((RECORD_SIZE_MAX - 2 * sizeof(struct blocked_record)) / sizeof(u64))
 
+/* As a descriptor: something that is not traced can change those of the process, or with -1 any. */
+#define OPEN_FILES_UNSEEN (-1)
+
 /* A descriptor that was open before tpprof could see it opened. */
 struct open_file_record {
 	u64 time;

@@ -21,7 +21,7 @@ struct capture_options {
 
 	const struct event_list *events;          /* or NULL */
 	const struct syscall_selection *syscalls; /* more calls to record as pairs; or NULL */
-	bool no_paths; /* when raw_syscalls stands in for many calls, do without their strings */
+	bool no_files; /* add no events for the sake of paths and descriptors */
 	bool off_cpu, wall;
 
 	u64 frequency, period; /* at most one; 0 for the default */

@@ -15,12 +15,19 @@ struct export_job {
 	struct stack_shape shape; /* for pprof, its keys are the labels */
 	u32 event;                /* for the formats that hold only one */
 	const char *title;        /* or NULL */
-	const char *selection;    /* the options that narrowed the query, as text; or NULL */
+	char *selection;          /* the options that narrowed the query, as text; or NULL */
 	bool narrowed_in_time;
 	u64 frames_max;             /* of flame graphs; 0 for no limit */
 	const struct words *labels; /* "KEY=VALUE", for every sample of pprof */
 	struct notices *notices;
 };
+
+/* Opens its profile, without reading yet. Release @job even after an error. */
+MUST_CHECK struct error *job_open(struct export_job *job, struct session *session,
+				  const struct profile_request *request);
+/* Completes its profile, summary and quality. */
+MUST_CHECK struct error *job_read(struct export_job *job);
+void job_release(struct export_job *job);
 
 /* False if @event lacks the weight that was asked for, and so keeps its own. */
 bool job_has_weight(const struct export_job *job, u32 event);

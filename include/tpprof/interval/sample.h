@@ -1,10 +1,11 @@
-/* The things that reports count: samples, and intervals made from pairs of them. */
+/*
+ * A sample is the thing that reports count: one hit of an event, or an interval that a tracker has
+ * made from two, such as a syscall or a wait.
+ */
 #pragma once
 
 #include "tpprof/replay/replay.h"
-
-struct format;
-struct syscall;
+#include "tpprof/syscall/decode.h"
 
 /*
  * How the samples of one kind are described. Outputs ask for these properties, and never for the
@@ -38,7 +39,7 @@ enum extent {
 	EXTENT_THROUGHOUT, /* both of those */
 	EXTENT_NO_RETURN,  /* exit_group and its like: no duration and no result */
 	EXTENT_END_LOST,   /* its end is unknown or may be another's: no duration and no result */
-	EXTENT_END_ONLY, /* a result with no start, as of the first execve: not counted as a call */
+	EXTENT_END_ONLY,   /* a call that was refused before its enter fired: only a result */
 };
 
 enum thread_state {
@@ -68,15 +69,18 @@ struct sample {
 
 	/* Of a call, of a sample of a syscall tracepoint, or of the call that a wait is in. */
 	const struct syscall *syscall;
+	enum syscall_abi abi;
 	bool compat, has_args, has_ret;
 	int errnum; /* of a failed call, else 0 */
 	u64 args[6];
 	s64 ret;
 
-	/* For a call, @start is its sys_enter_NAME where there is one, which may hold strings. */
+	/* For a call, @start is its own enter where there is one, which may hold strings. */
 	struct payload start, end;
+	/* Strings in a row: its file, then what each argument refers to. "" where unknown. */
+	struct byte_span names;
 
-	/* Only for ITEM_SAMPLE: for replay_stack(), the sample's AUX data and so on. */
+	/* Of a single hit, while it is being replayed: for its AUX data and so on. Else NULL. */
 	struct replay *replay;
 	const struct replay_record *record;
 };
@@ -107,6 +111,26 @@ static inline bool sample_is_unfinished(const struct sample *sample)
 	return extent_is_unfinished(sample->extent);
 }
 
+/* A call's path, or else what its descriptor refers to; or NULL. Only if the sink wants files. */
+static inline const char *sample_file(const struct sample *sample)
+{
+	return sample->names.size && *sample->names.data ? (const char *)sample->names.data : NULL;
+}
+
+/* For the functions of decode.h. */
+static inline struct call_entry sample_call(const struct sample *sample)
+{
+	const char *names = sample->names.size ? (const char *)sample->names.data : NULL;
+
+	return (struct call_entry){ sample->syscall,
+				    sample->abi,
+				    sample->compat,
+				    sample->args,
+				    sample->start.format,
+				    sample->start.raw,
+				    names ? strchr(names, 0) + 1 : NULL };
+}
+
 enum weight_kind {
 	WEIGHT_COUNT,
 	WEIGHT_PERIOD,
@@ -119,9 +143,10 @@ enum weight_kind {
 struct event {
 	char *name;
 	const struct event_type *type;
+	const char *default_keys;
 	enum weight_kind default_weight;
 	bool has_time; /* WEIGHT_TIME means something */
 	bool has_stacks;
 	bool is_tracepoint;
-	bool is_raw_syscalls; /* plain samples of many syscalls */
+	bool has_syscalls;
 };

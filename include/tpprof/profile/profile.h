@@ -1,4 +1,7 @@
-/* A sink that adds samples up. Its memory follows the distinct stacks and keys, not the samples. */
+/*
+ * A profile is a sink that adds samples up, as perf's histograms do: samples that agree in their
+ * stack and keys share one entry. So its memory follows the distinct stacks, not the samples.
+ */
 #pragma once
 
 #include "tpprof/profile/histogram.h"
@@ -45,6 +48,26 @@ struct timeline {
 	u64 bins[TIMELINE_BINS][WEIGHT_KINDS];
 };
 
+/* The same as the user typed it. A NULL text gives the default. */
+struct profile_request {
+	const char *sort, *weight;
+	const char *sort_option; /* for messages, if it is not --sort */
+	struct selection selection;
+	bool without_stacks, without_timeline;
+};
+
+MUST_CHECK struct error *profile_parse(struct session *session,
+				       const struct profile_request *request,
+				       struct profile_options *options);
+/* An empty profile with the query that will fill it. A bad request costs no reading. */
+MUST_CHECK struct error *profile_open(struct session *session,
+				      const struct profile_request *request,
+				      struct profile **profile);
+/* That query, which the profile frees. */
+struct query *profile_query(const struct profile *profile);
+const struct profile_options *profile_options(const struct profile *profile);
+
+/* For a caller that has a query of its own. */
 struct profile *profile_new(struct session *session, const struct profile_options *options);
 void profile_free(struct profile *profile);
 struct sink *profile_sink(struct profile *profile);
@@ -58,9 +81,12 @@ const struct timeline *profile_timeline(const struct profile *profile, u32 event
 
 /* If not, it takes a new profile and another query. */
 bool profile_has_key(const struct profile *profile, const struct key *key);
-/* @key is one that the profile has. The text of a frame's key lasts until the next such call. */
+/* @key is one that the profile has. Equal texts are equal pointers, and last as entries do. */
 struct datum profile_value(struct profile *profile, const struct hist_entry *entry,
 			   const struct key *key);
+struct datum profile_frame_value(struct profile *profile, u32 frame, const struct key *key);
+/* What the samples of @entry have in common, for a filter to test. */
+struct sample profile_sample(const struct profile *profile, const struct hist_entry *entry);
 
 /* Takes out what query_show_ongoing() has put in. Every slice is void. */
 void profile_drop_ongoing(struct profile *profile);

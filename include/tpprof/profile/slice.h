@@ -1,31 +1,17 @@
-/* The part of a profile that one screen or table shows: an event, a weight and a focus. */
+/* The part of a profile that one screen or table shows: an event, a weight and any zooms. */
 #pragma once
 
 #include "tpprof/profile/profile.h"
+#include "tpprof/query/where.h"
 
-enum focus_kind {
-	FOCUS_THREAD,
-	FOCUS_COMM,
-	FOCUS_DSO,      /* anywhere in the stack */
-	FOCUS_FUNCTION, /* anywhere in the stack */
-	FOCUS_SYSCALL,
-	FOCUS_ERRNO,
-};
-
+/* A zoom to one value of a key that has KEY_ZOOMS. A frame's value may be anywhere in the stack. */
 struct focus {
-	enum focus_kind kind;
-	union {
-		s32 tid;
-		const char *name; /* a comm or a dso, from the session */
-		u32 function;
-		const struct syscall *syscall;
-		int errnum;
-	};
+	const char *key;
+	struct datum value; /* its text lasts as long as the session */
 };
 
-/* For a sink that lists single samples under the same focus. */
-bool focus_has_sample(const struct focus *focus, struct stacks *stacks,
-		      const struct sample *sample);
+/* Adds @focus to @filter, which is a WHERE_ALL. */
+void focus_add_to(const struct focus *focus, struct session *session, struct where *filter);
 
 struct slice_entry {
 	const struct hist_entry *entry;
@@ -42,9 +28,9 @@ struct slice {
 	VEC(struct slice_entry) members;
 };
 
-/* An entry must pass every one of @focuses. */
+/* An entry must pass @filter, unless that is NULL. The profile has all of its keys. */
 struct slice *slice_new(struct profile *profile, u32 event, enum weight_kind weight_kind,
-			const struct focus *focuses, size_t focus_count);
+			struct where *filter);
 void slice_free(struct slice *slice);
 DEFINE_AUTO_POINTER(struct slice, slice_free)
 

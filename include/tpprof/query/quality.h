@@ -9,11 +9,13 @@ struct quality {
 	u64 lost, lost_sideband, throttled;
 	u64 unknown_records, unknown_features, unknown_attr_tails, malformed_records, late_records;
 
-	u64 unpaired;             /* starts and ends without their other half */
+	u64 unpaired;             /* starts and ends without their partner */
 	u64 unpaired_expected;    /* of those, the ones that never have one: exit, exec, clone */
 	u64 unfinished;           /* of those, the ones still open when the recording ended */
 	u64 begun_earlier;        /* of those, calls that were under way when it began */
-	u64 filtered;             /* halves whose other half the kernel filter dropped */
+	u64 without_enter;        /* of those, calls that were refused before they began */
+	u64 restarted;            /* of those, starts of --pair that another start followed */
+	u64 filtered;             /* starts and ends whose partner the kernel filter dropped */
 	u64 unseen_compat_tasks;  /* 32-bit processes, whose calls syscalls:* cannot see */
 	u64 privileged_processes; /* which lost their events at an exec */
 	u64 outlived_commands;    /* which ended the recording while their children ran on */

@@ -1,6 +1,10 @@
-/* One pass over a session: replay, pairing and selection, with each sample handed to a sink. */
+/*
+ * A query reads a session from start to end. It replays each input, lets the engine make intervals
+ * of the records, and hands each sample that passes the selection to a sink.
+ */
 #pragma once
 
+#include "tpprof/interval/engine.h"
 #include "tpprof/query/quality.h"
 #include "tpprof/query/session.h"
 
@@ -17,8 +21,10 @@ struct selection {
 struct sink {
 	/* Each selected sample, when it is complete: an interval comes at its end. */
 	void (*sample)(struct sink *sink, const struct sample *sample);
-	/* Optional, and not subject to the selection: each call as it starts. */
+	/* Optional: each call that may yet be selected, as it starts; and each that ends and is
+	 * not. */
 	void (*call_started)(struct sink *sink, const struct sample *call);
+	void (*dropped)(struct sink *sink, const struct sample *sample);
 	/* Optional: every REPLAY_RECORD, before the samples that it completes. */
 	void (*record)(struct sink *sink, struct replay *replay,
 		       const struct replay_record *record);
@@ -27,7 +33,7 @@ struct sink {
 	/* For query_show_ongoing(): a selected call or wait, as if the recording ended now. */
 	void (*ongoing)(struct sink *sink, const struct sample *sample);
 	bool wants_stacks;
-	bool wants_lone_ends; /* samples of EXTENT_END_ONLY */
+	bool wants_files;
 };
 
 /* Copies what it needs of @selection; a bad one is a usage error that costs no query. */
@@ -36,7 +42,9 @@ MUST_CHECK struct error *query_new(struct session *session, const struct selecti
 /* The same error, without a query. */
 MUST_CHECK struct error *selection_check(struct session *session,
 					 const struct selection *selection);
-/* From here on, for a sink that wants stacks. After an error the old selection stands. */
+/* Whether a selection that has passed that check asks how calls end. */
+bool selection_needs_end(struct session *session, const struct selection *selection);
+/* From here on, for a sink that wants stacks and files. After an error the old selection stands. */
 MUST_CHECK struct error *query_select(struct query *query, const struct selection *selection);
 /* May be called at any point, to give up. */
 void query_free(struct query *query);
@@ -63,13 +71,6 @@ void query_quality(struct query *query, struct quality *quality);
 struct event_summary {
 	const char *name;
 	u64 samples, period;
-};
-
-/* A thread under --wall. What the three parts leave of @elapsed has no stack. */
-struct thread_times {
-	s32 pid, tid;
-	const char *comm;
-	u64 elapsed, running, blocked, preempted;
 };
 
 /* Complete once the query is done. */

@@ -1,4 +1,8 @@
-/* One or more recordings, or one live source, with all that is worth keeping between queries. */
+/*
+ * A session is what every command that reads events opens: one or more recordings, or one live
+ * source, with their binaries, the table of stacks, and the events that were chosen from them.
+ * Queries then read it, each from start to end.
+ */
 #pragma once
 
 #include "tpprof/base/words.h"
@@ -8,10 +12,12 @@ struct session;
 
 struct session_options {
 	/*
-	 * -e: names or globs, separated by commas; NULL for all. "syscalls:open" narrows the paired
-	 * calls; naming a half, as in "syscalls:sys_enter_open", gives its plain samples.
+	 * -e: names or globs, separated by commas; NULL for all. Syscalls and their classes narrow
+	 * the paired calls. The name of an enter or an exit gives its plain samples.
 	 */
 	const char *events;
+	/* For trace: these calls, whichever of them were recorded, and no other event; or NULL. */
+	const struct syscall_selection *only_calls;
 	const char *pair; /* "START,END[,KEY]" */
 	bool unpaired;    /* every recorded event is an event of plain samples, as for script */
 	const char *symfs;

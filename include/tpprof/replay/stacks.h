@@ -51,6 +51,7 @@ struct id_list {
 
 #define STACK_EMPTY 0
 #define NO_FUNCTION UINT32_MAX
+#define NO_FRAME UINT32_MAX
 
 /* What frames tell besides their function. Each costs time, or makes more distinct frames. */
 enum frame_detail {
@@ -78,6 +79,8 @@ enum stack_cut stack_cut_reason(const struct stacks *stacks, u32 stack);
 struct id_list stack_frames(struct stacks *stacks, u32 stack);
 /* The first of those, without naming the rest. */
 u32 stack_leaf(struct stacks *stacks, u32 stack);
+/* The innermost of FRAME_USER, or NO_FRAME. */
+u32 stack_caller(struct stacks *stacks, u32 stack);
 /* One frame, and before it one for each inlined call. */
 struct id_list location_frames(struct stacks *stacks, u32 location);
 

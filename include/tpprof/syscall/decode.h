@@ -10,12 +10,11 @@ struct call_entry {
 	enum syscall_abi abi;
 	bool compat;
 	const u64 *registers; /* SYSCALL_ARGS_MAX of them */
-	/* Its sys_enter_NAME, which may hold strings; or NULL. */
+	/* Its own enter event, which may hold strings; or NULL. */
 	const struct format *format;
 	struct byte_span raw;
-	/* What a descriptor stands for, or NULL. May itself be NULL. */
-	const char *(*descriptor_name)(void *context, int fd);
-	void *context;
+	/* A string for each argument, in a row: what a descriptor refers to, or "". May be NULL. */
+	const char *descriptor_names;
 };
 
 /* The kernel's copy of what argument @index points to. False if the event carries none. */
@@ -23,6 +22,11 @@ bool call_string(const struct call_entry *call, int index, struct field_text *st
 /* Whether a path that is not NULL can be shown only as a pointer. */
 bool call_lacks_path(const struct call_entry *call);
 
+/* Whether its flags ask for a new descriptor that closes on exec. */
+bool call_sets_close_on_exec(const struct call_entry *call);
+
+/* Argument @index, if it is shown by name, as "O_RDONLY" is. Otherwise writes nothing. */
+void call_print_constant(const struct call_entry *call, int index, struct outbuf *out);
 /* AT_FDCWD, "/etc/passwd", O_RDONLY|O_CLOEXEC */
 void call_print_arguments(const struct call_entry *call, struct outbuf *out);
 /*

@@ -70,6 +70,8 @@ struct syscall {
 
 /* The position of the argument called @name, or -1. */
 int syscall_argument_index(const struct syscall *syscall, const char *name);
+/* The position of the first argument of @kind, or -1. */
+int syscall_first_argument(const struct syscall *syscall, enum value_kind kind);
 /* @value, from a register, as the number that the task meant: narrowed and sign-extended. */
 u64 syscall_value(enum value_kind kind, u64 value, bool is_32_bit);
 bool value_is_signed(enum value_kind kind);
@@ -93,7 +95,8 @@ bool syscall_constant(enum syscall_abi abi, const char *name, s64 *value);
 const char *syscall_name_of_tracepoint(const char *name); /* "newstat" gives "stat" */
 const char *syscall_tracepoint_name(const char *name);    /* "stat" gives "newstat" */
 
-/* Lookups that never fail: what the tables lack is made up, and lives as long as the catalog. */
+/* Lookups that never fail: what the tables lack is synthesized, and lives as long as the catalog.
+ */
 struct syscall_catalog *syscall_catalog_new(const char *arch);
 void syscall_catalog_free(struct syscall_catalog *catalog);
 /* An unknown number is called "syscall_471". */
@@ -103,11 +106,10 @@ const struct syscall *syscall_by_name(struct syscall_catalog *catalog, const cha
 /* A small, dense number for each syscall of one catalog. */
 u32 syscall_index(const struct syscall *syscall);
 
-/* A choice of syscalls. Zeroed, it is all of them. */
+/* A choice of syscalls, for every command's -e. Zeroed, it is all of them. */
 struct syscall_selection {
-	struct words names;
-	bool chosen;   /* something was added */
-	bool inverted; /* all but @names */
+	struct words patterns;
+	bool inverted; /* all but those that match */
 };
 
 /*
@@ -115,12 +117,37 @@ struct syscall_selection {
  * means all but those. Gives a usage error for a word that matches nothing.
  */
 MUST_CHECK struct error *syscall_selection_add(struct syscall_selection *selection,
-					       const char *text);
-/* Makes sure that @name is among the chosen. */
-void syscall_selection_include(struct syscall_selection *selection, const char *name);
-void syscall_selection_copy(struct syscall_selection *to, const struct syscall_selection *from);
-bool syscall_selected(const struct syscall_selection *selection, const char *name);
+					       const char *list);
+/* Adds one word in any case. Returns whether it matches a syscall that is known. */
+bool syscall_selection_add_word(struct syscall_selection *selection, const char *word);
+/* The error for a word that does not. */
+MUST_CHECK struct error *unknown_syscall(const char *word);
+bool syscall_selected(const struct syscall_selection *selection, const struct syscall *syscall);
+bool syscall_selection_is_all(const struct syscall_selection *selection);
+/* Adds the name of each selected call that @names lacks. */
+void syscall_selection_names(const struct syscall_selection *selection, struct words *names);
 void syscall_selection_release(struct syscall_selection *selection);
+
+/* What a call does to descriptors, besides returning a new one. */
+enum descriptor_effect {
+	EFFECT_NONE,
+	EFFECT_CLOSE,
+	EFFECT_CLOSE_RANGE,
+	EFFECT_DUPLICATE,
+	EFFECT_REPLACE, /* duplicates onto a number that may be open */
+	EFFECT_FCNTL,
+	EFFECT_UNSHARE,
+	EFFECT_SUBMIT, /* to io_uring, which can close any of them */
+};
+
+struct descriptor_call {
+	const char *name;
+	enum descriptor_effect effect;
+	bool is_essential; /* a recording without it gives no names at all */
+};
+
+/* Ends in one without a name. */
+extern const struct descriptor_call descriptor_calls[];
 
 #define ERRNO_MAX 4095
 

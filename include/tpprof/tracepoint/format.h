@@ -67,8 +67,6 @@ const struct format *formats_of_event(struct formats *formats, const struct even
 const struct field *format_field(const struct format *format, const char *name);
 /* The field that has the text of @name: itself if it is a string, else its copy, else NULL. */
 const struct field *format_string_field(const struct format *format, const char *name);
-/* The arguments of a sys_enter_NAME, in order. Returns how many, and 0 for other formats. */
-u32 format_syscall_arguments(const struct format *format, const struct field **first);
 
 static inline bool field_is_scalar(const struct field *field)
 {

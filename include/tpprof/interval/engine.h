@@ -1,0 +1,79 @@
+/*
+ * The engine turns a replay's records into intervals: a syscall from its enter to its exit, a wait
+ * from one context switch to the next, and so on. Each thread has a stack of open intervals, so a
+ * wait knows the call that it is in. Trackers open and close them. What happens to an open interval
+ * when events are lost, its thread exits or execs, or the recording moves on to its next file is
+ * decided here, once for all of them.
+ */
+#pragma once
+
+#include "tpprof/interval/recorded.h"
+
+struct engine;
+
+/* Starts and ends that lack their partner. struct quality explains each. */
+struct interval_counts {
+	u64 unpaired, unpaired_expected, unfinished, begun_earlier, without_enter, restarted;
+	u64 filtered;
+};
+
+/* A thread under --wall. What the three parts leave of @elapsed has no stack. */
+struct thread_times {
+	s32 pid, tid;
+	const char *comm;
+	u64 elapsed, running, blocked, preempted;
+};
+
+/* Whoever runs the engine. The functions are optional, and are called only for what is shown. */
+struct engine_client {
+	void (*started)(struct engine_client *client, const struct sample *call);
+	void (*finished)(struct engine_client *client, const struct sample *sample);
+	void (*ongoing)(struct engine_client *client, const struct sample *sample);
+	void (*thread_ended)(struct engine_client *client, const struct thread_times *times);
+
+	struct stacks *stacks; /* NULL if samples need none */
+	bool wants_files;
+	bool carries_over; /* it will call engine_carry_over(), so everything is followed */
+	struct notices *notices;
+	struct interval_counts counts; /* kept by the engine */
+};
+
+struct engine *engine_new(struct engine_client *client);
+void engine_free(struct engine *engine);
+
+/*
+ * Before each input. If it @is_continued by the next, as under --switch-output, open intervals
+ * outlast its end, and go on if that input starts at the very time that this one stopped.
+ */
+void engine_begin_input(struct engine *engine, struct recorded *recorded, struct replay *replay,
+			bool is_continued);
+/* For each sample and each other record of the replay. */
+void engine_take(struct engine *engine, const struct replay_record *record);
+void engine_end_input(struct engine *engine, u64 time);
+
+/* Hands each open interval to the client's ongoing(), as if the recording ended at @time. */
+void engine_show_ongoing(struct engine *engine, u64 time);
+/* After stacks_renew(). */
+void engine_carry_stacks(struct engine *engine);
+/* For a file that starts at @time: appends records of the open descriptors and blocked threads. */
+void engine_carry_over(struct engine *engine, u64 time, struct outbuf *out);
+
+/* A sample with who, where and when, and nothing else. */
+static inline struct sample sample_at(const struct recorded *recorded,
+				      const struct replay_record *record,
+				      const struct event_type *type, u32 event)
+{
+	return (struct sample){
+		.type = type,
+		.event = event,
+		.time = record->sample.id.time,
+		.period = 1,
+		.pid = record->sample.id.pid,
+		.tid = record->sample.id.tid,
+		.cpu = record->sample.id.cpu,
+		.comm = record->comm,
+		.host = recorded->metadata->hostname,
+		.compat = record->compat,
+		.abi = recorded->abis[record->compat],
+	};
+}

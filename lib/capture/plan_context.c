@@ -1,0 +1,101 @@
+/*
+ * The events that nobody asked for by name, but that explain the others: which call a wait is in,
+ * and which file a descriptor is.
+ */
+#include "plan.h"
+
+static const char *const opening_calls[] = { "open", "openat", "openat2", "creat", NULL };
+
+static bool starts_pair(const struct planned_event *event)
+{
+	return event->role == ROLE_PLAIN && event->spec.half == PAIR_ENTER;
+}
+
+/* Whether the pair that @enter starts fires for @name, or with NULL for every call. */
+static bool fires_for(const struct planned_event *enter, const char *name)
+{
+	if (enter->spec.syscall)
+		return name && !strcmp(enter->spec.syscall, name);
+	return !enter->syscalls || (name && list_has_word(enter->syscalls, name));
+}
+
+static bool has_every_call_of(const struct plan *plan, const char *name)
+{
+	vec_for_each(event, &plan->events)
+		if (starts_pair(event) && !event[0].spec.filter && !event[1].spec.filter &&
+		    fires_for(event, name))
+			return true;
+	return false;
+}
+
+static bool records_a_descriptor(const struct plan *plan)
+{
+	const struct syscall *syscall;
+
+	vec_for_each(event, &plan->events)
+		for (size_t i = 0; starts_pair(event) && (syscall = syscall_at(i)); i++)
+			if (syscall_first_argument(syscall, VALUE_FD) >= 0 &&
+			    fires_for(event, syscall->name))
+				return true;
+	return false;
+}
+
+/* One filtered raw pair sees all that opens, copies or closes descriptors, in 32-bit tasks too. */
+static struct error *add_descriptor_calls(struct plan *plan)
+{
+	const struct syscall *syscall;
+	struct words names = { 0 };
+	struct error *error = NULL;
+
+	for (const struct descriptor_call *call = descriptor_calls; call->name; call++)
+		if (!has_every_call_of(plan, call->name))
+			words_add(&names, call->name);
+	for (size_t i = 0; (syscall = syscall_at(i)); i++)
+		if (syscall->result == VALUE_FD && !has_every_call_of(plan, syscall->name))
+			words_add_once(&names, syscall->name);
+	if (names.count)
+		error = plan_add_raw_pair(plan, ROLE_CONTEXT, &names);
+	words_release(&names);
+	return error_context(error, "descriptors will have no names");
+}
+
+static struct error *add_wait_labels(struct plan *plan)
+{
+	if (!plan->options->wall && has_every_call_of(plan, NULL))
+		return NULL;
+	return error_context(
+		plan_add_raw_pair(plan, plan->options->wall ? ROLE_WAIT_LABEL : ROLE_CONTEXT, NULL),
+		"waits will not be labelled with their syscalls");
+}
+
+/* The job can do without any of these, so a missing tracefs is only worth a notice. */
+void plan_context(struct plan *plan)
+{
+	const struct capture_options *options = plan->options;
+	bool has_waits = options->off_cpu || options->wall;
+	struct error *error = NULL;
+
+	plan->names_files = !options->no_files && (has_waits || records_a_descriptor(plan));
+	if (has_waits)
+		error = add_wait_labels(plan);
+	else if (plan->names_files && !options->target->cpus.count)
+		error = add_descriptor_calls(plan);
+	plan->names_files &= !error;
+	notices_add_error(plan->notices, error);
+	if (plan->names_files) {
+		plan_add_path_events(plan, opening_calls, ROLE_CONTEXT);
+		if (has_waits)
+			plan_add_path_events(plan, common_path_calls, ROLE_CONTEXT);
+		error_free(plan_add_text(plan, "task:task_newtask", ROLE_CONTEXT));
+	}
+}
+
+bool plan_leave_out_context(struct plan *plan)
+{
+	bool any = false;
+
+	vec_for_each(event, &plan->events)
+		if (event->role == ROLE_SYSCALL_PATH || event->role == ROLE_CONTEXT)
+			any = event->left_out = true;
+	return any;
+}

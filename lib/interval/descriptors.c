@@ -1,0 +1,409 @@
+/*
+ * Tracks what each descriptor refers to, and gives calls the names of their files. A name is set
+ * when a call returns the descriptor, and forgotten as soon as the number could have come to mean
+ * something else: a wrong name is worse than none.
+ */
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+
+#include "lib/interval/fd_table.h"
+#include "lib/interval/syscall_events.h"
+
+#define RANGE_UNSHARE 2 /* the flags of close_range */
+#define RANGE_ON_EXEC 4
+
+struct descriptor_tracker {
+	struct tracker tracker;
+	bool is_blind, told_of_blindness; /* the recording cannot show every close */
+	bool has_command;                 /* tpprof started it */
+	struct map effects;               /* by syscall */
+	struct outbuf draft;
+};
+
+struct descriptor_user {
+	struct fd_table *table;
+	s32 last_child; /* the tid of the task that it made last */
+};
+
+static struct descriptor_tracker *own(struct tracker *tracker)
+{
+	return container_of(tracker, struct descriptor_tracker, tracker);
+}
+
+/* task:task_newtask has the flags of a clone3, which the call itself passes in memory. */
+static void prepare(struct recorded *recorded, u32 bit)
+{
+	recorded_for_each(state, recorded)
+		if (format_field(state->format, "clone_flags") &&
+		    !strcmp(state->format->name, "task_newtask"))
+			state->trackers |= bit;
+}
+
+static bool start(struct tracker *tracker)
+{
+	struct descriptor_tracker *self = own(tracker);
+	struct engine *engine = tracker->engine;
+	bool has_calls = false;
+
+	recorded_for_each(state, engine->recorded)
+		has_calls |= state->call_use != CALL_UNUSED;
+	if (!has_calls || !(engine->client->wants_files || engine->client->carries_over))
+		return false;
+	for (const struct descriptor_call *known = descriptor_calls; known->name; known++) {
+		const struct syscall *syscall = syscall_named(known->name);
+		const struct call_source *source = recorded_call(engine->recorded, syscall);
+
+		map_insert(&self->effects, (uintptr_t)syscall)->number = known->effect;
+		self->is_blind |= known->is_essential && !source->is_complete && !source->context &&
+				  syscall->numbers[engine->recorded->abis[false]] >= 0;
+	}
+	return true;
+}
+
+static void release(struct tracker *tracker)
+{
+	map_release(&own(tracker)->effects);
+	out_release(&own(tracker)->draft);
+}
+
+static void end_thread(UNUSED struct tracker *tracker, void *data, UNUSED u64 time)
+{
+	fd_table_leave(((struct descriptor_user *)data)->table);
+}
+
+/* A thread whose birth was not seen is taken to share its leader's table, as nearly all do. */
+static struct descriptor_user *user_of(struct tracker *tracker, struct tracked_thread *thread)
+{
+	struct descriptor_user *user = thread_data(tracker, thread);
+
+	if (likely(user->table))
+		return user;
+	if (thread->tid == thread->pid) {
+		user->table = fd_table_copy(NULL);
+		user->table->is_blind = thread->tid <= 0;
+	} else {
+		user->table = user_of(tracker,
+				      engine_find_thread(tracker->engine, thread->pid, thread->pid))
+				      ->table;
+		user->table->users++;
+	}
+	return user;
+}
+
+static struct fd_table *table_of(struct tracker *tracker, s32 pid, s32 tid)
+{
+	return user_of(tracker, engine_find_thread(tracker->engine, pid, tid))->table;
+}
+
+static void make_blind(struct fd_table *table)
+{
+	fd_table_forget(table, 0, UINT32_MAX);
+	table->is_blind = true;
+}
+
+/* The thread gets a copy of its table for itself. */
+static void unshare_table(struct descriptor_user *user, bool is_unusual)
+{
+	struct fd_table *shared = user->table;
+
+	if (shared->users == 1)
+		return;
+	user->table = fd_table_copy(shared);
+	user->table->is_unusual = is_unusual;
+	shared->is_unusual |= is_unusual;
+	fd_table_leave(shared);
+}
+
+static void inherit(struct tracker *tracker, struct tracked_thread *parent,
+		    struct tracked_thread *child, bool shares)
+{
+	struct fd_table *table = user_of(tracker, parent)->table;
+	struct descriptor_user *user = thread_data(tracker, child);
+	bool is_unusual = shares != (child->pid == parent->pid);
+
+	table->users++;
+	fd_table_leave(user->table);
+	user->table = table;
+	table->is_unusual |= is_unusual;
+	if (!shares)
+		unshare_table(user, is_unusual);
+}
+
+static void follow_fork(struct tracker *tracker, const struct replay_record *record,
+			const struct task_record *task)
+{
+	struct engine *engine = tracker->engine;
+	struct tracked_thread *parent =
+		engine_find_thread(engine, task->parent_pid, task->parent_tid);
+	const struct interval *call = enclosing_call(parent->innermost);
+	bool shares = task->pid == task->parent_pid;
+
+	if (call && !strcmp(call->sample.syscall->name, "clone"))
+		shares = call->sample.args[0] & CLONE_FILES;
+	inherit(tracker, parent, engine_thread(engine, record), shares);
+	user_of(tracker, parent)->last_child = task->tid;
+	/* Under --no-inherit the child is not traced. */
+	if (shares && own(tracker)->has_command && !record->event->attr.inherit)
+		make_blind(user_of(tracker, parent)->table);
+}
+
+/* It fires in the parent, after the FORK record and before the child runs. */
+static void take_sample(struct tracker *tracker, const struct event_state *state,
+			const struct replay_record *record)
+{
+	struct tracked_thread *parent = engine_thread(tracker->engine, record), *child;
+	struct descriptor_user *user = user_of(tracker, parent);
+	u64 flags = field_integer(format_field(state->format, "clone_flags"), record->sample.raw);
+
+	child = user->last_child ? map_get(&tracker->engine->threads, (u32)user->last_child) : NULL;
+	user->last_child = 0;
+	if (child && (user_of(tracker, child)->table == user->table) != !!(flags & CLONE_FILES))
+		inherit(tracker, parent, child, flags & CLONE_FILES);
+}
+
+static void forget_everything(struct tracker *tracker)
+{
+	map_for_each(slot, &tracker->engine->threads) {
+		const struct descriptor_user *user =
+			((struct tracked_thread *)slot->pointer)->data[tracker->index];
+
+		if (user && user->table)
+			fd_table_forget(user->table, 0, UINT32_MAX);
+	}
+}
+
+static void explain_io_uring(struct tracker *tracker)
+{
+	notices_add(tracker->engine->client->notices,
+		    "io_uring can close and open descriptors without a syscall, so some of a "
+		    "process that uses it have no name");
+}
+
+static void take_open_file(struct tracker *tracker, const struct open_file_record *file)
+{
+	struct fd_table *table = table_of(tracker, file->pid, file->pid);
+
+	if (file->fd == OPEN_FILES_UNSEEN) {
+		own(tracker)->is_blind |= file->pid < 0;
+		if (file->pid > 0)
+			notices_add(tracker->engine->client->notices,
+				    "the descriptors of a process have no names where threads that "
+				    "are not traced can close them; -p traces all its threads");
+		make_blind(table);
+		return;
+	}
+	table->awaits_exec = !tracker->engine->started;
+	own(tracker)->has_command |= table->awaits_exec;
+	fd_table_set(table, (u32)file->fd, file->path, false);
+}
+
+static void take_record(struct tracker *tracker, const struct replay_record *record)
+{
+	const struct record *header = record->header;
+	struct open_file_record file;
+	struct descriptor_user *user;
+	struct comm_record comm;
+	struct task_record task;
+
+	if (header->type == RECORD_GAP || header->type == PERF_RECORD_LOST) {
+		forget_everything(tracker);
+	} else if (header->type == RECORD_OPEN_FILE && open_file_decode(header, &file)) {
+		take_open_file(tracker, &file);
+	} else if (header->type == PERF_RECORD_FORK && task_decode(header, &task)) {
+		if (task.existing)
+			table_of(tracker, task.pid, task.tid);
+		else if (task.time && task.tid != task.parent_tid)
+			follow_fork(tracker, record, &task);
+	} else if (header->type == PERF_RECORD_COMM && comm_decode(header, &comm)) {
+		/* That kernel thread takes a ring's requests with no syscall at all. */
+		bool polls_ring = starts_with(comm.comm, "iou-sqp-");
+
+		if (!comm.exec && !polls_ring)
+			return;
+		user = user_of(tracker, engine_thread(tracker->engine, record));
+		if (polls_ring) {
+			make_blind(user->table);
+			explain_io_uring(tracker);
+			return;
+		}
+		unshare_table(user, false);
+		fd_table_exec(user->table);
+	}
+}
+
+static const char *name_in(struct tracker *tracker, const struct fd_table *table, u64 fd)
+{
+	return own(tracker)->is_blind ? NULL : map_get(&table->names, (u32)fd);
+}
+
+/* Argument @index is the path, and the one before it may be the directory that it starts from. */
+static const char *path_of(struct tracker *tracker, const struct fd_table *table,
+			   const struct sample *call, int index)
+{
+	bool has_directory = index && call->syscall->arguments[index - 1].kind == VALUE_DIRFD;
+	int directory = has_directory ? (int)call->args[index - 1] : AT_FDCWD;
+	struct outbuf *draft = &own(tracker)->draft;
+	struct call_entry entry = sample_call(call);
+	struct field_text path = { .text = "" };
+
+	if (call->args[index] && (!call_string(&entry, index, &path) || path.unreadable))
+		return NULL;
+	if (!path.size)
+		return name_in(tracker, table, (u64)directory);
+	draft->size = 0;
+	if (directory != AT_FDCWD && path.text[0] != '/') {
+		out_str(draft, name_in(tracker, table, (u64)directory) ?: "?");
+		out_str(draft, ends_with(out_cstr(draft), "/") ? "" : "/");
+	}
+	out_bytes(draft, path.text, path.size);
+	out_str(draft, path.cut ? FIELD_CUT_MARK : "");
+	return draft->size < PATH_MAX ? out_cstr(draft) : NULL;
+}
+
+/* Fills in sample.names. */
+static void name_files(struct tracker *tracker, const struct fd_table *table, struct interval *call)
+{
+	struct sample *sample = &call->sample;
+	int path = syscall_first_argument(sample->syscall, VALUE_PATH);
+	int fd = syscall_first_argument(sample->syscall, VALUE_FD);
+
+	if (path < 0 && fd < 0)
+		return;
+	if (unlikely(own(tracker)->is_blind && !own(tracker)->told_of_blindness) && fd >= 0 &&
+	    (s32)sample->args[fd] >= 0) {
+		notices_add(tracker->engine->client->notices,
+			    "descriptors have no names, because this recording does not show every "
+			    "close; tpprof follows them unless it gets --no-files or -C");
+		own(tracker)->told_of_blindness = true;
+	}
+	call->names.size = 0;
+	put_string(&call->names, (path >= 0 ? path_of(tracker, table, sample, path)
+					    : name_in(tracker, table, sample->args[fd]))
+					 ?: "");
+	for (int i = 0; i < SYSCALL_ARGS_MAX; i++) {
+		enum value_kind kind = sample->syscall->arguments[i].kind;
+		bool is_descriptor = kind == VALUE_FD || kind == VALUE_DIRFD;
+
+		put_string(&call->names,
+			   (is_descriptor ? name_in(tracker, table, sample->args[i]) : NULL) ?: "");
+	}
+	sample->names = (struct byte_span){ (const u8 *)call->names.data, (u32)call->names.size };
+}
+
+static enum descriptor_effect effect_of(struct tracker *tracker, const struct interval *call)
+{
+	const struct map_slot *slot =
+		map_find(&own(tracker)->effects, (uintptr_t)call->sample.syscall);
+
+	return slot ? (enum descriptor_effect)slot->number : EFFECT_NONE;
+}
+
+/* Closing counts from the start of a call: another thread may get the number before it returns. */
+static void call_started(struct tracker *tracker, struct interval *call)
+{
+	struct descriptor_user *user = user_of(tracker, call->thread);
+	const u64 *args = call->sample.args;
+
+	if (!call->sample.has_args || !call->sample.syscall)
+		return;
+	name_files(tracker, user->table, call);
+	if (is_filtered(call->opened_by))
+		return;
+	switch (effect_of(tracker, call)) {
+	case EFFECT_CLOSE:
+		fd_table_set(user->table, (u32)args[0], NULL, false);
+		break;
+	case EFFECT_REPLACE:
+		if ((u32)args[0] != (u32)args[1])
+			fd_table_set(user->table, (u32)args[1], NULL, false);
+		break;
+	case EFFECT_CLOSE_RANGE:
+		if (args[2] & RANGE_UNSHARE)
+			unshare_table(user, true);
+		(args[2] & RANGE_ON_EXEC ? fd_table_mark_close_on_exec : fd_table_forget)(
+			user->table, (u32)args[0], (u32)args[1]);
+		break;
+	case EFFECT_SUBMIT:
+		if (!(u32)args[1] || !user->table->names.count)
+			break;
+		fd_table_forget(user->table, 0, UINT32_MAX);
+		explain_io_uring(tracker);
+		break;
+	default:
+		break;
+	}
+}
+
+/* What has no path is named after the call that made it. */
+static const char *new_name(struct tracker *tracker, const struct sample *call)
+{
+	struct outbuf *draft = &own(tracker)->draft;
+
+	if (syscall_first_argument(call->syscall, VALUE_PATH) >= 0)
+		return sample_file(call);
+	draft->size = 0;
+	out_char(draft, '[');
+	out_str(draft, call->syscall->classes & CLASS_NETWORK ? "socket" : call->syscall->name);
+	out_char(draft, ']');
+	return out_cstr(draft);
+}
+
+static void call_returned(struct tracker *tracker, struct interval *call)
+{
+	struct descriptor_user *user = user_of(tracker, call->thread);
+	enum descriptor_effect effect = effect_of(tracker, call);
+	const struct sample *sample = &call->sample;
+	int command = effect == EFFECT_FCNTL ? (int)sample->args[1] : -1;
+	u32 fd = (u32)sample->ret;
+
+	if (sample->ret < 0 || !sample->syscall || is_filtered(call->opened_by))
+		return;
+	if (effect == EFFECT_UNSHARE && sample->args[0] & CLONE_FILES) {
+		unshare_table(user, true);
+	} else if (command == F_SETFD && sample->args[2] & FD_CLOEXEC) {
+		fd_table_mark_close_on_exec(user->table, (u32)sample->args[0],
+					    (u32)sample->args[0]);
+	} else if (effect == EFFECT_DUPLICATE || effect == EFFECT_REPLACE || command == F_DUPFD ||
+		   command == F_DUPFD_CLOEXEC || sample->syscall->result == VALUE_FD) {
+		struct call_entry entry = sample_call(sample);
+		bool duplicates = effect != EFFECT_NONE;
+
+		fd_table_set(user->table, fd,
+			     duplicates ? sample_file(sample) : new_name(tracker, sample),
+			     command == F_DUPFD_CLOEXEC || call_sets_close_on_exec(&entry));
+	}
+}
+
+static void carry_over(struct tracker *tracker, struct tracked_thread *thread, u64 time,
+		       struct outbuf *out)
+{
+	const struct descriptor_user *user = thread_data(tracker, thread);
+	struct open_file_record file = { time, thread->pid, OPEN_FILES_UNSEEN, "" };
+
+	if (!user->table || thread->tid != thread->pid)
+		return;
+	if (user->table->is_blind || user->table->is_unusual) {
+		open_file_encode(out, &file);
+		return;
+	}
+	map_for_each(slot, &user->table->names) {
+		file.fd = (s32)slot->key;
+		file.path = slot->pointer;
+		open_file_encode(out, &file);
+	}
+}
+
+const struct tracker_ops descriptor_tracker = {
+	.size = sizeof(struct descriptor_tracker),
+	.thread_size = sizeof(struct descriptor_user),
+	.prepare = prepare,
+	.start = start,
+	.release = release,
+	.sample = take_sample,
+	.record = take_record,
+	.call_started = call_started,
+	.call_returned = call_returned,
+	.end_thread = end_thread,
+	.carry_over = carry_over,
+};
