@@ -23,7 +23,7 @@ struct octaves {
 
 static inline u64 octave_start(int octave)
 {
-	return octave >= OCTAVES ? UINT64_MAX : octave ? (u64)1 << (octave - 1) : 0;
+	return octave >= OCTAVES ? UINT64_MAX : octave > 0 ? (u64)1 << (octave - 1) : 0;
 }
 
 void histogram_add(struct histogram *histogram, u64 value);
