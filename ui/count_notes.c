@@ -2,6 +2,7 @@
 #include "ui/count_notes.h"
 
 #include "tpprof/syscall/syscalls.h"
+#include "tpprof/syscall/tracepoints.h"
 
 /* An event's type and config as one number. */
 #define KEY(type, config) ((u64)(type) << 32 | (config))
@@ -192,13 +193,12 @@ void explain_zeros(const struct tally *tally, struct notices *notices)
 {
 	for (size_t i = 0; i < tally->events->count; i++) {
 		const struct event_spec *spec = &tally->events->items[i];
-		const char *call =
-			spec->system ? skip_prefix(spec->tracepoint, "sys_enter_") : NULL;
+		const char *call = NULL;
 		u64 key = key_of(spec);
 
 		if (spec->from_pattern || spec->filter || !is_zero(tally, i))
 			continue;
-		if (call)
+		if (syscall_edge_of(spec->system, spec->tracepoint, &call) == EDGE_ENTER && call)
 			explain_absent_syscall(syscall_name_of_tracepoint(call), notices);
 		else if (spec->attr.exclude_kernel &&
 			 (key == SOFTWARE(CONTEXT_SWITCHES) || key == SOFTWARE(CPU_MIGRATIONS)))

@@ -3,6 +3,7 @@
 
 #include "tpprof/base/json.h"
 #include "tpprof/kernel/tracefs.h"
+#include "tpprof/syscall/tracepoints.h"
 #include "tpprof/tracepoint/format.h"
 
 #define NAME_WIDTH 54
@@ -21,9 +22,10 @@ const char *event_kind_name(enum event_kind kind)
 	return names[kind];
 }
 
-/* @half is NULL outside a pair. */
-static void print_field(struct entry_printer *printer, const struct field *field, const char *half)
+static void print_field(struct entry_printer *printer, const struct field *field,
+			enum syscall_edge edge)
 {
+	const char *side = edge == EDGE_ENTER ? "enter" : edge == EDGE_EXIT ? "exit" : NULL;
 	struct outbuf *out = printer->out;
 
 	if (printer->format == ENTRIES_JSON) {
@@ -32,11 +34,11 @@ static void print_field(struct entry_printer *printer, const struct field *field
 		json_optional(out, "type", field->type);
 		json_u64(out, "size", field->size);
 		json_bool(out, "signed", field->is_signed);
-		json_optional(out, "half", half);
+		json_optional(out, "half", side);
 		json_close(out, '}');
 		return;
 	}
-	out_printf(out, INDENT "%-*s", half ? 7 : 0, half ?: "");
+	out_printf(out, INDENT "%-*s", side ? 7 : 0, side ?: "");
 	out_text_column(out, field->name, FIELD_WIDTH);
 	out_char(out, ' ');
 	out_text(out, field->type);
@@ -44,27 +46,28 @@ static void print_field(struct entry_printer *printer, const struct field *field
 }
 
 static void print_fields(struct entry_printer *printer, const struct catalog_entry *entry,
-			 const char *half)
+			 enum syscall_edge edge)
 {
-	AUTO_FREE char *name = half ? mem_printf("sys_%s_%s", half, entry->tracepoint)
-				    : mem_strdup(entry->tracepoint);
+	AUTO_FREE char *name =
+		edge ? syscall_edge_name(edge, entry->tracepoint) : mem_strdup(entry->tracepoint);
 	struct format *format = NULL;
 	AUTO_FREE char *text = NULL;
 
 	notices_add_error(printer->notices,
 			  tracefs_format(printer->kernel, entry->system, name, &text)
 				  ?: format_parse(entry->system, text, &format));
-	for (u32 i = format ? format->common_count : 0; format && i < format->field_count; i++)
-		if (!half || strcmp(format->fields[i].name, "__syscall_nr") != 0)
-			print_field(printer, &format->fields[i], half);
+	/* A syscall's first field is its number, which its name makes plain. */
+	for (u32 i = format ? format->common_count + !!edge : 0; format && i < format->field_count;
+	     i++)
+		print_field(printer, &format->fields[i], edge);
 	format_free(format);
 }
 
 static void print_all_fields(struct entry_printer *printer, const struct catalog_entry *entry)
 {
-	print_fields(printer, entry, entry->kind == EVENT_SYSCALL ? "enter" : NULL);
+	print_fields(printer, entry, entry->kind == EVENT_SYSCALL ? EDGE_ENTER : EDGE_NONE);
 	if (entry->kind == EVENT_SYSCALL)
-		print_fields(printer, entry, "exit");
+		print_fields(printer, entry, EDGE_EXIT);
 }
 
 static void print_json_pmu(struct outbuf *out, const struct catalog_entry *entry)

@@ -199,10 +199,9 @@ struct error *check_output(const char *output, bool is_recording, char *const *i
 struct error *check_live_output(const char *output, bool is_recording, char *const *command)
 {
 	char *inputs[] = { "-", *command };
+	bool names_a_file = *command && strchr(*command, '/');
 
-	return output ? check_output(output, is_recording, inputs,
-				     1 + (*command && strchr(*command, '/')))
-		      : NULL;
+	return output ? check_output(output, is_recording, inputs, names_a_file ? 2 : 1) : NULL;
 }
 
 /* One write, so that the message stays whole among a traced command's output. */

@@ -3,6 +3,7 @@
 
 #include "tpprof/base/json.h"
 #include "tpprof/syscall/syscalls.h"
+#include "tpprof/syscall/tracepoints.h"
 #include "tpprof/tracepoint/print.h"
 #include "ui/stack_text.h"
 
@@ -60,7 +61,7 @@ static u32 columns_of(const struct script *script, const struct event_desc *even
 	else
 		columns |= SCRIPT_TRACE;
 	/* tpprof may record syscalls by number though the user named them, so show the names. */
-	if (starts_with(event->name, "raw_syscalls:") &&
+	if (starts_with(event->name, RAW_SYSCALL_SYSTEM ":") &&
 	    session_metadata(script->session, 0)->format_version)
 		columns |= SCRIPT_SYSCALL;
 	if (event->attr.type == PERF_TYPE_BREAKPOINT &&

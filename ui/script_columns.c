@@ -11,7 +11,7 @@ const char *const script_column_names[] = {
 static struct error *unknown_column(const char *name)
 {
 	struct error *error = error_usage("there is no field '%s'", name);
-	struct words all = { 0 };
+	AUTO(words_release) struct words all = { 0 };
 	char *list;
 
 	for (size_t i = 0; script_column_names[i]; i++)
@@ -20,7 +20,6 @@ static struct error *unknown_column(const char *name)
 	error = error_remedy(error, "choose from %s%s", list,
 			     strchr(name, ':') ? "; one list serves every kind of event" : "");
 	free(list);
-	words_release(&all);
 	return error;
 }
 
@@ -43,7 +42,7 @@ static struct error *apply_word(struct script_columns *columns, const char *word
 struct error *script_columns_parse(struct script_columns *columns, const char *text)
 {
 	struct error *error = NULL;
-	struct words words = { 0 };
+	AUTO(words_release) struct words words = { 0 };
 
 	words_split(&words, text, ", ");
 	if (!words.count)
@@ -51,6 +50,5 @@ struct error *script_columns_parse(struct script_columns *columns, const char *t
 				     "write comm,time,ip for just those, or +pid,-cpu for changes");
 	for (size_t i = 0; !error && i < words.count; i++)
 		error = apply_word(columns, words.items[i]);
-	words_release(&words);
 	return error;
 }

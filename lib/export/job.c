@@ -74,7 +74,7 @@ const struct event *job_event(const struct export_job *job, u32 event)
 void job_describe_total(const struct export_job *job, const struct slice *slice, struct outbuf *out)
 {
 	out_printf(out, "%s %s", format_count(slice->count).text,
-		   event_noun(job_event(job, slice->event), slice->count));
+		   event_noun(slice_event(slice), slice->count));
 	if (slice->weight_kind == WEIGHT_TIME)
 		out_printf(out, ", %s", format_duration(slice->weight).text);
 	else if (slice->weight != slice->count)
