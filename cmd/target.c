@@ -37,6 +37,8 @@ static struct error *add_cpus(void *field, const char *value)
 const struct option target_options[] = {
 	{ 'p', "pid", "PIDS", "running processes, with all their threads",
 	  OPTION_CALLBACK(struct target, pids, add_ids), .complete = COMPLETE_PID },
+	{ 0, "with-children", NULL, "with -p, also the descendants that they already have",
+	  OPTION_FLAG(struct target, with_children) },
 	{ 't', "tid", "TIDS", "running threads", OPTION_CALLBACK(struct target, tids, add_ids),
 	  .complete = COMPLETE_PID },
 	{ 'a', "all-cpus", NULL, "the whole machine", OPTION_FLAG(struct target, all) },

@@ -177,7 +177,7 @@ static struct error *check_replay(const struct trace_settings *settings,
 	const struct target *target = &settings->capture.target;
 
 	if (invocation->operand_count || target->all || target->cpus.count || target->cgroup ||
-	    target->duration || target->no_inherit)
+	    target->duration || target->no_inherit || target->with_children)
 		return error_remedy(error_usage("-i replays a recording, so it takes no target"),
 				    "leave out one of them; -p and -t do choose from a recording");
 	return check_output(settings->output, false, &(char *){ (char *)settings->input }, 1);

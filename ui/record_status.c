@@ -7,6 +7,7 @@
 #include "tpprof/base/file.h"
 #include "tpprof/base/units.h"
 #include "tpprof/capture/workload.h"
+#include "tpprof/query/quality.h"
 #include "ui/output.h"
 
 #define DRAW_INTERVAL (250 * NSEC_PER_MSEC)
@@ -108,6 +109,32 @@ static void print_loss(u64 count, u64 total, const char *reason, const char *rem
 			  100.0 * (double)count / (double)total, reason, remedy);
 }
 
+static void print_lost_mappings(const struct live_progress *captured)
+{
+	/* Enough to make their ring four times as large, without shrinking that of the samples. */
+	u64 larger = MIN(MAX(captured->ring_size, 8 * captured->sideband_size), GIB);
+
+	if (captured->mapping_gaps)
+		tell_user(
+			"%s %s records of mappings and threads, so some user frames have no names; "
+			"use -m %lluM or more",
+			captured->lost_sideband ? "lost" : "may have lost",
+			captured->lost_sideband ? format_count(captured->lost_sideband).text
+						: "some",
+			(larger + MIB - 1) / MIB);
+}
+
+static void print_unsampled_time(const struct live_progress *captured)
+{
+	const struct quality quality = { .unseen = captured->unsampled };
+	struct finding findings[FINDINGS_MAX];
+	size_t count = quality_findings(&quality, findings);
+
+	for (size_t i = 0; i < count; i++)
+		tell_user("%s: %s; %s", finding_title(&findings[i]).text, findings[i].reason,
+			  findings[i].remedy);
+}
+
 void print_record_losses(const struct live_progress *captured,
 			 const struct recorder_progress *written)
 {
@@ -124,10 +151,8 @@ void print_record_losses(const struct live_progress *captured,
 	print_loss(captured->lost_with_room, total,
 		   "the kernel dropped them while the rings had room",
 		   "use a lower -F or a larger -c");
-	if (captured->lost_sideband)
-		tell_user("lost %s records of mappings and threads, so some names may be "
-			  "missing or wrong",
-			  format_count(captured->lost_sideband).text);
+	print_lost_mappings(captured);
+	print_unsampled_time(captured);
 	if (captured->stacks_dropped)
 		tell_user("%s samples were kept without their stack bytes, to keep up; use a "
 			  "larger --queue-size or --call-graph fp",

@@ -263,13 +263,23 @@ bool gap_decode(const struct record *record, struct gap_record *gap)
 	return !cursor.overrun;
 }
 
-void gap_encode(struct outbuf *out, const struct gap_record *gap)
+static void encode_span(struct outbuf *out, u32 type, const struct gap_record *gap)
 {
-	size_t start = record_begin(out, RECORD_GAP, 0);
+	size_t start = record_begin(out, type, 0);
 
 	put_u64(out, gap->from);
 	put_u64(out, gap->until);
 	record_end(out, start);
+}
+
+void gap_encode(struct outbuf *out, const struct gap_record *gap)
+{
+	encode_span(out, RECORD_GAP, gap);
+}
+
+void mappings_lost_encode(struct outbuf *out, const struct gap_record *gap)
+{
+	encode_span(out, RECORD_MAPPINGS_LOST, gap);
 }
 
 bool blocked_decode(const struct record *record, struct blocked_record *blocked)

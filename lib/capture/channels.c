@@ -2,11 +2,14 @@
 #include "channels.h"
 
 #include <errno.h>
+#include <limits.h>
 
 #include "tpprof/abi/sample.h"
 #include "tpprof/event/open.h"
 #include "tpprof/kernel/explain.h"
 #include "tpprof/kernel/tracefs.h"
+
+#define SIDEBAND_RECORD_MAX (PATH_MAX + 256) /* an MMAP2 with the longest path */
 
 /* The state of one attempt to open everything. */
 struct opening {
@@ -182,6 +185,8 @@ static struct error *map_ring(struct channels *channels, struct channel *channel
 	size_t size = channel->sideband ? plan->sideband_size : plan->ring_size;
 	int result = ring_map(&channel->ring, kernel_of(channels), owner->fd, size);
 
+	if (channel->sideband)
+		channel->ring.largest_record = SIDEBAND_RECORD_MAX;
 	if (!result && is_aux_leader(&plan->events.items[owner->event].spec))
 		result = ring_map_aux(&channel->ring, kernel_of(channels), owner->fd,
 				      plan->aux_size);
@@ -253,6 +258,9 @@ static struct error *attach(struct opening *opening, pid_t command)
 	struct error *error = target_attach(plan->options->target, kernel_of(channels), &attachment,
 					    plan->notices, &slots);
 
+	channels->left_out = (struct unseen){ .amounts[UNSEEN_CHILDREN] = slots.left_out.count };
+	for (size_t i = 0; i < MIN(slots.left_out.count, UNSEEN_PIDS_MAX); i++)
+		channels->left_out.child_pids[i] = slots.left_out.items[i];
 	slots_release(&slots);
 	vec_sort(&channels->all, compare_channels);
 	return error ?: check_anything_opened(channels);

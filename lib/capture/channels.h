@@ -26,6 +26,7 @@ struct channels {
 	struct plan *plan;
 	VEC(struct channel) all; /* sideband first */
 	struct cpu_list online;  /* when they were opened */
+	struct unseen left_out;  /* the children that -p does not cover */
 };
 
 /* Opens every event, disabled, and maps the rings, shrinking them if it must. */
@@ -47,3 +48,5 @@ void channels_disable(const struct channels *channels);
 bool channel_count_lost(const struct channels *channels, const struct channel *channel, u64 *lost);
 /* How long a sideband channel has been enabled: on a whole CPU, that stops if it goes offline. */
 u64 channel_time_enabled(const struct channels *channels, const struct channel *channel);
+/* The count of event @index, over all its descriptors. It must not be read as a group. */
+u64 channels_count(const struct channels *channels, u32 index);

@@ -65,8 +65,9 @@ static bool check_present(const struct target *target, const struct workload *wo
 	}
 	if (target_kind(target) == TARGET_SYSTEM && !target->cgroup)
 		process_list(&everyone);
-	found = check_running(&target->pids, notices) || check_running(&target->tids, notices) ||
-		check_running(&everyone, notices);
+	else
+		target_processes(target, &everyone);
+	found = check_running(&target->tids, notices) || check_running(&everyone, notices);
 	vec_release(&everyone);
 	return found;
 }

@@ -99,3 +99,14 @@ u64 channel_time_enabled(const struct channels *channels, const struct channel *
 {
 	return read_word(channels, channel->descriptors.items, 1);
 }
+
+u64 channels_count(const struct channels *channels, u32 index)
+{
+	u64 count = 0;
+
+	vec_for_each(channel, &channels->all)
+		vec_for_each(descriptor, &channel->descriptors)
+			if (descriptor->event == index)
+				count += read_word(channels, descriptor, 0);
+	return count;
+}

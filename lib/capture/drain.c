@@ -75,18 +75,32 @@ static void share_progress(struct drain *drain)
 	pthread_mutex_unlock(&drain->lock);
 }
 
+static void tell_of_unsampled(struct intake_context *context)
+{
+	struct unseen_record news;
+
+	if (!unsampled_news(&context->unsampled, &context->progress, &news))
+		return;
+	unseen_encode(&context->made_up, &news);
+	if (intake_queue_made_up(context, context->closing ? RANK_CLOSING : RANK_SIDEBAND))
+		unseen_add(&context->progress.unsampled, &news);
+}
+
 /* Returns a time before which the rings have no more records. */
 static u64 empty_rings(struct drain *drain)
 {
 	u64 began = monotonic_now(), reached = INTAKE_EMPTIED;
+	bool has_cpu_time = unsampled_read(&drain->context.unsampled, drain->context.closing);
 
 	for (size_t i = 0; i < drain->count; i++) {
 		u64 time = intake_run(&drain->intakes[i], &drain->context);
 
 		reached = MIN(reached, time);
 	}
-	share_progress(drain);
 	drain->behind = reached != INTAKE_EMPTIED;
+	if (has_cpu_time && !drain->behind)
+		tell_of_unsampled(&drain->context);
+	share_progress(drain);
 	return MIN(began, reached);
 }
 
@@ -160,7 +174,7 @@ static void *run(void *argument)
 	check_for_survivors(drain);
 	channels_disable(drain->options.channels);
 	drain->stopped = monotonic_now();
-	context->closing = true;
+	context->closing = context->progress.stopped = true;
 	empty_rings(drain);
 	moment_encode(&context->made_up, RECORD_STOPPED, drain->stopped);
 	intake_queue_made_up(context, RANK_CLOSING);
@@ -177,6 +191,8 @@ static void prepare(struct drain *drain, const struct drain_options *options)
 	drain->context.metadata = options->metadata;
 	drain->context.queue = options->queue;
 	drain->context.hidden_pid = options->hidden_pid;
+	unsampled_init(&drain->context.unsampled, options->channels, options->metadata,
+		       options->command);
 	drain->count = options->channels->all.count;
 	drain->intakes = mem_array(drain->count, sizeof(*drain->intakes));
 	drain->polled = mem_array(drain->count, sizeof(*drain->polled));
@@ -252,6 +268,7 @@ void drain_free(struct drain *drain)
 	close(drain->wake_fd);
 	pthread_mutex_destroy(&drain->lock);
 	out_release(&drain->context.made_up);
+	unsampled_release(&drain->context.unsampled);
 	free(drain->intakes);
 	free(drain->polls);
 	free(drain->polled);

@@ -15,6 +15,7 @@ struct drain_options {
 	struct channels *channels;
 	const struct metadata *metadata;
 	struct queue *queue;
+	pid_t command;       /* the held workload, or 0 */
 	pid_t hidden_pid;    /* whose samples to discard */
 	int exit_fd;         /* stop once this is readable; or -1 */
 	bool stop_at_hangup; /* stop once every thread that had events has gone */

@@ -76,6 +76,15 @@ static const struct perf_event_attr *attr_of_loss(const struct intake *intake,
 	return &plan->events.items[intake->channel->descriptors.items->event].spec.attr;
 }
 
+/* The LOST comes afterwards, too late to keep samples from getting the names of old mappings. */
+static void encode_mapping_gap(const struct intake *intake, struct intake_context *context,
+			       u64 until)
+{
+	u64 from = MAX(intake->last_kept, context->watermark);
+
+	mappings_lost_encode(&context->made_up, &(struct gap_record){ MIN(from, until), until });
+}
+
 /* False if there is a loss that the queue has no room to tell of. */
 static bool announce_loss(struct intake *intake, struct intake_context *context,
 			  enum queue_rank rank)
@@ -85,10 +94,13 @@ static bool announce_loss(struct intake *intake, struct intake_context *context,
 
 	if (!intake->unannounced)
 		return true;
+	if (intake->channel->sideband)
+		encode_mapping_gap(intake, context, id.time);
 	lost_encode(&context->made_up, &(struct lost_record){ id.id, intake->unannounced },
 		    attr_of_loss(intake, context), &id);
 	if (!intake_queue_made_up(context, rank))
 		return false;
+	context->progress.mapping_gaps += intake->channel->sideband;
 	intake->unannounced = 0;
 	return true;
 }
@@ -133,6 +145,7 @@ static bool queue_sample(struct intake_context *context, const struct record *re
 	struct sample_record sample;
 	u64 room;
 
+	context->unsampled.samples += event == context->unsampled.sampled;
 	if (!event || !event->attr.sample_stack_user ||
 	    !sample_decode(&event->attr, record, &sample) || !sample.stack_room)
 		return queue_whole(context->queue, record, RANK_SAMPLE);
@@ -161,12 +174,21 @@ static bool tells_of_privilege(const struct intake_context *context, const struc
 
 static void watch_programs(struct intake_context *context, const struct record *record)
 {
+	context->unsampled.new_threads += record->type == PERF_RECORD_FORK;
 	context->progress.compat_pid = context->progress.compat_pid ?: compat_process_of(record);
 	if (!tells_of_privilege(context, record))
 		return;
 	context->progress.privileged++;
 	moment_encode(&context->made_up, RECORD_PRIVILEGED, time_of(record));
 	intake_queue_made_up(context, RANK_SIDEBAND);
+}
+
+/* All tasks outside our pid namespace have pid 0, so their mappings and names would be mixed up. */
+static bool describes_outsider(const struct record *record)
+{
+	return (record->type == PERF_RECORD_MMAP2 || record->type == PERF_RECORD_COMM ||
+		record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT) &&
+	       !load_u32(record + 1);
 }
 
 static void take_record(struct intake *intake, struct intake_context *context,
@@ -183,6 +205,8 @@ static void take_record(struct intake *intake, struct intake_context *context,
 	}
 	if (is_sample && ((const struct sample_head *)record)->pid == context->hidden_pid)
 		return;
+	if (!is_sample && context->metadata->has_outsiders && describes_outsider(record))
+		return;
 	if (!is_sample)
 		watch_programs(context, record);
 	/* No record may overtake the news of a loss before it. */
@@ -190,6 +214,8 @@ static void take_record(struct intake *intake, struct intake_context *context,
 	    (is_sample ? queue_sample(context, record)
 		       : queue_whole(context->queue, record, rank))) {
 		context->progress.samples += is_sample;
+		if (intake->channel->sideband)
+			intake->last_kept = time_of(record);
 		return;
 	}
 	context->progress.lost_in_queue += !intake->channel->sideband;
@@ -209,14 +235,27 @@ static void announce_skipped(struct intake *intake, struct intake_context *conte
 	context->progress.lost_with_room += count;
 }
 
+/* Before Linux 6.0 a loss shows only with the ring's next record, which may come much later. */
+static void presume_loss(struct intake *intake, struct intake_context *context, bool was_full)
+{
+	if (!intake->channel->sideband) {
+		context->loss_unknown |= context->closing && intake->was_full;
+	} else if (was_full) {
+		encode_mapping_gap(intake, context, monotonic_now());
+		context->progress.mapping_gaps += intake_queue_made_up(
+			context, context->closing ? RANK_CLOSING : RANK_SIDEBAND);
+	}
+}
+
 static void ask_for_losses(struct intake *intake, struct intake_context *context)
 {
+	bool was_full = intake->may_have_lost;
 	u64 total;
 
-	intake->ever_full |= intake->may_have_lost;
+	intake->ever_full |= was_full;
 	intake->may_have_lost = false;
 	if (!channel_count_lost(context->channels, intake->channel, &total))
-		context->loss_unknown |= context->closing && intake->was_full;
+		presume_loss(intake, context, was_full);
 	else if (intake->ever_full || intake->lost_by_records || intake->channel->sideband)
 		note_kernel_total(intake, context, total, monotonic_now());
 	else if (total)

@@ -4,6 +4,7 @@
 #include "channels.h"
 #include "queue.h"
 #include "stack_base.h"
+#include "unsampled.h"
 
 /* What the intakes of all channels share. */
 struct intake_context {
@@ -20,6 +21,7 @@ struct intake_context {
 	struct outbuf made_up;
 	struct ring_scratch scratch;
 	struct stack_bases stack_bases;
+	struct unsampled_watch unsampled;
 };
 
 /* Start it with its channel. */
@@ -33,6 +35,7 @@ struct intake {
 	bool may_have_lost; /* since the counter was last read */
 	bool was_full, ever_full;
 	u64 unannounced, unannounced_time; /* lost, and not yet in a LOST of ours */
+	u64 last_kept; /* sideband: the time of the last record that was queued */
 };
 
 #define INTAKE_EMPTIED UINT64_MAX
@@ -42,5 +45,5 @@ struct intake {
  * keep the other rings and the reader waiting, and then returns the time that it has reached.
  */
 u64 intake_run(struct intake *intake, struct intake_context *context);
-/* Queues the one record in context->made_up, and empties that. */
+/* Queues the few records in context->made_up, and empties that. */
 bool intake_queue_made_up(struct intake_context *context, enum queue_rank rank);

@@ -13,6 +13,7 @@
 #define QUEUE_SIZE_DEFAULT (512 * MIB)
 #define QUEUE_MEMORY_SHARE 8 /* and at most this part of RAM */
 #define TARGET_CHECK_INTERVAL (100 * NSEC_PER_MSEC)
+#define MENDING_INTERVAL (100 * NSEC_PER_MSEC)
 #define BLOCKED_STACK_SIZE (32 * KIB)
 #define OFFLINE_TOLERANCE (50 * NSEC_PER_MSEC)
 #define NOT_ASKED (-1)
@@ -29,8 +30,9 @@ struct live {
 
 	struct outbuf prologue; /* the made-up records that form the first batch */
 	bool prologue_taken;
-	u64 sideband_enabled, started, next_target_check;
-	bool command_released, ended;
+	u64 sideband_enabled, started, next_target_check, watermark;
+	u64 gaps_mended, next_mending; /* see mend_mappings() */
+	bool has_proc, command_released, ended;
 	atomic_int stop_signal; /* from live_stop() */
 };
 
@@ -103,17 +105,80 @@ static void end_recording(struct live *live)
 			    "count what that lost; use a larger -m");
 }
 
+/* The processes of -p and -t, or every one but ours. */
+static void list_processes(const struct live *live, struct pid_list *pids)
+{
+	const struct target *target = live->options.target;
+	struct thread_status status;
+	size_t kept = 0;
+
+	target_processes(target, pids);
+	vec_for_each(tid, &target->tids)
+		if (thread_status(*tid, &status) && !pid_list_has(pids, status.pid))
+			vec_push(pids, status.pid);
+	if (kind_of(live) != TARGET_SYSTEM)
+		return;
+	process_list(pids);
+	vec_for_each(pid, pids)
+		if (*pid != getpid())
+			pids->items[kept++] = *pid;
+	pids->count = kept;
+}
+
+/* Such a batch has no token, and owns its bytes. */
+static void hand_out_made_up(struct live *live, struct outbuf *records, struct batch *batch)
+{
+	batch->size = records->size;
+	batch->watermark = live->watermark;
+	if (batch->size)
+		batch->data = (const u8 *)out_detach(records);
+	out_release(records);
+}
+
+/*
+ * The replay forgets all mappings when some of their records are lost. This reads them again from
+ * /proc, so that names come back. False if there is nothing to hand out.
+ */
+static bool mend_mappings(struct live *live, struct batch *batch)
+{
+	struct live_progress progress = drain_progress(live->drain);
+	struct outbuf records = { 0 };
+	struct snapshot snapshot = { .out = &records, .metadata = live->source.metadata };
+	struct pid_list pids = { 0 };
+
+	if (progress.mapping_gaps == live->gaps_mended || progress.stopped || !live->has_proc ||
+	    monotonic_now() < live->next_mending)
+		return false;
+	list_processes(live, &pids);
+	if (kind_of(live) == TARGET_COMMAND)
+		vec_push(&pids, workload_pid(live->workload));
+	if (target_inherits(live->options.target))
+		process_add_descendants(&pids);
+	vec_for_each(pid, &pids)
+		snapshot_process(&snapshot, *pid);
+	vec_release(&pids);
+	snapshot_release(&snapshot);
+	live->next_mending = monotonic_now() + MENDING_INTERVAL;
+	/* After a further loss, what was read may be out of date already. */
+	if (drain_progress(live->drain).mapping_gaps == progress.mapping_gaps)
+		live->gaps_mended = progress.mapping_gaps;
+	else
+		records.size = 0;
+	hand_out_made_up(live, &records, batch);
+	return batch->size;
+}
+
 static struct error *live_next(struct source *source, struct batch *batch)
 {
 	struct live *live = live_of(source);
 
 	if (!live->prologue_taken) {
 		live->prologue_taken = true;
-		batch->data = (const u8 *)live->prologue.data;
-		batch->size = live->prologue.size;
-	} else {
+		hand_out_made_up(live, &live->prologue, batch);
+	} else if (!mend_mappings(live, batch)) {
 		check_target(live);
 		queue_take(live->queue, SOURCE_PATIENCE, batch);
+		live->watermark = batch->watermark;
 	}
 	/* Never 0, which would mean that the source has rounds instead. */
 	batch->watermark = MAX(batch->watermark, 1);
@@ -130,7 +195,7 @@ static void live_release(struct source *source, const struct batch *batch)
 	if (batch->token)
 		queue_release(live->queue, batch);
 	else
-		out_release(&live->prologue);
+		free((void *)batch->data);
 }
 
 static void live_free(struct source *source)
@@ -148,27 +213,6 @@ static void live_free(struct source *source)
 }
 
 static const struct source_ops live_ops = { live_next, live_release, live_free };
-
-/* The processes of -p and -t, or every one but ours. */
-static void list_processes(const struct live *live, struct pid_list *pids)
-{
-	const struct target *target = live->options.target;
-	const struct pid_list *lists[] = { &target->pids, &target->tids };
-	struct thread_status status;
-	size_t kept = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		vec_for_each(tid, lists[i])
-			if (thread_status(*tid, &status) && !pid_list_has(pids, status.pid))
-				vec_push(pids, status.pid);
-	if (kind_of(live) != TARGET_SYSTEM)
-		return;
-	process_list(pids);
-	vec_for_each(pid, pids)
-		if (*pid != getpid())
-			pids->items[kept++] = *pid;
-	pids->count = kept;
-}
 
 static bool target_is_compat(const struct live *live)
 {
@@ -226,6 +270,12 @@ static struct error *describe(struct live *live)
 	if (error)
 		return error;
 	machine_describe(live->options.kernel, metadata);
+	metadata->has_outsiders = kind_of(live) == TARGET_SYSTEM && in_pid_namespace();
+	if (metadata->has_outsiders)
+		notices_add(
+			live->notices,
+			"tpprof is inside a pid namespace: tasks outside it cannot be told apart, "
+			"and are shown together as [outside]");
 	metadata->unwind_max_stack = (u32)live->options.max_stack;
 	if (live->plan.aux_size) {
 		channels_index_ids(&live->channels, &live->prologue);
@@ -250,6 +300,7 @@ static struct error *start_drain(struct live *live)
 			.channels = &live->channels,
 			.metadata = live->source.metadata,
 			.queue = live->queue,
+			.command = live->workload ? workload_pid(live->workload) : 0,
 			.hidden_pid = kind_of(live) == TARGET_SYSTEM ? getpid() : NO_HIDDEN_PID,
 			.exit_fd = live->workload ? workload_fd(live->workload) : -1,
 			/* A set-user-ID command loses its events, but must be left to finish. */
@@ -258,14 +309,28 @@ static struct error *start_drain(struct live *live)
 		&live->drain);
 }
 
+/* A command can be recorded without /proc, since the kernel reports all that it maps. */
+static struct error *check_proc(struct live *live)
+{
+	struct error *error = proc_match_namespace();
+
+	live->has_proc = !error;
+	if (kind_of(live) != TARGET_COMMAND)
+		return error;
+	notices_add_error(live->notices, error_context(error, "some names may be missing"));
+	return NULL;
+}
+
 static struct error *open_live(struct live *live)
 {
 	const struct capture_options *options = &live->options;
-	struct error *error = target_check(options->target, options->kernel);
+	struct error *error = NULL;
 
-	if (!error && options->target->argv)
+	/* First, so that the command keeps its mount namespace if we need another. */
+	if (options->target->argv)
 		error = workload_new(options->kernel, options->target->argv, options->stdio,
 				     &live->workload);
+	error = error ?: check_proc(live) ?: target_check(options->target, options->kernel);
 	if (error)
 		return error;
 	live->plan.compat = target_is_compat(live);
@@ -297,20 +362,21 @@ struct error *live_source_new(const struct capture_options *options, struct noti
 }
 
 /* A sleeping thread is on no CPU, and outside -G's cgroup for all we know: those get none. */
-static void snapshot_sleepers(struct live *live, struct snapshot *snapshot, pid_t pid)
+static void snapshot_sleepers(struct live *live, struct snapshot *snapshot, pid_t pid,
+			      const struct pid_list *whole_processes)
 {
 	const struct target *target = live->options.target;
 	bool stacks = live->options.call_graph != EVENT_CALL_GRAPH_NONE;
 	size_t stack_size = stacks ? MAX(live->options.stack_size, BLOCKED_STACK_SIZE) : 0;
 	struct pid_list threads = { 0 };
+	bool whole = !target->tids.count || pid_list_has(whole_processes, pid);
 
 	if (target->cpus.count || target->cgroup ||
 	    (live->workload && pid == workload_pid(live->workload)))
 		return;
 	process_threads(pid, &threads);
 	vec_for_each(tid, &threads)
-		if (!target->tids.count || pid_list_has(&target->pids, pid) ||
-		    pid_list_has(&target->tids, *tid))
+		if (whole || pid_list_has(&target->tids, *tid))
 			snapshot_blocked(snapshot, pid, *tid, stack_size);
 	vec_release(&threads);
 }
@@ -319,22 +385,26 @@ static void snapshot_sleepers(struct live *live, struct snapshot *snapshot, pid_
 static void start_on_running_tasks(struct live *live)
 {
 	struct snapshot snapshot = snapshot_now(live);
-	struct pid_list pids = { 0 };
+	struct pid_list pids = { 0 }, whole_processes = { 0 };
 
 	channels_enable_sideband(&live->channels);
 	live->sideband_enabled = monotonic_now();
 	list_processes(live, &pids);
 	vec_for_each(pid, &pids)
 		snapshot_process(&snapshot, *pid);
+	if (live->options.target->tids.count)
+		target_processes(live->options.target, &whole_processes);
 
 	snapshot.time = live->started = monotonic_now();
 	moment_encode(&live->prologue, RECORD_STARTED, live->started);
+	unseen_encode_children(&live->prologue, &live->channels.left_out, live->started);
 	channels_enable_samples(&live->channels);
 	if (live->plan.names_files)
 		snapshot_descriptors(&snapshot, live->options.target, &pids);
 	if (plan_follows_waits(&live->plan))
 		vec_for_each(pid, &pids)
-			snapshot_sleepers(live, &snapshot, *pid);
+			snapshot_sleepers(live, &snapshot, *pid, &whole_processes);
+	vec_release(&whole_processes);
 	vec_release(&pids);
 	snapshot_release(&snapshot);
 }
@@ -345,7 +415,7 @@ static void start_on_command(struct live *live)
 	struct snapshot snapshot = snapshot_now(live);
 
 	workload_tell_if_hidden(live->workload, live->notices);
-	if (live->plan.names_files)
+	if (live->has_proc && live->plan.names_files)
 		snapshot_open_files(&snapshot, workload_pid(live->workload), true);
 	live->started = monotonic_now();
 	moment_encode(&live->prologue, RECORD_STARTED, live->started);
@@ -390,6 +460,7 @@ struct live_progress live_progress(const struct source *source)
 	struct live_progress progress = drain_progress(live->drain);
 
 	progress.ring_size = live->plan.ring_size;
+	progress.sideband_size = live->plan.sideband_size;
 	return progress;
 }
 

@@ -167,8 +167,8 @@ struct error *plan_rings(struct plan *plan)
 	if (error)
 		return error;
 	/* -m is also the remedy for lost mapping records, so their ring grows with it. */
-	plan->sideband_size =
-		MAX(SIDEBAND_SIZE, plan->options->ring_size ? plan->ring_size / 2 : 0);
+	plan->sideband_size = MAX(
+		SIDEBAND_SIZE, plan->ring_size / (plan->options->ring_size ? 2 : RING_TO_SIDEBAND));
 	check_aux_area(plan);
 	set_wakeups(plan);
 	while (plan->ring_size + plan->sideband_size + plan->aux_size + 2 * page_size() > room &&

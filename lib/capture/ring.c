@@ -6,9 +6,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* The record that did not fit, and one that was begun but is not yet below the head. */
-#define OVERFLOW_MARGIN (2 * sizeof(struct ring_scratch))
-
 size_t page_size(void)
 {
 	return (size_t)sysconf(_SC_PAGESIZE);
@@ -21,7 +18,10 @@ int ring_map(struct ring *ring, struct kernel *kernel, int fd, size_t size)
 
 	if (!base)
 		return -errno;
-	*ring = (struct ring){ .control = (void *)base, .data = base + page_size(), .size = size };
+	*ring = (struct ring){ .control = (void *)base,
+			       .data = base + page_size(),
+			       .size = size,
+			       .largest_record = sizeof(struct ring_scratch) };
 	return 0;
 }
 
@@ -75,14 +75,14 @@ const struct record *ring_take(struct ring *ring, u64 head, struct ring_scratch 
 
 bool ring_give_back(struct ring *ring)
 {
-	u64 earlier = ring->given_back;
+	/* The record that did not fit, and one that was begun but is not yet below the head. */
+	u64 margin = 2 * ring->largest_record, earlier = ring->given_back;
 
 	if (ring->next == earlier)
 		return false;
 	/* After the reads of the records, and before the look at the head. */
 	__atomic_store_n(&ring->control->data_tail, ring->next, __ATOMIC_SEQ_CST);
 	ring->given_back = ring->next;
-	return __atomic_load_n(&ring->control->data_head, __ATOMIC_SEQ_CST) - earlier +
-		       OVERFLOW_MARGIN >
+	return __atomic_load_n(&ring->control->data_head, __ATOMIC_SEQ_CST) - earlier + margin >
 	       ring->size;
 }

@@ -8,7 +8,8 @@
 struct ring {
 	struct perf_event_mmap_page *control;
 	const u8 *data;
-	size_t size;    /* a power of two */
+	size_t size; /* a power of two */
+	size_t largest_record;
 	u64 next;       /* the first byte not yet read */
 	u64 given_back; /* what the kernel was last told of @next */
 	void *aux;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "tpprof/base/file.h"
+#include "tpprof/base/units.h"
 #include "tpprof/base/words.h"
 #include "tpprof/kernel/explain.h"
 #include "tpprof/symbol/elf.h"
@@ -32,7 +33,7 @@ static struct sample_id id_of(const struct snapshot *snapshot, pid_t pid, pid_t 
 
 	return (struct sample_id){ .pid = pid,
 				   .tid = tid,
-				   .time = snapshot->time,
+				   .time = snapshot->time ?: monotonic_now(),
 				   .id = sideband->ids.count ? sideband->ids.items[0] : 0 };
 }
 
@@ -193,6 +194,8 @@ static void put_mappings(struct snapshot *snapshot, pid_t pid, pid_t tid)
 			continue;
 		if (mmap.inode)
 			mmap.build_id = build_id_of_mapping(snapshot, &mmap);
+		if (!snapshot->time)
+			mmap.flags |= MMAP_UNLESS_MAPPED;
 		put_mmap(snapshot, &mmap);
 	}
 	if (file)
@@ -217,7 +220,8 @@ static void put_thread(struct snapshot *snapshot, pid_t tid, const struct thread
 
 	strncpy(comm, status->comm, sizeof(comm) - 1);
 	comm[sizeof(comm) - 1] = '\0';
-	task_encode(snapshot->out, PERF_RECORD_FORK, &task, attr_of(snapshot), &id);
+	if (snapshot->time)
+		task_encode(snapshot->out, PERF_RECORD_FORK, &task, attr_of(snapshot), &id);
 	comm_encode(snapshot->out,
 		    &(struct comm_record){ .pid = status->pid, .tid = tid, .comm = comm },
 		    attr_of(snapshot), &id);

@@ -10,7 +10,7 @@ struct snapshot {
 	struct outbuf *out;
 	struct metadata *metadata; /* records take the form of its last event's: the sideband one */
 	struct notices *notices;
-	u64 time;
+	u64 time; /* or 0 while recording, when each record has the time at which it was read */
 
 	struct intern_table files; /* those whose build id has been read */
 	VEC(struct build_id) build_ids;

@@ -10,6 +10,7 @@
 /* How long to keep trying for an attachment during which no thread starts. */
 #define ATTACH_PATIENCE (500 * NSEC_PER_MSEC)
 #define ATTACH_ATTEMPTS_MIN 3
+#define CHILDREN_NAMED_MAX 8
 
 enum target_kind target_kind(const struct target *target)
 {
@@ -91,6 +92,11 @@ struct error *target_check(const struct target *target, const struct kernel *ker
 	if (kind == TARGET_TASKS && (target->all || target->cgroup))
 		return error_usage("-p and -t choose tasks, and so does %s: give one or the other",
 				   target->all ? "-a" : "-G");
+	if (target->with_children && target->tids.count && !target->pids.count)
+		return error_remedy(error_usage("--with-children is for processes, not for -t"),
+				    "name the process with -p");
+	if (kind == TARGET_TASKS)
+		error = proc_match_namespace();
 	vec_for_each(pid, &target->pids)
 		error = error ?: check_task(*pid, true);
 	vec_for_each(tid, &target->tids)
@@ -99,15 +105,26 @@ struct error *target_check(const struct target *target, const struct kernel *ker
 	return error ?: check_cgroup(target);
 }
 
+void target_processes(const struct target *target, struct pid_list *pids)
+{
+	vec_for_each(pid, &target->pids)
+		vec_push(pids, *pid);
+	if (target->with_children)
+		process_add_descendants(pids);
+}
+
 /* Once each, and each process's oldest first: that is usually the one that starts the others. */
 static void list_threads(const struct target *target, struct pid_list *threads)
 {
+	struct pid_list processes = { 0 };
 	struct map seen = { 0 };
 	size_t kept = 0;
 
 	threads->count = 0;
-	vec_for_each(pid, &target->pids)
+	target_processes(target, &processes);
+	vec_for_each(pid, &processes)
 		process_threads(*pid, threads);
+	vec_release(&processes);
 	vec_for_each(tid, &target->tids)
 		vec_push(threads, *tid);
 	vec_for_each(tid, threads)
@@ -115,19 +132,6 @@ static void list_threads(const struct target *target, struct pid_list *threads)
 			threads->items[kept++] = *tid;
 	threads->count = kept;
 	map_release(&seen);
-}
-
-static bool process_is_alive(pid_t pid)
-{
-	struct pid_list threads = { 0 };
-	bool alive = thread_is_alive(pid);
-
-	/* A main thread that has exited stays, as a zombie, while the others run. */
-	if (!alive)
-		process_threads(pid, &threads);
-	alive |= threads.count > 1;
-	vec_release(&threads);
-	return alive;
 }
 
 bool target_has_ended(const struct target *target)
@@ -160,6 +164,8 @@ char *target_describe(const struct target *target)
 		out_char(&out, '\'');
 	}
 	describe_ids(&out, &target->pids, "process", "processes");
+	if (target->pids.count && target->with_children)
+		out_str(&out, " with children");
 	describe_ids(&out, &target->tids, "thread", "threads");
 	if (target->cgroup)
 		out_printf(&out, "cgroup %s", target->cgroup);
@@ -214,6 +220,45 @@ static size_t count_newcomers(const struct target *target, const struct slots *s
 	return count;
 }
 
+/* Those that start after the events are open inherit them, so this comes just before that. */
+static void list_left_out(const struct target *target, struct pid_list *left_out)
+{
+	size_t kept = 0;
+
+	left_out->count = 0;
+	if (target->with_children)
+		return;
+	target_processes(target, left_out);
+	process_add_descendants(left_out);
+	for (size_t i = target->pids.count; i < left_out->count; i++)
+		if (!pid_list_has(&target->tids, left_out->items[i]))
+			left_out->items[kept++] = left_out->items[i];
+	left_out->count = kept;
+}
+
+static void tell_of_left_out(const struct pid_list *left_out, struct notices *notices)
+{
+	size_t count = left_out->count, named = MIN(count, CHILDREN_NAMED_MAX);
+	struct outbuf names = { 0 };
+	struct thread_status status;
+
+	if (!count)
+		return;
+	for (size_t i = 0; i < named; i++) {
+		out_printf(&names, "%s%d", i ? ", " : "", left_out->items[i]);
+		if (thread_status(left_out->items[i], &status))
+			out_printf(&names, " (%s)", status.comm);
+	}
+	if (named < count)
+		out_printf(&names, " and %zu more", count - named);
+	notices_add(notices,
+		    "%zu child process%s already running, and %s left out: %s; add --with-children "
+		    "to include %s",
+		    count, count == 1 ? " was" : "es were", count == 1 ? "is" : "are",
+		    out_cstr(&names), count == 1 ? "it" : "them");
+	out_release(&names);
+}
+
 /*
  * A newcomer has inherited all, some or none of the events, and nothing tells which. To open more
  * for it could count it twice; but closing an event also removes its inherited copies.
@@ -229,6 +274,7 @@ static struct error *attach_tasks(const struct target *target, struct kernel *ke
 		size_t newcomers;
 
 		slots->count = 0;
+		list_left_out(target, &slots->left_out);
 		list_threads(target, &slots->threads);
 		if (!slots->threads.count || target_has_ended(target))
 			return error_remedy(
@@ -281,8 +327,12 @@ struct error *target_attach(const struct target *target, struct kernel *kernel,
 		vec_push(&slots->cpus, *cpu);
 	if (!slots->cpus.count && (attachment->per_cpu || kind == TARGET_SYSTEM))
 		cpus_online(kernel, &slots->cpus);
-	if (kind == TARGET_TASKS)
-		return attach_tasks(target, kernel, attachment, notices, slots);
+	if (kind == TARGET_TASKS) {
+		error = attach_tasks(target, kernel, attachment, notices, slots);
+		if (!error)
+			tell_of_left_out(&slots->left_out, notices);
+		return error;
+	}
 
 	error = target->cgroup ? cgroup_open(target->cgroup, &cgroup) : NULL;
 	if (error)
@@ -303,4 +353,5 @@ void slots_release(struct slots *slots)
 	vec_release(slots);
 	vec_release(&slots->cpus);
 	vec_release(&slots->threads);
+	vec_release(&slots->left_out);
 }

@@ -40,7 +40,7 @@ static const struct number_member {
 } number_members[] = {
 	NUMBER(cpus_online),    NUMBER(cpus_possible),    NUMBER(memory_kib),
 	NUMBER(long_size),      NUMBER(kernel_max_stack), NUMBER(unwind_max_stack),
-	NUMBER(clock_realtime), NUMBER(clock_sample),
+	NUMBER(clock_realtime), NUMBER(clock_sample),     NUMBER(has_outsiders),
 };
 
 static u64 get_number(const struct metadata *metadata, const struct number_member *member)

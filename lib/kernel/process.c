@@ -7,7 +7,9 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <mntent.h>
+#include <sched.h>
 #include <stdio.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <unistd.h>
@@ -20,7 +22,12 @@
 
 enum stat_field {
 	STAT_COMM = 2,
+	STAT_PARENT = 4,
 	STAT_FLAGS = 9,
+	STAT_USER_TIME = 14,
+	STAT_SYSTEM_TIME = 15,
+	STAT_CHILDREN_USER_TIME = 16,
+	STAT_CHILDREN_SYSTEM_TIME = 17,
 	STAT_START_STACK = 28,
 	STAT_ARG_START = 48,
 };
@@ -113,10 +120,23 @@ bool thread_is_alive(pid_t tid)
 	return thread_status(tid, &status) && status.state != 'Z' && status.state != 'X';
 }
 
+bool process_is_alive(pid_t pid)
+{
+	struct pid_list threads = { 0 };
+	bool alive = thread_is_alive(pid);
+
+	/* A main thread that has exited stays, as a zombie, while the others run. */
+	if (!alive)
+		process_threads(pid, &threads);
+	alive |= threads.count > 1;
+	vec_release(&threads);
+	return alive;
+}
+
 /* This and its callers allocate nothing, since they run in the drain thread. */
 static void read_process_file(pid_t pid, const char *name, char text[PROCESS_TEXT_SIZE])
 {
-	char path[32];
+	char path[64];
 	ssize_t size;
 	int fd;
 
@@ -145,6 +165,93 @@ void process_stack_start(pid_t pid, u64 *address, u64 *first_argument)
 	read_process_file(pid, "stat", text);
 	*first_argument = stat_field(text, STAT_ARG_START);
 	*address = *first_argument ? stat_field(text, STAT_START_STACK) : 0;
+}
+
+bool task_cpu_times(pid_t id, bool whole_process, struct cpu_times *times)
+{
+	u64 tick = NSEC_PER_SEC / (u64)sysconf(_SC_CLK_TCK);
+	char text[PROCESS_TEXT_SIZE], name[32];
+
+	snprintf(name, sizeof(name), "task/%d/stat", id);
+	read_process_file(id, whole_process ? "stat" : name, text);
+	if (!*text)
+		return false;
+	times->user = stat_field(text, STAT_USER_TIME) * tick;
+	times->system = stat_field(text, STAT_SYSTEM_TIME) * tick;
+	if (whole_process) {
+		times->user += stat_field(text, STAT_CHILDREN_USER_TIME) * tick;
+		times->system += stat_field(text, STAT_CHILDREN_SYSTEM_TIME) * tick;
+	}
+	return true;
+}
+
+/* From each process to its parent. /proc/PID/task/TID/children is not in every kernel. */
+static void read_parents(const struct pid_list *all, struct map *parents)
+{
+	char text[PROCESS_TEXT_SIZE];
+
+	vec_for_each(pid, all) {
+		read_process_file(*pid, "stat", text);
+		if (*pid != getpid())
+			map_insert(parents, (u64)*pid)->number = stat_field(text, STAT_PARENT);
+	}
+}
+
+static bool descends_from(const struct map *roots, const struct map *parents, u64 pid)
+{
+	/* A pid that was reused while /proc was being read could close a loop. */
+	for (size_t steps = parents->count; steps; steps--) {
+		const struct map_slot *parent = map_find(parents, pid);
+
+		if (!parent)
+			return false;
+		pid = parent->number;
+		if (map_find(roots, pid))
+			return true;
+	}
+	return false;
+}
+
+void process_add_descendants(struct pid_list *pids)
+{
+	struct map roots = { 0 }, parents = { 0 };
+	struct pid_list all = { 0 };
+
+	vec_for_each(pid, pids)
+		map_insert(&roots, (u64)*pid);
+	if (roots.count)
+		process_list(&all);
+	read_parents(&all, &parents);
+	vec_for_each(pid, &all)
+		if (!map_find(&roots, (u64)*pid) && descends_from(&roots, &parents, (u64)*pid) &&
+		    process_is_alive(*pid))
+			vec_push(pids, *pid);
+	map_release(&roots);
+	map_release(&parents);
+	vec_release(&all);
+}
+
+/* NSpid has our number in the namespace of /proc, and then in each one nested in it. */
+static bool proc_is_ours(void)
+{
+	char *status = read_attribute("/proc/self/status"), *ids = find_attribute(status, "NSpid");
+	bool ours = status && !(ids && strchr(ids, '\t'));
+
+	free(ids);
+	free(status);
+	return ours;
+}
+
+struct error *proc_match_namespace(void)
+{
+	if (proc_is_ours() ||
+	    (!unshare(CLONE_NEWNS) && !mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) &&
+	     !mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL)))
+		return NULL;
+	return error_remedy(
+		error_errno(errno,
+			    "/proc is not that of this pid namespace, and cannot be mounted"),
+		"mount it, as 'unshare --pid --fork --mount-proc' does");
 }
 
 /* The files of a protected process belong to root, and their directory to its effective user. */

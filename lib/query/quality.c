@@ -43,6 +43,10 @@ static const struct explanation cuts[STACK_CUT_COUNT] = {
 #define COUNTER(member, ...) { offsetof(struct quality, member), { #member, __VA_ARGS__ } }
 /* clang-format on */
 
+#define MAPPINGS_LOST_REASON                                                                       \
+	"user frames from then on have no names, until the mappings were read again; thread "      \
+	"names may be out of date"
+
 /* Those without a text are in JSON only. */
 static const struct {
 	size_t offset;
@@ -52,8 +56,9 @@ static const struct {
 		"record with a larger -m, a lower rate, fewer events, a --filter or a cheaper "
 		"--call-graph",
 		true),
-	COUNTER(lost_sideband, "mmap, comm or fork record(s) lost",
-		"some names and stacks may be missing or wrong", "record with a larger -m", true),
+	COUNTER(lost_sideband, "mapping record(s) lost", MAPPINGS_LOST_REASON,
+		"record with a larger -m, which also enlarges their ring", true),
+	COUNTER(mapping_gaps, NULL, NULL, NULL, true),
 	COUNTER(throttled, "time(s) throttled", "the kernel paused an event that fired too often",
 		"lower -F, or raise kernel.perf_event_max_sample_rate", true),
 	COUNTER(damaged_blocks, "damaged block(s) skipped", "any events there are missing",
@@ -67,6 +72,10 @@ static const struct {
 		PRIVILEGED_REMEDY, true),
 	COUNTER(outlived_commands, "command(s) left children running", OUTLIVED_REASON,
 		OUTLIVED_REMEDY, true),
+	COUNTER(outside_samples, "event(s) from outside the pid namespace",
+		"the kernel does not say whose they are, so they are shown as [outside], with no "
+		"user function names or durations; a sample of an idle CPU looks the same",
+		"record outside the container, or start it with --pid=host", true),
 	COUNTER(late_records, "sample(s) out of order", "read after newer ones had been used", NULL,
 		false),
 	COUNTER(unknown_records, "record(s) of unknown type skipped",
@@ -109,6 +118,30 @@ static const struct explanation cut_short = {
 	.serious = true,
 };
 
+static const struct explanation uncounted_mappings = {
+	.what = "mapping records may have been lost",
+	.reason = MAPPINGS_LOST_REASON,
+	.remedy = "unless the file is damaged, record with a larger -m",
+	.serious = true,
+};
+
+/* UNSEEN_DAMAGE is counted with the file's own. */
+static const struct explanation unseen_kinds[UNSEEN_KINDS] = {
+	[UNSEEN_CHILDREN] = { "children_left_out", "child process(es) left out",
+			      "-p follows only the children that start after it has attached",
+			      "add --with-children", true },
+	[UNSEEN_KERNEL_TIME] = { "unsampled_kernel_time", "in the kernel",
+				 "only user mode was sampled, so percentages are of the rest",
+				 "record without :u, using sudo or what 'tpprof doctor' suggests",
+				 true },
+	[UNSEEN_USER_TIME] = { "unsampled_user_time", "in user mode",
+			       "only the kernel was sampled, so percentages are of the rest",
+			       "record without :k", true },
+	[UNSEEN_BRIEF_TIME] = { "unsampled_brief_time", "in brief threads",
+				"they ended before their next sample was due",
+				"record with a higher -F, or with -a", true },
+};
+
 static const struct explanation untimed = {
 	.what = "unpaired, and so without a duration",
 	.reason = "their start or end was lost, or lies outside the recording",
@@ -127,6 +160,8 @@ struct finding_title finding_title(const struct finding *finding)
 	int ending_length = *close && finding->count != 1 ? (int)(close - ending - 1) : 0;
 	struct finding_title title;
 
+	if (*finding->title.text)
+		return finding->title;
 	snprintf(title.text, sizeof(title.text), "%s%s%.*s%.*s%s",
 		 finding->count ? format_count(finding->count).text : "", finding->count ? " " : "",
 		 (int)(ending - what), what, ending_length, ending + !!*ending, close + !!*close);
@@ -140,8 +175,57 @@ static u64 counter_value(const struct quality *quality, size_t index)
 
 static struct finding finding_of(u64 count, const struct explanation *explanation)
 {
-	return (struct finding){ count, explanation->what, explanation->reason, explanation->remedy,
-				 explanation->serious };
+	return (struct finding){ .count = count,
+				 .what = explanation->what,
+				 .reason = explanation->reason,
+				 .remedy = explanation->remedy,
+				 .serious = explanation->serious };
+}
+
+void quality_add_unseen(struct quality *quality, const struct unseen *unseen)
+{
+	unseen_merge(&quality->unseen, unseen);
+	quality->damaged_blocks += unseen->amounts[UNSEEN_DAMAGE];
+}
+
+u64 quality_unsampled_time(const struct quality *quality)
+{
+	const u64 *amounts = quality->unseen.amounts;
+
+	return amounts[UNSEEN_KERNEL_TIME] + amounts[UNSEEN_USER_TIME] + amounts[UNSEEN_BRIEF_TIME];
+}
+
+bool quality_is_complete(const struct quality *quality)
+{
+	struct finding findings[FINDINGS_MAX];
+	struct quality rest = *quality;
+
+	rest.lost = rest.throttled = 0;
+	for (size_t i = quality_findings(&rest, findings); i--;)
+		if (findings[i].serious)
+			return false;
+	return true;
+}
+
+static struct finding unseen_finding(const struct unseen *unseen, enum unseen_kind kind)
+{
+	struct finding finding = finding_of(unseen->amounts[kind], &unseen_kinds[kind]);
+	struct outbuf title = { 0 };
+	size_t listed = 0;
+
+	if (kind == UNSEEN_CHILDREN) {
+		out_printf(&title, "%s (", finding_title(&finding).text);
+		for (; listed < UNSEEN_PIDS_MAX && unseen->child_pids[listed]; listed++)
+			out_printf(&title, "%s%d", listed ? ", " : "", unseen->child_pids[listed]);
+		out_str(&title, listed < finding.count ? ", ...)" : ")");
+	} else {
+		out_printf(&title, "%s of CPU time (%.0f%%) not sampled, %s",
+			   format_duration(finding.count).text,
+			   percent_of(finding.count, unseen->cpu_time), finding.what);
+	}
+	snprintf(finding.title.text, sizeof(finding.title.text), "%s", out_cstr(&title));
+	out_release(&title);
+	return finding;
 }
 
 size_t quality_findings(const struct quality *quality, struct finding findings[FINDINGS_MAX])
@@ -150,9 +234,15 @@ size_t quality_findings(const struct quality *quality, struct finding findings[F
 		      quality->begun_earlier - quality->without_enter - quality->restarted;
 	size_t count = 0;
 
-	_Static_assert(2 + ARRAY_SIZE(counters) + STACK_CUT_COUNT <= FINDINGS_MAX, "room for all");
+	_Static_assert(3 + UNSEEN_KINDS + ARRAY_SIZE(counters) + STACK_CUT_COUNT <= FINDINGS_MAX,
+		       "room for all");
 	if (quality->cut)
 		findings[count++] = finding_of(0, &cut_short);
+	if (quality->mapping_gaps && !quality->lost_sideband)
+		findings[count++] = finding_of(0, &uncounted_mappings);
+	for (enum unseen_kind kind = 0; kind < UNSEEN_KINDS; kind++)
+		if (unseen_kinds[kind].what && quality->unseen.amounts[kind])
+			findings[count++] = unseen_finding(&quality->unseen, kind);
 	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
 		if (counters[i].explanation.what && counter_value(quality, i))
 			findings[count++] =
@@ -173,6 +263,9 @@ void quality_write_json(const struct quality *quality, struct outbuf *out)
 	json_bool(out, "complete", quality_is_complete(quality));
 	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
 		json_u64(out, counters[i].explanation.key, counter_value(quality, i));
+	for (enum unseen_kind kind = 0; kind < UNSEEN_KINDS; kind++)
+		if (unseen_kinds[kind].key)
+			json_u64(out, unseen_kinds[kind].key, quality->unseen.amounts[kind]);
 	json_open(out, "truncated_by", '{');
 	for (int cut = STACK_WHOLE + 1; cut < STACK_CUT_COUNT; cut++)
 		if (quality->cuts[cut])

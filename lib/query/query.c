@@ -240,6 +240,9 @@ static void add_input_quality(const struct query *query, struct quality *quality
 	quality->unknown_records += totals->unknown_records;
 	quality->malformed_records += totals->malformed_records;
 	quality->late_records += totals->late_records;
+	quality->mapping_gaps += totals->mapping_gaps;
+	quality->outside_samples += totals->outside_samples;
+	quality_add_unseen(quality, &totals->unseen);
 }
 
 static void widen(u64 *first, u64 *last, u64 from, u64 to)

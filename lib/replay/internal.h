@@ -18,6 +18,7 @@ struct mappings {
 	struct user_code user_code;
 	struct outbuf replacement; /* for the current record */
 	u64 version;
+	u64 lost_until; /* until then, a mapping may have been replaced without a record */
 };
 
 /* callchain.c: from a sample to its finished callchain. */
@@ -89,6 +90,8 @@ void mappings_apply(struct replay *replay, const struct record *record,
 const struct mapping *mappings_find(struct replay *replay, u64 address, bool kernel);
 /* Has the recording carry the name of @address. */
 void mappings_note(struct replay *replay, u64 address, bool kernel);
+/* Records of mappings were lost, from now to @until: no address keeps the name that it had. */
+void mappings_forget(struct replay *replay, u64 until);
 void mappings_release(struct mappings *mappings);
 
 /* jit_names.c: these two are for an @address in the current process's mapping of a JIT binary. */

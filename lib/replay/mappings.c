@@ -141,7 +141,9 @@ static void map_into_process(struct replay *replay, struct mmap_record mmap)
 
 	look_into(replay, process->space, &mmap);
 	mapping = mapping_of(replay, &mmap);
-	if (mapping.start == mapping.end)
+	if (mapping.start == mapping.end ||
+	    replay->current.sample.id.time < replay->mappings.lost_until ||
+	    (mmap.flags & MMAP_UNLESS_MAPPED && space_overlaps(process->space, mapping)))
 		return;
 	space_map(&process->space, mapping, ++replay->mappings.version);
 	kind = binary_identity(mapping.binary)->kind;
@@ -161,6 +163,18 @@ void mappings_apply(struct replay *replay, const struct record *record,
 		map_into_kernel(replay, mapping_of(replay, mmap));
 	} else if (mmap->length) {
 		map_into_process(replay, *mmap);
+	}
+}
+
+void mappings_forget(struct replay *replay, u64 until)
+{
+	replay->totals.mapping_gaps++;
+	replay->mappings.lost_until = MAX(replay->mappings.lost_until, until);
+	map_for_each(slot, &replay->tasks.processes) {
+		struct process *process = slot->pointer;
+
+		space_drop(process->space);
+		process->space = NULL;
 	}
 }
 

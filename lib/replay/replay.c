@@ -5,6 +5,7 @@
 #define STEPS_BETWEEN_PAUSES 32768
 #define KERNEL_RECORD_LAST RECORD_CALLCHAIN_DEFERRED
 #define PERF_RECORD_LAST RECORD_COMPRESSED2
+#define COMMON_PID_OFFSET 4 /* in every tracepoint's payload */
 #define MISC_LOST_TO_BPF_FILTER (1 << 15)
 
 /* Names and files cannot wait for their turn: a process may be gone by then. */
@@ -89,7 +90,7 @@ static bool is_known_type(u32 type)
 {
 	return (type && type <= KERNEL_RECORD_LAST) ||
 	       (type >= RECORD_USER_FIRST && type <= PERF_RECORD_LAST) ||
-	       (type >= RECORD_PRIVATE_FIRST && type <= RECORD_OUTLIVED);
+	       (type >= RECORD_PRIVATE_FIRST && type < RECORD_PRIVATE_END);
 }
 
 /* Returns false if the record is malformed. */
@@ -100,6 +101,8 @@ static bool apply(struct replay *replay, const struct record *record)
 	struct comm_record comm;
 	struct task_record task;
 	struct lost_record lost;
+	struct unseen_record unseen;
+	struct gap_record gap;
 
 	switch (record->type) {
 	case PERF_RECORD_MMAP:
@@ -112,13 +115,16 @@ static bool apply(struct replay *replay, const struct record *record)
 	case PERF_RECORD_COMM:
 		if (!comm_decode(record, &comm))
 			return false;
-		tasks_comm(&replay->tasks, &comm);
+		if (comm.tid || !comm.exec) /* the idle task never execs: that was an outsider */
+			tasks_comm(&replay->tasks, &comm);
 		set_subject(replay, comm.pid, comm.tid);
 		return true;
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
 		if (!task_decode(record, &task))
 			return false;
+		if (replay->metadata->has_outsiders && !task.parent_tid)
+			task.parent_pid = task.parent_tid = -1;
 		(record->type == PERF_RECORD_FORK ? tasks_fork : tasks_exit)(&replay->tasks, &task);
 		set_subject(replay, task.pid, task.tid);
 		return true;
@@ -134,6 +140,16 @@ static bool apply(struct replay *replay, const struct record *record)
 	case PERF_RECORD_THROTTLE:
 		replay->totals.throttled++;
 		return true;
+	case RECORD_MAPPINGS_LOST:
+		if (!gap_decode(record, &gap))
+			return false;
+		mappings_forget(replay, gap.until);
+		return true;
+	case RECORD_UNSEEN:
+		if (!unseen_decode(record, &unseen))
+			return false;
+		replay->totals.unknown_records += !unseen_add(&replay->totals.unseen, &unseen);
+		return true;
 	case RECORD_BLOCKED:
 		if (!blocked_decode(record, &blocked))
 			return false;
@@ -145,12 +161,39 @@ static bool apply(struct replay *replay, const struct record *record)
 	}
 }
 
+/*
+ * For a task outside the recorder's pid namespace the kernel gives pid 0, as for an idle CPU. A
+ * tracepoint has the true pid among its fields, and an idle CPU is never in user mode.
+ */
+static bool is_outsider(const struct replay *replay)
+{
+	const struct replay_record *record = &replay->current;
+	const struct sample_record *sample = &record->sample;
+	bool has_outsiders = replay->metadata->has_outsiders;
+
+	if (record->kind != REPLAY_SAMPLE)
+		return has_outsiders && !sample->id.tid;
+	if (sample->id.tid) /* -1, as the recorder stores them */
+		return has_outsiders;
+	if (record->event->attr.type == PERF_TYPE_TRACEPOINT &&
+	    sample->raw.size >= COMMON_PID_OFFSET + sizeof(u32))
+		return load_u32(sample->raw.data + COMMON_PID_OFFSET);
+	return has_outsiders ||
+	       (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
+}
+
 static void describe_thread(struct replay *replay)
 {
 	struct replay_record *record = &replay->current;
+	bool outside = unlikely(record->sample.id.tid <= 0) && is_outsider(replay);
 
+	if (outside) {
+		set_subject(replay, -1, -1);
+		replay->totals.outside_samples += record->kind == REPLAY_SAMPLE;
+	}
 	replay->thread = tasks_thread(&replay->tasks, record->sample.id.pid, record->sample.id.tid);
-	record->comm = replay->thread->comm;
+	record->comm =
+		outside ? intern_string(replay->tasks.names, "[outside]") : replay->thread->comm;
 	record->exited = replay->thread->dead;
 	if (record->sample.regs.abi)
 		record->compat = record->sample.regs.abi == PERF_SAMPLE_REGS_ABI_32 &&
@@ -304,5 +347,8 @@ void replay_write_state(struct replay *replay, const struct event_desc *event, s
 {
 	out_bytes(out, replay->mappings.kernel_records.data, replay->mappings.kernel_records.size);
 	tasks_describe(&replay->tasks, event, out);
+	unseen_encode_children(out, &replay->totals.unseen, 0);
+	if (replay->mappings.lost_until > replay->totals.last_time)
+		mappings_lost_encode(out, &(struct gap_record){ 0, replay->mappings.lost_until });
 	replay_forget_stacks(replay);
 }

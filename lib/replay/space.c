@@ -120,3 +120,11 @@ const struct mapping *space_find(const struct space *space, u64 address)
 
 	return next && next->start <= address ? next : NULL;
 }
+
+bool space_overlaps(const struct space *space, struct mapping mapping)
+{
+	size_t index = space ? first_ending_after(space, mapping.start) : 0;
+
+	return space && index < space->mappings.count &&
+	       space->mappings.items[index].start < mapping.end;
+}

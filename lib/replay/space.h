@@ -30,3 +30,4 @@ void space_map(struct space **space, struct mapping mapping, u64 version);
 /* The mapping that holds @address, or else the first above it; or NULL. */
 const struct mapping *space_next(const struct space *space, u64 address);
 const struct mapping *space_find(const struct space *space, u64 address);
+bool space_overlaps(const struct space *space, struct mapping mapping);

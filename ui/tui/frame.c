@@ -40,11 +40,12 @@ static void draw_trust(struct browser *browser, struct pen *pen, const struct lo
 		{ "truncated", quality->truncated_stacks, quality->stacks, STYLE_TITLE_CAUTION },
 		{ "lost", quality->lost + quality->lost_sideband, 0, STYLE_TITLE_ALARM },
 	};
-	const char *alarm = load->partial             ? " PARTIAL "
-			    : quality->damaged_blocks ? " DAMAGED "
-			    : quality->cut            ? " CUT SHORT "
-			    : quality->throttled      ? " THROTTLED "
-						      : "";
+	const char *alarm = load->partial                   ? " PARTIAL "
+			    : quality->damaged_blocks       ? " DAMAGED "
+			    : quality->cut                  ? " CUT SHORT "
+			    : !quality_is_complete(quality) ? " INCOMPLETE "
+			    : quality->throttled            ? " THROTTLED "
+							    : "";
 	struct pen whole = *pen;
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {

@@ -95,8 +95,10 @@ static void write_finding(struct sheet *sheet, const struct finding *finding)
 static void write_quality(struct sheet *sheet)
 {
 	static const struct finding partial = {
-		0, "only part was read", "Esc stopped the reading, so all totals are too low",
-		"open the recording again to see all of it", true
+		.what = "only part was read",
+		.reason = "Esc stopped the reading, so all totals are too low",
+		.remedy = "open the recording again to see all of it",
+		.serious = true,
 	};
 	const struct browser *browser = sheet->browser;
 	const struct notices *notices = browser->options.notices;

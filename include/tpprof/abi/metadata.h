@@ -70,6 +70,7 @@ struct metadata {
 	u32 kernel_max_stack;             /* kernel.perf_event_max_stack */
 	u32 unwind_max_stack;             /* --max-stack for the unwinder, or 0 for its default */
 	u64 clock_realtime, clock_sample; /* one moment, as time of day and as sample time */
+	u8 has_outsiders; /* whole CPUs from inside a pid namespace: other tasks have pid 0 */
 
 	struct map event_by_id;
 };

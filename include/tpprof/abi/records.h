@@ -49,8 +49,12 @@ enum {
 	RECORD_GAP,                          /* struct gap_record */
 	RECORD_BLOCKED,                      /* struct blocked_record */
 	RECORD_OPEN_FILE,                    /* struct open_file_record */
-	RECORD_PRIVILEGED, /* the kernel took the events from a process, at its exec */
-	RECORD_OUTLIVED,   /* the command exited while processes that it had started still ran */
+	RECORD_PRIVILEGED,    /* the kernel took the events from a process, at its exec */
+	RECORD_OUTLIVED,      /* the command exited while processes that it had started still ran */
+	RECORD_MAPPINGS_LOST, /* struct gap_record: any process may have mapped anything meanwhile
+			       */
+	RECORD_UNSEEN,        /* struct unseen_record */
+	RECORD_PRIVATE_END,
 };
 
 /* The bytes from @record to the next one: an AUXTRACE payload lies outside its record. */
@@ -77,6 +81,12 @@ struct sample_id {
 size_t sample_id_size(const struct perf_event_attr *attr);
 bool sample_id_decode(const struct perf_event_attr *attr, const struct record *record,
 		      struct sample_id *id);
+
+/*
+ * In the flags of an MMAP2 that was read from /proc while recording: it gives way to any mapping
+ * that the kernel has reported there. The kernel never sets it; it is MAP_FIXED_NOREPLACE.
+ */
+#define MMAP_UNLESS_MAPPED 0x100000
 
 /* MMAP and MMAP2. The latter has either a build id or a device and an inode. */
 struct mmap_record {
@@ -164,6 +174,7 @@ void task_encode(struct outbuf *out, u32 type, const struct task_record *task,
 void lost_encode(struct outbuf *out, const struct lost_record *lost,
 		 const struct perf_event_attr *attr, const struct sample_id *id);
 void gap_encode(struct outbuf *out, const struct gap_record *gap);
+void mappings_lost_encode(struct outbuf *out, const struct gap_record *gap);
 void blocked_encode(struct outbuf *out, const struct blocked_record *blocked);
 void open_file_encode(struct outbuf *out, const struct open_file_record *file);
 /* STARTED and STOPPED. */

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "tpprof/abi/source.h"
+#include "tpprof/abi/unseen.h"
 #include "tpprof/capture/target.h"
 #include "tpprof/event/event.h"
 #include "tpprof/syscall/syscalls.h"
@@ -43,11 +44,14 @@ struct live_progress {
 	u64 lost_in_queue;  /* the part of @lost that is due to a slow reader */
 	u64 lost_with_room; /* and the part that the kernel never took, with room in the ring */
 	u64 lost_sideband;  /* mmap, comm, fork and exit records */
+	u64 mapping_gaps;   /* the times that such records were lost, or may have been */
 	u64 stacks_dropped; /* samples kept without their stack bytes */
 	pid_t compat_pid;   /* the first process seen to start a 32-bit program; or 0 */
 	u64 privileged;     /* processes that lost their events at an exec */
 	bool outlived;      /* the command exited before some of its children */
-	u64 ring_size;      /* of each CPU's sample ring */
+	bool stopped;       /* the events have been disabled */
+	u64 ring_size, sideband_size; /* of each CPU's two rings */
+	struct unseen unsampled;      /* CPU time */
 };
 
 /*

@@ -11,6 +11,7 @@ struct target {
 	struct cpu_list cpus; /* alone: every task on them; with pids or tids: only while on them */
 	bool all;
 	const char *cgroup; /* borrowed */
+	bool with_children; /* with @pids: also the descendants that they already have */
 	bool no_inherit;    /* leave out the threads and children that start later */
 	u64 duration;       /* in nanoseconds; 0 for no limit */
 };
@@ -27,6 +28,8 @@ enum target_kind target_kind(const struct target *target);
 bool target_inherits(const struct target *target);
 /* Refuses a missing or contradictory target, and tasks, CPUs or a cgroup that do not exist. */
 MUST_CHECK struct error *target_check(const struct target *target, const struct kernel *kernel);
+/* Appends the processes of -p, and with --with-children their descendants as they are now. */
+void target_processes(const struct target *target, struct pid_list *pids);
 /* True once all the tasks of -p and -t have exited. It reads /proc: ask a few times a second. */
 bool target_has_ended(const struct target *target);
 /* "'ls -l'", "process 12", "CPUs 0-3": for the caller to free. */
@@ -37,8 +40,9 @@ void target_release(struct target *target);
 struct slots {
 	struct slot *items;
 	size_t count, capacity;
-	struct cpu_list cpus;    /* those in the slots; empty if they say "any" */
-	struct pid_list threads; /* likewise; empty for TARGET_SYSTEM */
+	struct cpu_list cpus;     /* those in the slots; empty if they say "any" */
+	struct pid_list threads;  /* likewise; empty for TARGET_SYSTEM */
+	struct pid_list left_out; /* the descendants of -p's processes that are not among them */
 };
 
 struct attachment {
@@ -55,7 +59,7 @@ struct attachment {
 /*
  * Works out @slots, raises the descriptor limit and calls open(). A thread that starts meanwhile
  * may or may not inherit the events, so then it starts over, and under an endless storm of them
- * settles for a notice. Release @slots whatever the result.
+ * settles for a notice. Another names the children left out. Release @slots whatever the result.
  */
 MUST_CHECK struct error *target_attach(const struct target *target, struct kernel *kernel,
 				       const struct attachment *attachment, struct notices *notices,

@@ -17,6 +17,13 @@ bool pid_list_has(const struct pid_list *list, pid_t pid);
 void process_threads(pid_t pid, struct pid_list *threads);
 /* Appends every process. */
 void process_list(struct pid_list *pids);
+/* Appends the living descendants of those in @pids, but not this process or its own. */
+void process_add_descendants(struct pid_list *pids);
+/*
+ * A /proc of another pid namespace has other processes under our numbers, as after 'unshare --pid'
+ * alone. This then mounts the right one, in a mount namespace that only this process has.
+ */
+MUST_CHECK struct error *proc_match_namespace(void);
 
 struct thread_status {
 	pid_t pid, parent_pid;
@@ -29,9 +36,17 @@ struct thread_status {
 bool thread_status(pid_t tid, struct thread_status *status);
 /* Whether @tid exists and has not exited. */
 bool thread_is_alive(pid_t tid);
+/* Whether any of its threads is. */
+bool process_is_alive(pid_t pid);
 
 /* The address of argc on the first stack of @pid, and the value of argv[0]; or two zeros. */
 void process_stack_start(pid_t pid, u64 *address, u64 *first_argument);
+struct cpu_times {
+	u64 user, system; /* in nanoseconds, but only as fine as the kernel's tick */
+};
+
+/* Of one thread, or of a process with the children that it has reaped. False if it has gone. */
+bool task_cpu_times(pid_t id, bool whole_process, struct cpu_times *times);
 /* Whether @pid still runs and is not dumpable, as after the exec of a set-id program. */
 bool process_is_protected(pid_t pid);
 

@@ -2,11 +2,15 @@
 #pragma once
 
 #include "tpprof/abi/sample.h"
+#include "tpprof/abi/unseen.h"
 
 struct quality {
 	bool cut; /* a recording has no proper end */
 	u64 damaged_blocks;
 	u64 lost, lost_sideband, throttled;
+	u64 mapping_gaps;    /* times that all mappings were forgotten, since some were lost */
+	u64 outside_samples; /* of tasks outside the pid namespace that was recorded from */
+	struct unseen unseen;
 	u64 unknown_records, unknown_features, unknown_attr_tails, malformed_records, late_records;
 
 	u64 unpaired;             /* starts and ends without their partner */
@@ -26,28 +30,30 @@ struct quality {
 	u64 frames, unresolved_frames;
 };
 
-static inline bool quality_is_complete(const struct quality *quality)
-{
-	return !quality->cut && !quality->damaged_blocks;
-}
+void quality_add_unseen(struct quality *quality, const struct unseen *unseen);
+/* False if part of the work is missing or unnamed, beyond the counts of @lost and @throttled. */
+bool quality_is_complete(const struct quality *quality);
+/* Of all kinds, in nanoseconds. */
+u64 quality_unsampled_time(const struct quality *quality);
+
+struct finding_title {
+	char text[96];
+};
 
 /* One line of the account, such as 12, "event(s) lost". */
 struct finding {
 	u64 count; /* 0 where there is nothing to count */
 	const char *what;
 	const char *reason;
-	const char *remedy; /* or NULL */
-	bool serious;       /* totals are wrong because of it: worth a warning */
-};
-
-struct finding_title {
-	char text[96];
+	const char *remedy;         /* or NULL */
+	bool serious;               /* totals are wrong because of it: worth a warning */
+	struct finding_title title; /* empty, unless @count and @what cannot say it */
 };
 
 /* "12 events lost", "1 event lost": what stands in brackets in @what is the plural's ending. */
 struct finding_title finding_title(const struct finding *finding);
 
-#define FINDINGS_MAX 40
+#define FINDINGS_MAX 56
 
 /* Fills @findings with whatever is amiss, and returns how many. The strings are static. */
 size_t quality_findings(const struct quality *quality, struct finding findings[FINDINGS_MAX]);

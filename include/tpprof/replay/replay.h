@@ -5,6 +5,7 @@
 #pragma once
 
 #include "tpprof/abi/source.h"
+#include "tpprof/abi/unseen.h"
 #include "tpprof/replay/stacks.h"
 
 struct binaries;
@@ -40,6 +41,9 @@ struct event_total {
 struct replay_totals {
 	struct event_total *events; /* by event index */
 	u64 lost, lost_sideband, throttled;
+	u64 mapping_gaps;    /* times that all mappings were forgotten, since some were lost */
+	u64 outside_samples; /* of tasks outside the pid namespace that was recorded from */
+	struct unseen unseen;
 	u64 unknown_records;       /* of a type that tpprof does not know */
 	u64 malformed_records;     /* too short, or of no known event */
 	u64 late_records;          /* came after newer ones had been replayed */
