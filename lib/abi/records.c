@@ -188,6 +188,19 @@ void mmap_encode(struct outbuf *out, const struct mmap_record *mmap,
 	record_end_with_id(out, start, attr, id);
 }
 
+void kernel_mmap_encode(struct outbuf *out, const struct mmap_record *mmap,
+			const struct perf_event_attr *attr, const struct sample_id *id)
+{
+	size_t start = record_begin(out, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL);
+
+	put_s32_pair(out, -1, 0);
+	put_u64(out, mmap->start);
+	put_u64(out, mmap->length);
+	put_u64(out, mmap->offset);
+	put_string(out, mmap->path);
+	record_end_with_id(out, start, attr, id);
+}
+
 bool comm_decode(const struct record *record, struct comm_record *comm)
 {
 	struct cursor cursor = body_of(record);

@@ -46,9 +46,9 @@ static void put_mmap(struct snapshot *snapshot, const struct mmap_record *mmap)
 
 static void put_kernel_mmap(struct snapshot *snapshot, struct mmap_record mmap, const char *listed)
 {
-	mmap.pid = -1;
-	mmap.kernel = mmap.executable = true;
-	put_mmap(snapshot, &mmap);
+	struct sample_id id = id_of(snapshot, -1, 0);
+
+	kernel_mmap_encode(snapshot->out, &mmap, attr_of(snapshot), &id);
 	if (mmap.build_id.size)
 		vec_push(&snapshot->metadata->build_ids,
 			 (struct listed_build_id){ mem_strdup(listed), mmap.build_id, true });

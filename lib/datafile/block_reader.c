@@ -103,12 +103,23 @@ static const struct record *record_in(const struct outbuf *records, size_t at)
 	return record;
 }
 
+/* The HIDDEN_LAST_MAPPING record after the marker, or NULL. */
+static const struct record *last_mapping_in(const struct chunk *chunk)
+{
+	const struct record *record = record_in(&chunk->records, sizeof(struct block_marker));
+
+	return record && record_is_hidden_as(record, HIDDEN_LAST_MAPPING) &&
+			       record->size >= sizeof(*record) + sizeof(u64)
+		       ? record
+		       : NULL;
+}
+
 /* Steps past the marker and the spare records, which it adds to @spare unless that is NULL. */
 static void pass_block_head(struct chunk *chunk, struct outbuf *spare)
 {
-	const struct record *record;
+	const struct record *record = last_mapping_in(chunk);
 
-	chunk->start = sizeof(struct block_marker);
+	chunk->start = sizeof(struct block_marker) + (record ? record->size : 0);
 	while ((record = record_in(&chunk->records, chunk->start)) &&
 	       record_is_hidden_as(record, HIDDEN_SPARE)) {
 		if (spare)
@@ -117,12 +128,18 @@ static void pass_block_head(struct chunk *chunk, struct outbuf *spare)
 	}
 }
 
-/* Puts a gap before the block's records, and with it the vital records of a missing block. */
-static void bridge_gap(struct chunk *chunk, bool previous_is_missing)
+/*
+ * Puts a gap before the block's records, and with it the vital records of the last missing block.
+ * Those of any others, from number @first_missing on, are gone.
+ */
+static void bridge_gap(struct chunk *chunk, u64 first_missing, bool previous_is_missing)
 {
+	const struct record *last_mapping = last_mapping_in(chunk);
 	struct outbuf joined = { 0 };
 
 	gap_encode(&joined, &(struct gap_record){ 0 });
+	if (last_mapping && load_u64(last_mapping + 1) >= first_missing)
+		mappings_lost_encode(&joined, &(struct gap_record){ 0 });
 	pass_block_head(chunk, previous_is_missing ? &joined : NULL);
 	out_bytes(&joined, chunk->records.data + chunk->start, chunk->records.size - chunk->start);
 	out_release(&chunk->records);
@@ -155,7 +172,7 @@ static void take_block(struct block_reader *reader, struct chunk *chunk, u64 off
 
 	if (missing || skipped) {
 		tally_damage(reader->tally, offset, MAX(missing, 1));
-		bridge_gap(chunk, missing);
+		bridge_gap(chunk, reader->sequence, missing);
 	} else {
 		pass_block_head(chunk, NULL);
 	}

@@ -32,11 +32,18 @@ static const struct record *record_at(const struct block_writer *writer, size_t 
 	return (const void *)(writer->block.data + offset);
 }
 
+static bool changes_mappings(const struct record *record)
+{
+	return record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2 ||
+	       (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC);
+}
+
 /* Starts the next block, once the current one has been written up to @end. */
 static void open_block(struct block_writer *writer, size_t end)
 {
 	struct outbuf *spare = &writer->scratch, next = writer->next;
 	size_t rest = writer->block.size - end;
+	u64 mapped_until = writer->mapped_until; /* not counting the block that is repeated */
 
 	spare->size = 0;
 	for (size_t at = writer->first; writer->has_vital && at < end;) {
@@ -44,10 +51,18 @@ static void open_block(struct block_writer *writer, size_t end)
 
 		if (is_vital(record))
 			out_bytes(spare, record, record->size);
+		if (changes_mappings(record))
+			writer->mapped_until = writer->sequence;
 		at += record->size;
 	}
 	next.size = 0;
 	out_repeat(&next, '\0', sizeof(struct block_marker));
+	if (mapped_until) {
+		size_t start = record_begin(&next, RECORD_HIDDEN, HIDDEN_LAST_MAPPING);
+
+		put_u64(&next, mapped_until - 1);
+		record_end(&next, start);
+	}
 	pieces_write(&next, HIDDEN_SPARE, spare->data, spare->size);
 	if (writer->adds_rounds && writer->sequence)
 		record_end(&next, record_begin(&next, RECORD_FINISHED_ROUND, 0));

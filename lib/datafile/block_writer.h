@@ -13,6 +13,7 @@ struct block_writer {
 	ZSTD_CCtx *zstd; /* NULL for plain blocks */
 	bool adds_rounds;
 	u64 sequence;
+	u64 mapped_until; /* no block from this one on has changed an address space */
 
 	struct outbuf block;
 	size_t first;  /* where in @block the caller's records start */

@@ -1,6 +1,8 @@
 /* Copies any source to a plain, finished file that perf reads. */
 #include "tpprof/datafile/writer.h"
 
+#include "tpprof/abi/unseen.h"
+
 /* perf 6.1 stops at a record that it does not know. The writer hides two kinds of those. */
 static bool can_be_written(const struct record *record)
 {
@@ -29,6 +31,18 @@ static struct error *copy_batch(struct writer *writer, const struct batch *batch
 	return error;
 }
 
+/* The copy is sound, but it must not pass for the whole recording. */
+static struct error *note_damage(struct writer *writer, u64 blocks)
+{
+	struct outbuf record = { 0 };
+	struct error *error;
+
+	unseen_encode(&record, &(struct unseen_record){ .kind = UNSEEN_DAMAGE, .amount = blocks });
+	error = writer_append(writer, record.data, record.size);
+	out_release(&record);
+	return error;
+}
+
 struct error *convert_to_perf(struct source *source, const char *path, struct notices *notices)
 {
 	const struct writer_options options = {
@@ -51,6 +65,8 @@ struct error *convert_to_perf(struct source *source, const char *path, struct no
 		error = copy_batch(writer, &batch, &left_out);
 		source_release(source, &batch);
 	}
+	if (!error && source->health.damaged_blocks)
+		error = note_damage(writer, source->health.damaged_blocks);
 	error = error ?: writer_finish(writer);
 	if (left_out)
 		notices_add(notices, "%llu records of kinds that perf does not know were left out",

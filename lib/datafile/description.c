@@ -81,6 +81,8 @@ void describe_format(struct description *description, const char *system, struct
 	struct metadata *metadata = description->metadata;
 	size_t system_size = strnlen(system, NAME_SIZE_MAX);
 
+	if (text.left && memchr(text.at, '\0', text.left - 1))
+		description->damaged_parts = 1;
 	description->format_bytes += system_size + text.left;
 	if (has_room(description, "or more formats", metadata->formats.count, LIST_LENGTH_MAX) &&
 	    has_room(description, "or more bytes of formats", description->format_bytes,

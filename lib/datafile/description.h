@@ -10,6 +10,7 @@ struct description {
 	struct error *error; /* the first limit that was passed */
 	u64 unknown_features, unknown_attr_tails;
 	u64 damaged_parts;
+	bool attrs_are_repeated; /* by EVENT_DESC; in a pipe, perf inject may have changed them */
 	size_t id_count, format_bytes;
 
 	/* Features that can come before the events that they are about. */

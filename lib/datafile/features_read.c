@@ -235,17 +235,31 @@ static struct cursor cursor_over_kept(const struct description *description,
 	return (struct cursor){ (const u8 *)kept->data, kept->size, .swap = description->swap };
 }
 
+static bool repeats_attr(struct cursor repeated, const struct perf_event_attr *attr)
+{
+	u32 type = cursor_u32(&repeated);
+	u64 config;
+
+	cursor_u32(&repeated); /* the size */
+	config = cursor_u64(&repeated);
+	cursor_u64(&repeated); /* the period */
+	return type == attr->type && config == attr->config &&
+	       cursor_u64(&repeated) == attr->sample_type;
+}
+
 static void apply_event_descs(struct description *description)
 {
 	struct cursor data = cursor_over_kept(description, &description->event_descs);
 	u32 count = cursor_u32(&data), attr_size = cursor_u32(&data);
 
+	if (description->event_descs.size && !count)
+		description->damaged_parts = 1;
 	for (u32 i = 0; i < count && i < description->metadata->events.count; i++) {
 		struct event_desc *event = description->metadata->events.items[i];
-		struct cursor name, ids;
+		struct cursor attr, name, ids;
 		u64 id_count;
 
-		cursor_bytes(&data, attr_size);
+		attr = cursor_part(&data, attr_size);
 		id_count = cursor_u32(&data);
 		name = take_text(&data);
 		ids = cursor_part(&data, id_count * sizeof(u64));
@@ -253,6 +267,8 @@ static void apply_event_descs(struct description *description)
 			description->damaged_parts++;
 			return;
 		}
+		if (description->attrs_are_repeated && !repeats_attr(attr, &event->attr))
+			description->damaged_parts = 1;
 		if (!event->name)
 			replace_text(&event->name, name);
 		if (!event->ids.count)

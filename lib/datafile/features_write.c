@@ -3,7 +3,6 @@
 
 #include "lib/datafile/block_writer.h"
 #include "lib/datafile/hidden.h"
-#include "lib/datafile/preamble.h"
 #include "lib/datafile/tracing_data.h"
 #include "tpprof/base/words.h"
 
@@ -29,23 +28,30 @@ static bool write_tracing_data(struct outbuf *out, const struct feature_facts *f
 	return tracing_data_write(out, facts->metadata);
 }
 
+static void write_build_id(struct outbuf *out, const struct listed_build_id *listed)
+{
+	u16 mode = listed->kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+	size_t start = record_begin(out, RECORD_HEADER_BUILD_ID, mode | MISC_BUILD_ID_HAS_SIZE);
+	u8 field[BUILD_ID_FIELD_SIZE] = { [BUILD_ID_MAX] = listed->id.size };
+
+	memcpy(field, listed->id.bytes, BUILD_ID_MAX);
+	put_u32(out, HOST_PID);
+	out_bytes(out, field, sizeof(field));
+	out_bytes(out, listed->path, strnlen(listed->path, PATH_SIZE_MAX - sizeof(u64) - 1));
+	out_char(out, '\0');
+	record_end(out, start);
+}
+
 static bool write_build_ids(struct outbuf *out, const struct feature_facts *facts)
 {
-	vec_for_each(listed, &facts->metadata->build_ids) {
-		u16 mode = listed->kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
-		size_t start =
-			record_begin(out, RECORD_HEADER_BUILD_ID, mode | MISC_BUILD_ID_HAS_SIZE);
-		u8 field[BUILD_ID_FIELD_SIZE] = { [BUILD_ID_MAX] = listed->id.size };
+	size_t start = out->size;
 
-		memcpy(field, listed->id.bytes, BUILD_ID_MAX);
-		put_u32(out, HOST_PID);
-		out_bytes(out, field, sizeof(field));
-		out_bytes(out, listed->path,
-			  strnlen(listed->path, PATH_SIZE_MAX - sizeof(u64) - 1));
-		out_char(out, '\0');
-		record_end(out, start);
-	}
-	return facts->metadata->build_ids.count;
+	vec_for_each(listed, &facts->metadata->build_ids)
+		write_build_id(out, listed);
+	vec_for_each(listed, &facts->mapped)
+		if (listed->id.size)
+			write_build_id(out, listed);
+	return out->size > start;
 }
 
 static bool write_hostname(struct outbuf *out, const struct feature_facts *facts)
@@ -188,13 +194,6 @@ static bool write_clock(struct outbuf *out, const struct feature_facts *facts)
 	return attr->use_clockid && metadata->clock_realtime;
 }
 
-static bool write_preamble_copy(struct outbuf *out, const struct feature_facts *facts)
-{
-	if (facts->has_preamble)
-		preamble_write(out, facts->metadata, 0);
-	return facts->has_preamble;
-}
-
 /* In the order of their bits. */
 static const struct {
 	enum feature bit;
@@ -218,7 +217,6 @@ static const struct {
 	{ FEATURE_AUXTRACE, write_auxtrace_index },
 	{ FEATURE_COMPRESSED, write_compression },
 	{ FEATURE_CLOCK_DATA, write_clock },
-	{ FEATURE_PREAMBLE_COPY, write_preamble_copy },
 };
 
 void features_write(struct outbuf *out, const struct feature_facts *facts,
@@ -277,8 +275,7 @@ static void write_feature_record(struct outbuf *out, enum feature bit, const str
 		out_repeat(out, '\0', (long)(padded - body->size));
 	} else if (bit == FEATURE_BUILD_ID) {
 		out_bytes(out, body->data, body->size);
-	} else if (bit < FEATURE_FIRST_UNKNOWN &&
-		   padded <= RECORD_SIZE_MAX - sizeof(struct record) - sizeof(u64)) {
+	} else if (padded <= RECORD_SIZE_MAX - sizeof(struct record) - sizeof(u64)) {
 		start = record_begin(out, RECORD_HEADER_FEATURE, 0);
 		put_u64(out, bit);
 		out_bytes(out, body->data, body->size);

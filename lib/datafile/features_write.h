@@ -7,7 +7,8 @@
 struct feature_facts {
 	const struct metadata *metadata;
 	bool compressed, has_preamble;
-	VEC(struct file_section) auxtrace; /* where the AUXTRACE records are */
+	VEC(struct file_section) auxtrace;  /* where the AUXTRACE records are */
+	VEC(struct listed_build_id) mapped; /* from MMAP2 records; size 0 if they disagree */
 };
 
 /* Appends the table and the sections that follow the data, and sets their bits in @header. */

@@ -3,6 +3,7 @@
 
 #include "lib/datafile/hidden.h"
 #include "lib/datafile/preamble.h"
+#include "lib/datafile/preamble_find.h"
 #include "lib/datafile/swap.h"
 
 #define OLDEST_HEADER_SIZE offsetof(struct file_header, features)
@@ -14,6 +15,7 @@ struct head {
 	struct data_plan *plan;
 	struct file_header header;
 	struct file_section features[FEATURE_BITS]; /* those that are all there; else of size 0 */
+	u64 sections_end;                           /* where perf's part of a finished file ends */
 	struct outbuf bytes;
 };
 
@@ -76,6 +78,13 @@ static bool preamble_follows_header(struct file_input *input)
 		       strlen(PREAMBLE_MAGIC));
 }
 
+static struct error *assume_own_header(struct head *head)
+{
+	head->description->damaged_parts = 1;
+	head->header.size = sizeof(struct file_header);
+	return NULL;
+}
+
 /* Finds the byte order and the size of the header, and consumes nothing. */
 static struct error *recognise(struct head *head)
 {
@@ -93,14 +102,14 @@ static struct error *recognise(struct head *head)
 				    "see whether the command that was to write it failed");
 	/* The preamble makes up for a header in any state. */
 	if (is_own && (load_u64(start) != PERF_MAGIC ||
-		       load_u64(start + sizeof(u64)) != sizeof(struct file_header))) {
-		description->damaged_parts++;
-		head->header.size = sizeof(struct file_header);
-		return NULL;
-	}
+		       load_u64(start + sizeof(u64)) != sizeof(struct file_header)))
+		return assume_own_header(head);
 	while (kind < ARRAY_SIZE(magics) &&
 	       memcmp(start, &magics[kind], MIN(size, sizeof(u64))) != 0)
 		kind++;
+	if (kind == ARRAY_SIZE(magics) && head->input->seekable &&
+	    preamble_find_copy(head->input, &head->bytes))
+		return assume_own_header(head);
 	if (kind == ARRAY_SIZE(magics))
 		return not_a_recording(start, size);
 	if (size < PIPE_HEADER_SIZE)
@@ -144,10 +153,22 @@ static bool read_file_header(struct head *head)
 	return true;
 }
 
-static bool recording_starts_at(struct head *head, u64 offset)
+static bool read_table_entry(struct head *head, u64 offset, struct file_section *section)
 {
-	return input_read_at(head->input, offset, sizeof(u64), &head->bytes) &&
-	       load_u64(head->bytes.data) == PERF_MAGIC;
+	bool is_there = input_read_at(head->input, offset, sizeof(*section), &head->bytes);
+	struct cursor cursor = cursor_over_bytes(head);
+
+	*section = take_section(&cursor);
+	return is_there;
+}
+
+/* Whether the table has an entry at @offset for which the header has lost the bit. */
+static bool table_goes_on(struct head *head, u64 offset, u64 first_section)
+{
+	struct file_section section;
+
+	return offset < first_section && read_table_entry(head, offset, &section) && section.size &&
+	       section.offset > offset && is_inside(head->input, section);
 }
 
 /* perf sets the size of the data when it finishes, and writes the features only then. */
@@ -155,7 +176,7 @@ static void locate_sections(struct head *head)
 {
 	const struct file_header *header = &head->header;
 	struct data_plan *plan = head->plan;
-	u64 entry, last = 0;
+	u64 entry, first = UINT64_MAX, last = 0;
 
 	plan->offset = header->data.offset;
 	plan->bounded = header->data.size && is_inside(head->input, header->data);
@@ -165,62 +186,100 @@ static void locate_sections(struct head *head)
 	plan->end = entry = header->data.offset + header->data.size;
 	for (unsigned feature = 0; feature < FEATURE_BITS; feature++) {
 		struct file_section section;
-		struct cursor cursor;
 
 		if (!has_feature(header, feature))
 			continue;
-		plan->cut |= !input_read_at(head->input, entry, sizeof(section), &head->bytes);
-		cursor = cursor_over_bytes(head);
-		section = take_section(&cursor);
-		if (is_inside(head->input, section))
-			head->features[feature] = section;
-		else
+		if (!read_table_entry(head, entry, &section) || !is_inside(head->input, section))
 			plan->cut = true;
+		else if (section.offset < plan->end)
+			head->description->damaged_parts = 1;
+		else
+			head->features[feature] = section;
+		first = MIN(first, section.offset);
 		last = MAX(last, section.offset + section.size);
 		entry += sizeof(section);
 	}
-	plan->has_sequel = recording_starts_at(head, MAX(last, entry));
+	if (table_goes_on(head, entry, first))
+		head->description->damaged_parts = 1;
+	head->sections_end = MAX(last, entry);
+	plan->has_sequel = recording_starts_at(head->input, head->sections_end);
 }
 
-/* Leaves an intact preamble in head->bytes, if there is one at @offset. */
-static bool load_preamble(struct head *head, u64 offset)
+/* Sets has_blocks, from the intact preamble in head->bytes. */
+static struct error *take_preamble(struct head *head)
 {
-	u64 size;
+	struct data_plan *plan = head->plan;
+	u64 distance;
+	struct error *error = preamble_read(head->description, head->bytes.data, &distance);
 
-	if (!input_read_at(head->input, offset, sizeof(struct preamble_head), &head->bytes) ||
-	    memcmp(head->bytes.data, PREAMBLE_MAGIC, strlen(PREAMBLE_MAGIC)) != 0)
-		return false;
-	size = sizeof(struct preamble_head) +
-	       (u64)load_u32(head->bytes.data + offsetof(struct preamble_head, size));
-	return size <= SECTION_SIZE_MAX && input_read_at(head->input, offset, size, &head->bytes) &&
-	       preamble_is_intact(head->bytes.data, head->bytes.size);
+	/* The blocks say where they end, so damage to the header's sizes costs none of them. */
+	plan->has_blocks = true;
+	plan->offset = sizeof(struct file_header) + head->bytes.size +
+		       ids_and_attrs_size(head->description->metadata);
+	plan->end = head->input->end;
+	return error;
+}
+
+/* After take_preamble(). The copy is as long as the first, and in version 1 is a feature. */
+static void check_copy(struct head *head)
+{
+	struct data_plan *plan = head->plan;
+	struct file_section copy = { head->sections_end, head->bytes.size };
+
+	if (head->description->metadata->format_version == 1)
+		copy.offset = head->features[FEATURE_PREAMBLE_COPY].offset;
+	plan->cut |= !is_inside(head->input, copy);
+	if (plan->cut)
+		return;
+	if (!preamble_load(head->input, copy.offset, &head->bytes))
+		head->description->damaged_parts = 1;
+	plan->has_sequel = recording_starts_at(head->input, copy.offset + copy.size);
+}
+
+/* Other tools leave no room for a preamble: their ids, attrs or data follow the header at once. */
+static bool may_have_preamble(struct head *head)
+{
+	const struct file_header *header = &head->header;
+	u64 first_ids = header->attrs.offset + header->attr_size - sizeof(struct file_section);
+	struct file_section ids;
+
+	return header->size < OLDEST_HEADER_SIZE ||
+	       (header->attrs.offset != header->size && header->data.offset != header->size &&
+		!(read_table_entry(head, first_ids, &ids) && ids.offset == header->size));
 }
 
 /* Sets has_blocks if either copy of a preamble is intact. */
 static struct error *read_preamble(struct head *head)
 {
-	const struct file_section *copy = &head->features[FEATURE_PREAMBLE_COPY];
-	bool copy_is_good = copy->size && load_preamble(head, copy->offset);
-	bool first_is_good = load_preamble(head, sizeof(struct file_header));
-	bool has_magic = head->bytes.size >= strlen(PREAMBLE_MAGIC) &&
-			 !memcmp(head->bytes.data, PREAMBLE_MAGIC, strlen(PREAMBLE_MAGIC));
-	struct description *description = head->description;
 	struct data_plan *plan = head->plan;
 	struct error *error;
-	u64 distance = 0;
+	u64 copy_end;
 
-	if (!first_is_good && !(copy_is_good && load_preamble(head, copy->offset))) {
-		description->damaged_parts += has_magic;
-		return NULL;
+	if (preamble_load(head->input, sizeof(struct file_header), &head->bytes)) {
+		error = take_preamble(head);
+		check_copy(head);
+		return error;
 	}
-	error = preamble_read(description, head->bytes.data, &distance);
-	if (first_is_good)
-		plan->offset = sizeof(struct file_header) + head->bytes.size + distance;
-	description->damaged_parts += !first_is_good || (!plan->cut && !copy_is_good);
-	/* The blocks say where they end, so damage to the header's sizes costs none of them. */
-	plan->has_blocks = true;
-	plan->end = head->input->end;
-	return error;
+	if (preamble_follows_header(head->input))
+		head->description->damaged_parts = 1;
+	copy_end = may_have_preamble(head) ? preamble_find_copy(head->input, &head->bytes) : 0;
+	if (!copy_end)
+		return NULL;
+	head->description->damaged_parts = 1;
+	*plan = (struct data_plan){ .bounded = true, .has_sequel = copy_end < head->input->end };
+	return take_preamble(head);
+}
+
+/* An attr states its own size, unless it is of the very first kind. */
+static bool is_plausible_attr(struct cursor attr)
+{
+	u64 room = attr.left;
+	u32 size;
+
+	cursor_u32(&attr); /* the type */
+	size = cursor_u32(&attr);
+	return size ? size >= PERF_ATTR_SIZE_VER0 && size <= ATTR_SIZE_MAX
+		    : room == PERF_ATTR_SIZE_VER0;
 }
 
 static struct error *read_attrs(struct head *head)
@@ -239,13 +298,16 @@ static struct error *read_attrs(struct head *head)
 	for (u64 i = 0; i < count && !description->error; i++) {
 		struct event_desc *event;
 		struct file_section ids;
-		struct cursor entry;
+		struct cursor entry, attr;
 
 		if (!input_read_at(head->input, header->attrs.offset + i * header->attr_size,
 				   header->attr_size, &head->bytes))
 			return cut_in_header();
 		entry = cursor_over_bytes(head);
-		event = describe_event(description, cursor_part(&entry, attr_size));
+		attr = cursor_part(&entry, attr_size);
+		if (!is_plausible_attr(attr))
+			description->damaged_parts = 1;
+		event = describe_event(description, attr);
 		ids = take_section(&entry);
 		if (ids.size / sizeof(u64) > IDS_MAX)
 			refuse_size(description, "event ids", ids.size / sizeof(u64), IDS_MAX);
@@ -306,15 +368,18 @@ static void read_event_types(struct head *head)
 
 static struct error *read_file_head(struct head *head)
 {
+	bool has_header = read_file_header(head);
 	struct error *error;
 
-	if (!read_file_header(head))
-		return cut_in_header();
-	locate_sections(head);
+	if (has_header)
+		locate_sections(head);
 	/* A preamble in the other byte order is not read: perf's sections say nearly as much. */
 	error = head->description->swap ? NULL : read_preamble(head);
 	if (error || head->plan->has_blocks)
 		return error;
+	if (!has_header)
+		return cut_in_header();
+	head->description->attrs_are_repeated = true;
 	error = read_attrs(head);
 	if (!error) {
 		read_event_types(head);

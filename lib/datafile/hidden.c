@@ -56,6 +56,15 @@ u64 checksum_of(const void *data, size_t size, u64 seed)
 	return XXH3_64bits_withSeed(data, size, seed);
 }
 
+u64 ids_and_attrs_size(const struct metadata *metadata)
+{
+	u64 size = metadata->events.count * STORED_ATTR_ENTRY_SIZE;
+
+	vec_for_each(event, &metadata->events)
+		size += (*event)->ids.count * sizeof(u64);
+	return size;
+}
+
 void attr_write(struct outbuf *out, const struct perf_event_attr *attr)
 {
 	union {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/datafile/layout.h"
+#include "tpprof/abi/metadata.h"
 #include "tpprof/base/cursor.h"
 
 static inline bool record_is_hidden_as(const struct record *record, enum hidden_kind kind)
@@ -20,5 +21,7 @@ void pieces_write(struct outbuf *out, enum hidden_kind kind, const void *data, s
 void piece_read(struct outbuf *out, const struct record *record);
 
 u64 checksum_of(const void *data, size_t size, u64 seed);
+/* Of what lies between the preamble and the first block of a file. */
+u64 ids_and_attrs_size(const struct metadata *metadata);
 /* Appends @attr, cut to STORED_ATTR_SIZE. */
 void attr_write(struct outbuf *out, const struct perf_event_attr *attr);

@@ -17,6 +17,8 @@ struct file_section {
 	u64 offset, size;
 };
 
+#define STORED_ATTR_ENTRY_SIZE (STORED_ATTR_SIZE + sizeof(struct file_section))
+
 struct file_header {
 	u64 magic, size, attr_size;
 	struct file_section attrs, data, event_types;
@@ -45,7 +47,7 @@ enum feature {
 	FEATURE_CLOCK_DATA = 29,
 	FEATURE_FIRST_UNKNOWN = 32,
 	FEATURE_SIMPLEPERF_META_INFO = 129,
-	FEATURE_PREAMBLE_COPY = 200,
+	FEATURE_PREAMBLE_COPY = 200, /* only in version 1: perf inject crashes on it */
 };
 
 static inline bool has_feature(const struct file_header *header, unsigned feature)
@@ -67,7 +69,7 @@ enum {
 
 /* tpprof's part. */
 
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
 
 /*
  * perf steps over HEADER_EVENT_TYPE records without a word, wherever they are. So whatever perf
@@ -82,6 +84,7 @@ enum hidden_kind {
 	HIDDEN_SPARE,            /* a piece of the previous block's vital records */
 	HIDDEN_END,              /* the recording was finished */
 	HIDDEN_PREAMBLE,         /* a piece of the preamble, in a pipe */
+	HIDDEN_LAST_MAPPING, /* u64: the latest block, before the previous one, with a mapping */
 };
 
 /* The first record of every block. */

@@ -5,6 +5,7 @@
 #include "lib/datafile/features_write.h"
 #include "lib/datafile/hidden.h"
 #include "lib/datafile/preamble.h"
+#include "tpprof/base/intern.h"
 
 #define BARE_BUFFER_SIZE (256 * KIB)
 
@@ -15,6 +16,7 @@ struct writer {
 	struct outfile output;
 	struct block_writer blocks;
 	struct outbuf buffer;
+	struct intern_table mapped_paths; /* numbered as facts.mapped */
 };
 
 /* perf looks for AUX samples only among records that are not compressed. */
@@ -48,24 +50,21 @@ static void drain(struct writer *writer)
 
 static void lay_out_file(struct writer *writer)
 {
-	const u64 entry_size = STORED_ATTR_SIZE + sizeof(struct file_section);
 	const struct metadata *metadata = writer->facts.metadata;
-	u64 attrs_size = metadata->events.count * entry_size, ids_size = 0, ids_offset;
+	u64 attrs_size = metadata->events.count * STORED_ATTR_ENTRY_SIZE, ids_offset;
 	struct file_header *header = &writer->header;
 	struct outbuf *out = &writer->buffer;
 
-	vec_for_each(event, &metadata->events)
-		ids_size += (*event)->ids.count * sizeof(u64);
 	out_repeat(out, '\0', sizeof(*header));
 	if (writer->facts.has_preamble)
-		preamble_write(out, metadata, ids_size + attrs_size);
+		preamble_write(out, metadata, ids_and_attrs_size(metadata));
 	ids_offset = out->size;
 	vec_for_each(event, &metadata->events)
 		out_bytes(out, (*event)->ids.items, (*event)->ids.count * sizeof(u64));
 	*header = (struct file_header){
 		.magic = PERF_MAGIC,
 		.size = sizeof(*header),
-		.attr_size = entry_size,
+		.attr_size = STORED_ATTR_ENTRY_SIZE,
 		.attrs = { out->size, attrs_size },
 		.data = { out->size + attrs_size, 0 },
 	};
@@ -143,6 +142,27 @@ static void add_bare(struct writer *writer, const struct record *record)
 		drain(writer);
 }
 
+/*
+ * perf buildid-list and perf archive look only at the table of build ids. That has one for a path,
+ * so a path that held two binaries is left out of it.
+ */
+static void note_build_id(struct writer *writer, const struct record *record)
+{
+	struct feature_facts *facts = &writer->facts;
+	struct mmap_record mmap;
+	u32 index;
+
+	if (facts->mapped.count + facts->metadata->build_ids.count >= LIST_LENGTH_MAX ||
+	    !mmap_decode(record, &mmap) || mmap.kernel || !mmap.build_id.size)
+		return;
+	index = intern(&writer->mapped_paths, mmap.path, strlen(mmap.path));
+	if (index == facts->mapped.count)
+		vec_push(&facts->mapped,
+			 (struct listed_build_id){ mem_strdup(mmap.path), mmap.build_id, false });
+	else if (!build_id_matches(&facts->mapped.items[index].id, &mmap.build_id))
+		facts->mapped.items[index].id = (struct build_id){ 0 };
+}
+
 struct error *writer_append(struct writer *writer, const void *records, size_t size)
 {
 	for (size_t at = 0; at < size;) {
@@ -152,6 +172,8 @@ struct error *writer_append(struct writer *writer, const void *records, size_t s
 			add_bare(writer, record);
 			at += record_span(record);
 		} else if (likely(record->type != RECORD_AUXTRACE)) {
+			if (record->type == PERF_RECORD_MMAP2 && !writer->output.is_stream)
+				note_build_id(writer, record);
 			at += block_writer_add(&writer->blocks, record, size - at);
 		} else {
 			return error_new("a block cannot hold the payload of an AUXTRACE record");
@@ -181,6 +203,8 @@ struct error *writer_finish(struct writer *writer)
 	if (!writer->output.is_stream) {
 		header->data.size = writer->output.size - header->data.offset;
 		features_write(out, &writer->facts, header);
+		if (writer->facts.has_preamble)
+			preamble_write(out, writer->facts.metadata, 0);
 		drain(writer);
 		/* Last, so that the header never points at what is not there. */
 		outfile_rewrite_start(&writer->output, header, sizeof(*header));
@@ -202,5 +226,9 @@ void writer_free(struct writer *writer)
 	block_writer_release(&writer->blocks);
 	out_release(&writer->buffer);
 	vec_release(&writer->facts.auxtrace);
+	vec_for_each(listed, &writer->facts.mapped)
+		free(listed->path);
+	vec_release(&writer->facts.mapped);
+	intern_release(&writer->mapped_paths);
 	free(writer);
 }

@@ -51,13 +51,13 @@ class Checks(TestCase):
         for line in tpprof("report", "--folded", "-i", path).stdout.splitlines():
             self.assertRegex(line, r"^bench_loop;.*\bmain;step_\d;.*getppid \d+$")
 
-    def assert_perf_reads_a_copy(self, samples):
+    def assert_perf_reads_a_copy(self, samples, complete=True):
         tpprof("export", "--format", "perf", "-o", "copy")
         self.assertEqual(perf_counts("copy"), {ENTER: samples})
         self.assertNotIn(perf.COMPRESSED,
                          {type for _, type, _, _ in perf.data_records(Path("copy").read_bytes())})
         answer = report("copy")
-        self.assertEqual((answer["samples"], answer["quality"]["complete"]), (samples, True))
+        self.assertEqual((answer["samples"], answer["quality"]["complete"]), (samples, complete))
 
 
 @needs_tracefs
@@ -110,7 +110,7 @@ class CutOrDamaged(Checks):
             self.assertEqual(perf_counts(save(data)), {ENTER: CALLS})
             first, second, third, fourth = blocks[:4]
             save(data[:second.start + 50] + b"damage" + data[second.start + 56:fourth.end - 1])
-            self.assert_perf_reads_a_copy(first.samples + third.samples)
+            self.assert_perf_reads_a_copy(first.samples + third.samples, complete=False)
             self.assert_named("copy")
 
 

@@ -167,6 +167,9 @@ bool open_file_decode(const struct record *record, struct open_file_record *file
  */
 void mmap_encode(struct outbuf *out, const struct mmap_record *mmap,
 		 const struct perf_event_attr *attr, const struct sample_id *id);
+/* The older MMAP, with no build id: the only form in which some tools know the kernel. */
+void kernel_mmap_encode(struct outbuf *out, const struct mmap_record *mmap,
+			const struct perf_event_attr *attr, const struct sample_id *id);
 void comm_encode(struct outbuf *out, const struct comm_record *comm,
 		 const struct perf_event_attr *attr, const struct sample_id *id);
 void task_encode(struct outbuf *out, u32 type, const struct task_record *task,
