@@ -12,7 +12,8 @@ static const char *verdict_on(const struct quality *quality)
 {
 	if (!quality_is_complete(quality))
 		return "INCOMPLETE";
-	return quality->lost || quality->throttled ? "WITH GAPS" : "complete";
+	return quality->lost || quality->throttled || quality->outside_samples ? "WITH GAPS"
+									       : "complete";
 }
 
 void print_quality(struct outbuf *out, const struct quality *quality, const char *lead)

@@ -200,7 +200,7 @@ bool quality_is_complete(const struct quality *quality)
 	struct finding findings[FINDINGS_MAX];
 	struct quality rest = *quality;
 
-	rest.lost = rest.throttled = 0;
+	rest.lost = rest.throttled = rest.outside_samples = 0;
 	for (size_t i = quality_findings(&rest, findings); i--;)
 		if (findings[i].serious)
 			return false;

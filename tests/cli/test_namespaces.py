@@ -65,8 +65,7 @@ class PidNamespace(TestCase):
         self.assertEqual(Counter((sample["comm"], sample["tid"] < 0, "main" in frames(sample))
                                  for sample in samples() if sample["event"] == ENTER),
                          {("counted", False, True): 3, ("[outside]", True, False): 8})
-        quality = report()["quality"]
-        self.assertEqual((quality["outside_samples"], quality["complete"]), (16, False))
+        self.assertEqual(report()["quality"]["outside_samples"], 16)
         calls = traced_calls()
         self.assertEqual([call["comm"] for call in calls if call.get("duration")], ["counted"] * 3)
 

@@ -285,7 +285,8 @@ static void test_metadata_comes_back(void **state)
 	assert_string_equal(metadata->formats.items[0].text, "name: d\nID: 0\n");
 	assert_string_equal(build_id_format(&metadata->build_ids.items[0].id).text, "616263");
 	assert_string_equal(metadata->boot_id, "boot");
-	assert_true(metadata->format_version == 1 && metadata->clock_sample == 1ULL << 40);
+	assert_true(metadata->format_version == FORMAT_VERSION &&
+		    metadata->clock_sample == 1ULL << 40);
 	assert_null(metadata->hostname);
 	source_free(source);
 }
@@ -314,13 +315,13 @@ static void test_later_versions(void **state)
 	struct error *error;
 	u64 unknown;
 
-	assert_null(open_rewritten(*state, 1, 0x999, &unknown));
+	assert_null(open_rewritten(*state, FORMAT_VERSION, 0x999, &unknown));
 	assert_int_equal(unknown, 1);
-	error = open_rewritten(*state, 1, 0x80000999, &unknown);
+	error = open_rewritten(*state, FORMAT_VERSION, 0x80000999, &unknown);
 	assert_non_null(strstr(error->remedy, "newer tpprof"));
 	error_free(error);
-	error = open_rewritten(*state, 2, 1, &unknown);
-	assert_non_null(strstr(error->cause, "format version 2"));
+	error = open_rewritten(*state, 99, 1, &unknown);
+	assert_non_null(strstr(error->cause, "format version 99"));
 	error_free(error);
 }
 

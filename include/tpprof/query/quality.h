@@ -31,7 +31,7 @@ struct quality {
 };
 
 void quality_add_unseen(struct quality *quality, const struct unseen *unseen);
-/* False if part of the work is missing or unnamed, beyond the counts of @lost and @throttled. */
+/* False after any serious finding but the events that were lost, throttled or from outside. */
 bool quality_is_complete(const struct quality *quality);
 /* Of all kinds, in nanoseconds. */
 u64 quality_unsampled_time(const struct quality *quality);
