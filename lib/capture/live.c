@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "drain.h"
+#include "mapped_file.h"
 #include "snapshot.h"
 #include "tpprof/base/units.h"
 #include "tpprof/capture/workload.h"
@@ -171,6 +172,7 @@ static bool mend_mappings(struct live *live, struct batch *batch)
 static struct error *live_next(struct source *source, struct batch *batch)
 {
 	struct live *live = live_of(source);
+	const struct perf_event_attr *sideband = &vec_last(&live->plan.events).spec.attr;
 
 	if (!live->prologue_taken) {
 		live->prologue_taken = true;
@@ -179,6 +181,8 @@ static struct error *live_next(struct source *source, struct batch *batch)
 		check_target(live);
 		queue_take(live->queue, SOURCE_PATIENCE, batch);
 		live->watermark = batch->watermark;
+		if (!sideband->build_id)
+			mapped_files_identify(batch, sideband);
 	}
 	/* Never 0, which would mean that the source has rounds instead. */
 	batch->watermark = MAX(batch->watermark, 1);

@@ -2,12 +2,10 @@
 #include "snapshot.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "tpprof/base/file.h"
+#include "mapped_file.h"
 #include "tpprof/base/units.h"
 #include "tpprof/base/words.h"
 #include "tpprof/kernel/explain.h"
@@ -135,28 +133,6 @@ void snapshot_kernel(struct snapshot *snapshot)
 	free(path);
 }
 
-/* The very file that is mapped, or -1. Without privilege there is only its name to go by. */
-static int open_mapped_file(const struct mmap_record *mmap)
-{
-	char *path = mem_printf("/proc/%d/map_files/%llx-%llx", mmap->pid, mmap->start,
-				mmap->start + mmap->length);
-	int fd = open_regular(AT_FDCWD, path);
-	struct stat status;
-
-	free(path);
-	if (fd >= 0)
-		return fd;
-	path = mem_printf("/proc/%d/root%s", mmap->pid, mmap->path);
-	fd = open_regular(AT_FDCWD, path);
-	free(path);
-	if (fd < 0)
-		return -1;
-	if (!fstat(fd, &status) && status.st_ino == mmap->inode)
-		return fd;
-	close(fd);
-	return -1;
-}
-
 static struct build_id build_id_of_mapping(struct snapshot *snapshot,
 					   const struct mmap_record *mmap)
 {
@@ -165,7 +141,7 @@ static struct build_id build_id_of_mapping(struct snapshot *snapshot,
 
 	free(key);
 	if (index == snapshot->build_ids.count) {
-		int fd = open_mapped_file(mmap);
+		int fd = mapped_file_open(mmap);
 
 		vec_push(&snapshot->build_ids,
 			 fd < 0 ? (struct build_id){ 0 } : build_id_of_file(fd));

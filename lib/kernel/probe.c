@@ -55,6 +55,8 @@ static bool probe(struct kernel *kernel, enum kernel_feature feature)
 	attr_defer_callchain(&attr, feature == FEATURE_DEFERRED_CHAINS);
 	fd = kernel_open(kernel, &attr, this_thread, -1);
 	kernel_close(kernel, fd);
+	if (feature == FEATURE_BUILD_ID)
+		return fd >= 0 && build_ids_are_harmless(kernel);
 	/* A user who may open nothing is better told so by the open of a real event. */
 	return fd >= 0 || (feature != FEATURE_CYCLES && fd != -EINVAL && fd != -E2BIG);
 }

@@ -36,6 +36,8 @@ struct kernel {
 };
 
 void pmus_release(struct kernel *kernel);
+/* Whether an event with attr.build_id leaves the MMAP2 records of other events as they are. */
+bool build_ids_are_harmless(struct kernel *kernel);
 
 /* The trimmed text of the file at a formatted path, for the caller to free; or NULL. */
 PRINTF_LIKE(1) char *read_attribute(const char *format, ...);

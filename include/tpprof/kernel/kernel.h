@@ -65,7 +65,7 @@ enum kernel_feature {
 	FEATURE_CONTEXT_SWITCH,
 	FEATURE_MAX_STACK,       /* sample_max_stack */
 	FEATURE_AUX_SAMPLE,      /* PERF_SAMPLE_AUX */
-	FEATURE_BUILD_ID,        /* in MMAP2 */
+	FEATURE_BUILD_ID,        /* in MMAP2, and without harm to other profilers */
 	FEATURE_FORMAT_LOST,     /* PERF_FORMAT_LOST */
 	FEATURE_DEFERRED_CHAINS, /* see attr_defer_callchain() */
 	FEATURE_CYCLES,          /* hardware counters */

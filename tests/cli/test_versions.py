@@ -1,6 +1,8 @@
-"""A recording of format version 1 must read the same for ever. Never make it again.
+"""A recording of each format version must read the same for ever. Never make them again.
 
-It is "tpprof record -e 'syscalls:*' ./browsed", of tests/workloads/browsed.c.
+Version 1 is "tpprof record -e 'syscalls:*' ./browsed", of tests/workloads/browsed.c.
+Version 2 is "tpprof record -e syscalls:getppid,cpu-clock:u -p PID" on tests/workloads/counted.c,
+with one child that was left out.
 """
 
 from harness import ROOT, TestCase, main, needs_perf, tpprof
@@ -37,6 +39,19 @@ class Version1(TestCase):
     @needs_perf
     def test_perf_reads_it(self):
         self.assertEqual(perf_counts(RECORDING, foreign=True), counts(report(RECORDING)))
+
+
+class Version2(TestCase):
+    def test_description_names_and_what_was_left_out(self):
+        recording = ROOT / "tests/data/version2.data"
+        answer = report(recording, "--header")
+        self.assertEqual(answer["headers"][0]["format_version"], 2)
+        self.assertEqual([answer["quality"][key] for key in ("complete", "children_left_out",
+                                                             "damaged_blocks", "unknown_records")],
+                         [False, 1, 0, 0])
+        folded = tpprof("report", "--folded", "--weight", "count", "-e", "syscalls:getppid",
+                        "--symfs", self.dir, "-i", recording)
+        self.assertIn(";main;run_steps;run_step;step_getppid;getppid 100\n", folded.stdout)
 
 
 if __name__ == "__main__":
