@@ -5,6 +5,7 @@
 #include "lib/datafile/preamble.h"
 #include "lib/datafile/preamble_find.h"
 #include "lib/datafile/swap.h"
+#include "tpprof/base/words.h"
 
 #define OLDEST_HEADER_SIZE offsetof(struct file_header, features)
 #define DIR_FORMAT_WITH_PARTS 1
@@ -366,6 +367,14 @@ static void read_event_types(struct head *head)
 	}
 }
 
+/* perf inject keeps the name of the writer too, but leaves no room for a preamble. */
+static bool has_lost_both_preambles(struct head *head)
+{
+	return !head->description->swap && may_have_preamble(head) &&
+	       head->header.attrs.offset < head->header.data.offset &&
+	       starts_with(head->description->metadata->writer ?: "", "tpprof");
+}
+
 static struct error *read_file_head(struct head *head)
 {
 	bool has_header = read_file_header(head);
@@ -384,6 +393,8 @@ static struct error *read_file_head(struct head *head)
 	if (!error) {
 		read_event_types(head);
 		read_features(head);
+		if (has_lost_both_preambles(head))
+			head->description->damaged_parts = 1;
 	}
 	return error;
 }

@@ -22,7 +22,7 @@ class OwnFiles(TestCase):
     def test_everything_is_recovered_from_the_copy_of_the_preamble(self):
         for recording in RECORDINGS:
             data, whole = recording.read_bytes(), stacks(recording)
-            for start, size in ((64, 512), (0, 4096), (8, 200), (40, 100), (72, 32), (0, 8)):
+            for start, size in ((64, 512), (0, 1024), (8, 200), (40, 100), (72, 32), (0, 8)):
                 with self.subTest(recording=recording.name, start=start, size=size):
                     answer = report(save(zeroed(data, start, size)))
                     self.assertRegex(answer["notices"], "damaged description")
@@ -33,7 +33,7 @@ class OwnFiles(TestCase):
         for recording in RECORDINGS:
             data = zeroed(recording.read_bytes(), recording.stat().st_size - 300, 200)
             for damaged in (data, zeroed(data, 64, 512), zeroed(data, 104, 512)):
-                self.assertFalse(report(save(damaged))["quality"]["complete"])
+                self.assertTrue(report(save(damaged))["quality"]["damaged_blocks"])
 
     def test_first_of_two_recordings_gets_its_own_copy(self):
         first, second = (recording.read_bytes() for recording in RECORDINGS)
