@@ -1,5 +1,7 @@
 /* The clock of the samples, as seen from any time namespace. */
+#include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -55,8 +57,26 @@ s64 monotonic_offset_of(pid_t pid)
 	return offset_of(process, getpid());
 }
 
+/*
+ * After 'unshare --time' without --fork, Linux 6.1 leaves us outside the new namespace and refuses
+ * us threads. Later kernels enter it at the exec, so this does the same.
+ */
+static void enter_pending_namespace(void)
+{
+	int fd;
+
+	if (namespace_of("self", "time") == namespace_of("self", "time_for_children"))
+		return;
+	fd = open("/proc/self/ns/time_for_children", O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return;
+	setns(fd, 0);
+	close(fd);
+}
+
 static void find_own_offset(void)
 {
+	enter_pending_namespace();
 	own_offset = offset_of("self", getppid());
 }
 
