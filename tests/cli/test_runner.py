@@ -38,6 +38,29 @@ class Timed(TestCase):
     def test_untimed(self): self.fail_first(1, contextlib.nullcontext)
 """
 
+IN_ANY_GUEST = """
+from harness import *
+
+class Anywhere(TestCase):  # the word live makes the runner boot a guest
+    def test_passes(self): pass
+    def test_hangs(self): run("sleep", "1000", timeout=0.1)
+"""
+
+# Runs the command on this machine, after so many lockups. The mirror lacks 5.10.
+FAKE_QEMU = """
+import subprocess
+from guest.debian import Unavailable, Unreachable
+
+class Failed(Exception): pass
+class Panicked(Failed): pass
+lockups = [Panicked("the guest locked up")] * %d
+
+def run(command, kernel, patience):
+    if kernel == "5.10": raise Unreachable("no such suite")
+    if lockups: raise lockups.pop()
+    return subprocess.check_output(command, text=True).splitlines()
+"""
+
 
 @unsanitized
 class Runner(TestCase):
@@ -63,6 +86,20 @@ class Runner(TestCase):
                           "retried cli/timed:Timed.test_twice: 2 not greater than 2",
                           "1 passed, 0 failed, 0 skipped"])
         self.assertEqual(self.last_line(files), "1 passed, 2 failed, 0 skipped")
+
+    def test_reboots_show_and_excuse_no_hang(self):
+        def lines(lockups, *arguments, **options):
+            files = {"tests/cli/test_any.py": IN_ANY_GUEST,
+                     "tests/guest/qemu.py": FAKE_QEMU % lockups}
+            return self.lines(files, "--guest", *arguments, **options)
+
+        self.assertEqual(lines(1)[-3:], ["rebooted 6.1 in cli/any: the guest locked up",
+                                         "on 6.1: 1 passed, 1 failed, 0 skipped",
+                                         "1 passed, 1 failed, 0 skipped"])
+        self.assertEqual(lines(3, "any:passes")[-1], "0 passed, 1 failed, 0 skipped")
+        self.assertEqual(lines(0, "--kernels", "5.10, 6.1", "any:passes", ci="true", status=0)[-3:],
+                         ["skipped guest:boot of 5.10: optional: no such suite",
+                          "on 6.1: 1 passed, 0 failed, 0 skipped", "1 passed, 0 failed, 1 skipped"])
 
     def test_counts(self):
         files = {"tests/cli/test_sample.py": SAMPLE}
