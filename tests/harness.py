@@ -39,7 +39,9 @@ TRACEFS = Path("/sys/kernel/tracing")
 CORPUS = ROOT / os.environ["CORPUS"] if os.environ.get("CORPUS") else None
 
 IS_ROOT = os.geteuid() == 0
-IN_GUEST = "tpprof.guest" in Path("/proc/cmdline").read_text().split()
+KERNEL_OPTIONS = Path("/proc/cmdline").read_text().split()
+IN_GUEST = "tpprof.guest" in KERNEL_OPTIONS
+IS_X86 = os.uname().machine == "x86_64"
 SANITIZED = BUILD.name in ("address", "thread")
 TIMEOUT = 300 if IN_GUEST else 120
 NOBODY = 65534
@@ -130,7 +132,8 @@ def guest_only(test):
 
 def host_only(test):
     """Keeps a live test out of the guest, where everything is some twenty times slower."""
-    return unittest.skipIf(IN_GUEST, "too heavy for the guest")(test)
+    return unittest.skipIf(IN_GUEST and "tpprof.heavy" not in KERNEL_OPTIONS,
+                           "too heavy for the guest")(test)
 
 
 def needs(*programs):
@@ -140,6 +143,7 @@ def needs(*programs):
 
 
 needs_root = live
+x86_only = unittest.skipUnless(IS_X86, OPTIONAL + "needs x86-64")
 needs_tracefs = unittest.skipUnless(CAN_TRACE, "needs root and tracefs")  # never in the guest
 needs_perf = needs("perf")
 needs_corpus = unittest.skipUnless(CORPUS, OPTIONAL + "needs CORPUS=DIR")

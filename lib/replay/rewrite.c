@@ -21,9 +21,18 @@ static void remove_innermost(struct draft_stack *draft, size_t count)
 	draft->locations.count = draft->addresses.count = left;
 }
 
+/* Linux 5.10, and arm64, give the address that fired a tracepoint twice, as if it recursed. */
+static void remove_repeated_origin(struct replay *replay, struct draft_stack *draft)
+{
+	if (is_tracepoint_hit(&replay->current) && draft->locations.count >= 2 &&
+	    draft->addresses.items[0] == draft->addresses.items[1] &&
+	    location_at(replay, draft, 1)->kernel)
+		remove_innermost(draft, 1);
+}
+
 /*
  * A tracepoint that has a second listener, such as ftrace or BPF, calls them from a loop of its
- * own. That frame tells who else was watching, and would hide the function that fired.
+ * own, as every tracepoint does on arm64. That frame would hide the function that fired.
  */
 static void remove_dispatcher(struct replay *replay, struct draft_stack *draft)
 {
@@ -54,6 +63,7 @@ static void remove_kernel_frames(struct replay *replay, struct draft_stack *draf
 }
 
 static void (*const rewriters[])(struct replay *replay, struct draft_stack *draft) = {
+	remove_repeated_origin,
 	remove_dispatcher,
 	remove_kernel_frames,
 };

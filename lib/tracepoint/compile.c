@@ -230,6 +230,12 @@ static const struct program *link_program(struct compiler *compiler)
 	return program;
 }
 
+static bool ends_argument(const char *at)
+{
+	at += strspn(at, " \t\n");
+	return !*at || *at == ',';
+}
+
 const struct program *program_compile(struct parsed_format *format)
 {
 	struct compiler compiler = { .format = format, .arguments = format->print_text };
@@ -237,7 +243,9 @@ const struct program *program_compile(struct parsed_format *format)
 
 	if (compiler.arguments)
 		compiler.at = scan_string(&compiler.arguments, &format->arena);
-	if (compiler.at && read_steps(&compiler))
+	/* After a quote that the kernel has left unescaped, the string is only part of the format.
+	 */
+	if (compiler.at && ends_argument(compiler.arguments) && read_steps(&compiler))
 		program = link_program(&compiler);
 	vec_release(&compiler.steps);
 	return program;

@@ -98,13 +98,18 @@ static bool follows_clone(const struct site *site)
 /* In the system call that ends clone()'s child, the pc is already past the CFI of that root. */
 static bool follows_root(const struct site *site)
 {
-	static const struct code_pattern calls[] = { { 2, { 0x0f, 0x05 } }, { 2, { 0xcd, 0x80 } } };
+	static const struct code_pattern calls[] = {
+		{ 2, { 0x0f, 0x05 } },       /* SYSCALL */
+		{ 2, { 0xcd, 0x80 } },       /* INT 0x80 */
+		{ 4, { 0x01, 0, 0, 0xd4 } }, /* SVC, on arm64 */
+	};
 	struct rule before;
 
-	return site->interrupted &&
-	       (code_image_matches(site->image, site->pc - 2, &calls[0]) ||
-		code_image_matches(site->image, site->pc - 2, &calls[1])) &&
-	       cfi_compile(site->image, site->pc - 1, &before) && before.kind == RULE_ROOT;
+	for (size_t i = 0; site->interrupted && i < ARRAY_SIZE(calls); i++)
+		if (code_image_matches(site->image, site->pc - calls[i].size, &calls[i]))
+			return cfi_compile(site->image, site->pc - 1, &before) &&
+			       before.kind == RULE_ROOT;
+	return false;
 }
 
 static bool compile_signal_return(const struct site *site, struct rule *rule)

@@ -18,9 +18,11 @@ LIBRARY_FAULTS = {
 
 
 def library_may_differ(name, row):
-    print_format = (EVENTS / name.replace(":", "/") / "format").read_text().split("print fmt:")[1]
+    fields, print_format = (EVENTS / name.replace(":", "/") / "format").read_text().split("print fmt:")
     arguments = re.sub(STRING, "", print_format)
     return (any(re.search(pattern, arguments) for pattern in LIBRARY_FAULTS.values())
+            or re.search(r"int \w+\[[A-Z]\w+\];", fields)  # it reads such an array as zeros
+            or re.search(r">\w<", row["library"])  # its mark for a conversion that it lacks
             or "(null)" in row["text"] or "%*pb" in print_format or name == "ftrace:bprint")
 
 

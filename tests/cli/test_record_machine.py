@@ -25,7 +25,7 @@ class WholeMachine(TestCase):
     def test_drain_thread_is_left_out_too(self):
         recording = attach("record", *SMALL, "-a", "--call-graph", "none", "-e", "syscalls:ppoll")
         detach(recording)
-        self.assertEqual(samples_in(report()), {})
+        self.assertEqual([sample for sample in samples() if sample["pid"] == recording.pid], [])
 
     def test_one_cpu(self):
         tpprof("record", *SMALL, "-C", 1, "-e", ENTER,

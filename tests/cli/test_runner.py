@@ -49,6 +49,7 @@ class Anywhere(TestCase):  # the word live makes the runner boot a guest
 # Runs the command on this machine, after so many lockups. The mirror lacks 5.10.
 FAKE_QEMU = """
 import subprocess
+from harness import ROOT
 from guest.debian import Unavailable, Unreachable
 
 class Failed(Exception): pass
@@ -58,7 +59,7 @@ lockups = [Panicked("the guest locked up")] * %d
 def run(command, kernel, patience):
     if kernel == "5.10": raise Unreachable("no such suite")
     if lockups: raise lockups.pop()
-    return subprocess.check_output(command, text=True).splitlines()
+    return subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
 """
 
 

@@ -12,6 +12,7 @@ import threading
 from pathlib import Path
 from unittest import SkipTest
 
+from harness import IS_X86
 from harness import (NOBODY, TPPROF, TRACEFS, TestCase, compile_program, finish, guest_only,
                      host_only, live, main, needs, needs_perf, run, skip_optional, start, tool,
                      tpprof, wait_until, workload)
@@ -77,7 +78,7 @@ class Carried(Symbols):
         os.chmod("perf.data", 0o644)
         result = self.report("--no-inline", user=True)
         self.assertEqual((result.stdout, result.stderr), (as_root, ""))
-        self.assertRegex(as_root, ";_start;.*;main;forked;.*;do_syscall_64;.*;kernel_clone 1\n")
+        self.assertRegex(as_root, ";_start;.*;main;forked;.*;(do_syscall_64|el0_svc);.*;kernel_clone 1\n")
 
     def fork_stack(self, mode):
         tpprof("record", "-e", "sched:sched_process_fork", "--call-graph", mode, "--",
@@ -91,12 +92,13 @@ class Carried(Symbols):
 
     @guest_only
     def test_a_second_listener_does_not_hide_the_function_that_fired(self):
-        self.assertEqual(self.fork_stack("none"), "stack_shapes;kernel_clone 1\n")
+        if IS_X86:  # elsewhere even one listener is called from the loop
+            self.assertEqual(self.fork_stack("none"), "stack_shapes;kernel_clone 1\n")
         ftrace = TRACEFS / "events/sched/sched_process_fork/enable"
         self.addCleanup(ftrace.write_text, "0")
         ftrace.write_text("1")
         self.assertEqual(self.fork_stack("none"), "stack_shapes;__traceiter_sched_process_fork 1\n")
-        self.assertRegex(self.fork_stack("auto"), ";kernel_clone 1\n$")
+        self.assertRegex(self.fork_stack("auto"), "sys_clone;kernel_clone 1\n$")
         self.assertRegex(tpprof("script").stdout.splitlines()[1], r" kernel_clone\b")
 
     @host_only
@@ -510,7 +512,7 @@ class Modules(Symbols):
         add = "import fcntl; fcntl.ioctl(open('/dev/loop-control'), 0x4c80, 77)"
         tpprof("record", "-e", "kmem:kmalloc", "python3", "-ISc", add)
         self.assertRegex(self.report().stdout,
-                         ";_start;.*;__x64_sys_ioctl;loop_control_ioctl;loop_add;")
+                         ";_start;.*;__(x64|arm64)_sys_ioctl;loop_control_ioctl;loop_add;")
         self.assertIn("[loop]", tpprof("script").stdout)
 
 

@@ -123,8 +123,8 @@ class Lines(TestCase):
         self.assertLess(len(slow), 6)
 
     def test_interrupted_call(self):
-        text = trace("-e", "pause,rt_sigreturn", *scene("interrupted")).stdout
-        self.assertRegex(text, r"pause\(\) = \? ERESTARTNOHAND .*\n.* rt_sigreturn\(\) = ")
+        text = trace("-e", "pause,ppoll,rt_sigreturn", *scene("interrupted")).stdout
+        self.assertRegex(text, r"(pause|ppoll)\(.*\) = \? ERESTARTNOHAND .*\n.* rt_sigreturn\(\) = ")
 
     def test_exec_from_a_thread(self):
         execs = calls("-e", "execve", *scene("exec-from-thread"))
