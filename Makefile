@@ -16,6 +16,7 @@
 VERSION := 0.1.0
 
 CFLAGS ?= -O2 -g
+CLANG ?= clang
 PKG_CONFIG ?= pkg-config
 PYTHON ?= python3
 FUZZ_SECONDS ?= 600
@@ -49,7 +50,8 @@ ALL_LDFLAGS := -pthread -Wl,--as-needed $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS)
 ALL_LIBS := $(MODULE_LIBS) -liberty -ldl -lm $(LDLIBS)
 
 SOURCES := $(sort $(wildcard lib/*/*.c ui/*.c ui/*/*.c cmd/*.c))
-OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
+BPF_NAMES := $(patsubst lib/bpf/programs/%.bpf.c,%,$(wildcard lib/bpf/programs/*.bpf.c))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o) $(BPF_NAMES:%=$(BUILD)/bpf/%.o)
 ARCHIVE := $(BUILD)/libtpprof.a
 
 # Any other C file beside the unit tests or the fuzzers is a helper that they share.
@@ -88,7 +90,7 @@ $(BUILD)/flags: FORCE
 		$(PACKAGES) name build || exit;)
 
 $(BUILD)/sources: FORCE
-	$(call remember,$(SOURCES) $(HELPER_SOURCES))
+	$(call remember,$(SOURCES) $(BPF_NAMES) $(HELPER_SOURCES))
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 	$(call say,CC) $(CC) $(ALL_CFLAGS) $(if $(WERROR),-Werror) -MMD -MP -c -o $@ $<
@@ -96,6 +98,30 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 # Link-time optimization cannot see the symbols that its assembly defines.
 $(BUILD)/obj/lib/export/assets.o: private ALL_CFLAGS += -fno-lto
 $(BUILD)/obj/lib/export/assets.o: $(wildcard lib/export/assets/*)
+
+# BPF programs are compiled for the machine that CC builds for, with its kernel headers. Without
+# clang or libbpf's headers they are left empty, and the features that need them say so.
+BPF_MACHINE = $(shell $(CC) -dumpmachine)
+BPF_COMPILE = $(CLANG) -target bpf -mcpu=v2 -std=gnu11 -O2 -g -fdebug-prefix-map=$(CURDIR)=. \
+	-ffreestanding -fno-stack-protector -Wall -Wextra -Wno-unused-parameter -Iinclude \
+	-DTARGET_$(firstword $(subst -, ,$(BPF_MACHINE))) $(addprefix -idirafter ,$(shell \
+	$(CC) $(CPPFLAGS) -E -v -xc /dev/null 2>&1 | sed -n '/^.include </,/^End/s/^ //p'))
+
+$(BUILD)/bpf/command: FORCE
+	$(call remember,$(if $(shell $(BPF_COMPILE) -fsyntax-only -xc lib/bpf/programs/program.h \
+		>/dev/null 2>&1 && echo works),$(BPF_COMPILE),:))
+
+$(BUILD)/bpf/%.bpf: lib/bpf/programs/%.bpf.c $(BUILD)/bpf/command
+	$(call say,BPF) : >$@ && $$(cat $(BUILD)/bpf/command) $(if $(WERROR),-Werror) \
+		-MMD -MP -MF $(@:.bpf=.d) -c -o $@ $<
+	@[ -s $@ ] || echo "        is left out: it needs the packages clang and libbpf-dev"
+
+$(BUILD)/bpf/%.o: $(BUILD)/bpf/%.bpf include/tpprof/bpf/loader.h $(BUILD)/flags
+	$(call say,EMBED) { echo '#include "tpprof/bpf/loader.h"'; \
+		echo '_Alignas(8) static const u8 bytes[] = {'; \
+		od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g'; \
+		echo '0 }; const struct bpf_image $*_bpf = { "$*", bytes, sizeof(bytes) - 1 };'; \
+		} | $(CC) $(ALL_CFLAGS) -c -o $@ -xc -
 
 # ui/fatal.c is named because nothing refers to it strongly: it replaces a weak default.
 $(BUILD)/tpprof: $(BUILD)/obj/cmd/main.o $(BUILD)/obj/ui/fatal.o $(ARCHIVE)
@@ -134,7 +160,7 @@ guest-programs: all workloads $(TOOLS)
 test-programs: guest-programs $(UNIT_TESTS)
 
 demo:
-	@$(PACKAGES) install build demo
+	@$(PACKAGES) install build bpf demo
 	@$(MAKE) $(PARALLEL) all
 	@scripts/demo
 
@@ -145,13 +171,13 @@ check: GUEST ?= $(if $(SANITIZE),no,yes)
 check-kernels: GUEST ?= all
 
 check:
-	@$(PACKAGES) install build check
+	@$(PACKAGES) install build bpf check
 	@$(MAKE) $(PARALLEL) $(if $(tests_$(SANITIZE)),guest-programs,test-programs)
 	@TPPROF_BUILD=$(BUILD) CORPUS='$(CORPUS)' $(PYTHON) tests/run.py \
 		$(if $(filter no,$(GUEST)),,--both $(guest_options)) $(or $(TESTS),$(tests_$(SANITIZE)))
 
 check-kernels:
-	@$(PACKAGES) install build check kernels
+	@$(PACKAGES) install build bpf check kernels
 	@$(MAKE) $(PARALLEL) guest-programs
 	@$(PYTHON) tests/run.py --guest $(guest_options) $(TESTS)
 
@@ -165,7 +191,7 @@ LINT_SOURCES := $(filter $(if $(FILES),$(FILES:/=) $(addsuffix /%,$(FILES:/=)),%
 	$(SOURCES) $(TEST_SOURCES))
 
 lint:
-	@$(PACKAGES) install build lint
+	@$(PACKAGES) install build bpf lint
 	@$(MAKE) $(PARALLEL) -s WERROR=1 BUILD=$(LINT_BUILD) $(LINT_BUILD)/flags \
 		$(LINT_SOURCES:%.c=$(LINT_BUILD)/obj/%.o)
 	@scripts/lint $(FILES) -- $(SOURCE_FLAGS)
@@ -180,7 +206,7 @@ fuzz:
 		xargs -P $$(nproc) -I NAME scripts/fuzz NAME $(FUZZ_SECONDS) $(FUZZ_FLAGS)
 
 bench:
-	@$(PACKAGES) install build bench
+	@$(PACKAGES) install build bpf bench
 	@$(MAKE) $(PARALLEL) guest-programs
 	@$(PYTHON) tests/bench/bench.py $(BENCH)
 
@@ -212,7 +238,7 @@ dist:
 	git archive --prefix=tpprof-$(VERSION)/ -o "$(DISTDIR)/tpprof-$(VERSION).tar.gz" HEAD
 
 deb:
-	@$(PACKAGES) install build deb
+	@$(PACKAGES) install build bpf deb
 	@rm -rf "$(DISTDIR)/deb-stage"
 	@$(MAKE) $(PARALLEL) install DESTDIR="$(DISTDIR)/deb-stage" PREFIX=/usr \
 		ZSHDIR=/usr/share/zsh/vendor-completions

@@ -55,6 +55,7 @@ class Initramfs:
         directories = [self.userland / "usr" / name
                        for name in ("lib", "lib64", f"lib/{architecture}-linux-gnu")]
         names = {"libgcc_s.so.1"}  # libc opens it by itself, to end threads
+        names.add("libbpf.so.1")  # tpprof opens it on first use
         while self.binaries:
             listing = subprocess.run(["readelf", "--dynamic", "--wide", *self.binaries],
                                      capture_output=True, text=True).stdout
