@@ -31,6 +31,8 @@ static void offer(void *context, const struct catalog_entry *entry)
 	const char *colon = strchr(entry->name, ':');
 
 	nearest_offer(&search->spelling, entry->name);
+	if (colon && entry->kind == EVENT_SYSCALL)
+		nearest_offer(&search->spelling, colon + 1);
 	if (entry->alias)
 		nearest_offer(&search->spelling, entry->alias);
 	if (colon && !strcasecmp(colon + 1, search->ending) && search->same_ending.best.count < 3)

@@ -150,7 +150,7 @@ static void bad_events_are_explained_and_change_nothing(void **state)
 		{ "", "empty" },
 		{ "cs,cycels", "did you mean cycles" },
 		{ "sycalls:read", "did you mean syscalls:read" },
-		{ "opnat", "syscalls:openat" },
+		{ "opnat", "did you mean openat" },
 		{ "syscalls:x*", "no event matches" },
 		{ "cs faults", "commas" },
 		{ "{cs,faults", "closing brace" },

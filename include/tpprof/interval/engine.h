@@ -22,6 +22,8 @@ struct thread_times {
 	s32 pid, tid;
 	const char *comm;
 	u64 elapsed, running, blocked, preempted;
+	u64 start;
+	u64 run_queue; /* the part of @blocked that came after a wake-up */
 };
 
 /* Whoever runs the engine. The functions are optional, and are called only for what is shown. */

@@ -48,6 +48,26 @@ enum thread_state {
 	STATE_PREEMPTED, /* runnable all along */
 };
 
+/* What ended a blocked wait. */
+enum waker_kind {
+	WAKER_NONE, /* nothing did: it is no such wait, or it is not over */
+	WAKER_THREAD,
+	WAKER_EXIT, /* a traced thread, by exiting */
+	WAKER_TIMER,
+	WAKER_DISK,
+	WAKER_NETWORK,
+	WAKER_OUTSIDE, /* a task that was not traced */
+	WAKER_UNKNOWN,
+};
+
+struct wakeup {
+	const char *waker; /* a thread's name, or "[timer]" and so on; NULL for WAKER_NONE */
+	s32 tid;           /* of a traced waker, else 0 */
+	u8 kind;           /* enum waker_kind */
+	u8 clues;          /* for the tracker, until the result of the wait's call is known */
+	u64 time;          /* or 0. From then on the thread only waited for a CPU */
+};
+
 /* A tracepoint's bytes; @format is NULL if there are none. */
 struct payload {
 	const struct format *format;
@@ -79,6 +99,14 @@ struct sample {
 	struct payload start, end;
 	/* Strings in a row: its file, then what each argument refers to. "" where unknown. */
 	struct byte_span names;
+
+	struct wakeup wakeup;
+	/* Of a futex call or a wait in one, if the sink wants files: its word, and the variable. */
+	struct futex_word {
+		u64 address;
+		const char *variable; /* or NULL */
+		u64 offset;           /* in that */
+	} lock;
 
 	/* Of a single hit, while it is being replayed: for its AUX data and so on. Else NULL. */
 	struct replay *replay;

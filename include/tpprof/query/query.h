@@ -16,6 +16,7 @@ struct selection {
 	const char *pids, *tids, *cpus;     /* lists of numbers and ranges */
 	const char *time; /* "FROM,TO" in sample time, or "+FROM,+TO" from the start */
 	const char *where;
+	const char *critical_path; /* the thread that it ends in, or "" for the command */
 };
 
 struct sink {
@@ -28,6 +29,8 @@ struct sink {
 	/* Optional: every REPLAY_RECORD, before the samples that it completes. */
 	void (*record)(struct sink *sink, struct replay *replay,
 		       const struct replay_record *record);
+	/* Optional, under --wall: after the last sample of each thread. */
+	void (*thread_ended)(struct sink *sink, const struct thread_times *times);
 	/* Optional, for a sink that keeps samples: their stacks now need stacks_carry(). */
 	void (*carry_stacks)(struct sink *sink);
 	/* For query_show_ongoing(): a selected call or wait, as if the recording ended now. */
