@@ -181,6 +181,16 @@ static void defer_chain(struct plan *plan, struct perf_event_attr *attr)
 			    "6.19: walking them at each sample instead");
 }
 
+static void set_frame_pointer_walk(struct plan *plan, struct perf_event_attr *attr)
+{
+	/* On arm64, only the link register knows the caller of a function that has no frame. */
+	attr->sample_regs_user |= unwind_link_mask(unwind_arch_native());
+	if (attr->sample_regs_user)
+		attr->sample_type |= PERF_SAMPLE_REGS_USER;
+	if (plan->options->defer_chains)
+		defer_chain(plan, attr);
+}
+
 static struct error *set_stack(struct plan *plan, struct planned_event *event)
 {
 	enum event_call_graph mode = call_graph_of(plan, event);
@@ -208,8 +218,8 @@ static struct error *set_stack(struct plan *plan, struct planned_event *event)
 	attr->exclude_callchain_user = unwound && mode == EVENT_CALL_GRAPH_DWARF;
 	if (unwound)
 		set_stack_copy(plan, event, registers);
-	else if (plan->options->defer_chains)
-		defer_chain(plan, attr);
+	else
+		set_frame_pointer_walk(plan, attr);
 	return set_depth(plan, event, unwound);
 }
 

@@ -27,6 +27,19 @@ static bool find_mapping(void *replay, u64 address, struct unwind_mapping *found
 	return true;
 }
 
+struct unwinder *chains_unwinder(struct replay *replay, struct unwind_input *input)
+{
+	struct chains *chains = &replay->chains;
+
+	if (!chains->unwinder)
+		chains->unwinder = unwinder_new();
+	input->arch =
+		replay->metadata->arch ? chains->arch : unwind_arch_of_perf_mask(input->regs.mask);
+	input->find_mapping = find_mapping;
+	input->context = replay;
+	return chains->unwinder;
+}
+
 static void start_with(struct chains *chains, const unaligned_u64 *entries, u32 count)
 {
 	vec_reserve(&chains->entries, (size_t)count + 1);
@@ -92,22 +105,17 @@ static enum stack_cut append_unwound(struct replay *replay, struct unwind_input 
 	struct chains *chains = &replay->chains;
 	u32 kernel_frames = (u32)MAX(chains->entries.count, 1) - 1, count = 0;
 	u32 limit = frames_to_unwind(replay);
+	struct unwinder *unwinder = chains_unwinder(replay, input);
 	enum stack_cut cut;
 	u64 *marker;
 
-	if (!chains->unwinder)
-		chains->unwinder = unwinder_new();
-	input->arch =
-		replay->metadata->arch ? chains->arch : unwind_arch_of_perf_mask(input->regs.mask);
 	input->max_frames = limit - MIN(kernel_frames, limit - 1);
-	input->find_mapping = find_mapping;
-	input->context = replay;
 
 	vec_reserve(&chains->entries, chains->entries.count + 1 + input->max_frames);
 	marker = chains->entries.items + chains->entries.count;
 	*marker = PERF_CONTEXT_USER;
-	cut = blocked ? unwind_blocked(chains->unwinder, input, blocked, marker + 1, &count)
-		      : unwind(chains->unwinder, input, marker + 1, &count);
+	cut = blocked ? unwind_blocked(unwinder, input, blocked, marker + 1, &count)
+		      : unwind(unwinder, input, marker + 1, &count);
 	chains->entries.count += count + (count || cut);
 	return cut;
 }
@@ -178,9 +186,24 @@ static struct callchain chain_of_sample(struct replay *replay)
 	}
 	if (!stored.cut && fills_kernel_limit(replay, stored.length)) {
 		start_with(&replay->chains, stored.entries, stored.length);
-		return finish(&replay->chains, STACK_CUT_DEPTH);
+		stored = finish(&replay->chains, STACK_CUT_DEPTH);
 	}
+	if (sample->regs.mask & unwind_link_mask(replay->chains.arch))
+		return leaf_add_caller(replay, stored);
 	return stored;
+}
+
+static struct callchain corrected_chain_of_sample(struct replay *replay)
+{
+	const struct perf_event_attr *attr = &replay->current.event->attr;
+	struct callchain chain = chain_of_sample(replay);
+
+	if (unlikely(attr->precise_ip || replay->current.sample.misc & PERF_RECORD_MISC_EXACT_IP))
+		chain = leaf_make_exact(replay, chain);
+	if (replay->chains.arch == UNWIND_ARM64 &&
+	    (attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_SOFTWARE))
+		chain = leaf_drop_double(replay, chain);
+	return chain;
 }
 
 static struct callchain chain_of_blocked(struct replay *replay)
@@ -218,7 +241,7 @@ struct callchain replay_callchain(struct replay *replay)
 
 	if (chains->is_current)
 		return chains->current;
-	chains->current = replay->current.kind == REPLAY_SAMPLE ? chain_of_sample(replay)
+	chains->current = replay->current.kind == REPLAY_SAMPLE ? corrected_chain_of_sample(replay)
 								: chain_of_blocked(replay);
 	if (unlikely(replay->setup.max_stack))
 		chains->current = innermost(chains, chains->current, replay->setup.max_stack);

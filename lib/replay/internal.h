@@ -102,6 +102,15 @@ void jit_names_catch_up(struct replay *replay);
 
 void chains_init(struct replay *replay);
 void chains_release(struct chains *chains);
+/* Also fills in the parts of @input that follow from its registers and the current record. */
+struct unwinder *chains_unwinder(struct replay *replay, struct unwind_input *input);
+
+/* leaf.c. On arm64, a walk of the frame pointers skips the caller of a function without a frame. */
+struct callchain leaf_add_caller(struct replay *replay, struct callchain chain);
+/* On arm64, the kernel gives the first frame of a tracepoint or a software event twice. */
+struct callchain leaf_drop_double(struct replay *replay, struct callchain chain);
+/* A precise event's chain begins where the interrupt came, which is after the sample's own ip. */
+struct callchain leaf_make_exact(struct replay *replay, struct callchain chain);
 
 void resolver_release(struct resolver *resolver);
 void rewrite_stack(struct replay *replay, struct draft_stack *draft);

@@ -103,6 +103,7 @@ static const struct machine arm64 = {
 	},
 	.context_count = 33,
 	.context_order = ARM64_IN_ORDER,
+	.context_exit = { 4, { 0xe0, 0x03, 0x13, 0xaa } }, /* mov x0, x19 */
 };
 /* clang-format on */
 
@@ -162,6 +163,11 @@ u64 unwind_register_mask(enum unwind_arch arch)
 		if (machine->from_perf[bit] != NONE)
 			mask |= BIT(bit);
 	return mask;
+}
+
+u64 unwind_link_mask(enum unwind_arch arch)
+{
+	return arch == UNWIND_ARM64 ? BIT(X30) : 0;
 }
 
 u64 unwind_stack_pointer(enum unwind_arch arch, const struct user_regs *regs)

@@ -22,7 +22,7 @@ struct machine {
 	u16 elf_machine;
 	u8 word_size;
 	bool is_x86;
-	u64 code_mask; /* the bits of a return address that are address and not signature */
+	u64 code_mask; /* the most bits of a return address that can be address and not signature */
 
 	u8 sp, fp, pc;
 	u8 link;   /* where a call leaves its return address, or REGISTER_NONE for the stack */

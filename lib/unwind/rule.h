@@ -33,14 +33,15 @@ enum rule_kind {
 struct rule {
 	u8 kind;
 	u8 save_count;
-	bool is_signal_frame;  /* its caller was interrupted, not making a call */
-	bool has_frame_record; /* fp points at the caller's fp and the return address */
-	bool is_return_site;   /* it follows a call, or is a trampoline, or the code is unknown */
-	bool is_trampoline;    /* a return address that is the first byte of its function */
-	bool follows_clone;    /* a root in the child, where the system call's result is 0 */
-	bool ends_at_null_fp;  /* a root if the frame pointer is 0 */
-	bool is_past_end;      /* the pc follows the last instruction of its function */
-	u8 unused[3];
+	bool is_signal_frame;   /* its caller was interrupted, not making a call */
+	bool has_frame_record;  /* fp points at the caller's fp and the return address */
+	bool is_return_site;    /* it follows a call, or is a trampoline, or the code is unknown */
+	bool is_trampoline;     /* a return address that is the first byte of its function */
+	bool follows_clone;     /* a root in the child, where the system call's result is 0 */
+	bool ends_at_null_fp;   /* a root if the frame pointer is 0 */
+	bool is_past_end;       /* the pc follows the last instruction of its function */
+	bool caller_is_in_link; /* the link register has the caller, and no frame record does yet */
+	u8 unused[2];
 	s32 lowest; /* RULE_PLAIN loads only from CFA + @lowest, for @span bytes */
 	u64 span, saved_mask;
 	struct saved_place cfa, return_address;

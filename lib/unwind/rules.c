@@ -1,13 +1,13 @@
 /* Decides, once for each address, where its rule comes from and whether it is a root. */
 #include "rules.h"
 
+#include "arm64_infer.h"
 #include "cfi.h"
 #include "tpprof/base/words.h"
 #include "x86_infer.h"
 #include "x86_starts.h"
 
 #define ENTRY_FUNCTION_LONGEST 4096
-#define ARM64_ENTRY_LONGEST 256
 #define CLONE_CHILD_DISTANCE 24
 
 struct site {
@@ -41,22 +41,6 @@ static bool is_go_root(const char *name)
 			return true;
 	}
 	return false;
-}
-
-/* Up to the first B or BR; 0 if a RET comes first. */
-static u64 arm64_entry_length(const struct code_image *image)
-{
-	struct code code = code_image_at(image, image->entry);
-
-	for (u64 at = 0; at + 4 <= MIN(code.size, ARM64_ENTRY_LONGEST); at += 4) {
-		u32 instruction = load_u32(code.bytes + at);
-
-		if ((instruction & 0xfffffc1f) == 0xd65f0000)
-			break;
-		if (instruction >> 26 == 5 || (instruction & 0xfffffc1f) == 0xd61f0000)
-			return at + 4;
-	}
-	return 0;
 }
 
 /* The dynamic loader's entry point, for one, has neither CFI nor a symbol. */
@@ -95,6 +79,28 @@ static bool follows_clone(const struct site *site)
 	return false;
 }
 
+static bool has_root_cfi(struct code_image *image, u64 address)
+{
+	struct rule rule;
+
+	return cfi_compile(image, address, &rule) && rule.kind == RULE_ROOT;
+}
+
+/* On arm64 the CFI goes on past the system call, but is true only of the parent. */
+static bool follows_arm64_clone(const struct site *site)
+{
+	u64 child = site->interrupted ? arm64_branch_on_zero_result(site->image, site->pc) : 0;
+
+	return child && (has_root_cfi(site->image, child) || arm64_runs_thread(site->image, child));
+}
+
+/* glibc's CFI declares a root only after its first instruction, which is where execve returns. */
+static bool is_arm64_entry_point(const struct site *site)
+{
+	return site->address == site->image->entry &&
+	       has_root_cfi(site->image, arm64_skip_landing_pad(site->image, site->address));
+}
+
 /* In the system call that ends clone()'s child, the pc is already past the CFI of that root. */
 static bool follows_root(const struct site *site)
 {
@@ -103,12 +109,10 @@ static bool follows_root(const struct site *site)
 		{ 2, { 0xcd, 0x80 } },       /* INT 0x80 */
 		{ 4, { 0x01, 0, 0, 0xd4 } }, /* SVC, on arm64 */
 	};
-	struct rule before;
 
 	for (size_t i = 0; site->interrupted && i < ARRAY_SIZE(calls); i++)
 		if (code_image_matches(site->image, site->pc - calls[i].size, &calls[i]))
-			return cfi_compile(site->image, site->pc - 1, &before) &&
-			       before.kind == RULE_ROOT;
+			return has_root_cfi(site->image, site->pc - 1);
 	return false;
 }
 
@@ -144,14 +148,22 @@ static bool compile_signal_return(const struct site *site, struct rule *rule)
 	return true;
 }
 
+static bool follows_call(const struct site *site)
+{
+	return site->image->machine->is_x86 ? x86_follows_call(site->image, site->pc)
+					    : arm64_follows_call(site->image, site->pc);
+}
+
 static bool is_context_exit(const struct site *site)
 {
 	static const struct code_pattern branch_target = { 3, { 0xf3, 0x0f, 0x1e } }; /* ENDBR */
 	const struct code_image *image = site->image;
 	u64 pc = site->pc + (code_image_matches(image, site->pc, &branch_target) ? 4 : 0);
 
+	if (!image->machine->is_x86)
+		pc = arm64_skip_landing_pad(image, site->pc);
 	return !site->interrupted && code_image_matches(image, pc, &image->machine->context_exit) &&
-	       !x86_follows_call(image, site->pc);
+	       !follows_call(site);
 }
 
 /* For a function that has no symbol and never returns, like those that start musl's threads. */
@@ -177,6 +189,45 @@ static bool infer_x86(const struct site *site, const struct symbol *function, st
 	       x86_infer_from_return(image, site->pc, end, rule);
 }
 
+static bool returns_through_link(const struct machine *machine, const struct rule *rule)
+{
+	return rule->return_address.base == machine->link && !rule->return_address.load &&
+	       !rule_find_save(rule, machine->fp);
+}
+
+static void infer_arm64(const struct site *site, struct rule *rule)
+{
+	const struct code_image *image = site->image;
+	struct rule inferred = { 0 };
+
+	if (site->interrupted && code_image_is_plt(image, site->address)) {
+		rule->kind = RULE_INFERRED;
+		rule->cfa.base = image->machine->sp;
+		rule->return_address.base = image->machine->link;
+		return;
+	}
+	if (arm64_runs_thread(image, site->interrupted ? site->pc : site->pc - 4)) {
+		rule->kind = RULE_ROOT;
+		return;
+	}
+	/* Go keeps its frame record below sp, where no copy of the stack has it. */
+	if (arm64_infer(image, site->pc, site->interrupted, &inferred) &&
+	    (!image->is_go || returns_through_link(image->machine, &inferred)))
+		*rule = inferred;
+}
+
+static void add_arm64_facts(const struct site *site, struct rule *rule)
+{
+	const struct code_image *image = site->image;
+
+	if (is_arm64_entry_point(site))
+		rule->kind = RULE_ROOT;
+	rule->follows_clone = follows_arm64_clone(site);
+	rule->caller_is_in_link = site->interrupted && rule->kind != RULE_ROOT &&
+				  (returns_through_link(image->machine, rule) ||
+				   (!image->is_go && arm64_is_in_prologue(image, site->pc)));
+}
+
 static void compile_without_cfi(const struct site *site, struct rule *rule)
 {
 	const struct code_image *image = site->image;
@@ -196,10 +247,8 @@ static void compile_without_cfi(const struct site *site, struct rule *rule)
 		if (!infer_x86(site, has_symbol ? &symbol : NULL, rule) && !has_symbol &&
 		    !image->is_go)
 			infer_x86_from_callers(site, rule);
-	} else if (site->interrupted && code_image_is_plt(image, site->address)) {
-		rule->kind = RULE_INFERRED;
-		rule->cfa.base = machine->sp;
-		rule->return_address.base = machine->link;
+	} else {
+		infer_arm64(site, rule);
 	}
 }
 
@@ -219,10 +268,11 @@ static void compile(const struct site *site, struct rule *rule)
 		compile_without_cfi(site, rule);
 	if (rule->kind != RULE_ROOT && (is_in_entry_function(site) || follows_root(site)))
 		rule->kind = RULE_ROOT;
+	if (!site->image->machine->is_x86)
+		add_arm64_facts(site, rule);
 	/* Go makes up calls: to start a goroutine, to preempt it, to panic. */
 	rule->is_return_site = site->interrupted || rule->is_signal_frame || site->image->is_go ||
-			       !site->image->machine->is_x86 ||
-			       x86_follows_call(site->image, site->pc);
+			       follows_call(site);
 }
 
 struct code_image *rules_image(struct binary_rules *table, const struct machine *machine)

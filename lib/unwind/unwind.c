@@ -10,6 +10,12 @@
 /* Beyond this distance from the sampled sp, an address is not on the same stack. */
 #define STACK_LARGEST (64 * MIB)
 #define RECENT_REGIONS 4
+/* How many bytes of code may run between a precise event and its interrupt. */
+#define SKID_LONGEST 256
+
+/* The sizes of address, below the usual 48 bits, for which an arm64 kernel can be built. */
+#define NARROWEST_ADDRESS 36
+static const u8 narrow_addresses[] = { 47, 42, 39, NARROWEST_ADDRESS };
 
 struct unwinder {
 	struct rules rules;
@@ -104,6 +110,36 @@ static inline const struct rule *find_rule(struct walk *walk, u64 pc, bool inter
 			 interrupted);
 }
 
+/*
+ * An arm64 return address may be signed in the bits that the kernel's addresses leave free, and a
+ * recording does not say which those are. Takes off more and more of them until @pc is in code. No
+ * size of address can be right that does not hold the sampled sp and pc.
+ */
+static const struct rule *find_signed_rule(struct walk *walk, u64 *pc)
+{
+	for (size_t i = 0; !walk->machine->is_x86 && i < ARRAY_SIZE(narrow_addresses); i++) {
+		u64 mask = (1ULL << narrow_addresses[i]) - 1;
+		const struct rule *rule;
+
+		if ((walk->stack.start | walk->ips[0]) > mask)
+			break;
+		rule = find_rule(walk, *pc & mask, false);
+		if (rule) {
+			*pc &= mask;
+			return rule;
+		}
+	}
+	return NULL;
+}
+
+/* For a pc that a step has found. It may change @pc, by taking off a signature. */
+static inline const struct rule *find_caller_rule(struct walk *walk, u64 *pc, bool interrupted)
+{
+	const struct rule *rule = find_rule(walk, *pc, interrupted);
+
+	return likely(rule) || interrupted ? rule : find_signed_rule(walk, pc);
+}
+
 static inline u64 current_pc(const struct walk *walk)
 {
 	return walk->frame.registers[walk->machine->pc];
@@ -150,13 +186,13 @@ static bool moves_outward(const struct walk *walk, const struct unwind_frame *ca
 }
 
 /* What a method short of CFI finds counts only if a call could have left it there. */
-static enum step check_guess(struct walk *walk, enum step step, const struct unwind_frame *caller)
+static enum step check_guess(struct walk *walk, enum step step, struct unwind_frame *caller)
 {
 	const struct rule *rule;
 
 	if (step != STEP_DONE)
 		return step;
-	rule = find_rule(walk, caller->registers[walk->machine->pc], false);
+	rule = find_caller_rule(walk, &caller->registers[walk->machine->pc], false);
 	return rule && rule->is_return_site && moves_outward(walk, caller) ? STEP_DONE
 									   : STEP_UNKNOWN;
 }
@@ -257,6 +293,7 @@ static u32 find_splice_point(struct walk *walk)
 {
 	const struct unwind_input *input = walk->input;
 	const struct machine *machine = walk->machine;
+	u64 unsigned_bits = machine->is_x86 ? machine->code_mask : (1ULL << NARROWEST_ADDRESS) - 1;
 	u64 record = walk->first_fp, next, pc;
 
 	if (!keeps_frame_pointer(walk->rule) || !frame_knows(&walk->frame, machine->fp) ||
@@ -268,7 +305,7 @@ static u32 find_splice_point(struct walk *walk)
 		if (!stack_read(&stack, record, &next) ||
 		    !stack_read(&stack, record + machine->word_size, &pc))
 			return record == walk->frame.registers[machine->fp] ? i : 0;
-		if ((pc ^ input->chain[i]) & machine->code_mask)
+		if ((pc ^ input->chain[i]) & unsigned_bits)
 			break;
 	}
 	return 0;
@@ -333,7 +370,8 @@ static enum stack_cut walk_frames(struct walk *walk)
 			walk->left_stack |= caller.interrupted;
 			*frame = caller;
 		}
-		walk->rule = find_rule(walk, current_pc(walk), frame->interrupted);
+		walk->rule =
+			find_caller_rule(walk, &frame->registers[machine->pc], frame->interrupted);
 		if (unlikely(!walk->rule))
 			return current_pc(walk) < 4096 ? STACK_CUT_BAD_FRAME : STACK_CUT_NO_BINARY;
 		if (unlikely(walk->count == walk->input->max_frames))
@@ -464,4 +502,37 @@ enum stack_cut unwind_blocked(struct unwinder *unwinder, const struct unwind_inp
 		if (machine->syscall_arguments[i] != REGISTER_NONE)
 			frame_set(&walk.frame, machine->syscall_arguments[i], blocked->args[i]);
 	return walk_stack(&walk, (struct byte_span){ blocked->stack, blocked->stack_size }, count);
+}
+
+bool unwind_caller_from_link(struct unwinder *unwinder, const struct unwind_input *input, u64 pc,
+			     u64 *caller)
+{
+	const struct machine *machine = machine_of(input->arch, input->regs.abi);
+	struct walk walk = { unwinder, input, machine, .ips = &pc };
+	const struct rule *rule;
+
+	if (!machine || !input->regs.abi || machine->link == REGISTER_NONE)
+		return false;
+	load_registers(&walk, &input->regs);
+	rule = frame_knows(&walk.frame, machine->link) ? find_rule(&walk, pc, true) : NULL;
+	if (!rule || !rule->caller_is_in_link)
+		return false;
+	*caller = walk.frame.registers[machine->link] & machine->code_mask;
+	rule = find_caller_rule(&walk, caller, false);
+	return rule && rule->is_return_site;
+}
+
+bool unwind_follows_call_to(struct unwinder *unwinder, const struct unwind_input *input,
+			    struct binary *binary, u64 pc, u64 function, u64 callee)
+{
+	const struct machine *machine = machine_of(input->arch, input->regs.abi);
+	struct code_image *image;
+	u64 address;
+
+	if (!machine || !machine->is_x86)
+		return false;
+	image = rules_image(rules_of(&unwinder->rules, binary), machine);
+	return image && binary_address(binary, pc, &address) &&
+	       x86_has_call_to(image, address - MIN(pc - function, SKID_LONGEST), address,
+			       address + (callee - pc));
 }

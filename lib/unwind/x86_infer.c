@@ -302,6 +302,17 @@ bool x86_follows_call(const struct code_image *image, u64 pc)
 	return false;
 }
 
+bool x86_has_call_to(const struct code_image *image, u64 start, u64 pc, u64 callee)
+{
+	struct code code = code_image_at(image, start);
+
+	for (u64 end = 5; end <= MIN(pc - start, code.size); end++)
+		if (code.bytes[end - 5] == 0xe8 &&
+		    start + end + (s32)load_u32(code.bytes + end - 4) == callee)
+			return true;
+	return false;
+}
+
 bool x86_follows_syscall(const struct code_image *image, u64 pc)
 {
 	struct x86_instruction instruction;

@@ -16,6 +16,8 @@ bool x86_infer_from_start(const struct code_image *image, u64 start, u64 pc, str
 bool x86_frame_pointer_distance(const struct code_image *image, u64 setup, u64 pc, s64 *distance);
 
 bool x86_follows_call(const struct code_image *image, u64 pc);
+/* Whether a direct call to @callee lies between @start and @pc. */
+bool x86_has_call_to(const struct code_image *image, u64 start, u64 pc, u64 callee);
 /* Whether a system call ends at most a few instructions before @pc. */
 bool x86_follows_syscall(const struct code_image *image, u64 pc);
 /* Whether the code runs straight into a HLT, as it does after the call that starts a thread. */

@@ -93,6 +93,7 @@ static int set_up_arm64(void **state)
 {
 	struct fixture *f = *state = fixture_new(UNWIND_ARM64);
 
+	memcpy(f->program.code + (FRAMED - TINY_CODE - 4), BYTES(0, 0, 0x3f, 0xd6)); /* blr x0 */
 	describe(f, ROOT, BYTES(DW_CFA_undefined, 30));
 	describe(f, LEAF, BYTES(DW_CFA_nop));
 	/* As gcc has it: the record at the bottom of the frame, and the CFA by sp. */

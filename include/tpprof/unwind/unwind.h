@@ -23,6 +23,8 @@ enum unwind_arch unwind_arch_of_perf_mask(u64 mask);
 enum unwind_arch unwind_arch_native(void);
 /* For sample_regs_user: the registers that unwinding can use. 0 for an unknown architecture. */
 u64 unwind_register_mask(enum unwind_arch arch);
+/* The one of those that unwind_caller_from_link() needs; 0 if calls use no link register. */
+u64 unwind_link_mask(enum unwind_arch arch);
 /* The address of the first byte of a sample's stack copy; 0 if @regs do not have it. */
 u64 unwind_stack_pointer(enum unwind_arch arch, const struct user_regs *regs);
 
@@ -76,6 +78,20 @@ enum stack_cut unwind(struct unwinder *unwinder, const struct unwind_input *inpu
  */
 enum stack_cut unwind_blocked(struct unwinder *unwinder, const struct unwind_input *input,
 			      const struct blocked_record *blocked, u64 *ips, u32 *count);
+
+/*
+ * The caller that a walk of the frame pointers from @pc skips: false if it skips none, because the
+ * function there has set up its frame record. It needs no stack bytes.
+ */
+bool unwind_caller_from_link(struct unwinder *unwinder, const struct unwind_input *input, u64 pc,
+			     u64 *caller);
+
+/*
+ * Whether a direct call to @callee comes shortly before @pc, and not before @function. The three
+ * are offsets in @binary. Known only for x86, whose precise events need it.
+ */
+bool unwind_follows_call_to(struct unwinder *unwinder, const struct unwind_input *input,
+			    struct binary *binary, u64 pc, u64 function, u64 callee);
 
 /* How many frames each method has stepped over so far. */
 struct unwind_counts {
