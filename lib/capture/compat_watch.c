@@ -1,4 +1,7 @@
-/* Every exec maps a vDSO, and a 32-bit task's lies below 4 GiB. */
+/*
+ * Every exec maps a vDSO, and a 32-bit task's lies below 4 GiB. On arm64 such a task may have none,
+ * but it always has a page for returning from signals, which a 64-bit task does not.
+ */
 #include "tpprof/capture/compat_watch.h"
 
 #include <stdio.h>
@@ -126,7 +129,9 @@ pid_t compat_process_of(const struct record *record)
 
 	if (sizeof(long) == 4 || !maps || !mmap_decode(record, &mmap))
 		return 0;
-	return mmap.start <= UINT32_MAX && !strcmp(mmap.path, "[vdso]") ? mmap.pid : 0;
+	if (strcmp(mmap.path, "[vdso]") != 0 && strcmp(mmap.path, "[sigpage]") != 0)
+		return 0;
+	return mmap.start <= UINT32_MAX ? mmap.pid : 0;
 }
 
 static void poll_ring(struct compat_watch *watch, struct ring *ring)

@@ -144,7 +144,9 @@ static char *number_filter(const struct words *names)
 		for (int compat = 0; compat <= 1; compat++) {
 			int number = syscall_number(syscall_abi_of(NULL, compat), *name);
 
-			if (number >= 0 && number < SYSCALL_NUMBER_LIMIT)
+			if (number >= SYSCALL_NUMBER_LIMIT)
+				out_printf(&out, "%sid==%d", out.size ? "||" : "", number);
+			else if (number >= 0)
 				wanted[number] = true;
 		}
 	for (int first = 0, last; first < SYSCALL_NUMBER_LIMIT; first = last + 1) {

@@ -72,10 +72,10 @@ static struct datum read_payload(struct key_reader *reader, const struct payload
 	return datum_of_buffer(&reader->text);
 }
 
-static int find_argument(const struct key *key, const struct syscall *syscall)
+static int find_argument(const struct key *key, const struct call_entry *call)
 {
 	const char *digit = skip_prefix(key_field_name(key), "arg");
-	int index = syscall_argument_index(syscall, key_field_name(key));
+	int index = syscall_argument_index(call->syscall, call->abi, key_field_name(key));
 
 	if (index < 0 && digit && *digit >= '0' && *digit < '0' + SYSCALL_ARGS_MAX && !digit[1])
 		return *digit - '0';
@@ -94,14 +94,15 @@ struct datum read_argument(struct key_reader *reader, const struct sample *sampl
 
 	if (!sample->has_args)
 		return NO_VALUE;
-	slot = map_insert(&reader->arguments, (uintptr_t)sample->syscall);
-	slot->number = slot->number ?: (u64)(find_argument(&reader->key, sample->syscall) + 2);
+	slot = map_insert(&reader->arguments,
+			  (u64)syscall_index(call.syscall) * SYSCALL_ABI_COUNT + call.abi);
+	slot->number = slot->number ?: (u64)(find_argument(&reader->key, &call) + 2);
 	index = (int)slot->number - 2;
 	if (index < 0)
 		return NO_VALUE;
 	if (sample->args[index] && call_string(&call, index, &string))
 		return read_string(reader, string);
-	kind = sample->syscall->arguments[index].kind ?: VALUE_ULONG;
+	kind = syscall_signature(call.syscall, call.abi)[index].kind ?: VALUE_ULONG;
 	reader->text.size = 0;
 	if (reader->names_constants)
 		call_print_constant(&call, index, &reader->text);
@@ -109,7 +110,7 @@ struct datum read_argument(struct key_reader *reader, const struct sample *sampl
 	datum.kind = value_is_pointer(kind)  ? DATUM_POINTER
 		     : value_is_signed(kind) ? DATUM_SIGNED
 					     : DATUM_UNSIGNED;
-	datum.number = syscall_value(kind, sample->args[index], sample->compat);
+	datum.number = call_argument_value(&call, index);
 	return datum;
 }
 

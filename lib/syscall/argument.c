@@ -25,23 +25,51 @@ static const struct {
 } variants[] = {
 	{ SYSCALL_ABI_I386, "clone", backwards_clone },
 	{ SYSCALL_ABI_ARM64, "clone", backwards_clone },
+	{ SYSCALL_ABI_ARM, "clone", backwards_clone },
 	{ SYSCALL_ABI_I386, "mmap", in_memory },
 	{ SYSCALL_ABI_I386, "select", in_memory },
 };
 
-static const struct syscall_argument *signature_of(const struct call_entry *call)
+const struct syscall_argument *syscall_signature(const struct syscall *syscall,
+						 enum syscall_abi abi)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(variants); i++)
-		if (variants[i].abi == call->abi && !strcmp(variants[i].name, call->syscall->name))
+		if (variants[i].abi == abi && !strcmp(variants[i].name, syscall->name))
 			return variants[i].arguments;
-	return call->syscall->arguments;
+	return syscall->arguments;
+}
+
+/* Reads an argument from the register at *@next, and steps past it. */
+static u64 take_value(const struct call_entry *call, enum value_kind kind, int *next)
+{
+	bool is_32_bit = call_is_32_bit(call), is_split = is_32_bit && kind == VALUE_OFFSET;
+	u64 value = 0;
+
+	/* Arm begins a pair of registers at an even one. */
+	if (is_split && call->abi == SYSCALL_ABI_ARM)
+		*next += *next % 2;
+	if (*next < SYSCALL_ARGS_MAX)
+		value = syscall_value(kind, call->registers[(*next)++], is_32_bit);
+	if (is_split && *next < SYSCALL_ARGS_MAX)
+		value |= call->registers[(*next)++] << 32;
+	return value;
+}
+
+u64 call_argument_value(const struct call_entry *call, int index)
+{
+	const struct syscall_argument *signature = syscall_signature(call->syscall, call->abi);
+	u64 value = 0;
+
+	for (int i = 0, next = 0; i <= index; i++)
+		value = take_value(call, signature[i].kind, &next);
+	return value;
 }
 
 static const struct constant_set *constants_of(const struct call_entry *call, int kind)
 {
 	const struct constant_set *set = &constant_sets[kind];
 
-	if (kind == VALUE_OPEN_FLAGS && call->abi == SYSCALL_ABI_ARM64)
+	if (kind == VALUE_OPEN_FLAGS && has_arm_open_flags(call->abi))
 		return &arm64_open_flags;
 	return set->choices || set->flags ? set : NULL;
 }
@@ -135,17 +163,14 @@ static int futex_argument_count(u64 operation)
 
 void call_arguments(const struct call_entry *call, struct argument_list *list)
 {
-	const struct syscall_argument *signature = signature_of(call);
-	bool is_32_bit = call->compat || call->abi == SYSCALL_ABI_I386;
+	const struct syscall_argument *signature = syscall_signature(call->syscall, call->abi);
 	int used = SYSCALL_ARGS_MAX;
 
 	list->count = 0;
 	for (int i = 0, next = 0; next < used && signature[i].name; i++) {
 		struct argument argument = { signature[i].name, i, .kind = signature[i].kind };
 
-		argument.value = syscall_value(argument.kind, call->registers[next++], is_32_bit);
-		if (argument.kind == VALUE_OFFSET && is_32_bit && next < used)
-			argument.value |= call->registers[next++] << 32;
+		argument.value = take_value(call, argument.kind, &next);
 		argument.constants = constants_of(call, argument.kind);
 		if (list->count)
 			settle(call, &argument, list);

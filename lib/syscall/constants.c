@@ -260,7 +260,7 @@ bool syscall_constant(enum syscall_abi abi, const char *name, s64 *value)
 		&descriptor_flags, &netlink_protocols, &socket_options,
 		&ip_options,       &ipv6_options,      &tcp_options,
 	};
-	bool found = abi == SYSCALL_ABI_ARM64 && set_has(&arm64_open_flags, name, value);
+	bool found = has_arm_open_flags(abi) && set_has(&arm64_open_flags, name, value);
 
 	for (size_t i = 0; !found && i < ARRAY_SIZE(constant_sets); i++)
 		found = set_has(&constant_sets[i], name, value);

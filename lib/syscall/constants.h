@@ -24,3 +24,8 @@ extern const struct constant_set constant_sets[VALUE_KIND_COUNT];
 
 extern const struct constant_set arm64_open_flags, descriptor_flags, netlink_protocols;
 extern const struct constant_set socket_options, ip_options, ipv6_options, tcp_options;
+
+static inline bool has_arm_open_flags(enum syscall_abi abi)
+{
+	return abi == SYSCALL_ABI_ARM64 || abi == SYSCALL_ABI_ARM;
+}

@@ -234,7 +234,6 @@ void call_print_result(const struct call_entry *call, s64 result, struct outbuf 
 	if (argument.kind == VALUE_NONE)
 		argument.kind = VALUE_LONG;
 	if (argument.kind == VALUE_POINTER)
-		argument.value = syscall_value(VALUE_POINTER, argument.value,
-					       call->compat || call->abi == SYSCALL_ABI_I386);
+		argument.value = syscall_value(VALUE_POINTER, argument.value, call_is_32_bit(call));
 	print_argument(call, &argument, out);
 }

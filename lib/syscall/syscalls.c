@@ -5,7 +5,7 @@
 #include "tpprof/base/intern.h"
 #include "tpprof/base/map.h"
 
-/* Every ABI's numbers are below this, so that they can index an array. */
+/* All numbers but those of Arm's private calls are below this, so they can index an array. */
 #define DIRECT_NUMBERS 512
 /* A program can try any number it likes: those beyond this many share one name. */
 #define SYNTHESIZED_MAX 4096
@@ -17,6 +17,7 @@ struct synthesized_syscall {
 
 struct syscall_catalog {
 	const struct syscall *direct[2][DIRECT_NUMBERS]; /* native, then compat */
+	struct map high_numbers[2];                      /* likewise */
 	struct map unknown_numbers;
 	struct intern_table synthesized_names;
 	VEC(struct synthesized_syscall *) synthesized; /* by the id of its name */
@@ -48,6 +49,8 @@ const struct descriptor_call descriptor_calls[] = {
 #define THIS_ARCH "i686"
 #elif defined(__aarch64__)
 #define THIS_ARCH "aarch64"
+#elif defined(__arm__)
+#define THIS_ARCH "arm"
 #else
 #define THIS_ARCH "other"
 #endif
@@ -60,15 +63,19 @@ enum syscall_abi syscall_abi_of(const char *arch, bool compat)
 		return compat ? SYSCALL_ABI_I386 : SYSCALL_ABI_X86_64;
 	if (arch[0] == 'i' && ends_with(arch, "86"))
 		return SYSCALL_ABI_I386;
-	if ((starts_with(arch, "aarch64") || !strcmp(arch, "arm64")) && !compat)
-		return SYSCALL_ABI_ARM64;
+	if (starts_with(arch, "aarch64") || !strcmp(arch, "arm64"))
+		return compat ? SYSCALL_ABI_ARM : SYSCALL_ABI_ARM64;
+	if (starts_with(arch, "arm"))
+		return SYSCALL_ABI_ARM;
 	return SYSCALL_ABI_UNKNOWN;
 }
 
-int syscall_argument_index(const struct syscall *syscall, const char *name)
+int syscall_argument_index(const struct syscall *syscall, enum syscall_abi abi, const char *name)
 {
-	for (int i = 0; i < SYSCALL_ARGS_MAX && syscall->arguments[i].name; i++)
-		if (!strcmp(syscall->arguments[i].name, name))
+	const struct syscall_argument *signature = syscall_signature(syscall, abi);
+
+	for (int i = 0; i < SYSCALL_ARGS_MAX && signature[i].name; i++)
+		if (!strcmp(signature[i].name, name))
 			return i;
 	return -1;
 }
@@ -175,6 +182,9 @@ struct syscall_catalog *syscall_catalog_new(const char *arch)
 
 			if (number >= 0 && number < DIRECT_NUMBERS)
 				catalog->direct[compat][number] = &syscall_table[i];
+			else if (number >= 0)
+				map_insert(&catalog->high_numbers[compat], (u64)number)->pointer =
+					(void *)&syscall_table[i];
 		}
 	}
 	return catalog;
@@ -188,6 +198,8 @@ void syscall_catalog_free(struct syscall_catalog *catalog)
 		free(*synthesized);
 	vec_release(&catalog->synthesized);
 	intern_release(&catalog->synthesized_names);
+	map_release(&catalog->high_numbers[false]);
+	map_release(&catalog->high_numbers[true]);
 	map_release(&catalog->unknown_numbers);
 	free(catalog);
 }
@@ -200,7 +212,7 @@ static struct syscall *synthesize(struct syscall_catalog *catalog, const char *n
 		struct synthesized_syscall synthesized = {
 			.syscall.name = intern_data(&catalog->synthesized_names, id),
 			.syscall.result = VALUE_LONG,
-			.syscall.numbers = { -1, -1, -1, -1 },
+			.syscall.numbers = { -1, -1, -1, -1, -1 },
 			.syscall.arguments = { ARGUMENTS_UNKNOWN },
 			.index = (u32)syscall_table_size + id,
 		};
@@ -217,7 +229,8 @@ const struct syscall *syscall_by_number(struct syscall_catalog *catalog, bool co
 
 	if (likely((u64)number < DIRECT_NUMBERS && catalog->direct[compat][number]))
 		return catalog->direct[compat][number];
-	syscall = map_get(&catalog->unknown_numbers, (u64)number);
+	syscall = map_get(&catalog->high_numbers[compat], (u64)number)
+			  ?: map_get(&catalog->unknown_numbers, (u64)number);
 	if (syscall)
 		return syscall;
 	if (catalog->unknown_numbers.count == SYNTHESIZED_MAX)

@@ -82,6 +82,7 @@ struct path {
 	struct saved_place registers[SP + 1];
 	struct store stores[STORES_MAX];
 	size_t store_count;
+	bool left_function; /* it has run into the prologue of another */
 };
 
 static struct saved_place plus(struct saved_place place, s32 amount)
@@ -115,6 +116,7 @@ static void transfer(struct path *path, u32 reg, struct saved_place slot, bool i
 		path->registers[reg] = store ? store->value : on_stack ? slot : unknown;
 		return;
 	}
+	path->left_function |= reg == LINK && path->registers[LINK].base == REGISTER_NONE;
 	if (!store && on_stack && reg >= FIRST_CALLEE_SAVED && path->store_count < STORES_MAX)
 		store = &path->stores[path->store_count++];
 	if (store)
@@ -196,7 +198,8 @@ static bool make_rule(const struct path *path, struct rule *rule)
 	const struct saved_place *sp = &path->registers[SP], *fp = &path->registers[FP];
 	const struct saved_place *link = &path->registers[LINK];
 
-	if (sp->base == REGISTER_NONE || sp->load || link->base == REGISTER_NONE)
+	if (sp->base == REGISTER_NONE || sp->load || (sp->base == SP && sp->offset < 0) ||
+	    link->base == REGISTER_NONE)
 		return false;
 	rule->kind = RULE_INFERRED;
 	rule->cfa = *sp;
@@ -233,12 +236,12 @@ static bool visit(struct search *search, u64 pc)
 }
 
 /*
- * After a call that never returns, a path may run on into the next function. That does no harm: the
- * call has spoilt the link register, and the other function does not bring it back.
+ * After a call that never returns, a path may run on into the next function. That shows when it
+ * saves, or returns through, the link register that the call has spoilt.
  */
 static bool reaches_return(const struct code_image *image, struct search *search, struct path *path)
 {
-	while (visit(search, path->pc)) {
+	while (!path->left_function && visit(search, path->pc)) {
 		u32 word = fetch(image, path->pc);
 		s32 distance = 0;
 		enum flow flow = flow_of(word, &distance);

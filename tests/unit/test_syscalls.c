@@ -100,6 +100,9 @@ static void test_arguments(void **state UNUSED)
 static void test_other_abis(void **state UNUSED)
 {
 	check_on(SYSCALL_ABI_I386, "pread64", REGISTERS(3, 16, 1, 2, 1), "3, 0x10, 1, 4294967298");
+	check_on(SYSCALL_ABI_ARM, "pread64", REGISTERS(3, 16, 1, 9, 2, 1),
+		 "3, 0x10, 1, 4294967298");
+	check_on(SYSCALL_ABI_ARM, "readahead", REGISTERS(3, 9, 2, 1, 5), "3, 4294967298, 5");
 	check_on(SYSCALL_ABI_I386, "mmap", REGISTERS(16, 1, 1, 1, 1, 1), "0x10");
 	check_on(SYSCALL_ABI_ARM64, "openat", REGISTERS(3, 16, 040000),
 		 "3, 0x10, O_RDONLY|O_DIRECTORY");

@@ -273,6 +273,58 @@ static void test_arm64_finds_sp_again_after_generated_code(void **state)
 	expect(f, STACK_WHOLE, WORDS(LEAF, GENERATED, FRAMED, FRAMED_TOO, ROOT));
 }
 
+/* With 39 bits of address, the signature reaches into what is address on other kernels. */
+static void test_arm64_signatures_on_a_narrow_kernel(void **state)
+{
+	const u64 signature = 0x5aa5ULL << 39;
+	struct fixture *f = *state;
+
+	f->values[ARM64_LINK] = FRAMED | signature;
+	set_stack(f, WORDS(0, FRAMED_TOO | signature, 0, 0, 0, ROOT | 1ULL << 39, 0, 0));
+	expect(f, STACK_WHOLE, WORDS(LEAF, FRAMED, FRAMED_TOO, ROOT));
+	/* A stack that high up shows that the kernel has all 48. */
+	f->values[ARM64_SP] = 0xffff00000000;
+	expect(f, STACK_CUT_NO_BINARY, WORDS(LEAF));
+}
+
+/* A function without CFI, at SPECIAL. */
+static const u32 arm64_function[] = {
+	0xd503233f, /* paciasp */
+	0xa9be7bfd, /* stp x29, x30, [sp, #-32]! */
+	0x910003fd, /* mov x29, sp */
+	0xb4000060, /* cbz x0, 1f */
+	0x97ffffff, /* bl to a function that never returns */
+	0xd4200000, /* brk #0 */
+	0xa8c27bfd, /* 1: ldp x29, x30, [sp], #32 */
+	0xd50323bf, /* autiasp */
+	0xd65f03c0, /* ret */
+};
+
+static void test_arm64_code_without_cfi_at_every_step(void **state)
+{
+	static const struct {
+		int instruction;
+		bool has_frame, walk_skips_caller;
+	} steps[] = { { 0, false, true }, { 1, false, true }, { 2, true, true }, { 3, true, false },
+		      { 6, true, false }, { 7, false, true }, { 8, false, true } };
+	struct fixture *f = *state;
+
+	memcpy(f->program.code + (SPECIAL - TINY_CODE), arm64_function, sizeof(arm64_function));
+	f->values[ARM64_LINK] = FRAMED | 0x2aULL << 48;
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+		u64 pc = f->values[ARM64_PC] = SPECIAL + 4 * steps[i].instruction, caller = 0;
+
+		if (steps[i].has_frame)
+			set_stack(f, WORDS(0, FRAMED, 0, 0, 0, ROOT, 0, 0));
+		else
+			set_stack(f, WORDS(0, ROOT, 0, 0));
+		expect(f, STACK_WHOLE, WORDS(pc, FRAMED, ROOT));
+		assert_int_equal(unwind_caller_from_link(f->unwinder, &f->input, pc, &caller),
+				 steps[i].walk_skips_caller);
+		assert_int_equal(caller, steps[i].walk_skips_caller ? FRAMED : 0);
+	}
+}
+
 static void test_arm64_signal_frame(void **state)
 {
 	enum {
@@ -319,6 +371,8 @@ int main(void)
 		X86(test_an_expression_that_loops_ends),
 		ARM64(test_arm64_leaf_and_signed_return_address),
 		ARM64(test_arm64_finds_sp_again_after_generated_code),
+		ARM64(test_arm64_signatures_on_a_narrow_kernel),
+		ARM64(test_arm64_code_without_cfi_at_every_step),
 		ARM64(test_arm64_signal_frame),
 		cmocka_unit_test(test_architectures_and_their_masks),
 	};

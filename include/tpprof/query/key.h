@@ -116,7 +116,7 @@ struct key_reader {
 	bool names_constants; /* a syscall's flags get their text too */
 
 	struct map fields;    /* by format */
-	struct map arguments; /* by syscall: the position, plus 2 */
+	struct map arguments; /* by syscall and ABI: the position, plus 2 */
 	struct outbuf text;
 	bool met_cut_string;
 };

@@ -17,6 +17,13 @@ struct call_entry {
 	const char *descriptor_names;
 };
 
+static inline bool call_is_32_bit(const struct call_entry *call)
+{
+	return call->compat || call->abi == SYSCALL_ABI_I386 || call->abi == SYSCALL_ABI_ARM;
+}
+
+/* Argument @index of its signature, as syscall_value() gives it, from one register or two. */
+u64 call_argument_value(const struct call_entry *call, int index);
 /* The kernel's copy of what argument @index points to. False if the event carries none. */
 bool call_string(const struct call_entry *call, int index, struct field_text *string);
 /* Whether a path that is not NULL can be shown only as a pointer. */

@@ -11,6 +11,7 @@ enum syscall_abi {
 	SYSCALL_ABI_X86_64,
 	SYSCALL_ABI_I386,
 	SYSCALL_ABI_ARM64,
+	SYSCALL_ABI_ARM, /* 32-bit, with the EABI */
 	SYSCALL_ABI_COUNT,
 };
 
@@ -64,12 +65,15 @@ struct syscall {
 	const char *name;
 	u16 classes;
 	u8 result;                      /* enum value_kind: VALUE_NONE if it never returns */
-	s16 numbers[SYSCALL_ABI_COUNT]; /* -1 where the ABI lacks it */
+	s32 numbers[SYSCALL_ABI_COUNT]; /* -1 where the ABI lacks it */
 	struct syscall_argument arguments[SYSCALL_ARGS_MAX]; /* unused ones have no name */
 };
 
-/* The position of the argument called @name, or -1. */
-int syscall_argument_index(const struct syscall *syscall, const char *name);
+/* Its SYSCALL_ARGS_MAX arguments in @abi, where a few calls have another order than on x86-64. */
+const struct syscall_argument *syscall_signature(const struct syscall *syscall,
+						 enum syscall_abi abi);
+/* The position there of the argument called @name, or -1. */
+int syscall_argument_index(const struct syscall *syscall, enum syscall_abi abi, const char *name);
 /* The position of the first argument of @kind, or -1. */
 int syscall_first_argument(const struct syscall *syscall, enum value_kind kind);
 /* @value, from a register, as the number that the task meant: narrowed and sign-extended. */
