@@ -66,6 +66,8 @@ class PidNamespace(TestCase):
                                  for sample in samples() if sample["event"] == ENTER),
                          {("counted", False, True): 3, ("[outside]", True, False): 8})
         self.assertEqual(report()["quality"]["outside_samples"], 16)
+        calls = traced_calls()
+        self.assertEqual([call["comm"] for call in calls if call.get("duration")], ["counted"] * 3)
 
 
 if __name__ == "__main__":
