@@ -235,16 +235,16 @@ static struct cursor cursor_over_kept(const struct description *description,
 	return (struct cursor){ (const u8 *)kept->data, kept->size, .swap = description->swap };
 }
 
-static bool repeats_attr(struct cursor repeated, const struct perf_event_attr *attr)
+/* Compares the part that every attr has, but for its size. */
+static bool repeats_attr(struct cursor bytes, const struct perf_event_attr *attr)
 {
-	u32 type = cursor_u32(&repeated);
-	u64 config;
+	struct perf_event_attr repeated = { 0 };
 
-	cursor_u32(&repeated); /* the size */
-	config = cursor_u64(&repeated);
-	cursor_u64(&repeated); /* the period */
-	return type == attr->type && config == attr->config &&
-	       cursor_u64(&repeated) == attr->sample_type;
+	memcpy(&repeated, bytes.at, MIN(bytes.left, PERF_ATTR_SIZE_VER0));
+	if (bytes.swap)
+		attr_swap(&repeated);
+	repeated.size = attr->size;
+	return !memcmp(&repeated, attr, PERF_ATTR_SIZE_VER0);
 }
 
 static void apply_event_descs(struct description *description)

@@ -5,6 +5,7 @@
 #include "lib/datafile/preamble.h"
 #include "lib/datafile/preamble_find.h"
 #include "lib/datafile/swap.h"
+#include "lib/datafile/tracing_data.h"
 #include "tpprof/base/words.h"
 
 #define OLDEST_HEADER_SIZE offsetof(struct file_header, features)
@@ -375,6 +376,20 @@ static bool has_lost_both_preambles(struct head *head)
 	       starts_with(head->description->metadata->writer ?: "", "tpprof");
 }
 
+static bool has_lost_formats(const struct head *head)
+{
+	const struct metadata *metadata = head->description->metadata;
+	struct map formats = { 0 };
+	bool lost = false;
+
+	formats_by_id(metadata, &formats);
+	vec_for_each(event, &metadata->events)
+		lost |= (*event)->attr.type == PERF_TYPE_TRACEPOINT &&
+			!map_find(&formats, (*event)->attr.config);
+	map_release(&formats);
+	return lost && head->features[FEATURE_TRACING_DATA].size;
+}
+
 static struct error *read_file_head(struct head *head)
 {
 	bool has_header = read_file_header(head);
@@ -393,7 +408,7 @@ static struct error *read_file_head(struct head *head)
 	if (!error) {
 		read_event_types(head);
 		read_features(head);
-		if (has_lost_both_preambles(head))
+		if (has_lost_both_preambles(head) || has_lost_formats(head))
 			head->description->damaged_parts = 1;
 	}
 	return error;

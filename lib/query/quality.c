@@ -43,6 +43,7 @@ static const struct explanation cuts[STACK_CUT_COUNT] = {
 #define COUNTER(member, ...) { offsetof(struct quality, member), { #member, __VA_ARGS__ } }
 /* clang-format on */
 
+#define UNNAMED_FRAMES "frame(s) without a name"
 #define MAPPINGS_LOST_REASON                                                                       \
 	"user frames from then on have no names, until the mappings were read again; thread "      \
 	"names may be out of date"
@@ -106,7 +107,7 @@ static const struct {
 		"where code keeps none, callers are missing without a mark",
 		"tpprof record unwinds whole stacks by default", false),
 	COUNTER(frames, NULL, NULL, NULL, false),
-	COUNTER(unresolved_frames, "frame(s) without a name",
+	COUNTER(unresolved_frames, UNNAMED_FRAMES,
 		"the binary is stripped or missing, or the code is generated",
 		"install debug symbols, or use --debuginfod or --symfs", false),
 };
@@ -228,6 +229,19 @@ static struct finding unseen_finding(const struct unseen *unseen, enum unseen_ki
 	return finding;
 }
 
+/* Without their mappings, frames lack names and rules for a reason that has another remedy. */
+static void blame_lost_mappings(struct finding *findings, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (strcmp(findings[i].what, UNNAMED_FRAMES) &&
+		    findings[i].reason != cuts[STACK_CUT_NO_BINARY].reason)
+			continue;
+		findings[i].reason =
+			"mapping records were lost, or a binary is stripped or missing";
+		findings[i].remedy = NULL;
+	}
+}
+
 size_t quality_findings(const struct quality *quality, struct finding findings[FINDINGS_MAX])
 {
 	u64 orphans = quality->unpaired - quality->unpaired_expected - quality->unfinished -
@@ -254,6 +268,8 @@ size_t quality_findings(const struct quality *quality, struct finding findings[F
 	for (int cut = STACK_WHOLE + 1; cut < STACK_CUT_COUNT; cut++)
 		if (quality->cuts[cut])
 			findings[count++] = finding_of(quality->cuts[cut], &cuts[cut]);
+	if (quality->mapping_gaps)
+		blame_lost_mappings(findings, count);
 	return count;
 }
 

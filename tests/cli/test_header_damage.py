@@ -68,6 +68,7 @@ class FilesOfPerf(TestCase):
         table = data_start + data_size
         places = {"feature bits": (72, 32), "one feature bit": (73, 1), "attr": (attrs, 64),
                   "event's config": (attrs + 8, 8), "table of features": (table, 16),
+                  "event's flags": (attrs + 40, 8), "number of systems": (data.index(b"made_up\0") - 4, 4),
                   "format": (data.index(b"field:u64 large"), 20)}
         self.assertTrue(report(save(data))["quality"]["complete"])
         for name, place in places.items():
