@@ -158,6 +158,19 @@ static void tell_of_missing_cores(const struct event_spec *spec, struct notices 
 	out_release(&places);
 }
 
+/* A recording outlives that notice, so there the name tells, in the form "cpu_core/slots/". */
+static void name_after_cores(struct event_spec *spec)
+{
+	const char *event = skip_prefix(spec->name, "cpu/") ?: spec->name;
+	struct outbuf name = { 0 };
+
+	vec_for_each(core, &spec->cores)
+		out_printf(&name, "%s%s", name.size ? "+" : "", core->pmu->name);
+	out_printf(&name, "/%s%s", event, strchr(event, '/') ? "" : "/");
+	free(spec->name);
+	spec->name = out_detach(&name);
+}
+
 static struct error *explain_refusal(struct kernel *kernel, int errnum,
 				     const struct event_spec *spec, struct slot slot)
 {
@@ -197,8 +210,12 @@ struct error *event_open(struct kernel *kernel, struct event_spec *spec,
 			    "%s counts nothing unless it is a uprobe: tracepoints fire in "
 			    "the kernel, so leave out :u",
 			    spec->name);
-	if (!spec->pmu && event_misses_cores(kernel, spec))
+	if (!spec->pmu && !spec->told_of_cores && event_misses_cores(kernel, spec)) {
 		tell_of_missing_cores(spec, notices);
+		if (spec->attr.sample_type && !(spec->given & GIVEN_NAME))
+			name_after_cores(spec);
+		spec->told_of_cores = true;
+	}
 	error = set_filter(kernel, spec, place->hidden, result);
 	if (error)
 		kernel_close(kernel, result);

@@ -200,9 +200,6 @@ static struct callchain corrected_chain_of_sample(struct replay *replay)
 
 	if (unlikely(attr->precise_ip || replay->current.sample.misc & PERF_RECORD_MISC_EXACT_IP))
 		chain = leaf_make_exact(replay, chain);
-	if (replay->chains.arch == UNWIND_ARM64 &&
-	    (attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_SOFTWARE))
-		chain = leaf_drop_double(replay, chain);
 	return chain;
 }
 

@@ -107,8 +107,6 @@ struct unwinder *chains_unwinder(struct replay *replay, struct unwind_input *inp
 
 /* leaf.c. On arm64, a walk of the frame pointers skips the caller of a function without a frame. */
 struct callchain leaf_add_caller(struct replay *replay, struct callchain chain);
-/* On arm64, the kernel gives the first frame of a tracepoint or a software event twice. */
-struct callchain leaf_drop_double(struct replay *replay, struct callchain chain);
 /* A precise event's chain begins where the interrupt came, which is after the sample's own ip. */
 struct callchain leaf_make_exact(struct replay *replay, struct callchain chain);
 

@@ -61,14 +61,6 @@ struct callchain leaf_add_caller(struct replay *replay, struct callchain chain)
 	return replace(&replay->chains, chain, leaf + 1, leaf + 1, &caller, 1);
 }
 
-struct callchain leaf_drop_double(struct replay *replay, struct callchain chain)
-{
-	if (!is_frame(chain, 2) || chain.entries[0] != PERF_CONTEXT_KERNEL ||
-	    chain.entries[1] != chain.entries[2])
-		return chain;
-	return replace(&replay->chains, chain, 1, 2, NULL, 0);
-}
-
 /* A function, as far as it takes to tell whether an address is in it. */
 struct function_range {
 	struct binary *binary;

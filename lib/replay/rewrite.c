@@ -21,11 +21,10 @@ static void remove_innermost(struct draft_stack *draft, size_t count)
 	draft->locations.count = draft->addresses.count = left;
 }
 
-/* Linux 5.10, and arm64, give the address that fired a tracepoint twice, as if it recursed. */
+/* Linux 5.10, and arm64, give the origin of a tracepoint or a switch twice, as if it recursed. */
 static void remove_repeated_origin(struct replay *replay, struct draft_stack *draft)
 {
-	if (is_tracepoint_hit(&replay->current) && draft->locations.count >= 2 &&
-	    draft->addresses.items[0] == draft->addresses.items[1] &&
+	if (draft->locations.count >= 2 && draft->addresses.items[0] == draft->addresses.items[1] &&
 	    location_at(replay, draft, 1)->kernel)
 		remove_innermost(draft, 1);
 }

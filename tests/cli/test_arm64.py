@@ -54,9 +54,9 @@ class Stacks(OnArm64):
         (stack,) = record("-e", "syscalls:sys_enter_getppid", shapes="context")
         self.assertEqual(stack[1:], ("in_context", "leaf", "getppid"))
 
-    def test_the_function_that_fired_a_tracepoint_is_there_once(self):
-        (stack,) = record("-e", "sched:sched_process_fork", shapes="forked")
-        self.assertEqual(stack.count(stack[-1]), 1, stack)
+    def test_the_function_that_switched_away_is_there_once(self):
+        stacks = record("-e", "context-switches/period=1/", shapes="forked 3")
+        self.assertEqual({stack.count(stack[-1]) for stack in stacks}, {1}, stacks)
 
 
 def write_program(machine, instructions):

@@ -233,14 +233,15 @@ static void one_recorded_event_samples_every_core(void **state)
 static void each_pmu_has_its_own_encoding_of_a_name(void **state)
 {
 	struct fake_machine *machine = boot(*state, FAKE_HYBRID_INTEL);
-	const char *loads = "mem-loads/ldlat=30/", *frontend = "cpu/event=0xc6,frontend=0x11/";
+	const char *loads = "mem-loads/ldlat=30/", *frontend = "cpu_core/event=0xc6,frontend=0x11/";
 
-	assert_null(fake_open(machine, "mem-loads/ldlat=30/,cpu/event=0xc6,frontend=0x11/"));
+	assert_null(fake_open(machine, "mem-loads/ldlat=30/,cpu/event=0xc6,frontend=0x11/,slots"));
 	assert_int_equal(fake_event(machine, loads, 0)->attr.config, 0x1cd);
 	assert_int_equal(fake_event(machine, loads, 3)->attr.config, 0x5d0);
 	assert_int_equal(fake_event(machine, loads, 3)->attr.config1, 30);
 	assert_non_null(fake_event(machine, frontend, 1));
 	assert_null(fake_event(machine, frontend, 2));
+	assert_non_null(fake_event(machine, "cpu_core/slots/", 0));
 	assert_true(fake_noticed(machine, "only on cpu_core"));
 	assert_refused(event_list_parse(&machine->list, "cpu/evnet=1/"), "did you mean event?");
 }

@@ -71,6 +71,7 @@ struct event_spec {
 	const struct pmu *pmu; /* if it was found in sysfs */
 	/* On a hybrid machine, the kinds of core that count it. Else, or if none does, empty. */
 	VEC(struct core_event) cores;
+	bool told_of_cores; /* event_open() has said that it misses some */
 	/* For cpu/instructions/, which sysfs defines by its number: that name. Else NULL. */
 	const char *pmu_alias;
 	const char *unit; /* of the count times @scale; or NULL */
