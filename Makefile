@@ -37,7 +37,7 @@ ifdef SANITIZE
 SANITIZER_FLAGS := -O1 $(or $(sanitize_$(SANITIZE)),$(error SANITIZE is address, thread or fuzz))
 endif
 
-# libipt and libdebuginfod are missing on purpose: they are opened on first use.
+# libipt, libpfm4 and libdebuginfod are missing on purpose: they are opened on first use.
 MODULES := libdw libelf libtraceevent libunwind-generic ncursesw libzstd liblzma zlib libxxhash
 MODULE_CFLAGS := $(shell $(PKG_CONFIG) --cflags-only-I $(MODULES) 2>/dev/null)
 MODULE_LIBS := $(shell $(PKG_CONFIG) --libs $(MODULES) 2>/dev/null)

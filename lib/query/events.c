@@ -132,17 +132,26 @@ static bool take_syscalls(struct chooser *chooser, struct event_state *state, co
 	return fires && take_calls(chooser, state);
 }
 
-/* "cycles" also names "cycles:u" and "cycles/period=1/", and "sched_switch" its tracepoint. */
+static bool begins_with_event(const char *name, const char *word)
+{
+	size_t length = strlen(word);
+
+	return !strncasecmp(word, name, length) && (name[length] == ':' || name[length] == '/');
+}
+
+/*
+ * "cycles" also names "cycles:u", "cycles/period=1/" and "cpu_core/cycles/", and "sched_switch" its
+ * tracepoint.
+ */
 static bool names_event(const char *word, const struct event_desc *desc)
 {
-	const char *name = desc->name, *colon = strchr(name, ':');
-	size_t length = strlen(word);
+	const char *name = desc->name, *colon = strchr(name, ':'), *slash = strchr(name, '/');
 
 	if (desc->role == ROLE_SIDEBAND || (desc->role == ROLE_CONTEXT && strcasecmp(word, name)))
 		return false;
 	if (name_matches(word, name, FNM_CASEFOLD))
 		return true;
-	if (!strncasecmp(word, name, length) && (name[length] == ':' || name[length] == '/'))
+	if (begins_with_event(name, word) || (slash && begins_with_event(slash + 1, word)))
 		return true;
 	return desc->attr.type == PERF_TYPE_TRACEPOINT && colon &&
 	       name_matches(word, colon + 1, FNM_CASEFOLD);

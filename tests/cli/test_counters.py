@@ -58,6 +58,16 @@ class VendorNames(TestCase):
         self.assertEqual([row["event"] for row in rows.json_lines("stderr")], names)
 
 
+class HybridRecording(TestCase):
+    def test_an_events_name_picks_it_on_every_pmu(self):
+        recording = Recording()
+        for time, name in enumerate(("cpu_core/cycles:u/", "cpu_atom/cycles/", "cpu_core/slots/")):
+            recording.sample(recording.event(name, type=0), time + 1)
+        save(recording.file())
+        self.assertEqual(re.findall(r"cpu_\w+/\w+", tpprof("script", "-e", "cycles").stdout),
+                         ["cpu_core/cycles", "cpu_atom/cycles"])
+
+
 PROGRAM = """
 void inner(void) {}
 void other(void) {}
