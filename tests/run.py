@@ -20,6 +20,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import harness
+import user_names
 from guest import kernels, qemu
 from harness import BUILD, OPTIONAL, ROOT
 
@@ -50,6 +51,7 @@ class Outcome:
     seconds: float = 0
     guest: str = ""  # the name of its kernel
     upsets: list = field(default_factory=list)  # of earlier tries: see harness.unless_stalled()
+    user_names: dict = field(default_factory=dict)  # from a guest, for the host to check
 
     def __str__(self):
         return f"{self.file}:{self.test}" + (f" ({self.guest})" if self.guest else "")
@@ -129,6 +131,17 @@ def run_here(file):
     return outcomes
 
 
+def check_user_names(outcome):
+    if not outcome.user_names or outcome.status != "passed":
+        return
+    if not user_names.is_available():
+        outcome.status, outcome.detail = "skipped", f"needs {user_names.SYMBOLIZER}"
+    elif problems := user_names.disagreements(outcome.user_names,
+                                              lambda path: qemu.host_path(outcome.guest, path),
+                                              debug_directory="/nonexistent"):
+        outcome.status, outcome.detail = "failed", "\n".join(problems)
+
+
 def run_in_guest(files, kernel, reboots=GUEST_REBOOTS):
     """Boots the guest, where serve_host() runs the files."""
     filters = [f"{file.name}:{part}" for file in files for part in file.parts or [""]]
@@ -142,6 +155,8 @@ def run_in_guest(files, kernel, reboots=GUEST_REBOOTS):
                              GUEST_PATIENCE):
             name, seconds, results = json.loads(line)
             results = [Outcome(**{**result, "guest": kernel}) for result in results]
+            for outcome in results:
+                check_user_names(outcome)
             show_progress(f"{name} ({kernel})", results, seconds)
             outcomes += results
             done.add(name)

@@ -48,7 +48,8 @@ class Reporter(unittest.TestResult):
         status = "failed" if problems else "skipped" if skips else "passed"
         detail = "\n".join(f"{test}\n{text}" for test, text in problems)
         outcome = {"test": name, "status": status, "seconds": time.monotonic() - self.started,
-                   "detail": detail or (skips[0][1] if skips else ""), "upsets": self.upsets[name]}
+                   "detail": detail or (skips[0][1] if skips else ""), "upsets": self.upsets[name],
+                   "user_names": getattr(self.current, "user_names", {})}
         print(json.dumps(outcome), file=self.channel, flush=True)
 
     def startTest(self, test):

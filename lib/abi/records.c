@@ -248,6 +248,34 @@ void task_encode(struct outbuf *out, u32 type, const struct task_record *task,
 	record_end_with_id(out, start, attr, id);
 }
 
+bool ksymbol_decode(const struct record *record, struct ksymbol_record *ksymbol)
+{
+	struct cursor cursor = body_of(record);
+
+	ksymbol->start = cursor_u64(&cursor);
+	ksymbol->size = cursor_u32(&cursor);
+	ksymbol->is_bpf = cursor_u16(&cursor) == PERF_RECORD_KSYMBOL_TYPE_BPF;
+	ksymbol->is_gone = cursor_u16(&cursor) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+	ksymbol->name = cursor_string(&cursor);
+	return !cursor.overrun;
+}
+
+void ksymbol_encode(struct outbuf *out, const struct ksymbol_record *ksymbol,
+		    const struct perf_event_attr *attr, const struct sample_id *id)
+{
+	const u16 type_and_flags[] = {
+		ksymbol->is_bpf ? PERF_RECORD_KSYMBOL_TYPE_BPF : PERF_RECORD_KSYMBOL_TYPE_OOL,
+		ksymbol->is_gone ? PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER : 0,
+	};
+	size_t start = record_begin(out, PERF_RECORD_KSYMBOL, 0);
+
+	put_u64(out, ksymbol->start);
+	put_u32(out, ksymbol->size);
+	out_bytes(out, type_and_flags, sizeof(type_and_flags));
+	put_string(out, ksymbol->name);
+	record_end_with_id(out, start, attr, id);
+}
+
 bool lost_decode(const struct record *record, struct lost_record *lost)
 {
 	struct cursor cursor = body_of(record);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "drain.h"
+#include "kernel_code.h"
 #include "mapped_file.h"
 #include "snapshot.h"
 #include "tpprof/base/units.h"
@@ -31,6 +32,9 @@ struct live {
 
 	struct outbuf prologue; /* the made-up records that form the first batch */
 	bool prologue_taken;
+	struct kernel_code_list kernel_code;
+	struct batch waiting; /* until the records of new kernel code have gone ahead */
+	bool has_waiting;
 	u64 sideband_enabled, started, next_target_check, watermark;
 	u64 gaps_mended, next_mending; /* see mend_mappings() */
 	bool has_proc, command_released, ended;
@@ -169,6 +173,23 @@ static bool mend_mappings(struct live *live, struct batch *batch)
 	return batch->size;
 }
 
+/* A module that the samples in @batch were taken in must be known before they are. */
+static void put_kernel_code_first(struct live *live, struct batch *batch)
+{
+	struct outbuf changes = { 0 };
+	struct snapshot snapshot = { &changes, live->source.metadata, .time = monotonic_now() };
+
+	if (!live->kernel_code.time || batch->watermark < live->kernel_code.time)
+		return;
+	kernel_code_look(&live->kernel_code, &snapshot);
+	if (!changes.size)
+		return;
+	live->waiting = *batch;
+	live->has_waiting = true;
+	*batch = (struct batch){ 0 };
+	hand_out_made_up(live, &changes, batch);
+}
+
 static struct error *live_next(struct source *source, struct batch *batch)
 {
 	struct live *live = live_of(source);
@@ -177,12 +198,17 @@ static struct error *live_next(struct source *source, struct batch *batch)
 	if (!live->prologue_taken) {
 		live->prologue_taken = true;
 		hand_out_made_up(live, &live->prologue, batch);
+	} else if (live->has_waiting) {
+		live->has_waiting = false;
+		*batch = live->waiting;
+		live->watermark = batch->watermark;
 	} else if (!mend_mappings(live, batch)) {
 		check_target(live);
 		queue_take(live->queue, SOURCE_PATIENCE, batch);
-		live->watermark = batch->watermark;
 		if (!sideband->build_id)
 			mapped_files_identify(batch, sideband);
+		put_kernel_code_first(live, batch);
+		live->watermark = batch->watermark;
 	}
 	/* Never 0, which would mean that the source has rounds instead. */
 	batch->watermark = MAX(batch->watermark, 1);
@@ -206,6 +232,9 @@ static void live_free(struct source *source)
 {
 	struct live *live = live_of(source);
 
+	if (live->has_waiting && live->waiting.size)
+		live_release(source, &live->waiting);
+	kernel_code_release(&live->kernel_code);
 	drain_free(live->drain);
 	channels_release(&live->channels);
 	workload_free(live->workload);
@@ -288,7 +317,9 @@ static struct error *describe(struct live *live)
 	if (!shows_kernel_frames(&live->plan))
 		snapshot.notices = NULL; /* names that nobody will see are no loss */
 	if (samples_kernel(metadata))
-		snapshot_kernel(&snapshot);
+		snapshot_kernel(&snapshot, &live->kernel_code);
+	if (!shows_kernel_frames(&live->plan))
+		kernel_code_release(&live->kernel_code);
 	snapshot_release(&snapshot);
 	return NULL;
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "kernel_code.h"
 #include "mapped_file.h"
 #include "tpprof/base/units.h"
 #include "tpprof/base/words.h"
@@ -42,14 +43,29 @@ static void put_mmap(struct snapshot *snapshot, const struct mmap_record *mmap)
 	mmap_encode(snapshot->out, mmap, attr_of(snapshot), &id);
 }
 
-static void put_kernel_mmap(struct snapshot *snapshot, struct mmap_record mmap, const char *listed)
+void snapshot_put_kernel_mmap(struct snapshot *snapshot, struct mmap_record mmap,
+			      const char *listed)
 {
 	struct sample_id id = id_of(snapshot, -1, 0);
 
+	/* The metadata has been written by now, so the record itself must have the build id. */
+	if (!listed) {
+		mmap.pid = -1;
+		mmap.kernel = mmap.executable = true;
+		put_mmap(snapshot, &mmap);
+		return;
+	}
 	kernel_mmap_encode(snapshot->out, &mmap, attr_of(snapshot), &id);
 	if (mmap.build_id.size)
 		vec_push(&snapshot->metadata->build_ids,
 			 (struct listed_build_id){ mem_strdup(listed), mmap.build_id, true });
+}
+
+void snapshot_put_ksymbol(struct snapshot *snapshot, const struct ksymbol_record *ksymbol)
+{
+	struct sample_id id = id_of(snapshot, -1, 0);
+
+	ksymbol_encode(snapshot->out, ksymbol, attr_of(snapshot), &id);
 }
 
 /* The address of _text or _stext, with that name in @anchor; 0 if addresses are hidden. */
@@ -76,34 +92,7 @@ static u64 find_anchor(const char **anchor)
 	return found;
 }
 
-/* Returns the lowest address of a module above @kernel_start. */
-static u64 put_modules(struct snapshot *snapshot, u64 kernel_start)
-{
-	FILE *file = fopen("/proc/modules", "re");
-	char *line = NULL, name[64], path[sizeof(name) + 2];
-	u64 size, start, lowest = UINT64_MAX;
-	size_t capacity = 0;
-
-	while (file && getline(&line, &capacity, file) > 0) {
-		if (sscanf(line, "%63s %llu %*s %*s %*s %llx", name, &size, &start) != 3 || !start)
-			continue;
-		snprintf(path, sizeof(path), "[%s]", name);
-		put_kernel_mmap(snapshot,
-				(struct mmap_record){ .start = start,
-						      .length = size,
-						      .build_id = build_id_of_kernel(name),
-						      .path = path },
-				path);
-		if (start > kernel_start)
-			lowest = MIN(lowest, start);
-	}
-	if (file)
-		fclose(file);
-	free(line);
-	return lowest;
-}
-
-void snapshot_kernel(struct snapshot *snapshot)
+void snapshot_kernel(struct snapshot *snapshot, struct kernel_code_list *loaded)
 {
 	struct outbuf *out = snapshot->out, modules = { 0 };
 	const char *anchor = NULL;
@@ -118,16 +107,16 @@ void snapshot_kernel(struct snapshot *snapshot)
 	}
 	/* The kernel comes first, but it ends where its modules begin. */
 	snapshot->out = &modules;
-	end = put_modules(snapshot, start);
+	end = kernel_code_start(loaded, snapshot, start);
 	snapshot->out = out;
 	path = mem_printf(KERNEL_NAME "%s", anchor);
-	put_kernel_mmap(snapshot,
-			(struct mmap_record){ .start = start,
-					      .length = MIN(end - start, KERNEL_SIZE_MAX),
-					      .offset = start,
-					      .build_id = build_id_of_kernel(NULL),
-					      .path = path },
-			KERNEL_NAME);
+	snapshot_put_kernel_mmap(snapshot,
+				 (struct mmap_record){ .start = start,
+						       .length = MIN(end - start, KERNEL_SIZE_MAX),
+						       .offset = start,
+						       .build_id = build_id_of_kernel(NULL),
+						       .path = path },
+				 KERNEL_NAME);
 	out_bytes(out, modules.data, modules.size);
 	out_release(&modules);
 	free(path);

@@ -5,6 +5,8 @@
 #include "tpprof/base/intern.h"
 #include "tpprof/capture/target.h"
 
+struct kernel_code_list;
+
 /* Start it with its first four members. */
 struct snapshot {
 	struct outbuf *out;
@@ -18,8 +20,13 @@ struct snapshot {
 
 void snapshot_release(struct snapshot *snapshot);
 
-/* The kernel's and its modules' mappings. Their build ids also go in the metadata. */
-void snapshot_kernel(struct snapshot *snapshot);
+/* The kernel's mapping, and the code that it has loaded, which also starts @loaded. */
+void snapshot_kernel(struct snapshot *snapshot, struct kernel_code_list *loaded);
+/* Before the start, its build id goes in the metadata under the path @listed; later that is NULL.
+ */
+void snapshot_put_kernel_mmap(struct snapshot *snapshot, struct mmap_record mmap,
+			      const char *listed);
+void snapshot_put_ksymbol(struct snapshot *snapshot, const struct ksymbol_record *ksymbol);
 /* The threads and the executable mappings of process @pid. */
 void snapshot_process(struct snapshot *snapshot, pid_t pid);
 

@@ -76,6 +76,7 @@ struct replay {
 	struct thread *thread; /* of the record, or NULL */
 	u32 steps_since_pause;
 	bool must_fill;
+	u64 batches; /* taken so far */
 
 	struct replay_totals totals;
 	u64 lost_in_rings, lost_by_counters, lost_by_hardware;
@@ -93,6 +94,16 @@ void mappings_note(struct replay *replay, u64 address, bool kernel);
 /* Records of mappings were lost, from now to @until: no address keeps the name that it had. */
 void mappings_forget(struct replay *replay, u64 until);
 void mappings_release(struct mappings *mappings);
+
+/* kernel_map.c */
+void kernel_map_clear(struct kernel_map *map);
+const struct mapping *kernel_map_find(const struct kernel_map *map, u64 address);
+void kernel_map_apply_mmap(struct replay *replay, const struct record *record,
+			   struct mapping mapping);
+void kernel_map_apply_ksymbol(struct replay *replay, const struct ksymbol_record *ksymbol);
+/* Appends a record for each module and BPF function. */
+void kernel_map_describe(const struct kernel_map *map, const struct event_desc *event,
+			 struct outbuf *out);
 
 /* jit_names.c: these two are for an @address in the current process's mapping of a JIT binary. */
 struct binary *jit_names_locate(struct replay *replay, struct binary *mapped, u64 address);

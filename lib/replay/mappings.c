@@ -2,38 +2,6 @@
 #include "lib/replay/internal.h"
 #include "tpprof/symbol/binary.h"
 
-struct kernel_map {
-	struct space *modules;
-	struct mapping image; /* takes any address outside the modules */
-};
-
-struct kernel_map *kernel_map_new(void)
-{
-	return mem_new(struct kernel_map);
-}
-
-void kernel_map_free(struct kernel_map *map)
-{
-	space_drop(map->modules);
-	free(map);
-}
-
-static const struct mapping *kernel_map_find(const struct kernel_map *map, u64 address)
-{
-	return space_find(map->modules, address) ?: map->image.binary ? &map->image : NULL;
-}
-
-const char *kernel_map_name(const struct kernel_map *map, u64 address, u64 *offset)
-{
-	const struct mapping *mapping = kernel_map_find(map, address);
-	struct symbol symbol;
-
-	if (!mapping || !binary_symbol(mapping->binary, address - mapping->bias, &symbol))
-		return NULL;
-	*offset = address - mapping->bias - symbol.start;
-	return symbol.name;
-}
-
 static void index_listed_ids(struct mappings *mappings, const struct metadata *metadata)
 {
 	/* A pipe adds to the list as it goes. */
@@ -85,23 +53,14 @@ static struct mapping mapping_of(struct replay *replay, const struct mmap_record
 
 void mappings_reach(struct replay *replay, const struct mmap_record *mmap)
 {
-	if (!mmap->executable || mmap->kernel)
+	if (!mmap->executable)
 		return;
 	if (is_jitdump_mapping(mmap))
 		binaries_add_jitdump(replay->setup.binaries, mmap, true);
-	else
+	else if (!mmap->kernel)
 		user_code_reach(replay, mmap);
-}
-
-static void map_into_kernel(struct replay *replay, struct mapping mapping)
-{
-	struct mappings *mappings = &replay->mappings;
-
-	if (binary_identity(mapping.binary)->kind == BINARY_KERNEL)
-		mappings->kernel->image = mapping;
-	else if (mapping.start < mapping.end)
-		space_map(&mappings->kernel->modules, mapping, ++mappings->version);
-	replay_forget_stacks(replay);
+	else if (replay->batches) /* a module that is loaded now may soon be gone again */
+		binary_reach(mapping_of(replay, mmap).binary, 0, 0, 0);
 }
 
 /* The recorder stores the current record, and so keeps what only the live process could show. */
@@ -158,17 +117,16 @@ void mappings_apply(struct replay *replay, const struct record *record,
 	if (!mmap->executable ||
 	    (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_GUEST_KERNEL)
 		return;
-	if (mmap->kernel) {
-		out_bytes(&replay->mappings.kernel_records, record, record->size);
-		map_into_kernel(replay, mapping_of(replay, mmap));
-	} else if (mmap->length) {
+	if (mmap->kernel)
+		kernel_map_apply_mmap(replay, record, mapping_of(replay, mmap));
+	else if (mmap->length)
 		map_into_process(replay, *mmap);
-	}
 }
 
 void mappings_forget(struct replay *replay, u64 until)
 {
 	replay->totals.mapping_gaps++;
+	replay->mappings.user_code.listed_pid = 0;
 	replay->mappings.lost_until = MAX(replay->mappings.lost_until, until);
 	map_for_each(slot, &replay->tasks.processes) {
 		struct process *process = slot->pointer;

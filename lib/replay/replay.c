@@ -34,6 +34,7 @@ struct replay *replay_new(const struct replay_setup *setup)
 	replay->order = order_new(setup->source, preview, replay);
 	replay->tasks.names = setup->names ? setup->names : &replay->own_names;
 	replay->mappings.kernel = setup->kernel ?: kernel_map_new();
+	kernel_map_clear(replay->mappings.kernel);
 	replay->totals.events =
 		mem_array(replay->metadata->events.count, sizeof(struct event_total));
 	replay->must_fill = true;
@@ -96,6 +97,7 @@ static bool is_known_type(u32 type)
 /* Returns false if the record is malformed. */
 static bool apply(struct replay *replay, const struct record *record)
 {
+	struct ksymbol_record ksymbol;
 	struct blocked_record blocked;
 	struct mmap_record mmap;
 	struct comm_record comm;
@@ -111,6 +113,11 @@ static bool apply(struct replay *replay, const struct record *record)
 			return false;
 		mappings_apply(replay, record, &mmap);
 		set_subject(replay, mmap.pid, mmap.kernel ? -1 : mmap.tid);
+		return true;
+	case PERF_RECORD_KSYMBOL:
+		if (!ksymbol_decode(record, &ksymbol))
+			return false;
+		kernel_map_apply_ksymbol(replay, &ksymbol);
 		return true;
 	case PERF_RECORD_COMM:
 		if (!comm_decode(record, &comm))
@@ -260,6 +267,8 @@ static enum outcome prepare_record(struct replay *replay, const struct ordered *
 /* Each file of --switch-output repeats these as they were, with the time of the first. */
 static bool maps_kernel(const struct record *record)
 {
+	if (record->type == PERF_RECORD_KSYMBOL)
+		return true;
 	return (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2) &&
 	       (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 }
@@ -325,6 +334,7 @@ struct error *replay_next(struct replay *replay, const struct replay_record **re
 		if (error)
 			return error;
 		jit_names_catch_up(replay);
+		replay->batches++;
 		replay->must_fill = false;
 	}
 	if (unlikely(++replay->steps_since_pause > STEPS_BETWEEN_PAUSES)) {
@@ -346,6 +356,7 @@ struct error *replay_next(struct replay *replay, const struct replay_record **re
 void replay_write_state(struct replay *replay, const struct event_desc *event, struct outbuf *out)
 {
 	out_bytes(out, replay->mappings.kernel_records.data, replay->mappings.kernel_records.size);
+	kernel_map_describe(replay->mappings.kernel, event, out);
 	tasks_describe(&replay->tasks, event, out);
 	unseen_encode_children(out, &replay->totals.unseen, 0);
 	if (replay->mappings.lost_until > replay->totals.last_time)

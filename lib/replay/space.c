@@ -84,9 +84,9 @@ static void splice(struct space *space, size_t first, size_t last, const struct 
 	space->mappings.count = first + count + after;
 }
 
-void space_map(struct space **space_pointer, struct mapping mapping, u64 version)
+/* Removes what lies in the range of @mapping, and if @keep puts that there. */
+static void replace(struct space *space, struct mapping mapping, bool keep)
 {
-	struct space *space = *space_pointer = own(*space_pointer);
 	size_t first = first_ending_after(space, mapping.start), last = first, count = 0;
 	const struct mapping *items = space->mappings.items;
 	struct mapping pieces[PIECES_MAX];
@@ -98,13 +98,26 @@ void space_map(struct space **space_pointer, struct mapping mapping, u64 version
 		pieces[count] = items[first];
 		pieces[count++].end = mapping.start;
 	}
-	pieces[count++] = mapping;
+	if (keep)
+		pieces[count++] = mapping;
 	if (first < last && items[last - 1].end > mapping.end) {
 		pieces[count] = items[last - 1];
 		pieces[count++].start = mapping.end;
 	}
 	splice(space, first, last, pieces, count);
-	space->version = version;
+}
+
+void space_map(struct space **space, struct mapping mapping, u64 version)
+{
+	*space = own(*space);
+	replace(*space, mapping, true);
+	(*space)->version = version;
+}
+
+void space_unmap(struct space **space, u64 start, u64 end)
+{
+	*space = own(*space);
+	replace(*space, (struct mapping){ .start = start, .end = end }, false);
 }
 
 const struct mapping *space_next(const struct space *space, u64 address)

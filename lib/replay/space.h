@@ -27,6 +27,8 @@ void space_drop(struct space *space);
 
 /* Replaces whatever it overlaps. */
 void space_map(struct space **space, struct mapping mapping, u64 version);
+/* Leaves the version as it is. */
+void space_unmap(struct space **space, u64 start, u64 end);
 /* The mapping that holds @address, or else the first above it; or NULL. */
 const struct mapping *space_next(const struct space *space, u64 address);
 const struct mapping *space_find(const struct space *space, u64 address);

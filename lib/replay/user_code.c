@@ -165,7 +165,8 @@ static bool find_copied_text(struct replay *replay, const struct space *space,
 			     const struct mmap_record *mmap, struct binary *own,
 			     struct text_range *range)
 {
-	if (replay->setup.source->live && !replay->mappings.user_code.has_started)
+	if (replay->setup.source->live &&
+	    (!replay->mappings.user_code.has_started || mmap->flags & MMAP_UNLESS_MAPPED))
 		return find_text_by_neighbours(replay, mmap, range);
 	return find_replaced_text(replay, space, mmap, own, range);
 }

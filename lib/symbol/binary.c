@@ -11,7 +11,7 @@
 
 static const struct binary_ops *const ops_by_kind[] = {
 	[BINARY_FILE] = &file_ops,     [BINARY_VDSO] = &vdso_ops, [BINARY_KERNEL] = &kernel_ops,
-	[BINARY_MODULE] = &module_ops, [BINARY_JIT] = &jit_ops,
+	[BINARY_MODULE] = &module_ops, [BINARY_JIT] = &jit_ops,   [BINARY_KSYMBOL] = &ksymbol_ops,
 };
 
 static const char *keep_string(struct binaries *binaries, const char *text)
@@ -42,6 +42,7 @@ static void binary_free(struct binary *binary)
 {
 	jit_free(binary);
 	elf_files_release(&binary->elf);
+	table_release(&binary->kernel.module_symbols);
 	map_release(&binary->places);
 	vec_release(&binary->unwritten);
 	free(binary);
@@ -60,6 +61,7 @@ void binaries_free(struct binaries *binaries)
 	roots_release(binaries);
 	kallsyms_free(binaries->running_kallsyms);
 	kallsyms_free(binaries->cached_kallsyms);
+	kallsyms_free(binaries->recent_kallsyms);
 	debuginfod_free(binaries->debuginfod);
 	intern_release(&binaries->identities);
 	intern_release(&binaries->strings);
@@ -113,6 +115,8 @@ void binary_reach(struct binary *binary, s32 pid, u64 start, u64 end)
 void binaries_set_replayed(struct binaries *binaries, u64 time)
 {
 	binaries->replayed_until = time;
+	kallsyms_free(binaries->recent_kallsyms);
+	binaries->recent_kallsyms = NULL;
 }
 
 u64 binaries_catch_up(struct binaries *binaries, u64 time)

@@ -78,7 +78,9 @@ void identity_key(const struct binary_id *id, struct outbuf *key)
 		put_u64(key, id->address);
 		break;
 	case BINARY_MODULE:
+	case BINARY_KSYMBOL:
 		put_string(key, id->path ?: "");
+		put_u64(key, id->size);
 		put_u64(key, id->address);
 		break;
 	case BINARY_JIT:
@@ -114,6 +116,8 @@ static char *short_name(const struct binary_id *id)
 		return mem_printf("[JIT] tid %d", id->pid);
 	if (id->kind == BINARY_MODULE)
 		return module_name(id->path);
+	if (id->kind == BINARY_KSYMBOL)
+		return mem_strdup(starts_with(id->path, "bpf_") ? "[bpf]" : KERNEL_NAME);
 	return path_before_deletion(path_basename(id->path));
 }
 

@@ -88,8 +88,7 @@ static void add_line(struct kallsyms *kallsyms, const char *line)
 		return;
 	type = line[0];
 	line += 2;
-	/* Half of the list can be __pfx_ symbols, for the padding before each function. */
-	if (*line == '$' || (type | 0x20) == 'a' || starts_with(line, "__pfx_"))
+	if (*line == '$' || (type | 0x20) == 'a')
 		return;
 	module = strchrnul(line, '\t');
 	if (((type | 0x20) == 't' || (type | 0x20) == 'w' || marks_section(line)) &&
@@ -129,12 +128,30 @@ u64 kallsyms_anchor(struct kallsyms *kallsyms, const char *name)
 	return symbol ? symbol->start : 0;
 }
 
-bool kallsyms_find(struct kallsyms *kallsyms, const char *module, u64 address,
-		   struct table_symbol *found)
+bool kallsyms_find(struct kallsyms *kallsyms, u64 address, struct table_symbol *found)
 {
-	while ((module || kallsyms->core_read_to <= address) && read_line(kallsyms))
+	while (kallsyms->core_read_to <= address && read_line(kallsyms))
 		;
-	if (module)
-		return table_find(module_table(kallsyms, module), address, found);
 	return table_find(&kallsyms->core, address, found) && found->end != UINT64_MAX;
+}
+
+struct symbol_table *kallsyms_module(struct kallsyms *kallsyms, const char *module)
+{
+	while (read_line(kallsyms))
+		;
+	return module_table(kallsyms, module);
+}
+
+/* Nothing gives the size of the last function. Unless its data follows, other code may. */
+bool kallsyms_find_in_module(struct symbol_table *symbols, u64 address, struct table_symbol *found)
+{
+	struct table_symbol next;
+	u64 page_end;
+
+	if (!table_find(symbols, address, found))
+		return false;
+	page_end = ALIGN_UP(found->start + 1, SMALLEST_PAGE);
+	if (found->end > page_end + SMALLEST_PAGE && !table_find(symbols, found->end, &next))
+		found->end = page_end;
+	return address < found->end;
 }

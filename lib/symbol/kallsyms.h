@@ -11,6 +11,9 @@ void kallsyms_free(struct kallsyms *kallsyms);
 
 /* Where "_text" or "_stext" is. 0 if addresses are hidden from this user. */
 u64 kallsyms_anchor(struct kallsyms *kallsyms, const char *name);
-/* Looks in @module, or in the kernel proper if that is NULL. A module's last symbol has no end. */
-bool kallsyms_find(struct kallsyms *kallsyms, const char *module, u64 address,
-		   struct table_symbol *found);
+/* Looks in the kernel proper. */
+bool kallsyms_find(struct kallsyms *kallsyms, u64 address, struct table_symbol *found);
+/* The symbols of @module, which belong to @kallsyms. */
+struct symbol_table *kallsyms_module(struct kallsyms *kallsyms, const char *module);
+/* Looks among those. */
+bool kallsyms_find_in_module(struct symbol_table *symbols, u64 address, struct table_symbol *found);

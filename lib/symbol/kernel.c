@@ -17,6 +17,11 @@
 	"install that kernel's debug package, or give --symfs a directory with its vmlinux and "   \
 	"modules"
 
+#define UNLISTED_CODE                                                                              \
+	"some kernel addresses have no name: they are in code that the kernel does not list, "     \
+	"such as seccomp filters, trampolines and the start-up code of modules, or in BPF "        \
+	"programs, which only root can list"
+
 struct build_id build_id_of_kernel(const char *module)
 {
 	char *path = module ? mem_printf("/sys/module/%s/notes/.note.gnu.build-id", module)
@@ -46,19 +51,15 @@ static bool find_loaded_module(const char *module, struct kernel_link *link)
 {
 	char *list = NULL, *rest, *line;
 	bool found = false;
-	u64 size = 0;
 
 	error_free(read_file("/proc/modules", MODULE_LIST_MAX, &list, NULL));
 	for (rest = list; !found && (line = strsep(&rest, "\n"));) {
 		const char *fields = skip_prefix(line, module), *address = strstr(line, " 0x");
 
 		found = fields && *fields == ' ' && address;
-		if (found) {
-			size = strtoull(fields, NULL, 10);
+		if (found)
 			link->base = strtoull(address, NULL, 16);
-		}
 	}
-	link->end = link->base + size;
 	free(list);
 	return found;
 }
@@ -88,7 +89,17 @@ static struct error *check_is_running(struct binary *binary, const char *module)
 	return NULL;
 }
 
-static struct error *link_running(struct binary *binary, const char *module)
+static void copy_module_symbols(struct binary *binary, const struct symbol_table *symbols)
+{
+	vec_for_each(symbol, &symbols->symbols) {
+		struct table_symbol copy = *symbol;
+
+		copy.name = copy.name ? intern_string(&binary->owner->strings, copy.name) : NULL;
+		table_add(&binary->kernel.module_symbols, &copy);
+	}
+}
+
+static struct error *link_running(struct binary *binary, const char *module, struct kallsyms **kept)
 {
 	struct binaries *binaries = binary->owner;
 	struct kernel_link *link = &binary->kernel;
@@ -97,10 +108,11 @@ static struct error *link_running(struct binary *binary, const char *module)
 
 	if (error)
 		return error_remedy(error, FILE_REMEDY);
-	kallsyms = open_kallsyms(&binaries->running_kallsyms, "/proc/kallsyms");
+	kallsyms = open_kallsyms(kept, "/proc/kallsyms");
 	if (!kallsyms)
 		return error_remedy(error_new("cannot read /proc/kallsyms"), FILE_REMEDY);
-	if (module && !find_loaded_module(module, link))
+	if (module && (!find_loaded_module(module, link) ||
+		       (binaries->options.live && link->base != binary->id.address)))
 		return error_remedy(error_new("the module %s is not loaded", module),
 				    "load it, or " FILE_REMEDY);
 	if (!module)
@@ -116,7 +128,14 @@ static struct error *link_running(struct binary *binary, const char *module)
 				    "record again");
 	if (!binary->id.address)
 		link->base = 0; /* it was hidden from the recorder, so offsets are addresses */
-	link->kallsyms = kallsyms;
+	if (module)
+		copy_module_symbols(binary, kallsyms_module(kallsyms, module));
+	else
+		link->kallsyms = kallsyms;
+	if (module && !link->module_symbols.symbols.count)
+		return error_remedy(
+			error_new("the module %s was unloaded before its names were read", module),
+			FILE_REMEDY);
 	return NULL;
 }
 
@@ -139,31 +158,38 @@ static void link_cached(struct binary *binary)
 	free(cache);
 }
 
-static void link_kallsyms(struct binary *binary, const char *module)
+/* Happens once. *@kept is the list of symbols to use, and is opened if it is NULL. */
+static void link_kallsyms(struct binary *binary, struct kallsyms **kept)
 {
-	struct error *error = link_running(binary, module);
+	struct error *error;
+	char *module;
 
-	if (!error)
+	if (binary->kernel.tried)
 		return;
-	binary->kernel.problem = binaries_describe(binary->owner, error);
-	if (!module && binary->build_id.size && binary->id.address)
+	binary->kernel.tried = true;
+	module = module_of(binary);
+	error = link_running(binary, module, kept);
+	if (error && !module && binary->build_id.size && binary->id.address)
 		link_cached(binary);
+	if (error)
+		binary->kernel.problem = binaries_describe(binary->owner, error);
+	free(module);
 }
 
-static bool find_in_kallsyms(struct binary *binary, const char *module, u64 offset,
-			     struct symbol *symbol)
+static void find_in_kallsyms(struct binary *binary, u64 offset, struct symbol *symbol)
 {
-	const struct kernel_link *link = &binary->kernel;
+	struct kernel_link *link = &binary->kernel;
 	u64 address = link->base + offset;
 	struct table_symbol found;
 
-	if ((module && address >= link->end) ||
-	    !kallsyms_find(link->kallsyms, module, address, &found))
-		return false;
+	if (link->kallsyms ? !kallsyms_find(link->kallsyms, address, &found)
+			   : !kallsyms_find_in_module(&link->module_symbols, address, &found)) {
+		binary_set_problem(binary, intern_string(&binary->owner->strings, UNLISTED_CODE));
+		return;
+	}
 	symbol->name = demangle(&binary->owner->strings, found.name);
 	symbol->start = found.start - link->base;
-	symbol->size = (module ? MIN(found.end, link->end) : found.end) - found.start;
-	return true;
+	symbol->size = found.end - found.start;
 }
 
 static bool kernel_find_address(struct binary *binary, u64 offset, u64 *address)
@@ -187,35 +213,51 @@ static bool module_find_address(UNUSED struct binary *binary, u64 offset, u64 *a
 	return true;
 }
 
-static bool find_in_elf(struct binary *binary, u64 offset, struct symbol *symbol)
+static void find_in_elf(struct binary *binary, u64 offset, struct symbol *symbol)
 {
 	u64 address;
 
 	if (!elf_table(binary)->symbols.count ||
 	    !binary->ops->find_address(binary, offset, &address)) {
 		binary_set_problem(binary, binary->elf.debug_problem ?: binary->kernel.problem);
-		return false;
+		return;
 	}
-	if (!elf_find_symbol(binary, address, symbol))
-		return false;
-	symbol->start += offset - address;
-	return true;
+	if (elf_find_symbol(binary, address, symbol))
+		symbol->start += offset - address;
 }
 
 static void kernel_find_symbol(struct binary *binary, struct place *place)
 {
-	char *module = module_of(binary);
-
 	place->has_symbol = true;
-	if (!binary->kernel.tried) {
-		binary->kernel.tried = true;
-		link_kallsyms(binary, module);
-	}
-	if (binary->kernel.kallsyms)
-		find_in_kallsyms(binary, module, place->offset, &place->symbol);
+	link_kallsyms(binary, &binary->owner->running_kallsyms);
+	if (binary->kernel.kallsyms || binary->kernel.module_symbols.symbols.count)
+		find_in_kallsyms(binary, place->offset, &place->symbol);
 	else
 		find_in_elf(binary, place->offset, &place->symbol);
-	free(module);
+}
+
+/* The list that has been read so far cannot have a module that was loaded since. */
+static void module_reach(struct binary *binary, UNUSED s32 pid, UNUSED u64 start, UNUSED u64 end)
+{
+	link_kallsyms(binary, &binary->owner->recent_kallsyms);
+}
+
+/* It may be unloaded before the names are next written. */
+static void module_note(struct binary *binary, struct place *place)
+{
+	place_find_symbol(binary, place);
+	place_queue(binary, place);
+}
+
+static void ksymbol_find_symbol(struct binary *binary, struct place *place)
+{
+	place->has_symbol = true;
+	place->symbol = (struct symbol){ binary->id.path, 0, binary->id.size };
+}
+
+static struct error *ksymbol_explain_no_source(UNUSED struct binary *binary)
+{
+	return error_new("source lines are not read for BPF programs");
 }
 
 static struct error *kernel_explain_no_source(struct binary *binary)
@@ -241,8 +283,14 @@ const struct binary_ops kernel_ops = {
 };
 
 const struct binary_ops module_ops = {
+	.reach = module_reach,
 	.find_symbol = kernel_find_symbol,
 	.find_address = module_find_address,
 	.explain_no_source = module_explain_no_source,
-	.note = place_queue,
+	.note = module_note,
+};
+
+const struct binary_ops ksymbol_ops = {
+	.find_symbol = ksymbol_find_symbol,
+	.explain_no_source = ksymbol_explain_no_source,
 };

@@ -217,7 +217,8 @@ void binary_note(struct binary *binary, u64 offset)
 	if (place->noted)
 		return;
 	place->noted = true;
-	binary->ops->note(binary, place);
+	if (binary->ops->note)
+		binary->ops->note(binary, place);
 }
 
 void binary_note_quietly(struct binary *binary, u64 offset)

@@ -43,8 +43,9 @@ struct elf_files {
 /* How a kernel's or a module's offsets map to a list of symbols. */
 struct kernel_link {
 	bool tried;
-	struct kallsyms *kallsyms; /* borrowed; NULL if none can be trusted */
-	u64 base, end;
+	struct kallsyms *kallsyms;          /* the kernel: borrowed; NULL if none can be trusted */
+	struct symbol_table module_symbols; /* a module: a copy, which outlasts its unloading */
+	u64 base;
 	const char *problem;
 	bool anchor_tried;
 	u64 anchor_in_vmlinux;
@@ -60,11 +61,11 @@ struct binary_ops {
 	/* From an offset to the address in the ELF file's tables. NULL if there is no such file. */
 	bool (*find_address)(struct binary *binary, u64 offset, u64 *address);
 	struct error *(*explain_no_source)(struct binary *binary);
-	/* Queues what a recording must carry for @place. */
+	/* Queues what a recording must carry for @place. NULL if its records tell all. */
 	void (*note)(struct binary *binary, struct place *place);
 };
 
-extern const struct binary_ops file_ops, vdso_ops, kernel_ops, module_ops, jit_ops;
+extern const struct binary_ops file_ops, vdso_ops, kernel_ops, module_ops, jit_ops, ksymbol_ops;
 
 struct binary {
 	const struct binary_ops *ops;
@@ -106,6 +107,7 @@ struct binaries {
 	VEC(struct root) roots;
 	size_t bytes_copied;
 	struct kallsyms *running_kallsyms, *cached_kallsyms;
+	struct kallsyms *recent_kallsyms; /* for the modules that the latest batch has announced */
 	struct debuginfod *debuginfod;
 
 	VEC(struct binary *) jits; /* those whose files may still grow */

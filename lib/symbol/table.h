@@ -3,6 +3,8 @@
 
 #include "ranges.h"
 
+#define SMALLEST_PAGE 4096
+
 /* Most preferred first. */
 enum binding {
 	BINDING_GLOBAL,

@@ -7,7 +7,6 @@
 #include "segments.h"
 #include "state.h"
 
-#define SMALLEST_PAGE 4096
 #define CHUNK (64 * KIB)
 #define MATCHING_BYTES_MIN 16
 #define X86_BREAKPOINT 0xcc
@@ -89,8 +88,8 @@ enum finding text_range_is_in(const struct text_range *range, s32 pid)
 	u8 *memory;
 	int fd;
 
-	if (!range->binary->owner->options.live || !image || range->end - range->bias > image->size ||
-	    range->start - range->bias > image->size)
+	if (!range->binary->owner->options.live || !image ||
+	    range->end - range->bias > image->size || range->start - range->bias > image->size)
 		return FOUND_NOTHING;
 	snprintf(path, sizeof(path), "/proc/%d/mem", pid);
 	fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -112,10 +111,11 @@ enum finding text_range_is_in(const struct text_range *range, s32 pid)
 
 void text_range_tell_unchecked(const struct text_range *range)
 {
-	notices_add(range->binary->owner->options.notices,
-		    "code of %s was replaced by memory that could not be read any more; it is taken "
-		    "to be a copy, as for huge pages, and named from that file",
-		    range->binary->short_name);
+	notices_add(
+		range->binary->owner->options.notices,
+		"code of %s was replaced by memory that could not be read any more; it is taken "
+		"to be a copy, as for huge pages, and named from that file",
+		range->binary->short_name);
 }
 
 bool binary_stays_loaded(struct binary *binary, struct binary *program)

@@ -85,6 +85,18 @@ class Arm64:
             raise Failed(str(reason)) from None
 
 
+def model_of(kernel):
+    return Arm64() if kernel.architecture == "arm64" else Native()
+
+
+def host_path(name, path):
+    """The file that the guest with that kernel has at this path."""
+    model = model_of(kernels.KERNELS[name])
+    if path.startswith("/tpprof/build/"):
+        return model.build() / path.removeprefix("/tpprof/build/")
+    return model.userland() / path.lstrip("/")
+
+
 def watched_lines(machine, patience, silent):
     """Kills the machine, and sets the event, if it gives no line for so many seconds."""
     while True:
@@ -103,7 +115,7 @@ def run(command, name=kernels.DEFAULT, patience=TIMEOUT):
     """Yields the lines of the command's standard output as they come. A guest that gives none for
     so many seconds, not even an empty one, counts as locked up."""
     kernel = kernels.KERNELS[name]
-    model = Arm64() if kernel.architecture == "arm64" else Native()
+    model = model_of(kernel)
     emulator = f"qemu-system-{model.architecture}"
     if platform.machine() != "x86_64":
         raise Unavailable("the guest needs an x86-64 host")

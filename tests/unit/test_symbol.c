@@ -77,8 +77,11 @@ static void test_aliases_nesting_and_gaps(UNUSED void **state)
 static const char *kernel_name(struct kallsyms *kallsyms, const char *module, u64 address)
 {
 	struct table_symbol found;
+	bool named =
+		module ? kallsyms_find_in_module(kallsyms_module(kallsyms, module), address, &found)
+		       : kallsyms_find(kallsyms, address, &found);
 
-	return kallsyms_find(kallsyms, module, address, &found) ? found.name : "";
+	return named ? found.name : "";
 }
 
 static void test_kallsyms(UNUSED void **state)
@@ -103,6 +106,7 @@ static void test_kallsyms(UNUSED void **state)
 	assert_string_equal(kernel_name(kallsyms, NULL, 0xffffffffc0000000), "");
 	assert_string_equal(kernel_name(kallsyms, "loop", 0xffffffffc000007f), "first");
 	assert_string_equal(kernel_name(kallsyms, "loop", 0xffffffffc0000080), "second");
+	assert_string_equal(kernel_name(kallsyms, "loop", 0xffffffffc0001000), "");
 	assert_string_equal(kernel_name(kallsyms, "dummy", 0xffffffffc0000080), "");
 	kallsyms_free(kallsyms);
 }

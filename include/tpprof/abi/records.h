@@ -113,6 +113,14 @@ struct task_record {
 	bool existing; /* a FORK made up for a running task: its own mappings follow */
 };
 
+/* Code that the kernel has made, such as a BPF function; or its removal, or a module's. */
+struct ksymbol_record {
+	u64 start;
+	u32 size;
+	bool is_bpf, is_gone;
+	const char *name;
+};
+
 /* LOST and LOST_SAMPLES. */
 struct lost_record {
 	u64 id; /* LOST only */
@@ -156,6 +164,7 @@ bool mmap_decode(const struct record *record, struct mmap_record *mmap);
 bool mmap_parse_line(char *line, struct mmap_record *mmap);
 bool comm_decode(const struct record *record, struct comm_record *comm);
 bool task_decode(const struct record *record, struct task_record *task);
+bool ksymbol_decode(const struct record *record, struct ksymbol_record *ksymbol);
 bool lost_decode(const struct record *record, struct lost_record *lost);
 bool gap_decode(const struct record *record, struct gap_record *gap);
 bool blocked_decode(const struct record *record, struct blocked_record *blocked);
@@ -174,6 +183,8 @@ void comm_encode(struct outbuf *out, const struct comm_record *comm,
 		 const struct perf_event_attr *attr, const struct sample_id *id);
 void task_encode(struct outbuf *out, u32 type, const struct task_record *task,
 		 const struct perf_event_attr *attr, const struct sample_id *id);
+void ksymbol_encode(struct outbuf *out, const struct ksymbol_record *ksymbol,
+		    const struct perf_event_attr *attr, const struct sample_id *id);
 void lost_encode(struct outbuf *out, const struct lost_record *lost,
 		 const struct perf_event_attr *attr, const struct sample_id *id);
 void gap_encode(struct outbuf *out, const struct gap_record *gap);

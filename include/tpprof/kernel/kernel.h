@@ -63,7 +63,8 @@ ssize_t kernel_read(struct kernel *kernel, int fd, void *data, size_t size);
 enum kernel_feature {
 	FEATURE_CLOCKID,
 	FEATURE_CONTEXT_SWITCH,
-	FEATURE_MAX_STACK,       /* sample_max_stack */
+	FEATURE_MAX_STACK, /* sample_max_stack */
+	FEATURE_KSYMBOL,
 	FEATURE_AUX_SAMPLE,      /* PERF_SAMPLE_AUX */
 	FEATURE_BUILD_ID,        /* in MMAP2, and without harm to other profilers */
 	FEATURE_FORMAT_LOST,     /* PERF_FORMAT_LOST */

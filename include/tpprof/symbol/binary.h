@@ -1,13 +1,13 @@
 /*
  * Names for addresses. A binary is anything that holds code: an ELF file, the vDSO, the kernel, a
- * module, or the JIT code of one process. Nothing is read before it is needed, and a file is used
- * only if it is the one that was recorded: a wrong name is worse than none.
+ * module, a BPF function, or the JIT code of one process. Nothing is read before it is needed, and
+ * a file is used only if it is the one that was recorded: a wrong name is worse than none.
  *
  * An address is given as an offset in its binary, so that all processes share the work:
  *
  *	file, vDSO	the offset in the file
  *	kernel		the distance from the anchor symbol
- *	module		the distance from its start
+ *	module, BPF	the distance from its start
  *	JIT		the address itself
  *
  * Strings last as long as the struct binaries, and equal strings are equal pointers. All of it is
@@ -44,6 +44,7 @@ enum binary_kind {
 	BINARY_KERNEL,
 	BINARY_MODULE,
 	BINARY_JIT,
+	BINARY_KSYMBOL, /* one function that the kernel made, with its name for a path */
 };
 
 /* What a recording says about a binary. Whatever is unknown or does not apply is zero. */
@@ -56,7 +57,8 @@ struct binary_id {
 	s32 pid;               /* JIT: the process */
 	bool compat;           /* vDSO: that of a 32-bit task */
 	const char *anchor;    /* kernel: "_text" or "_stext"; NULL means "_text" */
-	u64 address;           /* kernel: where the anchor was; module: where it started */
+	u64 address;           /* kernel: where the anchor was; others: where it started */
+	u64 size;              /* ksymbol */
 };
 
 /*

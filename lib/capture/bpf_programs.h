@@ -1,0 +1,12 @@
+/* The BPF programs that the kernel has loaded. Without CAP_SYS_ADMIN there seem to be none. */
+#pragma once
+
+#include "tpprof/base/types.h"
+
+/* The lowest id above @id, or 0. */
+u32 bpf_next_program(u32 id);
+
+typedef void bpf_function_fn(void *context, u32 program, u64 start, u32 size, const char *name);
+
+/* Calls @found for each compiled function of @program, with the name that kallsyms gives it. */
+void bpf_list_functions(u32 program, bpf_function_fn *found, void *context);

@@ -1,0 +1,29 @@
+/*
+ * Code that the kernel loads beside its own: modules and BPF programs. The kernel has no record for
+ * a module, and reports a BPF program only to the events of the task that loads it. So they are
+ * listed again and again, and each difference becomes a record: an MMAP2 for a module, a KSYMBOL
+ * for a BPF function, and a KSYMBOL that unregisters for either that has gone.
+ */
+#pragma once
+
+#include "snapshot.h"
+
+struct kernel_code {
+	u64 start, size;
+	u32 program; /* the id of a BPF program; 0 for a module */
+	char *name;
+};
+
+/* Ready when zeroed. */
+struct kernel_code_list {
+	VEC(struct kernel_code) all;
+	u32 newest_program;
+	int uevents; /* a socket that tells of modules that come and go between two looks; or -1 */
+	u64 time;    /* of the last look; 0 if nothing is being watched */
+};
+
+/* Takes the first look. Returns the lowest address of such code above @kernel_start. */
+u64 kernel_code_start(struct kernel_code_list *list, struct snapshot *snapshot, u64 kernel_start);
+/* Appends records for what has changed since the last look, with times from then until now. */
+void kernel_code_look(struct kernel_code_list *list, struct snapshot *snapshot);
+void kernel_code_release(struct kernel_code_list *list);
