@@ -128,7 +128,7 @@ static void list_mapped_files(struct replay *replay, s32 pid)
 static bool is_text_of(struct replay *replay, const struct mmap_record *neighbour,
 		       const struct mmap_record *mmap, struct text_range *range)
 {
-	if (!neighbour)
+	if (!neighbour || !strcmp(neighbour->path, mmap->path))
 		return false;
 	*range = (struct text_range){ binary_of(replay, neighbour), mmap->start,
 				      mmap->start + mmap->length, 0 };
@@ -156,9 +156,7 @@ static bool find_text_by_neighbours(struct replay *replay, const struct mmap_rec
 		else if (!after)
 			after = file;
 	}
-	return (before && before->inode != mmap->inode &&
-		is_text_of(replay, before, mmap, range)) ||
-	       (after && after->inode != mmap->inode && is_text_of(replay, after, mmap, range));
+	return is_text_of(replay, before, mmap, range) || is_text_of(replay, after, mmap, range);
 }
 
 static bool find_copied_text(struct replay *replay, const struct space *space,
