@@ -101,6 +101,7 @@ static const struct option options[] = {
 	  OPTION_NUMBER(struct export_settings, limit), .max = UINT32_MAX },
 	{ .help = "Input and selection",
 	  OPTION_GROUP(struct export_settings, select, select_options) },
+	{ .help = "Shortening", OPTION_GROUP(struct export_settings, select, shortening_options) },
 	{ 0 },
 };
 
@@ -142,6 +143,10 @@ static struct error *check_options(const struct export_settings *settings)
 		{ "--weight", settings->weight, adds_up },
 		{ "--by", settings->by, adds_up },
 		{ "--title", settings->title, adds_up },
+		{ settings->select.frames == SHORTEN_NEVER ? "--all-frames" : "--trim-frames",
+		  settings->select.frames, format != FORMAT_PERF },
+		{ settings->select.threads == SHORTEN_NEVER ? "--idle" : "--no-idle",
+		  settings->select.threads, adds_up },
 		{ "--reverse", settings->reverse, draws },
 		{ "--label", settings->labels.count, format == FORMAT_PPROF },
 		{ "--limit", settings->limit != LIMIT_UNSET,
@@ -261,9 +266,11 @@ static struct error *export_profile(const struct export_settings *settings, stru
 	const char *by = settings->by
 				 ?: settings->format == FORMAT_PPROF ? PPROF_LABELS_DEFAULT
 								     : "comm";
-	const struct profile_request request = { strcasecmp(by, "none") ? by : NULL,
-						 settings->weight, "--by",
-						 .selection = settings->select.selection };
+	const struct profile_request request = {
+		strcasecmp(by, "none") ? by : NULL, settings->weight, "--by",
+		.selection = settings->select.selection,
+		.folds_parked = shortens(settings->select.threads, settings->format == FORMAT_HTML)
+	};
 	struct export_job job = {
 		.shape.reversed = settings->reverse,
 		.title = settings->title,
@@ -299,6 +306,8 @@ static struct error *run(void *data, struct invocation *invocation)
 		return export_perf(settings, notices);
 
 	settings->select.session.lines = settings->format == FORMAT_PPROF;
+	settings->select.session.trim_frames =
+		shortens(settings->select.frames, settings->format == FORMAT_HTML);
 	error = select_open(&settings->select, notices, &session);
 	if (error)
 		return error;

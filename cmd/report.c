@@ -107,6 +107,7 @@ static const struct option options[] = {
 	{ 0, "header-only", NULL, "say only that",
 	  OPTION_FLAG(struct report_settings, header_only) },
 	{ .help = "Input", OPTION_GROUP(struct report_settings, select, select_options) },
+	{ .help = "Shortening", OPTION_GROUP(struct report_settings, select, shortening_options) },
 	{ 0 },
 };
 
@@ -234,6 +235,11 @@ static struct error *add_up(const struct report_settings *settings, struct sessi
 	return error;
 }
 
+static bool is_for_people(enum mode mode)
+{
+	return mode == MODE_TUI || mode == MODE_TEXT;
+}
+
 static struct error *choose_mode(struct report_settings *settings)
 {
 	bool has_header = settings->header || settings->header_only;
@@ -247,6 +253,8 @@ static struct error *choose_mode(struct report_settings *settings)
 	if (settings->mode == MODE_AUTO)
 		settings->mode = !has_header && tui_is_possible() ? MODE_TUI : MODE_TEXT;
 	settings->select.session.lines |= settings->mode == MODE_TUI;
+	settings->select.session.trim_frames =
+		shortens(settings->select.frames, is_for_people(settings->mode));
 	return NULL;
 }
 
@@ -293,6 +301,7 @@ static struct error *run(void *data, struct invocation *invocation)
 	request = (struct profile_request){ sort, settings->weight,
 					    .selection = settings->select.selection,
 					    .without_timeline = true };
+	request.folds_parked = shortens(settings->select.threads, is_for_people(settings->mode));
 	if (settings->mode == MODE_FOLDED)
 		choose_folded_keys(settings, session, &request);
 	if (settings->header_only)

@@ -43,6 +43,18 @@ const struct option naming_options[] = {
 	{ 0 },
 };
 
+const struct option shortening_options[] = {
+	{ 0, "all-frames", NULL, "show the frames of start-up, kernel entry and the scheduler",
+	  OPTION_CONSTANT(struct select_settings, frames, SHORTEN_NEVER) },
+	{ 0, "trim-frames", NULL, "leave them out; the default for text, HTML and the browser",
+	  OPTION_CONSTANT(struct select_settings, frames, SHORTEN_ALWAYS) },
+	{ 0, "idle", NULL, "show the threads that stayed parked, waiting for work",
+	  OPTION_CONSTANT(struct select_settings, threads, SHORTEN_NEVER) },
+	{ 0, "no-idle", NULL, "leave them out; the default for text, HTML and the browser",
+	  OPTION_CONSTANT(struct select_settings, threads, SHORTEN_ALWAYS) },
+	{ 0 },
+};
+
 const struct option select_options[] = {
 	{ 'i', "input", "FILE",
 	  "read FILE, not " DEFAULT_INPUT "; - is standard input; repeat to merge",

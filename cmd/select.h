@@ -6,6 +6,13 @@
 
 #define DEFAULT_INPUT "perf.data"
 
+/* Whether to leave out what tells people little. By default that depends on the format. */
+enum shortening {
+	SHORTEN_FOR_PEOPLE,
+	SHORTEN_ALWAYS,
+	SHORTEN_NEVER,
+};
+
 /* Ready when zeroed. */
 struct select_settings {
 	struct words inputs;
@@ -14,14 +21,21 @@ struct select_settings {
 
 	struct words events, comms, dsos, symbols, pids, tids, cpus, conditions;
 	u64 max_stack;
+	enum shortening frames, threads;
 	struct words joined; /* owns the text that those become */
 };
 
 /* Groups for a struct select_settings. The first is -i and all the others. */
 extern const struct option select_options[];
-extern const struct option event_options[];  /* -e, --pair */
-extern const struct option filter_options[]; /* --comms to --where */
-extern const struct option naming_options[]; /* --symfs, --debuginfod, --no-inline */
+extern const struct option event_options[];      /* -e, --pair */
+extern const struct option filter_options[];     /* --comms to --where */
+extern const struct option naming_options[];     /* --symfs, --debuginfod, --no-inline */
+extern const struct option shortening_options[]; /* --all-frames, --idle and their opposites */
+
+static inline bool shortens(enum shortening choice, bool for_people)
+{
+	return choice == SHORTEN_FOR_PEOPLE ? for_people : choice == SHORTEN_ALWAYS;
+}
 
 /* Completes settings->session and settings->selection from the options. */
 void select_complete(struct select_settings *settings);

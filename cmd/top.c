@@ -52,6 +52,7 @@ static const struct option options[] = {
 	  OPTION_FLAG(struct top_settings, stdio) },
 	{ 'E', "entries", "N", "print N rows of text each time (default 20)",
 	  OPTION_NUMBER(struct top_settings, entries), .min = 1 },
+	{ .help = "Shortening", OPTION_GROUP(struct top_settings, select, shortening_options) },
 	{ .help = "Events and stacks",
 	  OPTION_GROUP(struct top_settings, capture, capture_option_group) },
 	{ 0 },
@@ -126,6 +127,8 @@ static struct error *run(void *parsed, struct invocation *invocation)
 	select_complete(&settings->select);
 	settings->select.session.lines = !settings->stdio;
 	settings->view.request.selection = settings->select.selection;
+	settings->select.session.trim_frames = shortens(settings->select.frames, true);
+	settings->view.request.folds_parked = shortens(settings->select.threads, true);
 	settings->view.notices = &invocation->notices;
 	settings->view.live = live;
 	if (has_command && !settings->stdio) {

@@ -61,16 +61,21 @@ static void print_histograms(const struct report *report, struct table *table, s
 	}
 }
 
-static void print_event(const struct report *report, const struct event *event, u32 index,
-			struct output *output)
+static void print_parked(const struct slice *slice, struct outbuf *out)
 {
-	AUTO_POINTER(slice_free) struct slice *slice = report_slice(report, index);
-	struct key_list keys = report_keys(report, event);
-	struct outbuf *out = &output->out;
+	AUTO(out_release) struct outbuf text = { 0 };
 
-	print_heading(report, event, slice, output);
-	if (!slice->count)
+	if (!slice->parked.count)
 		return;
+	describe_parked(slice, &text);
+	out_str(out, "# Left out (--idle shows them): ");
+	out_text(out, out_cstr(&text));
+	out_char(out, '\n');
+}
+
+static void print_summaries(const struct report *report, const struct slice *slice,
+			    struct outbuf *out)
+{
 	for (summary_builder *const *build = summaries; *build; build++) {
 		AUTO_POINTER(table_free) struct table *table =
 			(*build)(TABLE_TEXT, slice, report->brief ? NULL : report->summary);
@@ -82,9 +87,27 @@ static void print_event(const struct report *report, const struct event *event, 
 		if (!report->brief)
 			print_histograms(report, table, out);
 	}
+}
+
+/* The rows come first if --sort has asked for them. */
+static void print_event(const struct report *report, const struct event *event, u32 index,
+			struct output *output)
+{
+	AUTO_POINTER(slice_free) struct slice *slice = report_slice(report, index);
+	struct key_list keys = report_keys(report, event);
+	struct outbuf *out = &output->out;
+
+	print_heading(report, event, slice, output);
+	if (!slice->count)
+		return;
+	print_parked(slice, out);
+	if (!report->keys.count)
+		print_summaries(report, slice, out);
 	out_char(out, '\n');
 	print_rows(output, slice, &keys, &report->style,
 		   slice->weight_kind == WEIGHT_TIME ? "Time" : report->weight.field.name);
+	if (report->keys.count)
+		print_summaries(report, slice, out);
 }
 
 void report_print_text(const struct report *report, struct output *output)

@@ -150,6 +150,18 @@ static void write_functions(const struct slice *slice, struct outbuf *out)
 	table_write_html(table, out);
 }
 
+static void write_parked(const struct slice *slice, struct outbuf *out)
+{
+	AUTO(out_release) struct outbuf text = { 0 };
+
+	if (!slice->parked.count)
+		return;
+	describe_parked(slice, &text);
+	out_element(out,
+		    "<p class=\"aside parked\">Left out (--idle shows them): ", out_cstr(&text),
+		    "</p>\n");
+}
+
 static void write_event(const struct export_job *job, u32 index, u64 frames_max, bool open,
 			struct outbuf *out)
 {
@@ -162,8 +174,9 @@ static void write_event(const struct export_job *job, u32 index, u64 frames_max,
 	out_element(out, "", event->name, "</h2><span>");
 	job_describe_total(job, slice, &total);
 	out_markup(out, out_cstr(&total));
-	out_element(out, "</span></summary>\n<h3>Stacks by ",
-		    weight_name(&job->weight, slice->weight_kind),
+	out_str(out, "</span></summary>\n");
+	write_parked(slice, out);
+	out_element(out, "<h3>Stacks by ", weight_name(&job->weight, slice->weight_kind),
 		    "</h3>\n<div class=\"window\">\n");
 
 	named_stacks_add(&stacks, slice, SIDE_NEW, &job->shape, NULL);

@@ -135,17 +135,22 @@ void pprof_stack(struct pprof_tables *tables, u32 stack, struct outbuf *ids)
 {
 	static const struct location nowhere;
 	struct id_list locations = stack_locations(tables->stacks, stack);
+	struct id_list shown = stack_shown_frames(tables->stacks, stack);
 
-	for (u32 i = 0; i < locations.count; i++) {
-		u32 id = locations.ids[i];
+	/* A location is left out only if all of its frames were trimmed. */
+	for (u32 i = 0, next = 0; i < locations.count; i++) {
+		u32 id = locations.ids[i], first = next;
+		struct id_list frames = location_frames(tables->stacks, id);
 
-		put_varint(ids, location_of(tables, id, stacks_location(tables->stacks, id),
-					    location_frames(tables->stacks, id)));
+		for (u32 j = 0; j < frames.count && next < shown.count; j++)
+			next += frames.ids[j] == shown.ids[next];
+		if (next > first)
+			put_varint(ids, location_of(tables, id, stacks_location(tables->stacks, id),
+						    frames));
 	}
 	/* "[truncated]", or the "[unknown]" that stands for an empty stack. */
 	if (!locations.count || stack_cut_reason(tables->stacks, stack) != STACK_WHOLE) {
-		struct id_list frames = stack_frames(tables->stacks, stack);
-		const u32 *last = &frames.ids[frames.count - 1];
+		const u32 *last = &shown.ids[shown.count - 1];
 
 		put_varint(ids, location_of(tables, LONE_FRAME | *last, &nowhere,
 					    (struct id_list){ last, 1 }));

@@ -41,7 +41,7 @@ static void write_text_member(struct trace_writer *writer, const char *name)
 /* Every event repeats this, so it is kept short: kernel frames only where there are no others. */
 static void write_callers(struct trace_writer *writer, u32 stack)
 {
-	struct id_list frames = stack_frames(writer->stacks, stack);
+	struct id_list frames = stack_shown_frames(writer->stacks, stack);
 	u32 first = 0;
 
 	for (; first < frames.count; first++) {
@@ -153,7 +153,7 @@ static void write_span(struct trace_writer *writer, const struct track *track,
 static void write_wait(struct trace_writer *writer, struct track *track,
 		       const struct sample *sample)
 {
-	struct id_list frames = stack_frames(writer->stacks, sample->stack);
+	struct id_list frames = stack_shown_frames(writer->stacks, sample->stack);
 	u32 label = stacks_frame(writer->stacks, frames.ids[0])->function;
 
 	if (sample->event == writer->chart_event) {
@@ -183,7 +183,7 @@ static bool chart_sample(struct trace_writer *writer, struct track *track,
 		return false;
 	track->patience = 2 * length;
 	track_draw_stack(&writer->tracks, track, writer->stacks,
-			 stack_frames(writer->stacks, sample->stack), start, sample->time);
+			 stack_shown_frames(writer->stacks, sample->stack), start, sample->time);
 	return true;
 }
 

@@ -24,10 +24,10 @@ static struct frame_weight *weigh_frames(struct annotation *annotation, const st
 	struct frame_weight *weights;
 
 	vec_for_each(member, &slice->members)
-		stack_frames(slice->stacks, member->entry->key.stack);
+		stack_shown_frames(slice->stacks, member->entry->key.stack);
 	weights = mem_array(stacks_frame_count(slice->stacks) + 1, sizeof(*weights));
 	vec_for_each(member, &slice->members) {
-		struct id_list frames = stack_frames(slice->stacks, member->entry->key.stack);
+		struct id_list frames = stack_shown_frames(slice->stacks, member->entry->key.stack);
 		bool present = false;
 
 		for (u32 i = 0; i < frames.count; i++) {

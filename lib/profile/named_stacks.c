@@ -117,7 +117,7 @@ static u32 name_entry(struct naming *naming, const struct hist_entry *entry, boo
 	if (is_call)
 		vec_push(&naming->path, name_call(naming, entry));
 	if (!is_call || entry->key.stack != STACK_EMPTY)
-		frames = stack_frames(naming->slice->stacks, entry->key.stack);
+		frames = stack_shown_frames(naming->slice->stacks, entry->key.stack);
 	for (u32 i = 0; i < frames.count; i++)
 		vec_push(&naming->path, name_frame(naming, frames.ids[i]));
 	if (!naming->shape->reversed)

@@ -3,6 +3,7 @@
 
 #include "lib/profile/timeline.h"
 #include "tpprof/base/intern.h"
+#include "tpprof/profile/parked.h"
 
 struct chain {
 	struct hist_entry *first, *last;
@@ -35,6 +36,7 @@ struct profile {
 	u64 since;
 	double mean_life;            /* of time under decay, or 0 */
 	struct timeline **timelines; /* by event */
+	u64 waits_from, waits_to;
 	u64 dither;
 };
 
@@ -153,6 +155,11 @@ static inline void add_to(struct profile *profile, struct entries *entries,
 		histogram_add(&entry->intervals->durations, sample->duration);
 		entry->intervals->unfinished += sample_is_unfinished(sample);
 	}
+	if (sample->type->has_waits) {
+		profile->waits_from = MIN(profile->waits_from ?: UINT64_MAX, sample->time);
+		profile->waits_to =
+			MAX(profile->waits_to, add_saturating(sample->time, sample->duration));
+	}
 	if (profile->options.without_timeline || entries == &profile->ongoing)
 		return;
 	if (unlikely(!*timeline))
@@ -203,6 +210,16 @@ struct profile *profile_new(struct session *session, const struct profile_option
 	return profile;
 }
 
+static bool has_waits(const struct session *session)
+{
+	struct event_set events = session_events(session);
+
+	for (u32 i = 0; i < events.count; i++)
+		if (events.items[i].type->has_waits)
+			return true;
+	return false;
+}
+
 struct error *profile_parse(struct session *session, const struct profile_request *request,
 			    struct profile_options *options)
 {
@@ -210,6 +227,9 @@ struct error *profile_parse(struct session *session, const struct profile_reques
 
 	*options = (struct profile_options){ .without_stacks = request->without_stacks,
 					     .without_timeline = request->without_timeline };
+	if (request->folds_parked && has_waits(session) &&
+	    selection_keeps_threads_whole(&request->selection))
+		options->folds_parked = options->by_thread = true;
 	if (request->sort)
 		error = error_context(key_list_parse(session, request->sort, &options->keys), "%s",
 				      request->sort_option ?: "--sort");
@@ -306,6 +326,11 @@ const struct hist_entry *profile_entries(const struct profile *profile, u32 even
 const struct timeline *profile_timeline(const struct profile *profile, u32 event)
 {
 	return profile->timelines[event];
+}
+
+u64 profile_span_of_waits(const struct profile *profile)
+{
+	return profile->waits_to - profile->waits_from;
 }
 
 static u32 request_index(const struct profile *profile, const struct key *key)

@@ -127,9 +127,9 @@ static inline void visit_member(struct rows *rows, u32 member, visit_fn *visit)
 	struct id_list frames = { &leaf, 1 };
 
 	if (by_frame && index->children)
-		frames = stack_frames(index->slice->stacks, entry->key.stack);
+		frames = stack_shown_frames(index->slice->stacks, entry->key.stack);
 	else if (by_frame)
-		leaf = stack_leaf(index->slice->stacks, entry->key.stack);
+		leaf = stack_shown_leaf(index->slice->stacks, entry->key.stack);
 	for (u32 i = 0; i < frames.count; i++) {
 		u32 frame = frames.ids[i];
 		bool known = frame < index->recent_rows.count &&

@@ -63,7 +63,7 @@ static void node_add(struct tree_node *node, const struct tree_walk *walk)
 
 void tree_add(struct tree *tree, const struct slice_entry *member, long position)
 {
-	struct id_list frames = stack_frames(tree->stacks, member->entry->key.stack);
+	struct id_list frames = stack_shown_frames(tree->stacks, member->entry->key.stack);
 	struct tree_walk walk = { .weight = member->weight, .count = member->count };
 
 	if (position >= 0 && position < frames.count) {
@@ -76,7 +76,7 @@ void tree_add(struct tree *tree, const struct slice_entry *member, long position
 
 void tree_add_whole(struct tree *tree, const struct slice_entry *member)
 {
-	long count = stack_frames(tree->stacks, member->entry->key.stack).count;
+	long count = stack_shown_frames(tree->stacks, member->entry->key.stack).count;
 
 	tree_add(tree, member, tree->step > 0 ? 0 : count - 1);
 }
@@ -93,7 +93,7 @@ struct tree *tree_of_slice(const struct slice *slice, enum tree_direction direct
 /* Under recursion, the first call on the way, so that the tree shows the others. */
 void tree_add_from_root(struct tree *tree, const struct slice_entry *member)
 {
-	struct id_list frames = stack_frames(tree->stacks, member->entry->key.stack);
+	struct id_list frames = stack_shown_frames(tree->stacks, member->entry->key.stack);
 
 	for (long i = tree->step > 0 ? 0 : (long)frames.count - 1; i >= 0 && i < frames.count;
 	     i += tree->step) {

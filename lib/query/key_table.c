@@ -70,7 +70,7 @@ static struct datum read_caller(struct key_reader *reader, const struct sample *
 
 static struct datum read_stack(struct key_reader *reader, const struct sample *sample)
 {
-	struct id_list frames = stack_frames(stacks_of(reader), sample->stack);
+	struct id_list frames = stack_shown_frames(stacks_of(reader), sample->stack);
 	struct outbuf *text = new_text(reader);
 
 	for (u32 i = frames.count; i--;) {

@@ -107,8 +107,7 @@ static const struct {
 		"where code keeps none, callers are missing without a mark",
 		"tpprof record unwinds whole stacks by default", false),
 	COUNTER(frames, NULL, NULL, NULL, false),
-	COUNTER(unresolved_frames, UNNAMED_FRAMES,
-		"the binary is stripped or missing, or the code is generated",
+	COUNTER(unresolved_frames, UNNAMED_FRAMES, NULL,
 		"install debug symbols, or use --debuginfod or --symfs", false),
 };
 
@@ -257,10 +256,13 @@ size_t quality_findings(const struct quality *quality, struct finding findings[F
 	for (enum unseen_kind kind = 0; kind < UNSEEN_KINDS; kind++)
 		if (unseen_kinds[kind].what && quality->unseen.amounts[kind])
 			findings[count++] = unseen_finding(&quality->unseen, kind);
-	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
-		if (counters[i].explanation.what && counter_value(quality, i))
-			findings[count++] =
-				finding_of(counter_value(quality, i), &counters[i].explanation);
+	for (size_t i = 0; i < ARRAY_SIZE(counters); i++) {
+		if (!counters[i].explanation.what || !counter_value(quality, i))
+			continue;
+		findings[count++] = finding_of(counter_value(quality, i), &counters[i].explanation);
+		if (counters[i].offset == offsetof(struct quality, unresolved_frames))
+			findings[count - 1].reason = quality->unresolved_reason;
+	}
 	if (orphans)
 		findings[count++] = finding_of(orphans, quality->lost || quality->damaged_blocks
 								? &untimed

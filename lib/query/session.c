@@ -83,6 +83,7 @@ static struct session *session_new(const struct session_options *options, struct
 	session->max_stack = options->max_stack;
 	session->stacks = stacks_new((options->no_inline ? 0 : DETAIL_INLINES) |
 				     (options->lines ? DETAIL_LINES : 0));
+	stacks_set_trimming(session->stacks, options->trim_frames);
 	session->user_frames = options->user_frames;
 	return session;
 }

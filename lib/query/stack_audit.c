@@ -1,7 +1,15 @@
 /* The part of the quality account that is about stacks. */
 #include "lib/query/stack_audit.h"
 
+#include <stdio.h>
+
+#include "tpprof/base/escape.h"
+#include "tpprof/base/intern.h"
+#include "tpprof/base/units.h"
 #include "tpprof/symbol/binary.h"
+
+#define BINARIES_NAMED_MAX 3
+#define NAME_SIZE_MAX 48
 
 enum verdict {
 	VERDICT_PENDING,
@@ -34,6 +42,61 @@ static enum verdict verdict_of(struct stack_audit *audit, struct stacks *stacks,
 	return audit->verdicts.items[location];
 }
 
+struct binary_tally {
+	const char *name;
+	u64 frames;
+};
+
+static int by_frames(const void *left, const void *right)
+{
+	const struct binary_tally *a = left, *b = right;
+
+	return COMPARE(b->frames, a->frames) ?: strcmp(a->name, b->name);
+}
+
+static void explain_unresolved(const struct stack_audit *audit, const struct stacks *stacks,
+			       struct quality *quality)
+{
+	AUTO(intern_release) struct intern_table names = { 0 };
+	AUTO(out_release) struct outbuf text = { 0 };
+	VEC(struct binary_tally) tallies = { 0 };
+
+	for (u32 id = 0; id < audit->unnamed.count; id++) {
+		const struct binary *binary = stacks_location(stacks, id)->binary;
+		const char *name = binary ? binary_short_name(binary) : "[unknown]";
+		u32 index;
+
+		if (!audit->unnamed.items[id])
+			continue;
+		index = intern(&names, name, MIN(strlen(name), NAME_SIZE_MAX));
+		if (index == tallies.count)
+			vec_push(&tallies, (struct binary_tally){ intern_data(&names, index), 0 });
+		tallies.items[index].frames += audit->unnamed.items[id];
+	}
+	vec_sort(&tallies, by_frames);
+	for (size_t i = 0; i < MIN(tallies.count, BINARIES_NAMED_MAX); i++) {
+		out_str(&text, i ? ", " : "in ");
+		out_text(&text, tallies.items[i].name);
+		if (tallies.count > 1)
+			out_printf(&text, " (%s)", format_count(tallies.items[i].frames).text);
+	}
+	if (tallies.count > BINARIES_NAMED_MAX)
+		out_printf(&text, " and %zu more", tallies.count - BINARIES_NAMED_MAX);
+	snprintf(quality->unresolved_reason, sizeof(quality->unresolved_reason),
+		 "%s, which %s stripped, missing or generated code", out_cstr(&text),
+		 tallies.count > 1 ? "are" : "is");
+	vec_release(&tallies);
+}
+
+static void count_unnamed(struct stack_audit *audit, u32 location, u64 uses,
+			  struct quality *quality)
+{
+	if (location >= audit->unnamed.count)
+		vec_resize(&audit->unnamed, (size_t)location + 1);
+	audit->unnamed.items[location] += uses;
+	quality->unresolved_frames += uses;
+}
+
 void stack_audit_settle(struct stack_audit *audit, struct stacks *stacks, struct quality *quality)
 {
 	for (u32 stack = STACK_EMPTY + 1; stack < audit->uses.count; stack++) {
@@ -52,14 +115,18 @@ void stack_audit_settle(struct stack_audit *audit, struct stacks *stacks, struct
 			enum verdict verdict = verdict_of(audit, stacks, locations.ids[i]);
 
 			quality->frames += verdict != VERDICT_LABEL ? uses : 0;
-			quality->unresolved_frames += verdict == VERDICT_UNNAMED ? uses : 0;
+			if (verdict == VERDICT_UNNAMED)
+				count_unnamed(audit, locations.ids[i], uses, quality);
 		}
 	}
 	audit->uses.count = 0;
+	if (quality->unresolved_frames)
+		explain_unresolved(audit, stacks, quality);
 }
 
 void stack_audit_release(struct stack_audit *audit)
 {
 	vec_release(&audit->uses);
 	vec_release(&audit->verdicts);
+	vec_release(&audit->unnamed);
 }

@@ -9,6 +9,7 @@
 struct stack_audit {
 	VEC(u64) uses;    /* by stack, since the last settling */
 	VEC(u8) verdicts; /* by location */
+	VEC(u64) unnamed; /* by location: the frames there that had no name */
 };
 
 static inline void stack_audit_add(struct stack_audit *audit, u32 stack)

@@ -1,6 +1,8 @@
 /* The columns and rows of the summary tables. */
 #include "tpprof/render/summaries.h"
 
+#include <stdio.h>
+
 #include "tpprof/base/json.h"
 #include "tpprof/render/wording.h"
 
@@ -158,28 +160,45 @@ static int by_elapsed(const void *left, const void *right)
 	return COMPARE(b->elapsed, a->elapsed) ?: COMPARE(a->tid, b->tid);
 }
 
-static void add_up_threads(const struct table *table, size_t first, struct thread_times *sum)
+static void add_thread(struct thread_times *sum, const struct thread_times *thread)
 {
-	for (size_t i = first; i < table->rows.count; i++) {
-		const struct thread_times *thread = table->rows.items[i];
-
-		sum->elapsed += thread->elapsed;
-		sum->running += thread->running;
-		sum->blocked += thread->blocked;
-		sum->preempted += thread->preempted;
-	}
+	sum->elapsed += thread->elapsed;
+	sum->running += thread->running;
+	sum->blocked += thread->blocked;
+	sum->preempted += thread->preempted;
 }
 
 struct thread_sums {
-	struct thread_times others, total;
+	struct thread_times others, parked, total;
+	char parked_name[32];
 };
+
+/* Keeps the first @shown threads that were not parked. The rest are only added up. */
+static void fold_threads(struct table *table, const struct slice *slice, size_t shown,
+			 struct thread_sums *sums)
+{
+	size_t kept = 0;
+
+	vec_for_each(row, &table->rows) {
+		const struct thread_times *thread = *row;
+
+		add_thread(&sums->total, thread);
+		if (parked_thread(&slice->parked, thread->tid)) {
+			add_thread(&sums->parked, thread);
+		} else if (kept < shown) {
+			table->rows.items[kept++] = thread;
+		} else {
+			add_thread(&sums->others, thread);
+			table->left_out++;
+		}
+	}
+	table->rows.count = kept;
+}
 
 struct table *threads_table(enum table_format format, const struct slice *slice,
 			    const struct query_summary *summary)
 {
-	struct thread_sums sums = { { .tid = -1, .comm = "others" },
-				    { .tid = -1, .comm = "total" } },
-			   *kept;
+	struct thread_sums *sums;
 	size_t shown = format == TABLE_TEXT ? THREADS_IN_TEXT : THREADS_IN_HTML;
 	struct table *table;
 
@@ -192,15 +211,18 @@ struct table *threads_table(enum table_format format, const struct slice *slice,
 	if (format == TABLE_JSON)
 		return table;
 	vec_sort(&table->rows, by_elapsed);
-	add_up_threads(table, shown, &sums.others);
-	add_up_threads(table, 0, &sums.total);
-	table->context = kept = mem_dup(&sums, sizeof(sums));
+	table->context = sums = mem_new(struct thread_sums);
 	table->free_context = free;
-	table->left_out = table->rows.count - MIN(table->rows.count, shown);
-	table->rows.count -= table->left_out;
+	snprintf(sums->parked_name, sizeof(sums->parked_name), "%zu parked", slice->parked.count);
+	sums->others = (struct thread_times){ .tid = -1, .comm = "others" };
+	sums->parked = (struct thread_times){ .tid = -1, .comm = sums->parked_name };
+	sums->total = (struct thread_times){ .tid = -1, .comm = "total" };
+	fold_threads(table, slice, shown, sums);
+	if (sums->parked.elapsed)
+		vec_push(&table->rows, &sums->parked);
 	if (table->left_out)
-		table_add_footer(table, &kept->others);
+		table_add_footer(table, &sums->others);
 	if (table->rows.count > 1)
-		table_add_footer(table, &kept->total);
+		table_add_footer(table, &sums->total);
 	return table;
 }

@@ -7,6 +7,7 @@
 #include "tpprof/syscall/syscalls.h"
 
 #define GROWTH_SHOWN_MAX 99999.0
+#define PARKED_NAMES_MAX 3
 
 const char *event_noun(const struct event *event, u64 count)
 {
@@ -109,4 +110,39 @@ struct finding expected_unpaired_finding(const struct quality *quality)
 		.reason = "calls such as exit_group have no exit, and a new thread or program "
 			  "starts with the exit of clone or execve",
 	};
+}
+
+static bool are_alike(const struct parked_thread *a, const struct parked_thread *b)
+{
+	return a->syscall == b->syscall && !strcmp(a->comm, b->comm);
+}
+
+void describe_parked(const struct slice *slice, struct outbuf *out)
+{
+	const struct parked_threads *parked = &slice->parked;
+	AUTO_FREE bool *is_named = mem_array(parked->count, sizeof(bool));
+	size_t groups = 0, left = parked->count;
+
+	out_printf(out, "%s parked thread%s, %s (%.1f%%): ", format_count(parked->count).text,
+		   parked->count == 1 ? "" : "s",
+		   format_weight(slice->weight_kind, slice->parked_weight).text,
+		   percent_of(slice->parked_weight, slice->parked_weight + slice->weight));
+	for (size_t i = 0; i < parked->count && groups < PARKED_NAMES_MAX; i++) {
+		const struct parked_thread *thread = &parked->items[i];
+		size_t alike = 0;
+
+		if (is_named[i])
+			continue;
+		for (size_t j = i; j < parked->count; j++) {
+			is_named[j] |= are_alike(thread, &parked->items[j]);
+			alike += are_alike(thread, &parked->items[j]);
+		}
+		out_printf(out, "%s%s", groups++ ? ", " : "", thread->comm);
+		if (alike > 1)
+			out_printf(out, " x%zu", alike);
+		out_printf(out, " in %s", thread->syscall->name);
+		left -= alike;
+	}
+	if (left)
+		out_printf(out, " and %zu more", left);
 }

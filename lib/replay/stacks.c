@@ -2,6 +2,7 @@
 #include "tpprof/replay/stacks.h"
 
 #include "lib/replay/runtime_code.h"
+#include "lib/replay/trim.h"
 #include "tpprof/base/intern.h"
 #include "tpprof/base/map.h"
 #include "tpprof/symbol/binary.h"
@@ -35,13 +36,14 @@ struct location_entry {
 /* What stacks_renew() forgets. A stack's key is its locations, then why it was cut. */
 struct generation {
 	struct intern_table stacks;
-	VEC(struct id_list) frames;
+	VEC(struct id_list) frames, trimmed;
 	struct arena frame_lists;
 	struct map labelled; /* stack and label's location to stack */
 };
 
 struct stacks {
 	unsigned details;
+	bool trims;
 	struct generation current, old;
 
 	struct intern_table names, location_keys, function_keys, frame_keys;
@@ -56,6 +58,7 @@ static void generation_release(struct generation *generation)
 {
 	intern_release(&generation->stacks);
 	vec_release(&generation->frames);
+	vec_release(&generation->trimmed);
 	arena_release(&generation->frame_lists);
 	map_release(&generation->labelled);
 }
@@ -76,7 +79,17 @@ void stacks_want_details(struct stacks *stacks, unsigned details)
 	stacks->details |= details;
 	vec_for_each(entry, &stacks->locations)
 		(*entry)->frames.count = 0;
-	stacks->current.frames.count = 0;
+	stacks->current.frames.count = stacks->current.trimmed.count = 0;
+}
+
+void stacks_set_trimming(struct stacks *stacks, bool trims)
+{
+	stacks->trims = trims;
+}
+
+bool stacks_are_trimmed(const struct stacks *stacks)
+{
+	return stacks->trims;
 }
 
 void stacks_free(struct stacks *stacks)
@@ -194,6 +207,7 @@ static u32 add_function(struct stacks *stacks, struct function function, const c
 		function.dso = key.dso;
 		if (function.kind == FRAME_USER && is_runtime_code(key.dso, key.name, file))
 			function.kind = FRAME_RUNTIME;
+		function.trim_class = trim_class_of(&function);
 		vec_push(&stacks->functions,
 			 arena_copy(&stacks->arena, &function, sizeof(function)));
 	}
@@ -320,6 +334,43 @@ u32 stack_leaf(struct stacks *stacks, u32 stack)
 	return (locations.count ? location_frames(stacks, locations.ids[0])
 				: stack_frames(stacks, stack))
 		.ids[0];
+}
+
+/* Most stacks only lose frames at their outer end, and need no list of their own. */
+static struct id_list trim_stack(struct stacks *stacks, u32 stack)
+{
+	struct id_list frames = stack_frames(stacks, stack);
+
+	stacks->scratch.count = 0;
+	append_ids(stacks, frames);
+	frames.count = trim_frames(stacks, stacks->scratch.items, frames.count);
+	if (memcmp(frames.ids, stacks->scratch.items, frames.count * sizeof(u32)) != 0)
+		frames.ids = arena_copy(&stacks->current.frame_lists, stacks->scratch.items,
+					frames.count * sizeof(u32));
+	return frames;
+}
+
+struct id_list stack_shown_frames(struct stacks *stacks, u32 stack)
+{
+	struct generation *current = &stacks->current;
+
+	if (!stacks->trims)
+		return stack_frames(stacks, stack);
+	if (unlikely(stack >= current->trimmed.count))
+		vec_resize(&current->trimmed, stacks_count(stacks));
+	if (unlikely(!current->trimmed.items[stack].count))
+		current->trimmed.items[stack] = trim_stack(stacks, stack);
+	return current->trimmed.items[stack];
+}
+
+u32 stack_shown_leaf(struct stacks *stacks, u32 stack)
+{
+	u32 leaf = stack_leaf(stacks, stack);
+
+	/* This saves a flat report from naming the callers. */
+	if (frame_function(stacks, leaf)->trim_class == TRIM_NEVER)
+		return leaf;
+	return stack_shown_frames(stacks, stack).ids[0];
 }
 
 u32 stack_caller(struct stacks *stacks, u32 stack)

@@ -128,14 +128,15 @@ static struct error *drive(const struct tui_options *options)
 int main(int argc, char **argv)
 {
 	struct notices notices = { 0 };
-	struct tui_options options = { .notices = &notices };
+	struct tui_options options = { .notices = &notices, .request.folds_parked = true };
 	struct error *error;
 
 	if (argc < 2)
 		return 2;
 	options.symfs = argv[2];
-	error = session_open(&(struct words){ argv + 1, 1, 1 }, &(struct session_options){ 0 },
-			     &notices, &options.session);
+	error = session_open(&(struct words){ argv + 1, 1, 1 },
+			     &(struct session_options){ .trim_frames = true }, &notices,
+			     &options.session);
 	if (!error) {
 		error = drive(&options);
 		session_free(options.session);

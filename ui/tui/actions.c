@@ -51,6 +51,8 @@ const struct binding bindings[ACTION_COUNT] = {
 	[ACTION_WEIGHT] = { .keys = { 'w' }, "w", "weight", choose_weight },
 	[ACTION_ORDER] = { .keys = { 'o' }, "o", "order by another column" },
 	[ACTION_REVERSE] = { .keys = { 'r' }, "r", "callers or callees" },
+	[ACTION_ALL_FRAMES] = { .keys = { 'A' }, "A", "all frames, or trimmed", toggle_trimming },
+	[ACTION_IDLE] = { .keys = { 'I' }, "I", "parked threads on or off", toggle_parked },
 	[ACTION_SEARCH] = { .keys = { '/' }, "/", "search names and values", start_search },
 	[ACTION_NEXT_MATCH] = { .keys = { 'n' }, "n N", "next or previous match", repeat_search },
 	[ACTION_PREVIOUS_MATCH] = { .keys = { 'N' }, .run = repeat_search },

@@ -69,14 +69,31 @@ bool browser_zoom_has_sample(const struct browser *browser, const struct sample 
 	       where_holds(browser_zooms(browser), sample);
 }
 
-static u64 whole_weight(const struct slice *slice)
+static u64 whole_weight(const struct slice *slice, const struct parked_threads *parked)
 {
 	u64 weight = 0;
 
 	for (const struct hist_entry *entry = profile_entries(slice->profile, slice->event); entry;
 	     entry = entry->next)
-		weight = add_saturating(weight, entry->weights[slice->weight_kind]);
+		if (!parked_thread(parked, entry->key.tid))
+			weight = add_saturating(weight, entry->weights[slice->weight_kind]);
 	return weight;
+}
+
+static void fold_parked(struct browser *browser, struct level *level)
+{
+	struct selection selection = browser_selection(browser);
+	AUTO(parked_threads_release) struct parked_threads parked = { 0 };
+	struct slice *slice = level->slice;
+
+	if (browser->folds_parked && selection_keeps_threads_whole(&selection)) {
+		slice_fold_parked(slice);
+		parked = find_parked_threads(slice->profile, slice->event);
+	}
+	/* A zoom to parked threads alone shows them, so then they count in the whole. */
+	if (slice->members.count && parked_thread(&parked, slice->members.items->entry->key.tid))
+		parked.count = 0;
+	level->whole = whole_weight(slice, &parked);
 }
 
 const struct slice *browser_slice(struct browser *browser)
@@ -90,7 +107,7 @@ const struct slice *browser_slice(struct browser *browser)
 		browser_load(browser)->profile, settings->event,
 		weight_for_event(browser->options.session, &settings->weight, settings->event),
 		browser_zooms(browser));
-	current->whole = whole_weight(current->slice);
+	fold_parked(browser, current);
 	return current->slice;
 }
 
@@ -375,6 +392,7 @@ struct error *browser_new(const struct tui_options *options, struct browser **re
 	browser->options = *options;
 	browser->stacks = session_stacks(options->session);
 	browser->by_total = options->totals == TOTALS_FIRST;
+	browser->folds_parked = options->request.folds_parked;
 	browser->callees = options->callees;
 	vec_push(&browser->levels,
 		 (struct level){ .where = mem_strdup(options->request.selection.where),

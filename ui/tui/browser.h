@@ -55,7 +55,8 @@ struct browser {
 	struct stacks *stacks;
 	struct browser_settings settings, last_shown;
 	bool by_total, callees; /* of the functions view */
-	bool event_chosen;      /* by the user, so it stays even while it is empty */
+	bool folds_parked;
+	bool event_chosen; /* by the user, so it stays even while it is empty */
 	VEC(struct level) levels;
 	struct search search;
 	struct history *history; /* for a source that can be read only once; else NULL */

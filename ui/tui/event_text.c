@@ -55,7 +55,8 @@ void describe_sample(const struct browser *browser, const struct sample *sample,
 			session_print_payload(browser->options.session, sample->end, out);
 		}
 	} else {
-		u32 function = stacks_frame(stacks, stack_leaf(stacks, sample->stack))->function;
+		u32 function =
+			stacks_frame(stacks, stack_shown_leaf(stacks, sample->stack))->function;
 
 		out_str(out, stacks_function(stacks, function)->name);
 	}
@@ -75,7 +76,7 @@ struct short_text duration_text(const struct sample *sample)
 
 bool sample_matches(struct browser *browser, const struct sample *sample, struct outbuf *room)
 {
-	struct id_list frames = stack_frames(browser->stacks, sample->stack);
+	struct id_list frames = stack_shown_frames(browser->stacks, sample->stack);
 	const bool *marks = search_marks(&browser->search, browser->stacks);
 
 	for (u32 i = 0; i < frames.count; i++)

@@ -56,7 +56,7 @@ static const struct kept_sample *current(const struct events_view *self)
 
 static struct id_list current_frames(const struct events_view *self)
 {
-	return stack_frames(self->view.browser->stacks, current(self)->sample.stack);
+	return stack_shown_frames(self->view.browser->stacks, current(self)->sample.stack);
 }
 
 static bool has_durations(const struct events_view *self)

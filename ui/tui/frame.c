@@ -1,5 +1,6 @@
 /* Drawing the whole screen: the lines above and below the view. */
 #include "tpprof/base/escape.h"
+#include "tpprof/render/wording.h"
 #include "ui/tui/labels.h"
 #include "ui/tui/live.h"
 #include "ui/tui/shorten.h"
@@ -246,6 +247,20 @@ static void draw_hints(struct browser *browser, const struct view *view, struct 
 		draw_hint(browser, &pen, general[i]);
 }
 
+static void draw_parked(struct browser *browser, struct box *body)
+{
+	const struct slice *slice = browser_slice(browser);
+	AUTO(out_release) struct outbuf text = { 0 };
+	struct pen pen;
+
+	if (!slice->parked.count || browser->panel || browser->grid.height < HEIGHT_FOR_CRUMBS)
+		return;
+	pen = pen_at(&browser->grid, box_take_bottom(body, 1), 0);
+	describe_parked(slice, &text);
+	draw_hint(browser, &pen, (struct hint){ ACTION_IDLE, "shows" });
+	pen_text(&pen, STYLE_DIM, out_cstr(&text));
+}
+
 /* A long message grows upwards over the view. */
 static void draw_message(struct browser *browser, struct box screen)
 {
@@ -312,6 +327,7 @@ void browser_draw(struct browser *browser)
 	strip_draw(browser, take_line(grid, &body, HEIGHT_FOR_STRIP));
 	vec_push(&browser->hotspots, (struct hotspot){ browser->strip, ACTION_RANGE, 0 });
 	footer = pen_at(grid, box_take_bottom(&body, grid->height > 2), 0);
+	draw_parked(browser, &body);
 	view->ops->draw(view, grid, body);
 	if (browser->dialog)
 		browser->dialog->draw(browser->dialog, grid, body, footer);

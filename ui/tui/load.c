@@ -102,7 +102,7 @@ static struct error *load_step(struct job *job, bool *done)
 		return query_step(loading->query, &loading->scanned);
 	job->title = "Naming functions";
 	while (loading->named < stacks_count(stacks) && monotonic_now() < deadline)
-		stack_frames(stacks, loading->named++);
+		stack_shown_frames(stacks, loading->named++);
 	*done = loading->named == stacks_count(stacks);
 	return NULL;
 }

@@ -1,4 +1,4 @@
-/* Changing the sort keys, the weight and the filter. */
+/* Changing the sort keys, the weight, the filter and what is left out. */
 #include "tpprof/base/map.h"
 #include "tpprof/syscall/syscalls.h"
 #include "ui/tui/commands.h"
@@ -175,4 +175,27 @@ void choose_filter(struct browser *browser, enum action action UNUSED)
 						     "Such as: duration > 1ms && errno == ENOENT, "
 						     "or: comm ~ \"cc*\". Tab completes a name.",
 						     all_names(browser), accept_filter });
+}
+
+void toggle_trimming(struct browser *browser, enum action action UNUSED)
+{
+	bool trims = !stacks_are_trimmed(browser->stacks);
+
+	browser_forget(browser);
+	stacks_set_trimming(browser->stacks, trims);
+	browser_say(browser,
+		    trims ? "Leaving out the frames of start-up, kernel entry and the scheduler"
+			  : "Showing all frames");
+}
+
+void toggle_parked(struct browser *browser, enum action action UNUSED)
+{
+	bool had_some = browser_slice(browser)->parked.count;
+
+	browser_forget(browser);
+	browser->folds_parked = !had_some;
+	if (had_some)
+		browser_say(browser, "Showing parked threads too");
+	else if (!browser_slice(browser)->parked.count)
+		browser_say(browser, "There are no parked threads to leave out here");
 }

@@ -13,6 +13,7 @@ struct profile;
 struct profile_options {
 	bool without_stacks, without_timeline;
 	bool by_thread;
+	bool folds_parked;    /* its slices leave out parked threads; needs @by_thread */
 	struct key_list keys; /* what rows will be sorted by */
 	struct weight weight; /* matters only if it is a field: the other weights are always kept */
 };
@@ -54,6 +55,7 @@ struct profile_request {
 	const char *sort_option; /* for messages, if it is not --sort */
 	struct selection selection;
 	bool without_stacks, without_timeline;
+	bool folds_parked;
 };
 
 MUST_CHECK struct error *profile_parse(struct session *session,
@@ -78,6 +80,8 @@ u32 profile_entry_count(const struct profile *profile);
 const struct hist_entry *profile_entries(const struct profile *profile, u32 event);
 /* NULL if the event has no samples. */
 const struct timeline *profile_timeline(const struct profile *profile, u32 event);
+/* From the start of its first wait to the end of its last. */
+u64 profile_span_of_waits(const struct profile *profile);
 
 /* If not, it takes a new profile and another query. */
 bool profile_has_key(const struct profile *profile, const struct key *key);

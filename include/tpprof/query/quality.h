@@ -28,6 +28,7 @@ struct quality {
 	u64 stacks, truncated_stacks, frame_pointer_stacks;
 	u64 cuts[STACK_CUT_COUNT];
 	u64 frames, unresolved_frames;
+	char unresolved_reason[320]; /* names the binaries that have most of them; safe to print */
 };
 
 void quality_add_unseen(struct quality *quality, const struct unseen *unseen);
@@ -55,7 +56,7 @@ struct finding_title finding_title(const struct finding *finding);
 
 #define FINDINGS_MAX 56
 
-/* Fills @findings with whatever is amiss, and returns how many. The strings are static. */
+/* Fills @findings with whatever is amiss, and returns how many. They last as long as @quality. */
 size_t quality_findings(const struct quality *quality, struct finding findings[FINDINGS_MAX]);
 /* Writes the member "quality", which every JSON output has. */
 void quality_write_json(const struct quality *quality, struct outbuf *out);

@@ -24,6 +24,7 @@ struct session_options {
 	bool debuginfod;
 	bool no_inline;
 	bool user_frames; /* stacks leave out the kernel's frames */
+	bool trim_frames; /* see stacks_set_trimming() */
 	bool lines;       /* frames have file and line, even with @no_inline */
 	u32 max_stack;    /* the most frames of a stack; 0 for the default */
 };

@@ -22,6 +22,8 @@ struct short_text format_change(enum weight_kind kind, const struct amount *amou
 struct short_text format_growth(const struct amount *amount);
 /* "1.20 ms -> 1.50 ms (+300 us, +25.0%)" */
 void describe_change(struct outbuf *out, enum weight_kind kind, const struct amount *amount);
+/* "3 parked threads, 4.5 s (60.0%): worker x2 in futex, sh in wait4". The names are untrusted. */
+void describe_parked(const struct slice *slice, struct outbuf *out);
 /* Writes a JSON member for each key, with its value in @values. */
 void write_keys_json(struct outbuf *out, const struct key_list *keys, const struct datum *values);
 /* Adds a line such as "12 events lost" for each finding. */

@@ -17,11 +17,21 @@ enum frame_kind {
 	FRAME_LABEL, /* not code: "[truncated]", "[blocked in read]" */
 };
 
+/* Why a function may be left out of the stacks that people are shown. See lib/replay/trim.h. */
+enum trim_class {
+	TRIM_NEVER,
+	TRIM_SCHEDULER, /* or the interrupt that led to it */
+	TRIM_KERNEL_ENTRY,
+	TRIM_START_UP,
+	TRIM_STARTER, /* calls main() or a thread's function */
+};
+
 /* Equal names in binaries of equal names are one function, across rebuilds and recordings. */
 struct function {
 	const char *name; /* for code without one: "[libc.so.6]" or "[unknown]" */
 	const char *dso;  /* "libc.so.6", "[kernel.kallsyms]", "[unknown]"; "" for a label */
 	enum frame_kind kind;
+	enum trim_class trim_class;
 	bool unnamed;
 };
 
@@ -64,6 +74,9 @@ struct stacks *stacks_new(unsigned details);
 void stacks_free(struct stacks *stacks);
 /* Adds to the details. Frames that were given out earlier stay as they are. */
 void stacks_want_details(struct stacks *stacks, unsigned details);
+/* Whether shown stacks leave out start-up, kernel entry and the scheduler. At first they do not. */
+void stacks_set_trimming(struct stacks *stacks, bool trims);
+bool stacks_are_trimmed(const struct stacks *stacks);
 
 u32 stacks_add_location(struct stacks *stacks, const struct location *location);
 /* A location that is no code, and is shown as @label. */
@@ -79,6 +92,9 @@ enum stack_cut stack_cut_reason(const struct stacks *stacks, u32 stack);
 struct id_list stack_frames(struct stacks *stacks, u32 stack);
 /* The first of those, without naming the rest. */
 u32 stack_leaf(struct stacks *stacks, u32 stack);
+/* For display: those frames, but trimmed if stacks_set_trimming() has asked for that. */
+struct id_list stack_shown_frames(struct stacks *stacks, u32 stack);
+u32 stack_shown_leaf(struct stacks *stacks, u32 stack);
 /* The innermost of FRAME_USER, or NO_FRAME. */
 u32 stack_caller(struct stacks *stacks, u32 stack);
 /* One frame, and before it one for each inlined call. */

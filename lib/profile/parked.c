@@ -1,0 +1,160 @@
+/* Adds up each thread's time by what it was doing, and judges by that which threads were parked. */
+#include "tpprof/profile/parked.h"
+
+#include "tpprof/base/map.h"
+#include "tpprof/base/units.h"
+#include "tpprof/syscall/syscalls.h"
+
+/* A parked thread may do this much else, and is woken at most this often on average. */
+#define WORK_SHARE_MAX 0.02
+#define MEAN_WAIT_MIN (10 * NSEC_PER_MSEC)
+/* Fewer waits than this are no sign that a thread serves requests. */
+#define SERVER_WAITS_MIN 10
+
+/* The calls in which threads wait for work, or for a child or another thread to end. */
+#define PARKING_CALLS                                                                              \
+	"futex,futex_time64,futex_wait,futex_waitv,epoll_wait,epoll_pwait,epoll_pwait2,poll,"      \
+	"ppoll,select,pselect6,accept,accept4,pause,rt_sigsuspend,rt_sigtimedwait,wait4,waitid"
+
+/* A futex wait under a function with one of these in its name is for a lock. */
+static const char *const lock_words[] = { "mutex", "Mutex", "rwlock", "RwLock", "lll_lock" };
+
+struct thread_tally {
+	struct parked_thread thread;
+	u64 total, runnable, parked; /* times */
+	u64 waits;                   /* that make up @parked */
+	u64 longest;                 /* of its entries, which gave @thread its name and syscall */
+	bool is_idle;
+};
+
+struct tallies {
+	struct thread_tally *items;
+	size_t count, capacity;
+};
+
+/* Looks as far as the program's own code, whose names could be anything. */
+static bool waits_for_lock(struct stacks *stacks, u32 stack)
+{
+	struct id_list frames = stack_frames(stacks, stack);
+
+	for (u32 i = 0; i < frames.count; i++) {
+		const struct function *function = frame_function(stacks, frames.ids[i]);
+
+		for (size_t j = 0; j < ARRAY_SIZE(lock_words); j++)
+			if (strstr(function->name, lock_words[j]))
+				return true;
+		if (function->kind == FRAME_USER)
+			break;
+	}
+	return false;
+}
+
+static bool waits_for_work(struct stacks *stacks, const struct hist_key *key)
+{
+	return key->state == STATE_BLOCKED && key->syscall &&
+	       list_has_word(PARKING_CALLS, key->syscall->name) &&
+	       !(starts_with(key->syscall->name, "futex") && waits_for_lock(stacks, key->stack));
+}
+
+static void tally_entry(struct thread_tally *tally, struct stacks *stacks,
+			const struct hist_entry *entry)
+{
+	const struct hist_key *key = &entry->key;
+	u64 time = entry->weights[WEIGHT_TIME];
+
+	tally->total += time;
+	tally->runnable += key->state == STATE_PREEMPTED ? time : 0;
+	if (!waits_for_work(stacks, key))
+		return;
+	tally->parked += time;
+	tally->waits += entry->weights[WEIGHT_COUNT];
+	if (time > tally->longest) {
+		tally->longest = time;
+		tally->thread =
+			(struct parked_thread){ key->pid, key->tid, key->comm, key->syscall };
+	}
+}
+
+static void tally_threads(const struct profile *profile, u32 event, struct tallies *tallies)
+{
+	struct stacks *stacks = session_stacks(profile_session(profile));
+	AUTO(map_release) struct map places = { 0 }; /* by tid: an index, plus 1 */
+
+	for (const struct hist_entry *entry = profile_entries(profile, event); entry;
+	     entry = entry->next) {
+		struct map_slot *place = map_insert(&places, (u32)entry->key.tid);
+
+		if (!place->number) {
+			vec_push(tallies, (struct thread_tally){ 0 });
+			place->number = tallies->count;
+		}
+		tally_entry(&tallies->items[place->number - 1], stacks, entry);
+	}
+}
+
+/* @span is how long the thread may have been there, if its samples do not tell; else 0. */
+static u64 work_of(const struct thread_tally *tally, u64 span)
+{
+	return MAX(tally->total, span) - tally->parked - tally->runnable;
+}
+
+/* Returns the time of the threads that are not idle. */
+static u64 mark_idle(struct tallies *tallies, u64 span)
+{
+	struct thread_tally *busiest = tallies->items;
+	u64 others = 0;
+
+	vec_for_each(tally, tallies) {
+		tally->is_idle =
+			tally->waits && tally->parked / tally->waits >= MEAN_WAIT_MIN &&
+			(double)work_of(tally, span) <= WORK_SHARE_MAX * (double)tally->parked;
+		if (work_of(tally, span) > work_of(busiest, span))
+			busiest = tally;
+	}
+	/* A server under a light load still has a thread that does the work. */
+	if (busiest && busiest->waits >= SERVER_WAITS_MIN)
+		busiest->is_idle = false;
+	vec_for_each(tally, tallies)
+		others += tally->is_idle ? 0 : tally->total;
+	return others;
+}
+
+static int by_tid(const void *left, const void *right)
+{
+	const struct parked_thread *a = left, *b = right;
+
+	return COMPARE(a->tid, b->tid);
+}
+
+struct parked_threads find_parked_threads(const struct profile *profile, u32 event)
+{
+	const struct event_type *type = session_events(profile_session(profile)).items[event].type;
+	struct parked_threads parked = { 0 };
+	struct tallies tallies = { 0 };
+	u64 others;
+
+	if (!type->has_waits || !profile_options(profile)->by_thread)
+		return parked;
+	tally_threads(profile, event, &tallies);
+	others = mark_idle(&tallies, type->has_thread_times ? 0 : profile_span_of_waits(profile));
+	/* If little else went on meanwhile, then this wait is what took the time. */
+	vec_for_each(tally, &tallies)
+		if (tally->is_idle && others >= tally->parked / 2)
+			vec_push(&parked, tally->thread);
+	vec_sort(&parked, by_tid);
+	vec_release(&tallies);
+	return parked;
+}
+
+void parked_threads_release(struct parked_threads *parked)
+{
+	vec_release(parked);
+}
+
+const struct parked_thread *parked_thread(const struct parked_threads *parked, s32 tid)
+{
+	if (!parked->count)
+		return NULL;
+	return bsearch(&(struct parked_thread){ .tid = tid }, parked->items, parked->count,
+		       sizeof(*parked->items), by_tid);
+}
