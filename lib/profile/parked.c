@@ -98,11 +98,9 @@ static u64 work_of(const struct thread_tally *tally, u64 span)
 	return MAX(tally->total, span) - tally->parked - tally->runnable;
 }
 
-/* Returns the time of the threads that are not idle. */
-static u64 mark_idle(struct tallies *tallies, u64 span)
+static void mark_idle(struct tallies *tallies, u64 span)
 {
 	struct thread_tally *busiest = tallies->items;
-	u64 others = 0;
 
 	vec_for_each(tally, tallies) {
 		tally->is_idle =
@@ -114,9 +112,28 @@ static u64 mark_idle(struct tallies *tallies, u64 span)
 	/* A server under a light load still has a thread that does the work. */
 	if (busiest && busiest->waits >= SERVER_WAITS_MIN)
 		busiest->is_idle = false;
+}
+
+/*
+ * If little else went on, then an idle thread's wait is what took the time, and it is not parked.
+ * A server's thread is at its post between requests too, but that speaks only for its own process.
+ */
+static void choose_parked(const struct tallies *tallies, u64 span, struct parked_threads *parked)
+{
+	AUTO(map_release) struct map serving = { 0 }; /* by pid */
+	u64 activity = 0;
+
+	vec_for_each(tally, tallies) {
+		if (tally->is_idle)
+			continue;
+		activity += tally->total - tally->parked;
+		if (tally->waits >= SERVER_WAITS_MIN)
+			map_insert(&serving, (u32)tally->thread.pid)->number += tally->parked;
+	}
 	vec_for_each(tally, tallies)
-		others += tally->is_idle ? 0 : tally->total;
-	return others;
+		if (tally->is_idle &&
+		    activity + map_insert(&serving, (u32)tally->thread.pid)->number >= span / 2)
+			vec_push(parked, tally->thread);
 }
 
 static int by_tid(const void *left, const void *right)
@@ -131,16 +148,13 @@ struct parked_threads find_parked_threads(const struct profile *profile, u32 eve
 	const struct event_type *type = session_events(profile_session(profile)).items[event].type;
 	struct parked_threads parked = { 0 };
 	struct tallies tallies = { 0 };
-	u64 others;
+	u64 span = profile_span_of_waits(profile);
 
 	if (!type->has_waits || !profile_options(profile)->by_thread)
 		return parked;
 	tally_threads(profile, event, &tallies);
-	others = mark_idle(&tallies, type->has_thread_times ? 0 : profile_span_of_waits(profile));
-	/* If little else went on meanwhile, then this wait is what took the time. */
-	vec_for_each(tally, &tallies)
-		if (tally->is_idle && others >= tally->parked / 2)
-			vec_push(&parked, tally->thread);
+	mark_idle(&tallies, type->has_thread_times ? 0 : span);
+	choose_parked(&tallies, span, &parked);
 	vec_sort(&parked, by_tid);
 	vec_release(&tallies);
 	return parked;

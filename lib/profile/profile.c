@@ -330,7 +330,11 @@ const struct timeline *profile_timeline(const struct profile *profile, u32 event
 
 u64 profile_span_of_waits(const struct profile *profile)
 {
-	return profile->waits_to - profile->waits_from;
+	struct sample whole = { .type = &wait_type,
+				.time = profile->waits_from,
+				.duration = profile->waits_to - profile->waits_from };
+
+	return recent_time(profile, &whole);
 }
 
 static u32 request_index(const struct profile *profile, const struct key *key)

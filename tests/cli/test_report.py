@@ -91,7 +91,7 @@ class Writes(TestCase):
         self.assertRegex(self.text(*options, "-g", "callee"),
                          r"(?s)66\.67% +70 +\|- write_small\n.*?writes\n.*?main\n.*28\.57%")
         self.assertRegex(self.text(*options, "-g", "caller"),
-                         r"(?s)_start\n.*main\n +writes\n +66\.67% +70 +\|- write_small\n")
+                         r"main\n +writes\n +66\.67% +70 +\|- write_small\n")
         self.assertNotIn("main", self.text(*options, "-g", "none"))
         limited = self.text(*options, "--percent-limit", "50")
         self.assertNotIn("write_large", limited)

@@ -151,14 +151,14 @@ class Outlines(Screens):
     def test_order_by_self_or_total(self):
         browser = self.only_getppid().press("1")
         self.assertIn("getppid", browser.cursor)
-        self.assertIn("_start", browser.press("o").cursor)
+        self.assertIn("main", browser.press("o").cursor)
 
     def test_top_down_starts_on_the_hot_path(self):
         browser = self.by_count().press("2")
         self.assertIn("getppid", browser.body)
         self.assertNotIn("try_path", browser.body)
         self.assertIn("try_path", browser.press("E").body)
-        self.assertNotIn("main", browser.press("C").body)
+        self.assertNotIn("main", browser.press("A C").body)
         self.assertIn("try_path", browser.press("e").body)
         self.assertNotIn("main", browser.press("c").body)
 

@@ -80,7 +80,7 @@ u32 profile_entry_count(const struct profile *profile);
 const struct hist_entry *profile_entries(const struct profile *profile, u32 event);
 /* NULL if the event has no samples. */
 const struct timeline *profile_timeline(const struct profile *profile, u32 event);
-/* From the start of its first wait to the end of its last. */
+/* From the start of its first wait to the end of its last, weighed as one wait would be. */
 u64 profile_span_of_waits(const struct profile *profile);
 
 /* If not, it takes a new profile and another query. */
