@@ -15,6 +15,12 @@ void unseen_encode(struct outbuf *out, const struct unseen_record *unseen)
 	record_end(out, start);
 }
 
+void unseen_encode_count(struct outbuf *out, enum unseen_kind kind, u64 count)
+{
+	if (count)
+		unseen_encode(out, &(struct unseen_record){ .kind = kind, .amount = count });
+}
+
 bool unseen_decode(const struct record *record, struct unseen_record *unseen)
 {
 	struct cursor cursor = cursor_over(record + 1, record->size - sizeof(*record));

@@ -259,6 +259,7 @@ static struct error *attach(struct opening *opening, pid_t command)
 					    plan->notices, &slots);
 
 	channels->left_out = (struct unseen){ .amounts[UNSEEN_CHILDREN] = slots.left_out.count };
+	channels->left_out.amounts[UNSEEN_THREADS] = slots.newcomers;
 	for (size_t i = 0; i < MIN(slots.left_out.count, UNSEEN_PIDS_MAX); i++)
 		channels->left_out.child_pids[i] = slots.left_out.items[i];
 	slots_release(&slots);

@@ -26,7 +26,7 @@ struct channels {
 	struct plan *plan;
 	VEC(struct channel) all; /* sideband first */
 	struct cpu_list online;  /* when they were opened */
-	struct unseen left_out;  /* the children that -p does not cover */
+	struct unseen left_out;  /* the children and threads that -p does not cover */
 };
 
 /* Opens every event, disabled, and maps the rings, shrinking them if it must. */
@@ -38,6 +38,9 @@ MUST_CHECK struct error *channels_describe(const struct channels *channels,
 					   struct metadata *metadata);
 /* Appends the ID_INDEX that tells perf which ring each id writes to. */
 void channels_index_ids(const struct channels *channels, struct outbuf *out);
+
+/* Once they have been enabled for @elapsed: tells of each CPU that was missed, and counts them. */
+u64 channels_check_hotplug(const struct channels *channels, u64 elapsed);
 
 /* The rest are safe from any thread. */
 void channels_enable_sideband(const struct channels *channels);

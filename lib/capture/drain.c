@@ -161,6 +161,7 @@ static void *run(void *argument)
 {
 	struct drain *drain = argument;
 	struct intake_context *context = &drain->context;
+	u64 disabled;
 
 	pthread_setname_np(pthread_self(), "tpprof-drain");
 	ask_for_priority();
@@ -172,11 +173,12 @@ static void *run(void *argument)
 		queue_publish(context->queue, context->watermark);
 	}
 	check_for_survivors(drain);
-	channels_disable(drain->options.channels);
 	drain->stopped = monotonic_now();
+	channels_disable(drain->options.channels);
+	disabled = monotonic_now();
 	context->closing = context->progress.stopped = true;
 	empty_rings(drain);
-	moment_encode(&context->made_up, RECORD_STOPPED, drain->stopped);
+	moment_encode(&context->made_up, RECORD_STOPPED, disabled);
 	intake_queue_made_up(context, RANK_CLOSING);
 	queue_close(context->queue);
 	return NULL;

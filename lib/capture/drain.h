@@ -30,7 +30,7 @@ void drain_free(struct drain *drain);
 
 /* Asks it to stop at @time, unless it is to stop sooner. Safe in a signal handler. */
 void drain_stop_at(struct drain *drain, u64 time);
-/* Waits until it has stopped, and returns when the events were disabled. */
+/* Waits until it has stopped, and returns when it began to disable the events. */
 u64 drain_wait(struct drain *drain);
 
 struct live_progress drain_progress(struct drain *drain);

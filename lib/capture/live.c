@@ -17,7 +17,6 @@
 #define TARGET_CHECK_INTERVAL (100 * NSEC_PER_MSEC)
 #define MENDING_INTERVAL (100 * NSEC_PER_MSEC)
 #define BLOCKED_STACK_SIZE (32 * KIB)
-#define OFFLINE_TOLERANCE (50 * NSEC_PER_MSEC)
 #define NOT_ASKED (-1)
 
 struct live {
@@ -35,6 +34,7 @@ struct live {
 	struct kernel_code_list kernel_code;
 	struct batch waiting; /* until the records of new kernel code have gone ahead */
 	bool has_waiting;
+	struct outbuf epilogue; /* and the last, if anything is found only at the end */
 	u64 sideband_enabled, started, next_target_check, watermark;
 	u64 gaps_mended, next_mending; /* see mend_mappings() */
 	bool has_proc, command_released, ended;
@@ -65,32 +65,6 @@ static void check_target(struct live *live)
 		drain_stop_at(live->drain, 0);
 }
 
-static void report_hotplug(struct live *live, u64 stopped)
-{
-	struct cpu_list online = { 0 };
-	u64 elapsed = stopped - MIN(live->sideband_enabled, stopped);
-
-	cpus_online(live->options.kernel, &online);
-	vec_for_each(cpu, &online)
-		if (!cpu_list_has(&live->channels.online, *cpu))
-			notices_add(live->notices,
-				    "CPU %d came online after recording began, and what ran on it "
-				    "is missing",
-				    *cpu);
-	vec_release(&online);
-	if (kind_of(live) != TARGET_SYSTEM)
-		return;
-	/* The kernel's two clocks drift apart a little. */
-	elapsed -= MIN(elapsed, OFFLINE_TOLERANCE + elapsed / 100);
-	vec_for_each(channel, &live->channels.all)
-		if (channel->sideband && channel_time_enabled(&live->channels, channel) < elapsed)
-			notices_add(
-				live->notices,
-				"CPU %d went offline while recording, and was not recorded after "
-				"that even if it came back",
-				channel->cpu);
-}
-
 static void end_recording(struct live *live)
 {
 	u64 stopped;
@@ -101,7 +75,10 @@ static void end_recording(struct live *live)
 	drain_stop_at(live->drain, 0);
 	stopped = drain_wait(live->drain);
 	if (live->started)
-		report_hotplug(live, stopped);
+		unseen_encode_count(
+			&live->epilogue, UNSEEN_CPUS,
+			channels_check_hotplug(&live->channels,
+					       stopped - MIN(live->sideband_enabled, stopped)));
 	if (drain_progress(live->drain).compat_pid && !live->plan.compat)
 		plan_warn_of_compat(&live->plan, drain_progress(live->drain).compat_pid);
 	if (drain_loss_unknown(live->drain))
@@ -202,6 +179,9 @@ static struct error *live_next(struct source *source, struct batch *batch)
 		live->has_waiting = false;
 		*batch = live->waiting;
 		live->watermark = batch->watermark;
+	} else if (live->epilogue.size) {
+		hand_out_made_up(live, &live->epilogue, batch);
+		batch->last = true;
 	} else if (!mend_mappings(live, batch)) {
 		check_target(live);
 		queue_take(live->queue, SOURCE_PATIENCE, batch);
@@ -215,6 +195,7 @@ static struct error *live_next(struct source *source, struct batch *batch)
 	source->health.bytes_read += batch->size;
 	if (batch->last)
 		end_recording(live);
+	batch->last &= !live->epilogue.size;
 	return NULL;
 }
 
@@ -241,6 +222,7 @@ static void live_free(struct source *source)
 	queue_free(live->queue);
 	plan_release(&live->plan);
 	out_release(&live->prologue);
+	out_release(&live->epilogue);
 	metadata_free(source->metadata);
 	free(live);
 }
@@ -433,6 +415,8 @@ static void start_on_running_tasks(struct live *live)
 	snapshot.time = live->started = monotonic_now();
 	moment_encode(&live->prologue, RECORD_STARTED, live->started);
 	unseen_encode_children(&live->prologue, &live->channels.left_out, live->started);
+	unseen_encode_count(&live->prologue, UNSEEN_THREADS,
+			    live->channels.left_out.amounts[UNSEEN_THREADS]);
 	channels_enable_samples(&live->channels);
 	if (live->plan.names_files)
 		snapshot_descriptors(&snapshot, live->options.target, &pids);

@@ -292,6 +292,7 @@ static struct error *attach_tasks(const struct target *target, struct kernel *ke
 				"threads kept starting while tpprof attached: up to %zu of them, "
 				"and any that they start, may be missed",
 				newcomers);
+			slots->newcomers = newcomers;
 			return NULL;
 		}
 		attachment->close(attachment->context);

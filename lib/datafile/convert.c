@@ -37,7 +37,7 @@ static struct error *note_damage(struct writer *writer, u64 blocks)
 	struct outbuf record = { 0 };
 	struct error *error;
 
-	unseen_encode(&record, &(struct unseen_record){ .kind = UNSEEN_DAMAGE, .amount = blocks });
+	unseen_encode_count(&record, UNSEEN_DAMAGE, blocks);
 	error = writer_append(writer, record.data, record.size);
 	out_release(&record);
 	return error;

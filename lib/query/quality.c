@@ -140,6 +140,11 @@ static const struct explanation unseen_kinds[UNSEEN_KINDS] = {
 	[UNSEEN_BRIEF_TIME] = { "unsampled_brief_time", "in brief threads",
 				"they ended before their next sample was due",
 				"record with a higher -F, or with -a", true },
+	[UNSEEN_THREADS] = { "threads_missed", "thread(s) perhaps missed",
+			     "they started while tpprof was attaching",
+			     "start the program as tpprof's command", true },
+	[UNSEEN_CPUS] = { "cpus_missed", "CPU(s) not recorded throughout",
+			  "a CPU that comes online, or comes back, has no events", NULL, true },
 };
 
 static const struct explanation untimed = {
@@ -213,6 +218,8 @@ static struct finding unseen_finding(const struct unseen *unseen, enum unseen_ki
 	struct outbuf title = { 0 };
 	size_t listed = 0;
 
+	if (kind == UNSEEN_THREADS || kind == UNSEEN_CPUS)
+		return finding;
 	if (kind == UNSEEN_CHILDREN) {
 		out_printf(&title, "%s (", finding_title(&finding).text);
 		for (; listed < UNSEEN_PIDS_MAX && unseen->child_pids[listed]; listed++)

@@ -60,6 +60,7 @@ class Hotplug(TestCase):
         release(target)
         self.assertIn("CPU 1 came online", detach(recording).stderr)
         self.assertEqual(samples_in(report()), {ENTER: 5})
+        self.assertEqual([report()["quality"][key] for key in ("complete", "cpus_missed")], [False, 1])
 
 
 @guest_only

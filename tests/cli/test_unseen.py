@@ -9,8 +9,8 @@ from pathlib import Path
 
 from capturing import ENTER, attach, counted, detach, frames, is_reading, release, report
 from capturing import samples, samples_in, start_waiting, counts_of
-from harness import (TPPROF, TestCase, compile_program, finish, host_only, live, main, run, start,
-                     tpprof, unless_stalled, wait_until, workload)
+from harness import (TPPROF, TestCase, compile_program, finish, host_only, live, main, run,
+                     skip_optional, start, tpprof, unless_stalled, wait_until, workload)
 
 BRIEF_THREADS = """
 #include <pthread.h>
@@ -196,6 +196,15 @@ class CpuTime(Account):
 
     def test_notice_with_two_remedies_is_one_sentence(self):
         self.assertNotIn("\\n", tpprof("record", "--wall", "true", user=True, status=None).stderr)
+
+
+@live
+class Cycles(TestCase):
+    def test_time_in_the_kernel(self):
+        if tpprof("record", "-e", "cycles:u", "true", status=None).returncode:
+            skip_optional("needs a cycle counter")
+        tpprof("record", "-e", "cycles:u", "-F", 99, *counted("fault=50000"))
+        self.assertGreater(report()["quality"]["unsampled_kernel_time"], 19e6)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@
 struct tally {
 	u64 samples, stackless, lost, lost_sideband, skipped, comms, stops;
 	u64 watermark;
+	struct gap_record mapping_gap; /* the last */
 	bool ended;
 	void (*check)(const struct sample_record *sample);
 };
@@ -52,6 +53,8 @@ static void count_record(const struct metadata *metadata, const struct record *r
 	struct sample_record sample;
 	struct lost_record lost;
 
+	if (record->type == RECORD_MAPPINGS_LOST)
+		assert_true(gap_decode(record, &tally->mapping_gap));
 	tally->comms += record->type == PERF_RECORD_COMM;
 	tally->stops += record->type == RECORD_STOPPED;
 	if (record->type == PERF_RECORD_LOST_SAMPLES && lost_decode(record, &lost))
@@ -294,6 +297,31 @@ static void a_stalled_reader_costs_stacks_then_samples_then_sideband(void **stat
 	assert_int_equal(tally.comms + tally.lost_sideband, comms);
 }
 
+/* Such a kernel would tell of the loss only with its next record, and none comes. */
+static void an_old_kernel_with_a_full_ring_has_lost_mappings(void **state)
+{
+	struct fake_machine *machine = *state;
+	struct outbuf record = { 0 };
+	struct tally tally = { 0 };
+	struct fake_event *sideband;
+	u64 lost_at;
+
+	machine->without_format_lost = true;
+	start(machine, EVENT);
+	sideband = fake_event(machine, "dummy:u", 1);
+	write_comms(machine, 100);
+	assert_int_equal(live_progress(machine->source).mapping_gaps, 0);
+	do {
+		lost_at = monotonic_now();
+		record.size = 0;
+		comm_encode(&record, &(struct comm_record){ 1, 1, false, "name" }, &sideband->attr,
+			    &(struct sample_id){ .cpu = 1, .time = lost_at, .id = sideband->id });
+	} while (fake_write(machine, sideband, record.data));
+	out_release(&record);
+	read_to_end(machine->source, &tally);
+	assert_in_range(lost_at, tally.mapping_gap.from, tally.mapping_gap.until);
+}
+
 static void released_chunks_are_used_again(void **state)
 {
 	struct fake_machine *machine = *state;
@@ -325,6 +353,7 @@ int main(void)
 		TEST(a_loss_is_told_promptly_and_once),
 		TEST(an_old_kernel_tells_of_losses_only_in_records),
 		TEST(a_stalled_reader_costs_stacks_then_samples_then_sideband),
+		TEST(an_old_kernel_with_a_full_ring_has_lost_mappings),
 		TEST(released_chunks_are_used_again),
 	};
 

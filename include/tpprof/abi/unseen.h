@@ -13,6 +13,8 @@ enum unseen_kind {
 	UNSEEN_USER_TIME,   /* the other way round */
 	UNSEEN_BRIEF_TIME,  /* nanoseconds of CPU time in threads that ended between two samples */
 	UNSEEN_DAMAGE,      /* damaged blocks in the file of which this one is a copy */
+	UNSEEN_THREADS, /* started while the events were being opened, and perhaps without them */
+	UNSEEN_CPUS,    /* came online or went offline, and were not recorded from then on */
 	UNSEEN_KINDS,
 };
 
@@ -34,6 +36,8 @@ struct unseen {
 };
 
 void unseen_encode(struct outbuf *out, const struct unseen_record *unseen);
+/* For the kinds that have only a number. Appends nothing if that is 0. */
+void unseen_encode_count(struct outbuf *out, enum unseen_kind kind, u64 count);
 bool unseen_decode(const struct record *record, struct unseen_record *unseen);
 
 /* False if the kind is unknown. */

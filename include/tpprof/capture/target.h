@@ -43,6 +43,7 @@ struct slots {
 	struct cpu_list cpus;     /* those in the slots; empty if they say "any" */
 	struct pid_list threads;  /* likewise; empty for TARGET_SYSTEM */
 	struct pid_list left_out; /* the descendants of -p's processes that are not among them */
+	size_t newcomers;         /* threads that started meanwhile, and may lack the events */
 };
 
 struct attachment {
