@@ -92,6 +92,21 @@ static u64 find_anchor(const char **anchor)
 	return found;
 }
 
+/*
+ * At address 0, as perf has it. Its frames are then known as the kernel's, and a report says why
+ * they have no names.
+ */
+static void put_hidden_kernel(struct snapshot *snapshot)
+{
+	if (!snapshot->notices)
+		return;
+	notices_add_error(snapshot->notices, explain_hidden_symbols());
+	snapshot_put_kernel_mmap(snapshot,
+				 (struct mmap_record){ .build_id = build_id_of_kernel(NULL),
+						       .path = KERNEL_NAME "_text" },
+				 KERNEL_NAME);
+}
+
 void snapshot_kernel(struct snapshot *snapshot, struct kernel_code_list *loaded)
 {
 	struct outbuf *out = snapshot->out, modules = { 0 };
@@ -100,9 +115,7 @@ void snapshot_kernel(struct snapshot *snapshot, struct kernel_code_list *loaded)
 	char *path;
 
 	if (!start) {
-		notices_add_error(snapshot->notices,
-				  error_context(explain_hidden_symbols(),
-						"kernel functions will not be named"));
+		put_hidden_kernel(snapshot);
 		return;
 	}
 	/* The kernel comes first, but it ends where its modules begin. */

@@ -237,10 +237,7 @@ static void check_kernel_symbols(struct check *check)
 		visible = strtoull(line, NULL, 16) != 0;
 	if (fd >= 0)
 		close(fd);
-	find_error(check,
-		   visible ? NULL
-			   : error_context(explain_hidden_symbols(),
-					   "kernel frames will have no names"),
+	find_error(check, visible ? NULL : explain_hidden_symbols(),
 		   "/proc/kallsyms shows their addresses");
 }
 

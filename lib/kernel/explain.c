@@ -53,7 +53,7 @@ static char *permission_remedy(int level)
 	return remedy;
 }
 
-struct error *explain_hidden_symbols(void)
+static struct error *why_symbols_are_hidden(void)
 {
 	long restriction = sysctl_read(SYSCTL_KPTR_RESTRICT, 0);
 	bool may_see = has_capability(CAP_SYSLOG);
@@ -83,6 +83,11 @@ struct error *explain_hidden_symbols(void)
 	error_remedy(error, "%s", setcap);
 	free(setcap);
 	return error;
+}
+
+struct error *explain_hidden_symbols(void)
+{
+	return error_context(why_symbols_are_hidden(), "kernel functions will not be named");
 }
 
 /* securityfs has the present level, but a container or a small system does not mount it. */

@@ -7,12 +7,12 @@
 #include "state.h"
 #include "tpprof/base/file.h"
 #include "tpprof/base/words.h"
+#include "tpprof/kernel/explain.h"
 #include "tpprof/symbol/elf.h"
 
 #define NOTES_SIZE_MAX (64 * KIB)
 #define MODULE_LIST_MAX (4 * MIB)
 
-#define PRIVILEGE_REMEDY "run as root or with CAP_SYSLOG"
 #define FILE_REMEDY                                                                                \
 	"install that kernel's debug package, or give --symfs a directory with its vmlinux and "   \
 	"modules"
@@ -118,8 +118,7 @@ static struct error *link_running(struct binary *binary, const char *module, str
 	if (!module)
 		link->base = kallsyms_anchor(kallsyms, binary->id.anchor);
 	if (!link->base)
-		return error_remedy(error_new("/proc/kallsyms hides the kernel's addresses"),
-				    PRIVILEGE_REMEDY ", with kernel.kptr_restrict below 2");
+		return explain_hidden_symbols();
 	/* Only a build id makes it safe to allow for the new place that each boot picks. */
 	if (link->base != binary->id.address && !binaries->options.same_boot &&
 	    (!binary->build_id.size || !binary->id.address))

@@ -4,7 +4,7 @@ import re
 import resource
 from pathlib import Path
 
-from capturing import attach, cpu_offline, detach, without_tracefs
+from capturing import attach, counted, cpu_offline, detach, without_tracefs
 from harness import TPPROF, TestCase, guest_only, live, main, run, sysctl, tpprof
 
 
@@ -12,8 +12,8 @@ class Restrictions(TestCase):
     @guest_only
     def test_root_is_told_of_kptr_restrict(self):
         with sysctl("kernel.kptr_restrict", 2):
-            for text in (tpprof("record", "-F", 99, "true").stderr,
-                         tpprof("doctor", status=None).stdout):
+            for text in (tpprof("record", "-F", 499, *counted("fault=2000")).stderr,
+                         tpprof("report", "--stdio").stderr, tpprof("doctor", status=None).stdout):
                 self.assertIn("kernel.kptr_restrict is 2", text)
                 self.assertNotIn("cap_syslog", text)
 
