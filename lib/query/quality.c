@@ -248,6 +248,14 @@ static void blame_lost_mappings(struct finding *findings, size_t count)
 	}
 }
 
+/* A recording of version 1 does not say when its mapping records were lost. */
+static void admit_stale_names(struct finding *findings, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!strcmp(findings[i].reason, MAPPINGS_LOST_REASON))
+			findings[i].reason = "some names and stacks may be missing or wrong";
+}
+
 size_t quality_findings(const struct quality *quality, struct finding findings[FINDINGS_MAX])
 {
 	u64 orphans = quality->unpaired - quality->unpaired_expected - quality->unfinished -
@@ -279,6 +287,8 @@ size_t quality_findings(const struct quality *quality, struct finding findings[F
 			findings[count++] = finding_of(quality->cuts[cut], &cuts[cut]);
 	if (quality->mapping_gaps)
 		blame_lost_mappings(findings, count);
+	else
+		admit_stale_names(findings, count);
 	return count;
 }
 
