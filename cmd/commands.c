@@ -4,6 +4,7 @@
 /* In the order of --help. */
 /* clang-format off */
 #define FOR_EACH_COMMAND(X) \
+	X(why) \
 	X(stat) \
 	X(record) \
 	X(report) \

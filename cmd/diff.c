@@ -58,6 +58,7 @@ static const struct option options[] = {
 	{ 'c', NULL, "HOW", NULL, OPTION_HANDLER(refuse_compute) },
 	{ .help = "Events", OPTION_GROUP(struct diff_settings, select, event_options) },
 	{ .help = "Selection", OPTION_GROUP(struct diff_settings, select, filter_options) },
+	{ OPTION_GROUP(struct diff_settings, select, path_options) },
 	{ .help = "Names", OPTION_GROUP(struct diff_settings, select, naming_options) },
 	{ 0 },
 };

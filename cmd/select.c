@@ -29,6 +29,12 @@ const struct option filter_options[] = {
 	{ 0 },
 };
 
+const struct option path_options[] = {
+	{ 0, "critical-path", "TID", "of --wall, only what held up the command, or thread TID",
+	  OPTION_STRING(struct select_settings, selection.critical_path), .implied = "" },
+	{ 0 },
+};
+
 const struct option naming_options[] = {
 	{ 0, "symfs", "DIR", "look for binaries and debug files under DIR",
 	  OPTION_STRING(struct select_settings, session.symfs), .complete = COMPLETE_DIRECTORY },
@@ -61,6 +67,7 @@ const struct option select_options[] = {
 	  OPTION_REPEATED(struct select_settings, inputs), .complete = COMPLETE_FILE },
 	{ .type = OPTION_TYPE_GROUP, .group = event_options },
 	{ .help = "Selection", .type = OPTION_TYPE_GROUP, .group = filter_options },
+	{ .type = OPTION_TYPE_GROUP, .group = path_options },
 	{ .help = "Names", .type = OPTION_TYPE_GROUP, .group = naming_options },
 	{ 0 },
 };
@@ -88,6 +95,7 @@ static const char *join_conditions(struct select_settings *settings)
 void select_complete(struct select_settings *settings)
 {
 	settings->session.events = join(settings, &settings->events);
+	settings->session.only_wall |= !!settings->selection.critical_path;
 	settings->session.max_stack = (u32)settings->max_stack;
 	settings->selection.where = join_conditions(settings);
 	settings->selection.comms = join(settings, &settings->comms);

@@ -29,6 +29,7 @@ struct select_settings {
 extern const struct option select_options[];
 extern const struct option event_options[];      /* -e, --pair */
 extern const struct option filter_options[];     /* --comms to --where */
+extern const struct option path_options[];       /* --critical-path */
 extern const struct option naming_options[];     /* --symfs, --debuginfod, --no-inline */
 extern const struct option shortening_options[]; /* --all-frames, --idle and their opposites */
 

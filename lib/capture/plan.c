@@ -44,8 +44,9 @@ static struct error *add_off_cpu(struct plan *plan)
 				    "--off-cpu and --wall need Linux 4.3 or later");
 	event = add_software(plan, "off-cpu", PERF_COUNT_SW_CONTEXT_SWITCHES, ROLE_OFF_CPU);
 	event->spec.attr.context_switch = 1;
-	/* Switches happen in the kernel: falling back to user mode would record nothing. */
-	event->spec.given |= GIVEN_PRIVILEGE;
+	/* In user mode there are switch records but no stacks, which is of use only to --wall. */
+	if (!plan->options->wall)
+		event->spec.given |= GIVEN_PRIVILEGE;
 	return NULL;
 }
 

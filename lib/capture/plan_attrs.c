@@ -203,6 +203,12 @@ static struct error *set_stack(struct plan *plan, struct planned_event *event)
 		attr->sample_type |= PERF_SAMPLE_REGS_USER;
 		attr->sample_regs_user = registers & -registers;
 	}
+	/* Only its kernel frames tell a waker from a task that an interrupt happened to find. */
+	if (event->role == ROLE_CONTEXT && is_tracepoint(&event->spec, "sched", "sched_waking")) {
+		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+		attr->exclude_callchain_user = 1;
+		return NULL;
+	}
 	if (mode == EVENT_CALL_GRAPH_NONE) {
 		attr->sample_max_stack = 0;
 		return NULL;

@@ -1,6 +1,6 @@
 /*
  * The events that nobody asked for by name, but that explain the others: which call a wait is in,
- * and which file a descriptor is.
+ * who ended it, and which file a descriptor is.
  */
 #include "plan.h"
 
@@ -68,6 +68,13 @@ static struct error *add_wait_labels(struct plan *plan)
 		"waits will not be labelled with their syscalls");
 }
 
+static struct error *add_wakeups(struct plan *plan)
+{
+	struct error *error = plan_add_text(plan, "sched:sched_waking", ROLE_CONTEXT);
+
+	return error_context(error, "waits will not say who ended them");
+}
+
 /* The job can do without any of these, so a missing tracefs is only worth a notice. */
 void plan_context(struct plan *plan)
 {
@@ -81,6 +88,8 @@ void plan_context(struct plan *plan)
 	else if (plan->names_files && !options->target->cpus.count)
 		error = add_descriptor_calls(plan);
 	plan->names_files &= !error;
+	if (has_waits && !error)
+		error = add_wakeups(plan);
 	notices_add_error(plan->notices, error);
 	if (plan->names_files) {
 		plan_add_path_events(plan, opening_calls, ROLE_CONTEXT);

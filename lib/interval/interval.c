@@ -87,6 +87,7 @@ static void emit_with_call(struct engine *engine, const struct sample *call, str
 		sample.errnum = call->errnum;
 		sample.start = call->start;
 		sample.names = call->names;
+		sample.lock = call->lock;
 	}
 	engine_emit(engine, &sample);
 }
@@ -138,9 +139,12 @@ void interval_close(struct interval *interval, u64 time)
 	sample->duration = time - MIN(sample->time, time);
 	if (unlikely(!interval->announced))
 		interval_announce(interval);
-	engine_for_each_tracker(tracker, interval->tracker->engine)
-		if (tracker->ops->call_returned && sample->type->has_results)
+	engine_for_each_tracker(tracker, interval->tracker->engine) {
+		if (sample->type->has_results && tracker->ops->call_returned)
 			tracker->ops->call_returned(tracker, interval);
+		else if (sample->type->has_waits && tracker->ops->wait_ended)
+			tracker->ops->wait_ended(tracker, interval);
+	}
 	emit(interval, sample);
 	recycle(interval);
 }

@@ -69,6 +69,19 @@ static void prepare(struct recorded *recorded, u32 bit)
 	}
 }
 
+static void explain_user_mode(struct engine *engine)
+{
+	recorded_for_each(state, engine->recorded)
+		if (state->desc->role == ROLE_OFF_CPU && state->desc->attr.exclude_kernel)
+			notices_add(
+				engine->client->notices,
+				"this was recorded in user mode only: waits have no stacks, "
+				"syscalls "
+				"or wakers, except that one which ends just after a child's exit "
+				"is put down to that; time in the kernel counts for the user code "
+				"that was sampled next");
+}
+
 static bool start(struct tracker *tracker)
 {
 	const struct recorded *recorded = tracker->engine->recorded;
@@ -76,6 +89,8 @@ static bool start(struct tracker *tracker)
 
 	self->off_cpu_event = recorded_event_of(recorded, &wait_type);
 	self->wall_event = recorded_event_of(recorded, &wall_type);
+	if (self->wall_event != NO_EVENT)
+		explain_user_mode(tracker->engine);
 	vec_for_each(offer, &recorded->offers)
 		if (offer->type->has_waits &&
 		    (offer->event != NO_EVENT || tracker->engine->client->carries_over))
@@ -137,9 +152,11 @@ static void emit_wait(struct tracker *tracker, struct interval *interval, struct
 
 	if (!sample_is_timed(wait))
 		return;
-	if (!engine->shows_ongoing)
+	if (!engine->shows_ongoing) {
 		*(wait->state == STATE_BLOCKED ? &waiter->times.blocked
 					       : &waiter->times.preempted) += wait->duration;
+		waiter->times.run_queue += sample_run_queue(wait);
+	}
 	if (engine->client->stacks)
 		wait->stack = stacks_add_label(
 			engine->client->stacks, wait->stack,
@@ -282,11 +299,20 @@ static void take_record(struct tracker *tracker, const struct replay_record *rec
 	}
 }
 
+static void call_started(struct tracker *tracker, struct interval *call)
+{
+	struct waiter *waiter = call->thread->data[tracker->index];
+
+	if (waiter && ends_process(&call->sample))
+		waiter->times.ended_process = true;
+}
+
 static void end_thread(struct tracker *tracker, void *data, u64 time)
 {
 	struct engine_client *client = tracker->engine->client;
 	struct waiter *waiter = data;
 
+	waiter->times.start = waiter->born;
 	waiter->times.elapsed = time - MIN(waiter->born, time);
 	if (own(tracker)->wall_event != NO_EVENT && client->thread_ended)
 		client->thread_ended(client, &waiter->times);
@@ -309,6 +335,7 @@ const struct tracker_ops off_cpu_tracker = {
 	.sample = take_sample,
 	.record = take_record,
 	.emit = emit_wait,
+	.call_started = call_started,
 	.end_thread = end_thread,
 	.carry_stacks = carry_stacks,
 };

@@ -7,7 +7,7 @@
 
 #include "tpprof/interval/engine.h"
 
-#define TRACKERS_MAX 8
+#define TRACKERS_MAX 12
 
 struct kept_chain {
 	u64 *items;
@@ -60,6 +60,8 @@ struct tracker_ops {
 	/* Any tracker's call: once its arguments are known, and once it has its result. */
 	void (*call_started)(struct tracker *tracker, struct interval *call);
 	void (*call_returned)(struct tracker *tracker, struct interval *call);
+	/* Any tracker's wait, when its thread runs again. */
+	void (*wait_ended)(struct tracker *tracker, struct interval *wait);
 	/* The run ends at @time. The intervals that it leaves open are closed next. */
 	void (*stop)(struct tracker *tracker, u64 time);
 
@@ -72,6 +74,7 @@ struct tracker_ops {
 
 /* In the order in which they see each record; ends in NULL. */
 extern const struct tracker_ops *const tracker_table[];
+extern const struct tracker_ops lock_tracker, wakeup_tracker;
 extern const struct tracker_ops syscall_tracker, descriptor_tracker, off_cpu_tracker, pair_tracker;
 
 u32 tracker_bit(const struct tracker_ops *ops);
@@ -150,6 +153,12 @@ void interval_free(struct interval *interval);
 struct interval *enclosing_call(struct interval *interval);
 /* Emits @sample when @call ends, so that a wait gets its result. A NULL @call emits it at once. */
 void emit_inside(struct engine *engine, struct interval *call, const struct sample *sample);
+
+static inline bool ends_process(const struct sample *call)
+{
+	return call->syscall && call->syscall->result == VALUE_NONE &&
+	       !strcmp(call->syscall->name, "exit_group");
+}
 
 /* Gives @sample the call that a thread was found in. */
 static inline void sample_set_blocked(struct sample *sample, const struct recorded *recorded,

@@ -3,21 +3,13 @@
 
 #include "tpprof/base/map.h"
 #include "tpprof/base/units.h"
-#include "tpprof/syscall/syscalls.h"
+#include "tpprof/profile/time_use.h"
 
 /* A parked thread may do this much else, and is woken at most this often on average. */
 #define WORK_SHARE_MAX 0.02
 #define MEAN_WAIT_MIN (10 * NSEC_PER_MSEC)
 /* Fewer waits than this are no sign that a thread serves requests. */
 #define SERVER_WAITS_MIN 10
-
-/* The calls in which threads wait for work, or for a child or another thread to end. */
-#define PARKING_CALLS                                                                              \
-	"futex,futex_time64,futex_wait,futex_waitv,epoll_wait,epoll_pwait,epoll_pwait2,poll,"      \
-	"ppoll,select,pselect6,accept,accept4,pause,rt_sigsuspend,rt_sigtimedwait,wait4,waitid"
-
-/* A futex wait under a function with one of these in its name is for a lock. */
-static const char *const lock_words[] = { "mutex", "Mutex", "rwlock", "RwLock", "lll_lock" };
 
 struct thread_tally {
 	struct parked_thread thread;
@@ -32,30 +24,6 @@ struct tallies {
 	size_t count, capacity;
 };
 
-/* Looks as far as the program's own code, whose names could be anything. */
-static bool waits_for_lock(struct stacks *stacks, u32 stack)
-{
-	struct id_list frames = stack_frames(stacks, stack);
-
-	for (u32 i = 0; i < frames.count; i++) {
-		const struct function *function = frame_function(stacks, frames.ids[i]);
-
-		for (size_t j = 0; j < ARRAY_SIZE(lock_words); j++)
-			if (strstr(function->name, lock_words[j]))
-				return true;
-		if (function->kind == FRAME_USER)
-			break;
-	}
-	return false;
-}
-
-static bool waits_for_work(struct stacks *stacks, const struct hist_key *key)
-{
-	return key->state == STATE_BLOCKED && key->syscall &&
-	       list_has_word(PARKING_CALLS, key->syscall->name) &&
-	       !(starts_with(key->syscall->name, "futex") && waits_for_lock(stacks, key->stack));
-}
-
 static void tally_entry(struct thread_tally *tally, struct stacks *stacks,
 			const struct hist_entry *entry)
 {
@@ -64,7 +32,7 @@ static void tally_entry(struct thread_tally *tally, struct stacks *stacks,
 
 	tally->total += time;
 	tally->runnable += key->state == STATE_PREEMPTED ? time : 0;
-	if (!waits_for_work(stacks, key))
+	if (key->state != STATE_BLOCKED || !waits_for_work(stacks, key->syscall, key->stack))
 		return;
 	tally->parked += time;
 	tally->waits += entry->weights[WEIGHT_COUNT];

@@ -88,6 +88,25 @@ static void take_by_default(struct chooser *chooser, struct event_state *state)
 			take_offer(chooser, offer);
 }
 
+static void take_wall(struct chooser *chooser, const struct event_state *state)
+{
+	vec_for_each(offer, &chooser->input->recorded->offers)
+		if (offer->source == state && offer->type->has_thread_times)
+			take_offer(chooser, offer);
+}
+
+static struct error *check_wall(const struct session *session)
+{
+	vec_for_each(input, &session->inputs)
+		if (recorded_event_of(input->recorded, &wall_type) == NO_EVENT)
+			return error_remedy(
+				error_usage("%s was not recorded with --wall",
+					    input->path ?: "this"),
+				"a critical path needs all time on and off the CPU: use "
+				"'tpprof record --wall' or 'tpprof why'");
+	return NULL;
+}
+
 /* Whether @state fires for a syscall that @wanted selects. */
 static bool fires_for(const struct event_state *state, const struct syscall_selection *wanted)
 {
@@ -336,11 +355,13 @@ static struct error *choose_by_words(struct chooser *chooser, const struct words
 		chooser->first_own_event = session->events.count;
 		input->recorded->chosen = chooser->options->only_calls ?: &session->syscalls;
 		recorded_for_each(state, input->recorded) {
-			if (chooser->options->only_calls && state->is_part &&
-			    state->tracepoint.edge)
+			if (chooser->options->only_wall && !state->tracepoint.edge)
+				take_wall(chooser, state);
+			else if (chooser->options->only_calls && state->is_part &&
+				 state->tracepoint.edge)
 				take_calls(chooser, state);
 			else if (!words->count && !chooser->options->pair &&
-				 !chooser->options->only_calls)
+				 !chooser->options->only_calls && !chooser->options->only_wall)
 				take_by_default(chooser, state);
 			for (size_t i = 0; i < words->count; i++)
 				is_used[i] |= take_by_word(chooser, state, words->items[i],
@@ -371,6 +392,8 @@ struct error *session_choose_events(struct session *session, const struct sessio
 	if (!error && options->pair)
 		error = choose_pair(&chooser, &pair);
 	error = error ?: choose_by_words(&chooser, &words);
+	if (!error && options->only_wall)
+		error = check_wall(session);
 	name_calls(session);
 	words_release(&words);
 	words_release(&pair);

@@ -1,5 +1,6 @@
 /* The built-in keys. A new one is a function and a row here, and a paragraph in report's manual. */
 #include "lib/query/fields.h"
+#include "tpprof/interval/locks.h"
 
 static struct stacks *stacks_of(const struct key_reader *reader)
 {
@@ -164,6 +165,25 @@ static bool has_waits(const struct event *event)
 	return event->type->has_waits;
 }
 
+static struct datum read_waker(UNUSED struct key_reader *reader, const struct sample *sample)
+{
+	return datum_of_text(sample->wakeup.waker);
+}
+
+static struct datum read_run_queue(UNUSED struct key_reader *reader, const struct sample *sample)
+{
+	return sample->wakeup.time ? datum_of_number(DATUM_UNSIGNED, sample_run_queue(sample))
+				   : NO_VALUE;
+}
+
+static struct datum read_lock(struct key_reader *reader, const struct sample *sample)
+{
+	if (!sample->lock.address)
+		return NO_VALUE;
+	lock_write_name(new_text(reader), &sample->lock);
+	return datum_of_buffer(&reader->text);
+}
+
 static struct datum read_pid(UNUSED struct key_reader *reader, const struct sample *sample)
 {
 	return datum_of_id(sample->pid);
@@ -268,6 +288,12 @@ const struct key_def key_table[] = {
 	  KEY_ON_REQUEST, KEY_AT_END | KEY_READS_FIELD, .read = read_ret },
 	{ "file", NULL, "File", "the call's path, or else what its descriptor refers to",
 	  KEY_ON_REQUEST, KEY_TEXT | KEY_NEEDS_FILES | KEY_YIELDS, .read = read_file },
+	{ "lock", NULL, "Lock", "the variable that holds a futex word, or else its address",
+	  KEY_ON_REQUEST, KEY_TEXT | KEY_NEEDS_FILES | KEY_YIELDS, .read = read_lock },
+	{ "waker", NULL, "Waker", "the thread that ended the wait, or [timer], [disk] and so on",
+	  KEY_ON_REQUEST, KEY_TEXT | KEY_AT_END | KEY_YIELDS, .read = read_waker },
+	{ "run_queue", NULL, NULL, "the time from a wait's wake-up until its thread ran",
+	  KEY_ON_REQUEST, KEY_AT_END | KEY_YIELDS, .read = read_run_queue },
 	{ "path", NULL, NULL, "the call's first path argument",
 	  KEY_ON_REQUEST, KEY_TEXT | KEY_READS_FIELD, .read = read_path },
 	{ "duration", NULL, NULL, "how long the call, wait or pair took",

@@ -2,6 +2,7 @@
 #include "lib/query/input.h"
 #include "lib/query/selector.h"
 #include "lib/query/stack_audit.h"
+#include "tpprof/query/schedule.h"
 
 /* What lasts for one input. */
 struct open_input {
@@ -24,6 +25,7 @@ struct query {
 	u64 run_start; /* of the earlier inputs of this run; 0 in its first */
 
 	struct selector selector;
+	struct schedule *schedule; /* gets the samples in place of the sink, for a critical path */
 	bool selected_any;
 	struct stack_audit audit;
 	struct quality quality; /* but for what the engine, the replay and the source still hold */
@@ -81,6 +83,33 @@ static void take_finished(struct engine_client *client, const struct sample *who
 	query->sink->sample(query->sink, sample);
 }
 
+static void take_for_schedule(struct engine_client *client, const struct sample *sample)
+{
+	if (query_of(client)->session->events.items[sample->event].type->has_thread_times)
+		schedule_add(query_of(client)->schedule, sample);
+}
+
+static void take_from_path(void *query, const struct sample *sample)
+{
+	take_finished(&((struct query *)query)->client, sample);
+}
+
+static struct error *emit_critical_path(struct query *query)
+{
+	struct time_span window = selector_window(&query->selector, start_of_run(query));
+	AUTO_POINTER(path_free) struct path *path = path_new(query->schedule);
+	struct path_end end;
+	struct error *error = schedule_find_end(query->schedule, query->selector.path_tid, &end);
+
+	if (error)
+		return error_context(error, "--critical-path");
+	end.span.from = MAX(end.span.from, window.from);
+	end.span.until = MIN(end.span.until, window.until);
+	path_walk(path, end.tid, end.span);
+	path_explain(path_emit(path, take_from_path, query), end.span, query->session->notices);
+	return NULL;
+}
+
 static void take_ongoing(struct engine_client *client, const struct sample *sample)
 {
 	struct query *query = query_of(client);
@@ -102,8 +131,14 @@ static void take_started(struct engine_client *client, const struct sample *call
 /* While live, nobody would read the list, and it would grow without end. */
 static void take_thread(struct engine_client *client, const struct thread_times *times)
 {
-	if (!query_of(client)->open.source->live)
-		vec_push(&query_of(client)->summary.threads, *times);
+	struct query *query = query_of(client);
+
+	if (query->schedule)
+		schedule_end_thread(query->schedule, times);
+	if (query->sink->thread_ended)
+		query->sink->thread_ended(query->sink, times);
+	if (!query->open.source->live)
+		vec_push(&query->summary.threads, *times);
 }
 
 static void emit_sample(struct query *query, const struct event_state *state,
@@ -188,6 +223,10 @@ static void take_record(struct query *query, const struct replay_record *record)
 		query->quality.unseen_compat_tasks +=
 			!map_insert(&open->compat_processes, (u32)record->sample.id.pid)->number++;
 	engine_take(query->engine, record);
+	if (query->sink->after_record)
+		query->sink->after_record(query->sink, record);
+	if (query->schedule)
+		schedule_add_record(query->schedule, record);
 }
 
 static bool misses_compat(const struct recorded *recorded)
@@ -328,6 +367,11 @@ struct error *query_new(struct session *session, const struct selection *selecti
 		.wants_files = sink->wants_files || where_reads(filter, needs_files),
 		.notices = session->notices,
 	};
+	if (query->selector.takes_path) {
+		query->schedule = schedule_new(session->stacks);
+		query->client.finished = take_for_schedule;
+		query->client.stacks = session->stacks;
+	}
 	query->engine = engine_new(&query->client);
 	if (error)
 		query_free(query);
@@ -371,6 +415,7 @@ void query_free(struct query *query)
 		return;
 	engine_free(query->engine);
 	close_input(query);
+	schedule_free(query->schedule);
 	selector_release(&query->selector);
 	stack_audit_release(&query->audit);
 	vec_release(&query->summary.events);
@@ -378,15 +423,21 @@ void query_free(struct query *query)
 	free(query);
 }
 
-static void end_input(struct query *query)
+static struct error *end_input(struct query *query)
 {
+	bool is_last = query->next_input == query->session->inputs.count;
+	struct error *error = NULL;
+
 	engine_end_input(query->engine, query->time);
+	if (is_last && query->schedule)
+		error = emit_critical_path(query);
 	query->run_start = query->open.is_continued ? start_of_run(query) : 0;
 	add_input_quality(query, &query->quality);
 	add_input_summary(query);
 	close_input(query);
-	if (query->next_input == query->session->inputs.count && !query->selected_any)
+	if (is_last && !query->selected_any)
 		selector_explain_no_match(&query->selector, query->session);
+	return error;
 }
 
 struct error *query_step(struct query *query, bool *done)
@@ -397,14 +448,15 @@ struct error *query_step(struct query *query, bool *done)
 
 	if (!query->open.replay && query->next_input < input_count)
 		error = open_input(query);
-	while (query->open.replay && !(error = replay_next(query->open.replay, &record))) {
+	while (!error && query->open.replay &&
+	       !(error = replay_next(query->open.replay, &record))) {
 		query->time = record->sample.id.time;
 		if (likely(record->kind == REPLAY_SAMPLE))
 			take_sample(query, record);
 		else if (record->kind == REPLAY_RECORD)
 			take_record(query, record);
 		else if (record->kind == REPLAY_END)
-			end_input(query);
+			error = end_input(query);
 		else
 			break;
 	}

@@ -92,6 +92,18 @@ static struct error *parse_time(struct selector *selector, const char *text)
 	return error;
 }
 
+static struct error *parse_path_end(struct selector *selector, const char *text)
+{
+	u64 tid = 0;
+	struct error *error = *text ? parse_u64(text, &tid) : NULL;
+
+	selector->takes_path = true;
+	selector->path_tid = (s32)tid;
+	if (!error && *text && (!tid || tid > INT32_MAX))
+		error = error_usage("%s is not a thread's id", text);
+	return error_context(error, "--critical-path");
+}
+
 struct error *selector_init(struct selector *selector, struct session *session,
 			    const struct selection *selection)
 {
@@ -105,6 +117,8 @@ struct error *selector_init(struct selector *selector, struct session *session,
 				      "--where");
 	if (!error && selection->time)
 		error = error_context(parse_time(selector, selection->time), "--time");
+	if (!error && selection->critical_path)
+		error = parse_path_end(selector, selection->critical_path);
 	add_names(filter, session, "sym", selection->symbols);
 	add_names(filter, session, "dso", selection->dsos);
 	add_names(filter, session, "comm", selection->comms);
@@ -118,11 +132,20 @@ void selector_release(struct selector *selector)
 	where_free(selector->filter);
 }
 
-bool selector_cut_to_window(const struct selector *selector, struct sample *sample, u64 start)
+struct time_span selector_window(const struct selector *selector, u64 start)
 {
 	const struct time_bound *first = &selector->from, *last = &selector->to;
-	u64 from = add_saturating(first->time, first->relative && first->time ? start : 0);
-	u64 to = add_saturating(last->time, last->relative ? start : 0);
+
+	return (struct time_span){
+		add_saturating(first->time, first->relative && first->time ? start : 0),
+		add_saturating(last->time, last->relative ? start : 0),
+	};
+}
+
+bool selector_cut_to_window(const struct selector *selector, struct sample *sample, u64 start)
+{
+	struct time_span window = selector_window(selector, start);
+	u64 from = window.from, to = window.until;
 	u64 end = sample->time + sample->duration;
 
 	if (!sample->type->has_waits)

@@ -3,6 +3,7 @@
 
 #include "tpprof/query/query.h"
 #include "tpprof/query/where.h"
+#include "tpprof/symbol/binary.h"
 
 struct time_bound {
 	u64 time;
@@ -13,14 +14,18 @@ struct selector {
 	struct where *filter; /* a WHERE_ALL */
 	struct time_bound from, to;
 	bool has_window;
+	bool takes_path;
+	s32 path_tid; /* 0 for the command */
 };
 
 /* Release @selector even after an error. */
 MUST_CHECK struct error *selector_init(struct selector *selector, struct session *session,
 				       const struct selection *selection);
 void selector_release(struct selector *selector);
+/* The window, whose relative times count from @start. Its @until is still inside. */
+struct time_span selector_window(const struct selector *selector, u64 start);
 /*
- * Whether @sample is in the window, whose relative times count from @start. A wait is cut to it.
+ * Whether @sample is in the window. A wait is cut to it.
  * Anything else keeps its whole duration, and counts where it began.
  */
 bool selector_cut_to_window(const struct selector *selector, struct sample *sample, u64 start);

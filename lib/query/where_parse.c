@@ -136,7 +136,7 @@ static struct error *parse_magnitude(const struct key *key, const char *text, u6
 	*number = (u64)errno_number(text);
 	if (*number)
 		return NULL;
-	if (key_is(key, "duration"))
+	if (key_is(key, "duration") || key_is(key, "run_queue"))
 		return parse_duration(text, 1, number);
 	errno = 0;
 	*number = strtoull(text, &end, 0);

@@ -5,6 +5,7 @@
 #include "tpprof/base/units.h"
 #include "tpprof/datafile/writer.h"
 #include "tpprof/interval/engine.h"
+#include "tpprof/interval/locks.h"
 #include "tpprof/kernel/kernel.h"
 #include "tpprof/replay/replay.h"
 #include "tpprof/symbol/binary.h"
@@ -21,8 +22,9 @@ struct recorder {
 	struct writer *writer;
 	struct rotation rotation;
 
-	/* Only when switching: follows what is open, for the start of the next file. */
 	struct recorded *recorded;
+
+	/* Only when switching: follows what is open, for the start of the next file. */
 	struct engine_client client;
 	struct engine *engine;
 
@@ -94,8 +96,8 @@ struct error *recorder_new(const struct recorder_options *options, struct source
 		binaries_new(&(struct binaries_options){ .live = true, .notices = notices });
 	recorder->replay = replay_new(
 		&(struct replay_setup){ .source = source, .binaries = recorder->binaries });
+	recorder->recorded = recorded_new(source->metadata, NULL);
 	if (options->switching) {
-		recorder->recorded = recorded_new(source->metadata, NULL);
 		recorder->client.carries_over = true;
 		recorder->engine = engine_new(&recorder->client);
 		engine_begin_input(recorder->engine, recorder->recorded, recorder->replay, false);
@@ -169,8 +171,8 @@ static struct callchain encode_smaller(struct recorder *recorder,
 static void store_stackless(struct recorder *recorder, const struct replay_record *record)
 {
 	out_bytes(&recorder->pending, record->header, record->header->size);
-	/* A switch of files needs every record. */
-	if (!recorder->options.switching)
+	/* A switch of files needs every record, and any call that labels waits may name a lock. */
+	if (!recorder->options.switching && record->event->role != ROLE_WAIT_LABEL)
 		recorder->progress.samples +=
 			replay_copy_repeats(recorder->replay, &recorder->pending, PENDING_MAX);
 }
@@ -182,7 +184,10 @@ static void store_sample(struct recorder *recorder, const struct replay_record *
 	struct sample_record sample;
 	struct callchain chain;
 
+	locks_note_name(recorder->recorded, recorder->replay, record);
 	if (unlikely(stored->role == ROLE_CONTEXT)) {
+		if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
+			replay_note_names(recorder->replay);
 		out_bytes(&recorder->pending, record->header, record->header->size);
 		return;
 	}
@@ -214,6 +219,7 @@ static void store_blocked(struct recorder *recorder, const struct replay_record 
 	if (!blocked_decode(record->header, &blocked))
 		return;
 	replay_note_names(recorder->replay);
+	locks_note_name(recorder->recorded, recorder->replay, record);
 	if (chain.length > BLOCKED_CHAIN_MAX)
 		chain = shorten(recorder, chain, BLOCKED_CHAIN_MAX);
 	blocked.callchain = chain.entries;

@@ -125,6 +125,14 @@ static struct table_cell read_remainder(struct table *table UNUSED, const void *
 	return (struct table_cell){ .number = thread->elapsed - MIN(parts, thread->elapsed) };
 }
 
+/* JSON's "blocked" includes the time in the run queue; for people the two stand side by side. */
+static struct table_cell read_asleep(struct table *table UNUSED, const void *row, size_t at UNUSED)
+{
+	const struct thread_times *thread = row;
+
+	return (struct table_cell){ .number = thread->blocked - thread->run_queue };
+}
+
 static void write_remainder_share(const struct table *table UNUSED, const void *row,
 				  struct outbuf *out)
 {
@@ -147,7 +155,9 @@ static const struct table_column thread_columns[] = {
 	{ "comm", "Command", COLUMN_TEXT, THREAD(comm), .width = 16 },
 	{ "elapsed", "Elapsed", COLUMN_TIME, THREAD(elapsed), .width = 9 },
 	{ "running", "Running", COLUMN_TIME, THREAD(running), .width = 9 },
-	{ "blocked", "Blocked", COLUMN_TIME, THREAD(blocked), .width = 9 },
+	{ "blocked", NULL, COLUMN_TIME, .at = THREAD(blocked) },
+	{ NULL, "Blocked", COLUMN_TIME, .read = read_asleep, .width = 9 },
+	{ "run_queue", "Run queue", COLUMN_TIME, THREAD(run_queue), .width = 9 },
 	{ "preempted", "Preempted", COLUMN_TIME, THREAD(preempted), .width = 9 },
 	{ "remainder", "Remainder", COLUMN_TIME, .read = read_remainder, .width = 9 },
 	{ NULL, "", .write = write_remainder_share, .only = TABLE_TEXT },
@@ -165,6 +175,7 @@ static void add_thread(struct thread_times *sum, const struct thread_times *thre
 	sum->elapsed += thread->elapsed;
 	sum->running += thread->running;
 	sum->blocked += thread->blocked;
+	sum->run_queue += thread->run_queue;
 	sum->preempted += thread->preempted;
 }
 

@@ -156,6 +156,19 @@ bool replay_locate(struct replay *replay, u64 address, bool kernel, struct locat
 	return true;
 }
 
+/* A file's data lies above its code, with nothing of another file between them. */
+bool replay_locate_data(struct replay *replay, s32 pid, u64 address, struct location *location)
+{
+	const struct process *process = replay->thread ? replay->thread->process : NULL;
+	const struct mapping *code =
+		process && process->pid == pid ? space_previous(process->space, address) : NULL;
+
+	if (!code || binary_identity(code->binary)->kind != BINARY_FILE)
+		return false;
+	*location = (struct location){ code->binary, address - code->bias, false };
+	return true;
+}
+
 void mappings_note(struct replay *replay, u64 address, bool kernel)
 {
 	const struct mapping *mapping = mappings_find(replay, address, kernel);

@@ -127,6 +127,13 @@ const struct mapping *space_next(const struct space *space, u64 address)
 	return space && index < space->mappings.count ? &space->mappings.items[index] : NULL;
 }
 
+const struct mapping *space_previous(const struct space *space, u64 address)
+{
+	size_t index = space ? first_ending_after(space, address) : 0;
+
+	return index ? &space->mappings.items[index - 1] : NULL;
+}
+
 const struct mapping *space_find(const struct space *space, u64 address)
 {
 	const struct mapping *next = space_next(space, address);

@@ -32,4 +32,6 @@ void space_unmap(struct space **space, u64 start, u64 end);
 /* The mapping that holds @address, or else the first above it; or NULL. */
 const struct mapping *space_next(const struct space *space, u64 address);
 const struct mapping *space_find(const struct space *space, u64 address);
+/* The last mapping that ends at or below @address, or NULL. */
+const struct mapping *space_previous(const struct space *space, u64 address);
 bool space_overlaps(const struct space *space, struct mapping mapping);

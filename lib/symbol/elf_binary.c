@@ -191,6 +191,7 @@ struct error *elf_explain_no_source(struct binary *binary)
 
 void elf_files_release(struct elf_files *files)
 {
+	table_release(&files->variables);
 	lines_free(files->lines);
 	split_files_release(&files->split);
 	table_release(&files->table);

@@ -171,6 +171,25 @@ bool elf_symbols_add(struct symbol_table *table, const struct image *image, u32 
 	return reader.symbols;
 }
 
+bool elf_variables_add(struct symbol_table *table, const struct image *image, u32 section_type)
+{
+	struct symbol_reader reader = { .image = image };
+	GElf_Sym from;
+
+	read_sections(&reader, section_type);
+	for (int i = 0; reader.symbols && gelf_getsym(reader.symbols, i, &from); i++) {
+		struct table_symbol symbol = { name_of(&reader, &from), from.st_value,
+					       from.st_value + from.st_size, binding_of(&from),
+					       false };
+
+		if (GELF_ST_TYPE(from.st_info) == STT_OBJECT && from.st_shndx != SHN_UNDEF &&
+		    from.st_size && symbol.name && *symbol.name)
+			table_add(table, &symbol);
+	}
+	vec_release(&reader.sections);
+	return reader.symbols;
+}
+
 struct image *elf_embedded_symbols(const struct image *image)
 {
 	struct cursor packed = image_section_bytes(image, ".gnu_debugdata");

@@ -10,6 +10,9 @@
  */
 bool elf_symbols_add(struct symbol_table *table, const struct image *image, u32 section_type);
 
+/* The same for the variables that have a size. */
+bool elf_variables_add(struct symbol_table *table, const struct image *image, u32 section_type);
+
 bool image_is_go(const struct image *image);
 /* Adds nothing unless the image was built by Go 1.18 or later. */
 void go_symbols_add(struct symbol_table *table, const struct image *image);

@@ -28,13 +28,13 @@ struct elf_files {
 	struct image *image; /* what was mapped */
 	struct image *debug; /* its separate debug file, or vmlinux */
 	struct image *embedded, *shared_debug;
-	bool image_tried, debug_tried, table_tried, lines_tried;
+	bool image_tried, debug_tried, table_tried, variables_tried, lines_tried;
 	const char *process_root; /* "/proc/PID/root" of a container that mapped it; or NULL */
 	bool is_not_elf;          /* the mapped file was found, and is of another format */
 	bool is_for_windows;
 	bool debug_is_packaged; /* it can be had again by build id */
 	const char *image_problem, *debug_problem;
-	struct symbol_table table;
+	struct symbol_table table, variables;
 	struct image *lines_image; /* @image or @debug */
 	struct lines *lines;
 	struct split_files split;

@@ -232,3 +232,12 @@ def blocks_of(data):
             inner = run("zstd", "-dc", input=data[offset + 8:offset + size]).stdout
             blocks[-1].samples = sum(record[1] == SAMPLE for record in records_in(inner))
     return blocks
+
+
+def without_context(perfs_counts, options):
+    """perf also counts the events that --wall adds for wakers and files, which reports hide."""
+    def is_context(name):
+        return name in ("sched:sched_waking", "task:task_newtask") or (
+            name.startswith("syscalls:sys_enter_") and name != "syscalls:sys_enter_getppid")
+    return {name: count for name, count in perfs_counts.items()
+            if not ("--wall" in options and is_context(name))}

@@ -12,7 +12,7 @@ import perf_data as perf
 from harness import (NOBODY, SHARED, TPPROF, TestCase, finish, host_only, live, main, needs,
                      needs_perf, needs_tracefs, run, start, tpprof, unsanitized, wait_until,
                      workload)
-from perf_data import Recording, blocks_of, counts, perf_counts, report, save
+from perf_data import Recording, blocks_of, counts, perf_counts, report, save, without_context
 
 ENTER = "syscalls:sys_enter_getppid"
 CALLS = 12000
@@ -255,7 +255,7 @@ class Recorder(Checks):
         for options in (["-e", "syscalls:*"], ["--wall"], ["-e", "{cpu-clock,page-faults}"],
                         ["-e", "page-faults", "--keep-stack-bytes"]):
             tpprof("record", *options, *loop(2000))
-            self.assertEqual(perf_counts("perf.data"), counts(report()), options)
+            self.assertEqual(without_context(perf_counts("perf.data"), options), counts(report()), options)
 
     @host_only
     def test_earlier_recording_gives_way_only_to_one_that_starts(self):

@@ -11,6 +11,7 @@ from pathlib import Path
 from capturing import ENTER, EXIT, PARANOID, attach, counted, detach, folded, frames, release
 from capturing import report, samples, samples_in, start_waiting, threads_of, weight_under
 from harness import NOBODY, TPPROF, Terminal, TestCase, finish, guest_only, host_only, live, main
+from perf_data import without_context
 from harness import needs, needs_perf, public, run, skip_if_nosuid, skip_optional, start, tpprof
 from harness import unsanitized, workload
 
@@ -42,7 +43,7 @@ class Events(TestCase):
                 tpprof("record", *options, *GETPPID, *counted("threads=1", "getppid=50"))
                 theirs = run("perf", "script", "-F", "event")
                 names = Counter(re.findall(r"^ *(\S+): *$", theirs.stdout, re.M))
-                self.assertEqual(names, samples_in(report()))
+                self.assertEqual(without_context(names, options), samples_in(report()))
                 self.assertEqual((names[ENTER], theirs.stderr), (100, ""))
 
     @host_only

@@ -23,7 +23,8 @@ struct thread_times {
 	const char *comm;
 	u64 elapsed, running, blocked, preempted;
 	u64 start;
-	u64 run_queue; /* the part of @blocked that came after a wake-up */
+	u64 run_queue;      /* the part of @blocked that came after a wake-up */
+	bool ended_process; /* it called exit_group, which killed the other threads */
 };
 
 /* Whoever runs the engine. The functions are optional, and are called only for what is shown. */

@@ -64,7 +64,6 @@ struct wakeup {
 	const char *waker; /* a thread's name, or "[timer]" and so on; NULL for WAKER_NONE */
 	s32 tid;           /* of a traced waker, else 0 */
 	u8 kind;           /* enum waker_kind */
-	u8 clues;          /* for the tracker, until the result of the wait's call is known */
 	u64 time;          /* or 0. From then on the thread only waited for a CPU */
 };
 
@@ -137,6 +136,14 @@ static inline bool sample_is_timed(const struct sample *sample)
 static inline bool sample_is_unfinished(const struct sample *sample)
 {
 	return extent_is_unfinished(sample->extent);
+}
+
+/* The part of a blocked wait that came after its wake-up, where the time of that is known. */
+static inline u64 sample_run_queue(const struct sample *sample)
+{
+	u64 end = sample->time + sample->duration;
+
+	return sample->wakeup.time ? end - MIN(MAX(sample->wakeup.time, sample->time), end) : 0;
 }
 
 /* A call's path, or else what its descriptor refers to; or NULL. Only if the sink wants files. */

@@ -33,5 +33,6 @@ const struct parked_thread *parked_thread(const struct parked_threads *parked, s
  */
 static inline bool selection_keeps_threads_whole(const struct selection *selection)
 {
-	return !selection->where && !selection->symbols && !selection->dsos && !selection->cpus;
+	return !selection->where && !selection->symbols && !selection->dsos && !selection->cpus &&
+	       !selection->critical_path;
 }

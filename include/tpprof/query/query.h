@@ -29,6 +29,8 @@ struct sink {
 	/* Optional: every REPLAY_RECORD, before the samples that it completes. */
 	void (*record)(struct sink *sink, struct replay *replay,
 		       const struct replay_record *record);
+	/* Optional: the same records, after those samples. */
+	void (*after_record)(struct sink *sink, const struct replay_record *record);
 	/* Optional, under --wall: after the last sample of each thread. */
 	void (*thread_ended)(struct sink *sink, const struct thread_times *times);
 	/* Optional, for a sink that keeps samples: their stacks now need stacks_carry(). */

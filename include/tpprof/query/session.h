@@ -18,6 +18,7 @@ struct session_options {
 	const char *events;
 	/* For trace: these calls, whichever of them were recorded, and no other event; or NULL. */
 	const struct syscall_selection *only_calls;
+	bool only_wall;   /* the event of --wall, which must be there; and @only_calls */
 	const char *pair; /* "START,END[,KEY]" */
 	bool unpaired;    /* every recorded event is an event of plain samples, as for script */
 	const char *symfs;

@@ -112,6 +112,9 @@ u64 replay_copy_repeats(struct replay *replay, struct outbuf *out, size_t size_m
 /* What @address means to the current record's process, or to the kernel. False if not mapped. */
 bool replay_locate(struct replay *replay, u64 address, bool kernel, struct location *location);
 
+/* For an address of process @pid that may be a variable: see symbol/variables.h. */
+bool replay_locate_data(struct replay *replay, s32 pid, u64 address, struct location *location);
+
 /*
  * For a file that starts here: appends records that describe the kernel's mappings and each live
  * thread and process, with time 0 and the tail of @event. Names are noted afresh from now on.

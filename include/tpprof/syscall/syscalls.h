@@ -154,6 +154,7 @@ struct descriptor_call {
 extern const struct descriptor_call descriptor_calls[];
 
 #define ERRNO_MAX 4095
+#define ERRNO_KERNEL_FIRST 512 /* ERESTARTSYS and its like, which programs never see */
 
 /* The errno in a syscall's result, or 0 if it succeeded. */
 static inline int syscall_errno(s64 result)

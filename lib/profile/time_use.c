@@ -1,0 +1,86 @@
+/* Tells the uses of time apart by a wait's waker, its syscall and its innermost functions. */
+#include "tpprof/profile/time_use.h"
+
+#include "tpprof/base/words.h"
+#include "tpprof/interval/locks.h"
+
+#define CHILD_CALLS "wait4,waitid,waitpid,vfork"
+#define PARKING_CALLS                                                                              \
+	"futex,futex_time64,futex_wait,futex_waitv,epoll_wait,epoll_pwait,epoll_pwait2,poll,"      \
+	"ppoll,select,pselect6,accept,accept4,pause,rt_sigsuspend,rt_sigtimedwait,wait4,waitid"
+
+const struct time_use_words time_use_words[USE_KINDS] = {
+	[USE_CPU] = { "cpu", "CPU" },
+	[USE_RUN_QUEUE] = { "run_queue", "waiting for a CPU" },
+	[USE_DISK] = { "disk", "disk" },
+	[USE_NETWORK] = { "network", "network" },
+	[USE_LOCKS] = { "locks", "locks" },
+	[USE_SLEEP] = { "sleep", "sleep" },
+	[USE_CHILDREN] = { "children", "children" },
+	[USE_THREADS] = { "threads", "other threads" },
+	[USE_OUTSIDE] = { "outside", "woken from outside" },
+	[USE_UNKNOWN] = { "unknown", "unknown" },
+};
+
+/* A futex wait under a function with one of these in its name is for a lock. */
+static const char *const lock_words[] = { "mutex",  "Mutex",    "rwlock",
+					  "RwLock", "lll_lock", "take_gil" };
+
+/* Looks as far as the program's own code, whose names could be anything. */
+bool waits_for_lock(struct stacks *stacks, const struct syscall *syscall, u32 stack)
+{
+	struct id_list frames =
+		takes_futex_word(syscall) ? stack_frames(stacks, stack) : (struct id_list){ 0 };
+
+	for (u32 i = 0; i < frames.count; i++) {
+		const struct function *function = frame_function(stacks, frames.ids[i]);
+
+		for (size_t j = 0; function->kind != FRAME_KERNEL && j < ARRAY_SIZE(lock_words);
+		     j++)
+			if (strstr(function->name, lock_words[j]))
+				return true;
+		if (function->kind == FRAME_USER && !stacks_frame(stacks, frames.ids[i])->inlined)
+			break;
+	}
+	return false;
+}
+
+bool waits_for_work(struct stacks *stacks, const struct syscall *syscall, u32 stack)
+{
+	return syscall && list_has_word(PARKING_CALLS, syscall->name) &&
+	       !waits_for_lock(stacks, syscall, stack);
+}
+
+static bool is_on_socket(const struct sample *wait)
+{
+	static const char *const kinds[] = { "[socket]", "socket:", "tcp:", "udp:", "unix:" };
+
+	for (size_t i = 0; sample_file(wait) && i < ARRAY_SIZE(kinds); i++)
+		if (starts_with(sample_file(wait), kinds[i]))
+			return true;
+	return wait->syscall && wait->syscall->classes & CLASS_NETWORK;
+}
+
+enum time_use time_use_of(struct stacks *stacks, const struct sample *sample)
+{
+	enum waker_kind waker = sample->wakeup.kind;
+
+	if (sample->state != STATE_BLOCKED)
+		return sample->state == STATE_RUNNING ? USE_CPU : USE_RUN_QUEUE;
+	if (waker == WAKER_DISK)
+		return USE_DISK;
+	if (waits_for_lock(stacks, sample->syscall, sample->stack))
+		return USE_LOCKS;
+	if (waker == WAKER_NETWORK || is_on_socket(sample))
+		return USE_NETWORK;
+	if (waker == WAKER_TIMER)
+		return USE_SLEEP;
+	if ((sample->syscall && list_has_word(CHILD_CALLS, sample->syscall->name)) ||
+	    (waker == WAKER_EXIT && sample->syscall && !takes_futex_word(sample->syscall)))
+		return USE_CHILDREN;
+	if (sample->wakeup.tid)
+		return USE_THREADS;
+	if (sample->syscall && strstr(sample->syscall->name, "nanosleep"))
+		return USE_SLEEP;
+	return waker == WAKER_OUTSIDE ? USE_OUTSIDE : USE_UNKNOWN;
+}

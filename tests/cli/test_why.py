@@ -1,0 +1,209 @@
+"""Wakers, locks, the critical path and tpprof why, on programs with a planted cause and a decoy."""
+
+import os
+import shutil
+from collections import Counter
+from pathlib import Path
+
+from capturing import PARANOID, attach, detach, release, start_waiting
+from harness import TestCase, live, main, needs, public, skip_optional, tpprof, workload
+
+MS = 1_000_000
+NOT_FOLLOWED = ("[unknown waker]", "[lost events]", "[not traced]")
+
+
+def record(*command, output="perf.data"):
+    tpprof("record", "--wall", "-o", output, "--", *command)
+
+
+def play(scene, **options):
+    record(workload("slow_scenes"), scene, **options)
+
+
+def weights(keys, *options):
+    rows = tpprof("report", "--json", "--no-children", "--sort", keys, *options).json()["rows"]
+    return Counter({tuple(row["keys"].values()): row["self"] for row in rows})
+
+
+def path_stacks(*options):
+    lines = tpprof("report", "--folded", *options).stdout.splitlines()
+    return {tuple(line.rpartition(" ")[0].split(";")): int(line.rpartition(" ")[2]) for line in lines}
+
+
+def under(stacks, *functions):
+    return sum(time for stack, time in stacks.items() if set(functions) & set(stack))
+
+
+def threads():
+    return tpprof("report", "--json").json()["threads"]
+
+
+def first_cause(causes):
+    """How long a thread waits for a CPU depends on what else the machine is doing."""
+    return next(cause for cause in causes if cause["use"] != "run_queue")
+
+
+@live
+class PlantedCauses(TestCase):
+    def check(self, cause, use, comm):
+        answer = tpprof("why", "-i", "perf.data", "--json").json()
+        stacks = path_stacks("--critical-path")
+        elapsed = min(threads(), key=lambda thread: thread["tid"])["elapsed"]
+        found = first_cause(answer["path"])
+        self.assertEqual((found["function"], found["use"], found["comm"]), (cause, use, comm))
+        self.assertTrue(found["source"].endswith("slow_scenes.c") and found["line"])
+        self.assertEqual(sum(stacks.values()), answer["elapsed"])
+        self.assertEqual(sum(answer["path_split"].values()), answer["elapsed"])
+        self.assertGreaterEqual(answer["elapsed"], elapsed)
+        self.assertLessEqual(under(stacks, *NOT_FOLLOWED), answer["elapsed"] / 100)
+        self.assertEqual(under(stacks, "decoy_thread"), 0)
+        self.assertLessEqual(len(tpprof("why", "-i", "perf.data").stdout.splitlines()), 50)
+        return answer
+
+    def check_lock(self, answer, name, waiter, holder):
+        lock = answer["locks"][0]
+        self.assertRegex(lock["lock"], name)
+        self.assertEqual(first_cause(lock["waiters"])["function"], waiter)
+        self.assertEqual(first_cause(lock["holders"])["function"], holder)
+
+    def test_a_convoy_with_work_under_the_lock(self):
+        play("convoy-work")
+        self.check_lock(self.check("cause_work", "cpu", "clerk"), "^ledger_lock$", "post_entries",
+                        "cause_work")
+
+    def test_a_convoy_with_a_sleep_under_the_lock(self):
+        play("convoy-sleep")
+        self.check_lock(self.check("cause_sleep", "sleep", "clerk"), "^ledger_lock$", "post_entries",
+                        "cause_sleep")
+        self.assertEqual(weights("lock,waker", "--comms", "clerk", "--where",
+                                 "syscall == futex").most_common(1)[0][0], ("ledger_lock", "clerk"))
+
+    def test_a_queue_is_no_contended_lock(self):
+        play("queue")
+        answer = self.check("cause_work", "cpu", "producer")
+        self.assertNotIn("queue+0x", " ".join(lock["lock"] for lock in answer["locks"]))
+        lock, waker = weights("lock,waker", "--comms", "consumer", "--where",
+                              "syscall == futex").most_common(1)[0][0]
+        self.assertRegex(lock, r"^queue\+0x[0-9a-f]+$")
+        self.assertEqual(waker, "producer")
+
+    def test_a_read_write_lock(self):
+        play("rwlock")
+        self.check_lock(self.check("cause_sleep", "sleep", "writer"), "^table_lock", "read_table",
+                        "cause_sleep")
+
+    def test_a_pipeline(self):
+        play("pipeline")
+        self.assertTrue(self.check("cause_work", "cpu", "compress")["main_thread_split"]["children"])
+
+    def test_a_server_over_loopback_tcp(self):
+        play("tcp")
+        self.assertTrue(self.check("cause_sleep", "sleep", "server")["main_thread_split"]["network"])
+
+    def test_a_server_over_a_unix_socket(self):
+        play("unix")
+        self.check("cause_sleep", "sleep", "server")
+
+    def test_a_timed_wait_that_expires(self):
+        play("timeout")
+        self.check("cause_timeout", "sleep", "slow_scenes")
+        self.assertEqual(list(weights("waker", "--where", "caller == cause_timeout && state == blocked")),
+                         [("[timer]",)])
+
+    @needs("make")
+    def test_a_parallel_make(self):
+        program = workload("slow_scenes")
+        Path("Makefile").write_text(f"all: long short\nlong short:\n\t@{program} $@-job\n")
+        record("env", "-u", "MAKEFLAGS", "make", "-j2")
+        self.check("cause_sleep", "sleep", "slow_scenes")
+        self.assertEqual(under(path_stacks("--critical-path"), "short_job"), 0)
+
+
+@live
+class Paths(TestCase):
+    def test_from_one_thread_and_within_a_time(self):
+        play("queue")
+        consumer = next(thread for thread in threads() if thread["comm"] == "consumer")
+        stacks = path_stacks(f"--critical-path={consumer['tid']}")
+        self.assertEqual(sum(stacks.values()), consumer["elapsed"])
+        self.assertGreater(under(stacks, "cause_work"), under(stacks, "minor_work"))
+        self.assertEqual(sum(path_stacks("--critical-path", "--time", "+50ms,+150ms").values()), 100 * MS)
+
+    def test_in_exports_and_diff(self):
+        play("unix")
+        play("timeout", output="other.data")
+        for form in ("svg", "html", "trace-event"):
+            text = tpprof("export", "--critical-path", "--format", form).stdout
+            self.assertIn("cause_sleep", text)
+            self.assertNotIn("decoy_thread", text)
+        text = tpprof("diff", "--critical-path", "--json", "--sort", "caller", "perf.data", "other.data").stdout
+        self.assertIn("cause_timeout", text)
+        self.assertNotIn("decoy_sleep", text)
+
+    def test_polling_is_labelled(self):
+        play("polling")
+        poller = next(thread for thread in threads() if thread["comm"] == "poller")
+        option = f"--critical-path={poller['tid']}"
+        self.assertGreater(under(path_stacks(option), "[polling]"), 20 * MS)
+        self.assertIn("[polling]", tpprof("report", option).stderr)
+
+    def test_an_outside_waker_is_labelled(self):
+        process = start_waiting()
+        recorder = attach("record", "--wall", "-p", process.pid)
+        release(process)
+        detach(recorder)
+        self.assertIn(("[outside]",), weights("waker", "--where", "syscall == read"))
+        self.assertTrue(under(path_stacks("--critical-path"), "[woken from outside]"))
+        answer = tpprof("why", "-i", "perf.data", "--json").json()
+        self.assertTrue(answer["attached"] and answer["work"] and not answer["path"])
+
+    def test_the_run_queue_is_part_of_blocked_time(self):
+        play("unix")
+        for thread in threads():
+            self.assertLessEqual(thread["run_queue"], thread["blocked"])
+        self.assertTrue(sum(thread["run_queue"] for thread in threads()))
+        self.assertTrue(weights("comm", "--where", "run_queue > 0 && run_queue < 1min"))
+
+    def test_a_lock_is_named_without_its_program(self):
+        shutil.copy(workload("slow_scenes"), "program")
+        record("./program", "convoy-sleep")
+        os.remove("program")
+        self.assertIn(("ledger_lock",), weights("lock"))
+
+    def test_refusals(self):
+        tpprof("record", "-e", "cpu-clock", "true")
+        for command in (("report", "--critical-path"), ("why", "-i", "perf.data")):
+            self.assertIn("not recorded with --wall", tpprof(*command, status=2).stderr)
+        play("failing")
+        self.assertIn("no thread 1", tpprof("report", "--critical-path=1", status=2).stderr)
+        self.assertIn("--critical-path", tpprof("report", "--critical-path=main", status=2).stderr)
+        self.assertIn("nothing to explain", tpprof("why", status=2).stderr)
+        self.assertIn("nothing to record", tpprof("why", "-i", "perf.data", "true", status=2).stderr)
+
+
+@live
+class Why(TestCase):
+    def test_the_command_keeps_its_output_and_status(self):
+        result = tpprof("why", "sh", "-c", "echo out; exit 3", status=3, env={"TMPDIR": str(self.dir)})
+        self.assertEqual(result.stdout, "out\n")
+        self.assertIn("sh took", result.stderr)
+        self.assertEqual(os.listdir(), [])
+
+    def test_failing_calls_and_the_next_command(self):
+        answer = tpprof("why", "--json", "-o", "it's.data", workload("slow_scenes"), "failing").json("stderr")
+        failure = answer["failures"][0]
+        self.assertEqual((failure["syscall"], failure["errno"]), ("access", "ENOENT"))
+        self.assertIn(failure["calls"], (40, 41))  # the loader may look for /etc/ld.so.preload
+        self.assertIn(r"-i 'it'\''s.data' --critical-path", answer["next"])
+
+    def test_an_ordinary_user(self):
+        if PARANOID != 2:
+            skip_optional("needs kernel.perf_event_paranoid=2")
+        script = f"{public(workload('slow_scenes'))} polling; true"
+        result = tpprof("why", "--json", "sh", "-c", script, user=True)
+        self.assertIn("waits have no stacks", result.stderr)
+        self.assertIn('"function": "cause_work"', result.stderr)
+
+
+if __name__ == "__main__":
+    main()

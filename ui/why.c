@@ -1,0 +1,352 @@
+/* Each section has a limit on its rows, so that the whole answer has at most 50 lines. */
+#include "ui/why.h"
+
+#include "tpprof/base/json.h"
+#include "tpprof/render/table.h"
+#include "tpprof/render/wording.h"
+
+#define CAUSES_SHOWN 8 /* shared between the path and the work, if both are shown */
+#define CAUSES_IN_JSON 50
+#define CAUSE_PERCENT_MIN 1
+#define FAILURES_SHOWN 3
+#define FAILURES_MIN 10
+#define NAME_WIDTH_MAX 40
+
+#define CAUSE(member) offsetof(struct cause, member)
+
+/* The end of a path says more than its start, and so does that of a qualified name. */
+static void write_short(struct outbuf *out, const char *text)
+{
+	if (text_width(text) > NAME_WIDTH_MAX) {
+		out_str(out, "...");
+		while (text_width(text) > NAME_WIDTH_MAX - strlen("..."))
+			text += glyph_at(text, strlen(text)).bytes;
+	}
+	out_text(out, text);
+}
+
+static void write_word(struct outbuf *out, const char *before, const char *text)
+{
+	if (!text)
+		return;
+	out_str(out, before);
+	write_short(out, text);
+}
+
+static void write_files(struct outbuf *out, const struct cause *cause)
+{
+	write_word(out, " ", cause->file);
+	if (cause->more_files)
+		out_printf(out, " and %u more", cause->more_files);
+}
+
+/* "save (db.c:41) in fsync /data/log, while others waited for db_lock" */
+static void write_place(struct outbuf *out, const struct cause *cause, bool with_lock)
+{
+	write_word(out, " ", cause->function);
+	if (cause->source) {
+		write_word(out, " (", path_basename(cause->source));
+		out_printf(out, ":%u)", cause->line);
+	}
+	write_word(out, cause->function ? " in " : " ", cause->inside);
+	write_files(out, cause);
+	if (with_lock && cause->inside && starts_with(cause->inside, "futex"))
+		write_word(out, " on ", cause->lock);
+	else if (with_lock)
+		write_word(out, ", while others waited on ", cause->lock);
+	write_word(out, " ", cause->label);
+}
+
+static void write_place_cell(const struct table *table UNUSED, const void *row, struct outbuf *out)
+{
+	out_char(out, ' ');
+	write_place(out, row, true);
+}
+
+static struct table_cell read_use(struct table *table, const void *row, size_t at UNUSED)
+{
+	const struct time_use_words *words = &time_use_words[((const struct cause *)row)->use];
+
+	return (struct table_cell){ .text = table->format == TABLE_JSON ? words->key
+									: words->title };
+}
+
+static struct table_cell read_errno(struct table *table UNUSED, const void *row, size_t at UNUSED)
+{
+	return (struct table_cell){ .text = errno_name(((const struct cause *)row)->errnum) };
+}
+
+static const struct table_column cause_columns[] = {
+	{ NULL, "Share", COLUMN_SHARE, CAUSE(time), .width = 7 },
+	{ "time", "Time", COLUMN_TIME, CAUSE(time), .width = 8 },
+	{ "use", "On", COLUMN_TEXT, .read = read_use },
+	{ "comm", "Thread", COLUMN_TEXT, .at = CAUSE(comm) },
+	{ NULL, "", .write = write_place_cell },
+	{ "function", NULL, COLUMN_TEXT, .at = CAUSE(function) },
+	{ "source", NULL, COLUMN_TEXT, .at = CAUSE(source) },
+	{ "line", NULL, COLUMN_ID, .at = CAUSE(line) },
+	{ "inside", NULL, COLUMN_TEXT, .at = CAUSE(inside) },
+	{ "file", NULL, COLUMN_TEXT, .at = CAUSE(file) },
+	{ "more_files", NULL, COLUMN_ID, .at = CAUSE(more_files) },
+	{ "lock", NULL, COLUMN_TEXT, .at = CAUSE(lock) },
+	{ "label", NULL, COLUMN_TEXT, .at = CAUSE(label) },
+};
+
+static void write_files_cell(const struct table *table UNUSED, const void *row, struct outbuf *out)
+{
+	out_char(out, ' ');
+	write_files(out, row);
+}
+
+static const struct table_column failure_columns[] = {
+	{ "calls", "Calls", COLUMN_COUNT, CAUSE(count), .width = 7 },
+	{ "time", "Time", COLUMN_TIME, CAUSE(time), .width = 8 },
+	{ "syscall", "Syscall", COLUMN_TEXT, .at = CAUSE(inside) },
+	{ "errno", "Error", COLUMN_TEXT, .read = read_errno },
+	{ "comm", "Thread", COLUMN_TEXT, .at = CAUSE(comm) },
+	{ NULL, "", .write = write_files_cell },
+	{ "file", NULL, COLUMN_TEXT, .at = CAUSE(file) },
+	{ "more_files", NULL, COLUMN_ID, .at = CAUSE(more_files) },
+};
+
+/* Rows end at different columns, and padding would make a narrow terminal wrap them. */
+static void write_trimmed(struct table *table, struct outbuf *out)
+{
+	AUTO(out_release) struct outbuf text = { 0 };
+	long blanks = 0;
+
+	table_write_text(table, &text);
+	for (size_t i = 0; i < text.size; i++) {
+		if (text.data[i] != ' ') {
+			out_repeat(out, ' ', text.data[i] == '\n' ? 0 : blanks);
+			out_char(out, text.data[i]);
+		}
+		blanks = text.data[i] == ' ' ? blanks + 1 : 0;
+	}
+}
+
+/* Writes nothing as text if there are no rows. @name is then the heading. */
+static void write_causes(struct outbuf *out, enum table_format format, const char *name,
+			 const struct causes *causes, size_t limit)
+{
+	AUTO_POINTER(table_free) struct table *table = table_new(format, name, NULL);
+	bool are_failures = causes->ranked.count && causes->ranked.items->errnum;
+
+	table->whole = causes->total;
+	if (are_failures)
+		table_add_columns(table, failure_columns, ARRAY_SIZE(failure_columns));
+	else
+		table_add_columns(table, cause_columns, ARRAY_SIZE(cause_columns));
+	vec_for_each(cause, &causes->ranked) {
+		bool is_large = format == TABLE_JSON || !table->rows.count ||
+				percent_of(cause->time, causes->total) >= CAUSE_PERCENT_MIN;
+
+		if (table->rows.count < limit &&
+		    (are_failures ? cause->count >= FAILURES_MIN : is_large))
+			vec_push(&table->rows, cause);
+	}
+	if (format == TABLE_JSON) {
+		json_wrap(out, 1);
+		table_write_json(table, out);
+	} else if (table->rows.count) {
+		out_printf(out, "\n%s\n", name);
+		write_trimmed(table, out);
+	}
+}
+
+static void print_heading(struct outbuf *out, const struct why *why)
+{
+	out_text(out, why->comm ?: "the process");
+	out_printf(out, why->end.is_command ? " took %s" : " was watched for %s",
+		   format_duration(why->elapsed).text);
+	if (why->threads > 1)
+		out_printf(out, ", with %s threads", format_count(why->threads).text);
+	if (why->processes > 1)
+		out_printf(out, " in %s processes", format_count(why->processes).text);
+	out_str(out, ".\n\n");
+}
+
+static void print_use(struct outbuf *out, const struct causes *causes, enum time_use use)
+{
+	if (causes->uses[use])
+		out_printf(out, "  %10s %5.1f%%", format_duration(causes->uses[use]).text,
+			   percent_of(causes->uses[use], causes->total));
+	else
+		out_printf(out, "  %17s", "-");
+}
+
+static bool is_visible(const struct causes *causes, enum time_use use)
+{
+	return percent_of(causes->uses[use], causes->total) >= 0.05;
+}
+
+static void print_split(struct outbuf *out, const struct why *why)
+{
+	const struct causes *whole = why->end.is_command ? &why->path : &why->work;
+
+	out_printf(out, "%20s  %17s  %17s\n", "", "main thread",
+		   why->end.is_command ? "critical path" : "threads at work");
+	for (enum time_use use = 0; use < USE_KINDS; use++) {
+		if (!is_visible(&why->own, use) && !is_visible(whole, use))
+			continue;
+		out_printf(out, "  %-18s", time_use_words[use].title);
+		print_use(out, &why->own, use);
+		print_use(out, whole, use);
+		out_char(out, '\n');
+	}
+}
+
+/* The run queue has none. */
+static const struct cause *largest_with_place(const struct causes *causes)
+{
+	vec_for_each(cause, &causes->ranked)
+		if (cause->use != USE_RUN_QUEUE)
+			return cause;
+	return NULL;
+}
+
+static void print_largest(struct outbuf *out, const char *lead, const struct causes *causes,
+			  bool with_use)
+{
+	const struct cause *cause = largest_with_place(causes);
+
+	if (!cause)
+		return;
+	out_printf(out, "%s %3.0f%%", lead, percent_of(cause->time, causes->total));
+	write_word(out, " ", with_use ? time_use_words[cause->use].title : NULL);
+	write_word(out, " in ", cause->comm);
+	out_char(out, ':');
+	write_place(out, cause, false);
+	out_char(out, '\n');
+}
+
+static void print_locks(struct outbuf *out, const struct why *why)
+{
+	out_str(out, why->locks.count ? "\nContended locks\n" : "");
+	vec_for_each(lock, &why->locks) {
+		write_word(out, "  ", lock->name);
+		out_printf(out, ": %s in %s wait%s by %s thread%s\n",
+			   format_duration(lock->time).text, format_count(lock->waits).text,
+			   lock->waits == 1 ? "" : "s", format_count(lock->threads).text,
+			   lock->threads == 1 ? "" : "s");
+		print_largest(out, "    waiters:", &lock->waiters, false);
+		print_largest(out, "    holders:", &lock->holders, true);
+	}
+}
+
+static void write_shell_word(struct outbuf *out, const char *word)
+{
+	bool is_plain = !word[strcspn(word, " \t\n\"'\\$`!*?[]{}()<>|&;#~")];
+
+	out_str(out, is_plain ? "" : "'");
+	for (; *word; word++)
+		out_printf(out, *word == '\'' ? "'\\%c'" : "%c", *word);
+	out_str(out, is_plain ? "" : "'");
+}
+
+static void write_next_command(struct outbuf *out, const struct why *why, const char *recording)
+{
+	const struct causes *causes = why->serves ? &why->work : &why->path;
+	const struct cause *top = largest_with_place(causes);
+
+	out_str(out, "tpprof report -i ");
+	write_shell_word(out, recording ?: "FILE");
+	out_str(out, why->serves ? "" : " --critical-path");
+	if (top && top->use != USE_CPU)
+		out_printf(out, " --sort comm,caller,%s",
+			   top->file   ? "file"
+			   : top->lock ? "lock"
+				       : "waker");
+}
+
+static void print_brief_quality(struct outbuf *out, const struct quality *quality)
+{
+	AUTO(words_release) struct words findings = { 0 };
+	AUTO_FREE char *line = NULL;
+
+	describe_quality(quality, &findings);
+	line = words_join(&findings, "; ");
+	out_str(out, "Quality: ");
+	out_text(out, findings.count ? line : "complete");
+	out_char(out, '\n');
+}
+
+void print_why(struct outbuf *out, const struct why *why, const char *recording)
+{
+	size_t shown = why->serves && why->end.is_command ? CAUSES_SHOWN / 2 - 1 : CAUSES_SHOWN;
+	AUTO(out_release) struct outbuf next = { 0 };
+
+	print_heading(out, why);
+	print_split(out, why);
+	write_causes(out, TABLE_TEXT, "What held it up, along the critical path", &why->path,
+		     shown);
+	if (why->serves) {
+		write_causes(out, TABLE_TEXT, "What its threads did, apart from waiting for work",
+			     &why->work, shown);
+		print_largest(out, "  Of the waits for work,", &why->idle, false);
+	}
+	print_locks(out, why);
+	write_causes(out, TABLE_TEXT, "Calls that failed again and again", &why->failures,
+		     FAILURES_SHOWN);
+	out_char(out, '\n');
+	print_brief_quality(out, &why->quality);
+	write_next_command(&next, why, recording);
+	out_str(out, recording ? "To dig further: "
+			       : "To dig further, keep the recording with -o FILE, then: ");
+	out_text_bytes(out, next.data, next.size);
+	out_char(out, '\n');
+}
+
+static void write_uses_json(struct outbuf *out, const char *name, const struct causes *causes)
+{
+	json_wrap(out, 1);
+	json_open(out, name, '{');
+	for (enum time_use use = 0; use < USE_KINDS; use++)
+		json_u64(out, time_use_words[use].key, causes->uses[use]);
+	json_close(out, '}');
+}
+
+static void write_lock_json(struct outbuf *out, const struct contended_lock *lock)
+{
+	json_newline(out, 1);
+	json_open(out, NULL, '{');
+	json_string(out, "lock", lock->name);
+	json_u64(out, "time", lock->time);
+	json_u64(out, "waits", lock->waits);
+	json_u64(out, "threads", lock->threads);
+	write_causes(out, TABLE_JSON, "waiters", &lock->waiters, CAUSES_IN_JSON);
+	write_causes(out, TABLE_JSON, "holders", &lock->holders, CAUSES_IN_JSON);
+	json_close(out, '}');
+}
+
+void print_why_json(struct outbuf *out, const struct why *why, const char *recording)
+{
+	AUTO(out_release) struct outbuf next = { 0 };
+
+	json_open(out, NULL, '{');
+	json_string(out, "comm", why->comm);
+	json_s64(out, "pid", why->end.pid);
+	json_bool(out, "attached", !why->end.is_command);
+	json_u64(out, "elapsed", why->elapsed);
+	json_u64(out, "threads", why->threads);
+	json_u64(out, "processes", why->processes);
+	write_uses_json(out, "main_thread_split", &why->own);
+	write_uses_json(out, "path_split", &why->path);
+	write_uses_json(out, "work_split", &why->work);
+	write_causes(out, TABLE_JSON, "path", &why->path, CAUSES_IN_JSON);
+	write_causes(out, TABLE_JSON, "work", &why->work, CAUSES_IN_JSON);
+	write_causes(out, TABLE_JSON, "idle", &why->idle, CAUSES_IN_JSON);
+	json_wrap(out, 1);
+	json_open(out, "locks", '[');
+	vec_for_each(lock, &why->locks)
+		write_lock_json(out, lock);
+	json_close(out, ']');
+	write_causes(out, TABLE_JSON, "failures", &why->failures, CAUSES_IN_JSON);
+	json_wrap(out, 1);
+	quality_write_json(&why->quality, out);
+	write_next_command(&next, why, recording);
+	out_char(&next, '\0');
+	json_wrap(out, 1);
+	json_string(out, "next", next.data);
+	json_finish(out, '}');
+}

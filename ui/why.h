@@ -1,0 +1,8 @@
+/* The answer of `tpprof why`, as one screen of text or as JSON. */
+#pragma once
+
+#include "tpprof/profile/why.h"
+
+/* @recording is the file that further commands can read, or NULL if it was not kept. */
+void print_why(struct outbuf *out, const struct why *why, const char *recording);
+void print_why_json(struct outbuf *out, const struct why *why, const char *recording);
