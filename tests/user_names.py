@@ -54,7 +54,7 @@ def compare_file(path, names, debug_directory):
         start = int(theirs["StartAddress"] or "0", 16)
         # It stretches a symbol without a size over whatever follows, and knows no PLT entries.
         if not name or name.endswith("plt"):
-            agrees = start not in sized
+            agrees = not start or start not in sized
         else:
             agrees = start == address - distance and (start, name) in aliases
         if not agrees:
