@@ -15,7 +15,7 @@ bool elf_variables_add(struct symbol_table *table, const struct image *image, u3
 
 bool image_is_go(const struct image *image);
 /* Adds nothing unless the image was built by Go 1.18 or later. */
-void go_symbols_add(struct symbol_table *table, const struct image *image);
+void go_symbols_add(struct symbol_table *symbols, const struct image *image);
 
 /* The image inside .gnu_debugdata (MiniDebugInfo), for the caller to free; or NULL. */
 struct image *elf_embedded_symbols(const struct image *image);

@@ -60,11 +60,10 @@ static time_t start_time(s32 pid)
 	return started;
 }
 
-void jit_reach(struct binary *binary, UNUSED s32 mapper, UNUSED u64 start, UNUSED u64 end)
+void jit_reach(struct binary *binary, s32 pid, UNUSED u64 start, UNUSED u64 end)
 {
 	struct descriptor_budget *budget = &binary->owner->descriptors;
 	struct jit_process *jit = jit_of(binary);
-	s32 pid = binary->id.pid;
 	char *status;
 	int root;
 
@@ -294,6 +293,10 @@ void binaries_add_jitdump(struct binaries *binaries, const struct mmap_record *m
 	    (jit->reached && pid_in_dump_name(dump.path) != jit->inner_pid))
 		return;
 	if (binaries->options.live) {
+		u64 now = monotonic_now();
+		u64 age = (u64)(time(NULL) - jit->started + CLOCK_SLACK_SECONDS) * NSEC_PER_SEC;
+
+		dump.earliest = now - MIN(age, now);
 		dump.clock_offset = monotonic_offset_of(mmap->pid);
 		fd = open_dump(binary, &dump);
 		if (fd < 0)

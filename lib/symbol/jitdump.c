@@ -75,7 +75,7 @@ static struct jit_arrival arrival_at(const struct dump_reader *reader, u64 stamp
 	const struct jitdump *dump = reader->dump;
 	u64 time = stamp - (u64)dump->clock_offset;
 
-	if (!stamp || dump->counts_cycles || !dump->same_clock ||
+	if (!stamp || dump->counts_cycles || !dump->same_clock || time < dump->earliest ||
 	    (reader->look->live && time > monotonic_now()))
 		return (struct jit_arrival){ .timing = JIT_WATCHED };
 	return (struct jit_arrival){ JIT_TIMED, time, time, time };

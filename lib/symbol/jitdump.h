@@ -16,6 +16,7 @@ struct jitdump {
 	u64 inode;
 	bool same_clock;  /* the samples were timed by CLOCK_MONOTONIC */
 	s64 clock_offset; /* of the process's time namespace */
+	u64 earliest;     /* the process began after this; or 0 */
 
 	u64 position; /* of the next record; 0 before the header */
 	bool swap, from_v8, counts_cycles;

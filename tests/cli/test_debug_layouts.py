@@ -152,6 +152,10 @@ func main() { C.nothing(); ask() }
 """
 
 
+def cut_off_section_headers(path):
+    os.truncate(path, int.from_bytes(Path(path).read_bytes()[40:48], "little"))
+
+
 def remove_section_headers(path):
     with open(path, "r+b") as file:
         for offset, size in ((40, 8), (60, 4)):
@@ -205,9 +209,9 @@ class Tables(Symbols):
             remove_section_headers("program")
 
     def test_a_dynamic_symbol_table_without_section_headers(self):
-        for style in ("gnu", "sysv"):
+        for style, strip in (("gnu", remove_section_headers), ("sysv", cut_off_section_headers)):
             program = compile_program(THREADS, "-O1", "-rdynamic", "-Wl,--hash-style=" + style)
-            remove_section_headers(program)
+            strip(program)
             self.assertEqual({stack[-3:-1] for stack in self.record(program=program)},
                              {(name, "ask") for name in ("before", "main", "worker", "after")})
             self.assert_truncated()

@@ -95,6 +95,14 @@ load(1, "mover", 2); call(1, 8); move(1, 0, 2); call(0, 16); call(1, 32)"""
         self.assertIn(callers(piped.stdout.decode()), ({UNNAMED: 6}, {"first": 2, "second": 4}))
 
     @host_only
+    def test_each_file_of_a_rotation_has_its_names(self):
+        self.record('open_dump(); load(0, "kept"); flush(); call(0, 1); time.sleep(0.5); call(0, 2)',
+                    "--switch-output", "200ms")
+        found = [callers(tpprof("report", "--folded", "-i", path).stdout)
+                 for path in sorted(Path().glob("perf.data.*"))]
+        self.assertEqual(list(filter(None, found)), [{"kept": 1}, {"kept": 2}])
+
+    @host_only
     def test_lines_follow_their_function(self):
         self.record("""open_dump()
 load(0, "lined", 7, [(0, "a.js", 10), (4, "\\xff", 11), (6, "b.js", 12)]); call(0, 1)
@@ -118,6 +126,14 @@ while sys.stdin.readline(): call(0, 1)""", stdin=subprocess.PIPE)
                     'call(0, 2); pause(); load(0, "second"); flush(); pause(); call(0, 4)')
         found = callers(tpprof("report", "--folded").stdout)
         self.assertIn(found, ({"first": 2, "second": 4}, {UNNAMED: 2, "second": 4}))
+
+    @host_only
+    def test_a_runtime_in_a_pid_namespace(self):
+        recorder = start(TPPROF, "record", "-e", EVENT, "unshare", "--pid", "--fork", *RUNTIME,
+                         self.REUSE + "; flush(); wait_for_test()", stdin=subprocess.PIPE)
+        wait_until(lambda: "mover" in tpprof("report", "--folded", status=None).stdout)
+        finish(recorder)
+        self.assert_callers(self.REUSED)
 
     @host_only
     def test_damage_is_told_and_costs_only_what_follows(self):

@@ -279,8 +279,9 @@ FRAME static void listed(long unused)
 
 	printf("%d %lx\n", getpid(), (unsigned long)code);
 	fflush(stdout);
+	KEEP(getchar());
 	code(leaf);
-	KEEP(getchar() + unused);
+	KEEP(unused);
 }
 #endif
 
