@@ -3,6 +3,7 @@
 # make check       the tests; TESTS="NAME..." picks some, CORPUS=DIR adds perf.data files,
 #                  GUEST="NAME..." picks the kernels that QEMU boots, and GUEST=no boots none
 # make check-kernels  the live tests in QEMU on 5.10, 6.1, 6.12, newest and arm64; takes GUEST, TESTS
+# make check-builds   builds for Debian 11, musl and arm64, and with gcc 16; BUILDS="NAME..." picks
 # make lint        formatting and static checks; FILES="..." picks files or directories
 # make fuzz        each fuzzer for FUZZ_SECONDS; FUZZ="NAME..." picks some
 # make bench       side by side with perf and strace; BENCH="--help" for its options
@@ -78,7 +79,7 @@ say = $(if $(V),,@printf '  %-5s %s\n' $(1) $@;) mkdir -p $(@D) &&
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 .PHONY: all workloads test-programs demo check check-fresh lint fuzz bench install uninstall dist \
-	deb screenshot clean guest-programs check-kernels FORCE
+	deb screenshot clean guest-programs check-kernels check-builds FORCE
 all: $(BUILD)/tpprof
 
 # Rewritten only when its text changes, so that other flags or a removed file cause a rebuild.
@@ -180,6 +181,9 @@ check-kernels:
 	@$(PACKAGES) install build bpf check kernels
 	@$(MAKE) $(PARALLEL) guest-programs
 	@$(PYTHON) tests/run.py --guest $(guest_options) $(TESTS)
+
+check-builds:
+	@$(PYTHON) tests/guest/toolchains.py $(BUILDS)
 
 check-fresh:
 	@$(PACKAGES) install fresh

@@ -76,7 +76,7 @@ static void add_sideband(struct plan *plan)
 	attr->exclude_kernel = attr->exclude_hv = 1;
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
 	attr->ksymbol = kernel_has(plan->options->kernel, FEATURE_KSYMBOL);
-	attr->build_id = kernel_has(plan->options->kernel, FEATURE_BUILD_ID);
+	attr_set_flag(attr, ATTR_BUILD_ID, kernel_has(plan->options->kernel, FEATURE_BUILD_ID));
 }
 
 struct error *plan_events(struct plan *plan)

@@ -8,10 +8,6 @@
 #include "state.h"
 #include "tpprof/kernel/tracefs.h"
 
-#define ATTR_BIT_DEFER_CALLCHAIN 38
-#define ATTR_BIT_DEFER_OUTPUT 39
-#define READ_FORMAT_LOST (1U << 4)
-
 static const struct slot this_thread = { .pid = 0, .cpu = -1 };
 
 #define DUMMY .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY
@@ -22,8 +18,8 @@ static const struct perf_event_attr probes[FEATURE_COUNT] = {
 	[FEATURE_MAX_STACK] = { DUMMY, .sample_max_stack = 1 },
 	[FEATURE_KSYMBOL] = { DUMMY, .ksymbol = 1 },
 	[FEATURE_AUX_SAMPLE] = { DUMMY, .sample_type = PERF_SAMPLE_AUX },
-	[FEATURE_BUILD_ID] = { DUMMY, .mmap = 1, .mmap2 = 1, .build_id = 1 },
-	[FEATURE_FORMAT_LOST] = { DUMMY, .read_format = READ_FORMAT_LOST },
+	[FEATURE_BUILD_ID] = { DUMMY, .mmap = 1, .mmap2 = 1 },
+	[FEATURE_FORMAT_LOST] = { DUMMY, .read_format = PERF_FORMAT_LOST },
 	[FEATURE_DEFERRED_CHAINS] = { DUMMY },
 	/* Apple's PMUs accept only events that exclude guests. */
 	[FEATURE_CYCLES] = { .type = PERF_TYPE_HARDWARE,
@@ -31,19 +27,10 @@ static const struct perf_event_attr probes[FEATURE_COUNT] = {
 			     .exclude_guest = 1 },
 };
 
-/* The attr's bit fields are the word after read_format. */
-static void set_attr_bit(struct perf_event_attr *attr, unsigned bit, bool value)
-{
-	u8 *flags = (u8 *)attr + offsetof(struct perf_event_attr, read_format) + sizeof(u64);
-	u8 mask = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? 1 << bit % 8 : 0x80 >> bit % 8;
-
-	flags[bit / 8] = value ? flags[bit / 8] | mask : flags[bit / 8] & ~mask;
-}
-
 void attr_defer_callchain(struct perf_event_attr *attr, bool defer)
 {
-	set_attr_bit(attr, ATTR_BIT_DEFER_CALLCHAIN, defer);
-	set_attr_bit(attr, ATTR_BIT_DEFER_OUTPUT, defer);
+	attr_set_flag(attr, ATTR_DEFER_CALLCHAIN, defer);
+	attr_set_flag(attr, ATTR_DEFER_OUTPUT, defer);
 }
 
 static bool probe(struct kernel *kernel, enum kernel_feature feature)
@@ -53,6 +40,7 @@ static bool probe(struct kernel *kernel, enum kernel_feature feature)
 
 	attr.disabled = 1;
 	attr.exclude_kernel = 1;
+	attr_set_flag(&attr, ATTR_BUILD_ID, feature == FEATURE_BUILD_ID);
 	attr_defer_callchain(&attr, feature == FEATURE_DEFERRED_CHAINS);
 	fd = kernel_open(kernel, &attr, this_thread, -1);
 	kernel_close(kernel, fd);

@@ -75,9 +75,9 @@ bool build_ids_are_harmless(struct kernel *kernel)
 						.config = PERF_COUNT_SW_DUMMY,
 						.exclude_kernel = 1,
 						.mmap = 1,
-						.mmap2 = 1,
-						.build_id = i == 1 };
+						.mmap2 = 1 };
 
+		attr_set_flag(&attr, ATTR_BUILD_ID, i == 1);
 		fds[i] = kernel_open(kernel, &attr, (struct slot){ .cpu = -1 }, -1);
 	}
 	ring = fds[0] < 0 ? NULL : kernel_mmap(kernel, fds[0], 2 * page, PROT_READ | PROT_WRITE, 0);

@@ -72,12 +72,14 @@ class Shapes(Stacks):
         self.assert_whole(self.only("resident", 16000), "resident", "leaf")
 
     @host_only
+    @x86_64
     def test_a_frame_larger_than_the_copy(self):
         stack = self.only("resident", 120000)
         self.assertEqual((stack[0], stack[-4:]), (CUT, ("main", "resident", "leaf", "getppid")))
         self.assert_truncated(copy_full=1)
 
     @host_only
+    @x86_64
     def test_a_larger_copy_helps(self):
         self.assertEqual(self.only("resident", 50000)[0], CUT)
         self.assertIn("--call-graph", tpprof("report", "--stdio").stdout)
@@ -85,6 +87,7 @@ class Shapes(Stacks):
                           "resident", "leaf")
 
     @host_only
+    @x86_64
     def test_a_frame_that_was_never_touched(self):
         stack = self.only("sparse", 1000000, options=["--call-graph", "auto,60000"])
         self.assertEqual((stack[0], stack[-3:]), (CUT, ("sparse", "leaf", "getppid")))
@@ -112,12 +115,14 @@ class Shapes(Stacks):
                                               "[^;]+;handler;leaf;getppid$")
 
     @host_only
+    @x86_64
     def test_a_handler_on_its_own_stack(self):
         self.assertRegex(";".join(self.only("alternate")),
                          r"^\[truncated\];[^;]*kill;[^;]+;handler;leaf;getppid$")
         self.assert_truncated(other_stack=1)
 
     @host_only
+    @x86_64
     def test_threads_clones_and_contexts_have_roots_of_their_own(self):
         stacks = self.record("threads", 3, "cloned", 2, "context")
         self.assertEqual({stack[-3]: count for stack, count in stacks.items()},
@@ -137,6 +142,7 @@ class Shapes(Stacks):
         self.assert_truncated()
 
     @host_only
+    @x86_64
     def test_scheduler_events_inside_exec_and_exit(self):
         tpprof("record", "-e", "task:task_rename,sched:sched_process_exec,sched:sched_process_exit",
                "--", workload("stack_shapes"), "vforked", 3)

@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import zlib
 from pathlib import Path
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tpprof")
@@ -91,6 +92,11 @@ def locked(name):
     with open(CACHE / f"{name}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
+
+
+def name_for(stem, packages):
+    """A name in the cache that changes with the list of packages."""
+    return f"{stem}-{zlib.crc32(' '.join(packages).encode()):08x}"
 
 
 def cached(name, suites, architectures, fill):

@@ -13,6 +13,8 @@ ROOT = Path(__file__).resolve().parents[2]
 # The real ones, so that tests meet the same programs as on the host. BusyBox supplies the rest.
 PROGRAMS = """busybox sh bash python3 strace true false sleep cat ls dd echo env head yes timeout
               unshare mount umount taskset setpriv prlimit""".split()
+# No program names these: libc opens the first to end threads, and tpprof the others on first use.
+OPENED_LIBRARIES = ("libgcc_s.so.1", "libbpf.so.1", "libpfm.so.4")
 UNUSED_PYTHON = re.compile(r"/(test|config-[^/]*|distutils|lib2to3|pydoc_data|ensurepip|venv|tkinter"
                            r"|idlelib|site-packages)/|_(ssl|sqlite3|dbm|tkinter|test\w*)\.|\.opt-")
 
@@ -54,8 +56,7 @@ class Initramfs:
         """By readelf, since ldd cannot read the programs of another architecture."""
         directories = [self.userland / "usr" / name
                        for name in ("lib", "lib64", f"lib/{architecture}-linux-gnu")]
-        names = {"libgcc_s.so.1"}  # libc opens it by itself, to end threads
-        names.add("libbpf.so.1")  # tpprof opens it on first use
+        names = set(OPENED_LIBRARIES)
         while self.binaries:
             listing = subprocess.run(["readelf", "--dynamic", "--wide", *self.binaries],
                                      capture_output=True, text=True).stdout

@@ -30,7 +30,7 @@ from guest.debian import Unavailable, Unreachable
 TIMEOUT = 1800
 END_MARK = "guest command ended with status "
 ARM64_USERLAND = """busybox-static dash bash coreutils util-linux mount strace python3 libc-bin
-                    libgcc-s1""".split()
+                    libgcc-s1 libpfm4""".split() + toolchains.LIBRARIES
 
 
 class Failed(Exception):
@@ -45,8 +45,12 @@ class Native:
     """The guest runs this machine's own programs."""
 
     architecture = "x86_64"
+    # With a thread for each CPU, QEMU now and then keeps running code that the kernel has patched,
+    # as it does to switch a tracepoint on. The kernel then crashes or locks up.
+    accelerator = "tcg,thread=single"
     options = ["-serial", "chardev:console", "-serial", "chardev:output"]
-    append = "console=ttyS0 OUTPUT=/dev/ttyS1"
+    # On a busy host the check of the timer fails, and the kernel would give up.
+    append = "console=ttyS0 OUTPUT=/dev/ttyS1 no_timer_check"
 
     def userland(self):
         for program in ("/usr/bin/busybox", "/usr/bin/python3"):
@@ -62,6 +66,7 @@ class Arm64:
     """The guest runs a cross build, and Debian's programs. It has a cycle counter."""
 
     architecture = "aarch64"
+    accelerator = "tcg"
     # The real algorithm of pointer authentication is very slow to emulate. A PCI card is the
     # only second serial port that this machine can have.
     options = ["-machine", "virt", "-cpu", "max,pauth-impdef=on,sve=off",
@@ -69,14 +74,15 @@ class Arm64:
     append = "console=ttyAMA0 OUTPUT=/dev/ttyS0"
 
     def download(self, archive, root):
-        archive.download_with_dependencies(*ARM64_USERLAND, *toolchains.LIBRARIES)
+        archive.download_with_dependencies(*ARM64_USERLAND)
         archive.unpack(root)
         # Bytecode suits any architecture, and compiling it under emulation would take minutes.
         library = root / "usr/lib" / (root / "usr/bin/python3").resolve().name
         subprocess.run(["/usr/bin/python3", "-m", "compileall", "-qq", library])
 
     def userland(self):
-        return debian.cached("userland-arm64", ["bookworm"], ["arm64"], self.download).resolve()
+        name = debian.name_for("userland-arm64", ARM64_USERLAND)
+        return debian.cached(name, ["bookworm"], ["arm64"], self.download).resolve()
 
     def build(self):
         try:
@@ -125,7 +131,7 @@ def run(command, name=kernels.DEFAULT, patience=TIMEOUT):
     vmlinuz, modules = (ROOT / own, {}) if own else (kernel.image(), kernel.modules())
     with tempfile.NamedTemporaryFile() as image, tempfile.NamedTemporaryFile() as console:
         initramfs.pack(image, command, model.architecture, model.userland(), model.build(), modules)
-        argv = [emulator, "-accel", "tcg", "-nic", "none", "-m", "1536",
+        argv = [emulator, "-accel", model.accelerator, "-nic", "none", "-m", "1536",
                 "-smp", os.environ.get("GUEST_CPUS", "2"),
                 "-display", "none", "-monitor", "none", "-no-reboot",
                 "-chardev", f"file,id=console,path={console.name}", "-chardev", "stdio,id=output",

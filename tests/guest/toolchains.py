@@ -20,10 +20,10 @@ sys.path.insert(0, str(ROOT / "tests"))
 
 from guest import debian
 
-TOOLS = "make ccache pkg-config dash coreutils sed grep".split()
+TOOLS = "make ccache clang pkg-config dash coreutils sed grep".split()
 LIBRARIES = """libc6-dev libdw-dev libelf-dev libtraceevent-dev libunwind-dev libncurses-dev
                libzstd-dev liblzma-dev zlib1g-dev libxxhash-dev libiberty-dev libdebuginfod-dev
-               libcmocka-dev""".split()
+               libbpf-dev libcmocka-dev""".split()
 # The source appears at the same place as in the guest, and for every checkout.
 ENTER = """cd "$0" && mount --rbind /dev dev && mount --rbind /proc proc &&
            mount --bind "$1" tpprof && shift && exec /usr/sbin/chroot . env -i PATH=/usr/bin \
@@ -44,16 +44,18 @@ class Toolchain:
     settings: tuple = ()
     left_out: tuple = ()  # packages that others depend on
 
+    def all_packages(self):
+        return [*TOOLS, *self.packages, *(f"{name}:{self.architecture}" for name in LIBRARIES)]
+
     def download(self, archive, root):
-        libraries = [f"{name}:{self.architecture}" for name in LIBRARIES]
-        archive.download_with_dependencies(*TOOLS, *self.packages, *libraries)
+        archive.download_with_dependencies(*self.all_packages())
         archive.unpack(root, self.left_out)
         for name in ("dev", "proc", "tmp", "tpprof"):
             (root / name).mkdir(exist_ok=True)
 
     def run(self, *command):
-        root = debian.cached(f"toolchain-{self.name}", self.suites,
-                             sorted({"amd64", self.architecture}), self.download)
+        root = debian.cached(debian.name_for(f"toolchain-{self.name}", self.all_packages()),
+                             self.suites, sorted({"amd64", self.architecture}), self.download)
         as_root = ["--map-root-user"] if os.geteuid() else []
         result = subprocess.run(["unshare", "--mount", *as_root, "sh", "-c", ENTER, root, ROOT,
                                  *command], stdout=subprocess.PIPE, stderr=subprocess.STDOUT,

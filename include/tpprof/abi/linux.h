@@ -35,6 +35,22 @@
 #define PERF_ATTR_SIZE_VER7 128 /* 5.13; the struct of older headers is smaller */
 #endif
 
+/* Bit fields of struct perf_event_attr, by their place. */
+enum attr_flag {
+	ATTR_BUILD_ID = 34,        /* 5.12 */
+	ATTR_DEFER_CALLCHAIN = 38, /* 6.19 */
+	ATTR_DEFER_OUTPUT = 39,    /* 6.19 */
+};
+
+static inline void attr_set_flag(struct perf_event_attr *attr, enum attr_flag flag, bool value)
+{
+	/* The bit fields are the word after read_format. */
+	u8 *flags = (u8 *)attr + offsetof(struct perf_event_attr, read_format) + sizeof(u64);
+	u8 mask = HOST_IS_BIG_ENDIAN ? 0x80 >> flag % 8 : 1 << flag % 8;
+
+	flags[flag / 8] = value ? flags[flag / 8] | mask : flags[flag / 8] & ~mask;
+}
+
 /* Syscalls from 424 on have the same number on every architecture that tpprof knows. */
 #ifndef SYS_close_range
 #define SYS_close_range 436 /* 5.9 */

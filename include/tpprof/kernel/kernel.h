@@ -75,7 +75,7 @@ enum kernel_feature {
 
 /* Probed on first use. */
 bool kernel_has(struct kernel *kernel, enum kernel_feature feature);
-/* Sets defer_callchain and defer_output, which <linux/perf_event.h> may be too old to name. */
+/* Sets or clears both of the flags that a deferred user callchain needs. */
 void attr_defer_callchain(struct perf_event_attr *attr, bool defer);
 
 /* Makes room for @count more descriptors, or names the limit and the number needed. */
