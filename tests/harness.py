@@ -131,7 +131,8 @@ def guest_only(test):
 
 
 def host_only(test):
-    """Keeps a live test out of the guest, where everything is some twenty times slower."""
+    """Keeps a live test out of the guest, where everything is some twenty times slower.
+    GUEST_APPEND=tpprof.heavy lets it in."""
     return unittest.skipIf(IN_GUEST and "tpprof.heavy" not in KERNEL_OPTIONS,
                            "too heavy for the guest")(test)
 
