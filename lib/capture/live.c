@@ -185,7 +185,7 @@ static struct error *live_next(struct source *source, struct batch *batch)
 	} else if (!mend_mappings(live, batch)) {
 		check_target(live);
 		queue_take(live->queue, SOURCE_PATIENCE, batch);
-		if (!sideband->build_id)
+		if (!kernel_has(live->options.kernel, FEATURE_BUILD_ID))
 			mapped_files_identify(batch, sideband);
 		put_kernel_code_first(live, batch);
 		live->watermark = batch->watermark;

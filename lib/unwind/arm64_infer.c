@@ -263,7 +263,7 @@ static bool reaches_return(const struct code_image *image, struct search *search
 
 bool arm64_infer(const struct code_image *image, u64 pc, bool interrupted, struct rule *rule)
 {
-	struct search search = { .forks[0].pc = pc, .fork_count = 1 };
+	struct search search = { .forks = { { .pc = pc } }, .fork_count = 1 };
 
 	for (u8 reg = 0; reg <= SP; reg++)
 		search.forks[0].registers[reg] =
