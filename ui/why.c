@@ -8,6 +8,7 @@
 #define CAUSES_SHOWN 8 /* shared between the path and the work, if both are shown */
 #define CAUSES_IN_JSON 50
 #define CAUSE_PERCENT_MIN 1
+#define THREADS_SHOWN 5
 #define FAILURES_SHOWN 3
 #define FAILURES_MIN 10
 #define NAME_WIDTH_MAX 40
@@ -220,6 +221,23 @@ static void print_largest(struct outbuf *out, const char *lead, const struct cau
 	out_char(out, '\n');
 }
 
+static void print_threads(struct outbuf *out, const struct causes *causes)
+{
+	if (causes->threads.count < 2 ||
+	    percent_of(causes->threads.items[1].time, causes->total) < CAUSE_PERCENT_MIN)
+		return;
+	for (size_t i = 0; i < MIN(causes->threads.count, THREADS_SHOWN); i++) {
+		const struct cause *thread = &causes->threads.items[i];
+		double share = percent_of(thread->time, causes->total);
+
+		if (share < CAUSE_PERCENT_MIN)
+			break;
+		write_word(out, i ? ", " : "  By thread: ", thread->comm);
+		out_printf(out, " %.0f%%", share);
+	}
+	out_char(out, '\n');
+}
+
 static void print_locks(struct outbuf *out, const struct why *why)
 {
 	out_str(out, why->locks.count ? "\nContended locks\n" : "");
@@ -263,8 +281,11 @@ static void print_brief_quality(struct outbuf *out, const struct quality *qualit
 {
 	AUTO(words_release) struct words findings = { 0 };
 	AUTO_FREE char *line = NULL;
+	struct quality brief = *quality;
 
-	describe_quality(quality, &findings);
+	/* Calls are read only for their errors, so it is no loss that one lacks an end. */
+	brief.unpaired = brief.unpaired_expected = brief.unfinished = brief.begun_earlier = 0;
+	describe_quality(&brief, &findings);
 	line = words_join(&findings, "; ");
 	out_str(out, "Quality: ");
 	out_text(out, findings.count ? line : "complete");
@@ -280,9 +301,11 @@ void print_why(struct outbuf *out, const struct why *why, const char *recording)
 	print_split(out, why);
 	write_causes(out, TABLE_TEXT, "What held it up, along the critical path", &why->path,
 		     shown);
+	print_threads(out, &why->path);
 	if (why->serves) {
 		write_causes(out, TABLE_TEXT, "What its threads did, apart from waiting for work",
 			     &why->work, shown);
+		print_threads(out, &why->work);
 		print_largest(out, "  Of the waits for work,", &why->idle, false);
 	}
 	print_locks(out, why);

@@ -2,7 +2,12 @@
  * The events that nobody asked for by name, but that explain the others: which call a wait is in,
  * who ended it, and which file a descriptor is.
  */
+#include <unistd.h>
+
 #include "plan.h"
+
+/* A fork copies each event for each CPU, at about 10 microseconds a copy. */
+#define ALL_PATHS_CPUS_MAX 8
 
 static const char *const opening_calls[] = { "open", "openat", "openat2", "creat", NULL };
 
@@ -93,7 +98,7 @@ void plan_context(struct plan *plan)
 	notices_add_error(plan->notices, error);
 	if (plan->names_files) {
 		plan_add_path_events(plan, opening_calls, ROLE_CONTEXT);
-		if (has_waits)
+		if (has_waits && sysconf(_SC_NPROCESSORS_ONLN) <= ALL_PATHS_CPUS_MAX)
 			plan_add_path_events(plan, common_path_calls, ROLE_CONTEXT);
 		error_free(plan_add_text(plan, "task:task_newtask", ROLE_CONTEXT));
 	}

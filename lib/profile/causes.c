@@ -61,9 +61,24 @@ static bool is_news(const char *label)
 	       strcmp(label, PATH_OUTSIDE);
 }
 
+/* In a stripped library, the exported function further out still says something. */
+static u32 named_caller(struct stacks *stacks, u32 stack)
+{
+	struct id_list frames = stack_frames(stacks, stack);
+
+	for (u32 i = 0; i < frames.count; i++) {
+		const struct function *function = frame_function(stacks, frames.ids[i]);
+
+		if (function->kind == FRAME_USER && !function->unnamed &&
+		    strcmp(function->name, "_start"))
+			return frames.ids[i];
+	}
+	return stack_caller(stacks, stack);
+}
+
 static void find_place(struct stacks *stacks, const struct sample *sample, struct cause_key *key)
 {
-	u32 caller = stack_caller(stacks, sample->stack);
+	u32 caller = named_caller(stacks, sample->stack);
 	const struct function *leaf = frame_function(stacks, stack_leaf(stacks, sample->stack));
 
 	if (caller != NO_FRAME) {
@@ -119,6 +134,24 @@ static int by_size(const void *left, const void *right)
 	return (a->errnum ? COMPARE(b->count, a->count) : 0) ?: COMPARE(b->time, a->time);
 }
 
+static void add_up_threads(struct causes *causes)
+{
+	AUTO(map_release) struct map places = { 0 }; /* by name: an index, plus 1 */
+
+	vec_for_each(cause, &causes->ranked) {
+		struct map_slot *place =
+			cause->comm ? map_insert(&places, (uintptr_t)cause->comm) : NULL;
+
+		if (place && !place->number) {
+			vec_push(&causes->threads, (struct cause){ .comm = cause->comm });
+			place->number = causes->threads.count;
+		}
+		if (place)
+			causes->threads.items[place->number - 1].time += cause->time;
+	}
+	vec_sort(&causes->threads, by_size);
+}
+
 /* How much of a cause has the details of its largest part. */
 struct agreement {
 	u64 inside, lock;
@@ -163,6 +196,7 @@ void causes_rank(struct causes *causes)
 		cause->lock = same[i].lock >= cause->time / 2 ? cause->lock : NULL;
 	}
 	vec_sort(&causes->ranked, by_size);
+	add_up_threads(causes);
 }
 
 void causes_release(struct causes *causes)
@@ -171,5 +205,6 @@ void causes_release(struct causes *causes)
 	intern_release(&causes->strings);
 	vec_release(&causes->parts);
 	vec_release(&causes->ranked);
+	vec_release(&causes->threads);
 	out_release(&causes->text);
 }

@@ -3,6 +3,7 @@
 
 #include "tpprof/base/words.h"
 #include "tpprof/interval/locks.h"
+#include "tpprof/query/schedule.h"
 
 #define CHILD_CALLS "wait4,waitid,waitpid,vfork"
 #define PARKING_CALLS                                                                              \
@@ -65,6 +66,10 @@ enum time_use time_use_of(struct stacks *stacks, const struct sample *sample)
 {
 	enum waker_kind waker = sample->wakeup.kind;
 
+	/* From a thread's exit until its waiter runs, nothing is seen of either. */
+	if (sample->state == STATE_RUNNING && sample->cpu < 0 &&
+	    !strcmp(frame_function(stacks, stack_leaf(stacks, sample->stack))->name, PATH_EXITING))
+		return USE_CHILDREN;
 	if (sample->state != STATE_BLOCKED)
 		return sample->state == STATE_RUNNING ? USE_CPU : USE_RUN_QUEUE;
 	if (waker == WAKER_DISK)

@@ -14,6 +14,7 @@ from pathlib import Path
 import keys
 import reading
 import recording
+import waiting
 from measure import ROOT, Bench, Failure, run
 
 TRACEFS = "/sys/kernel/tracing"
@@ -30,6 +31,8 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "record-fp": recording.record_frame_pointers,
     "record-whole": recording.record_whole_stacks,
     "record-real": recording.record_real_programs,
+    "wakeups": waiting.wakeups,
+    "critical-path": waiting.critical_path,
     "trace": recording.trace_summary,
     "start-stat": recording.start_stat,
     "start-record": recording.start_record,

@@ -162,7 +162,7 @@ class Frames(TestCase):
 class Help(TestCase):
     def test_help_completion_and_manual_have_the_same_keys(self):
         listed = tpprof("report", "--help").stdout.split("\nKeys:\n")[1].split("\n\n")[0]
-        keys = re.findall(r"^  ([a-z]+) ", listed, re.M)
+        keys = re.findall(r"^  ([a-z_]+) ", listed, re.M)
         self.assertLessEqual({"file", "caller", "srcfile", "symoff", "stack"}, set(keys))
         offered = run(TPPROF, "complete", "--", "report", "--sort", "").stdout
         self.assertEqual(set(keys), {line.split("\t")[0] for line in offered.splitlines() if "\t" in line})

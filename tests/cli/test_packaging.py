@@ -103,14 +103,13 @@ class Demo(TestCase):
         return run("scripts/demo", **options)
 
     def test_as_root(self):
-        self.assertRegex(self.demo().stdout, r"(?s)\n openat +\d+ .*\bPy_BytesMain\b")
+        self.assertRegex(self.demo().stdout, r"(?s)python3 took .* sleep +sleep .*clock_nanosleep.*\bPy_BytesMain\b")
 
     def test_without_privileges(self):
         result = self.demo(user=True)
-        self.assertIn("sudo make demo", result.stdout)
         # Debian's kernel lets an ordinary user record nothing at all.
         can_sample = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 2
-        self.assertRegex(result.stdout, "# cpu-clock:u: " if can_sample else "getppid")
+        self.assertRegex(result.stdout, "(?s)python3 took .*sudo make demo.*# wall: " if can_sample else "getppid")
 
     def test_when_nothing_can_be_recorded(self):
         self.assertRegex(self.demo(0o755, user=True).stdout, r"(?s)comes with tpprof.*\n getppid +3,?000 ")

@@ -26,7 +26,8 @@ struct causes {
 	struct stacks *stacks;
 	u64 uses[USE_KINDS];
 	u64 total;
-	VEC(struct cause) ranked; /* after causes_rank(): the largest first */
+	VEC(struct cause) ranked;  /* after causes_rank(): the largest first */
+	VEC(struct cause) threads; /* the same, with only the time of each thread's name */
 
 	struct intern_table keys, strings;
 	VEC(struct cause) parts; /* by key */
