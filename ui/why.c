@@ -11,7 +11,7 @@
 #define THREADS_SHOWN 5
 #define FAILURES_SHOWN 3
 #define FAILURES_MIN 10
-#define NAME_WIDTH_MAX 40
+#define NAME_WIDTH_MAX 48
 
 #define CAUSE(member) offsetof(struct cause, member)
 
@@ -80,7 +80,7 @@ static struct table_cell read_errno(struct table *table UNUSED, const void *row,
 static const struct table_column cause_columns[] = {
 	{ NULL, "Share", COLUMN_SHARE, CAUSE(time), .width = 7 },
 	{ "time", "Time", COLUMN_TIME, CAUSE(time), .width = 8 },
-	{ "use", "On", COLUMN_TEXT, .read = read_use },
+	{ "use", "Spent on", COLUMN_TEXT, .read = read_use },
 	{ "comm", "Thread", COLUMN_TEXT, .at = CAUSE(comm) },
 	{ NULL, "", .write = write_place_cell },
 	{ "function", NULL, COLUMN_TEXT, .at = CAUSE(function) },

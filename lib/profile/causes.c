@@ -76,6 +76,22 @@ static u32 named_caller(struct stacks *stacks, u32 stack)
 	return stack_caller(stacks, stack);
 }
 
+/* Time in the kernel goes by the function of the C library that went there, if one did. */
+static const char *running_function(struct stacks *stacks, u32 stack)
+{
+	struct id_list frames = stack_frames(stacks, stack);
+
+	for (u32 i = 0; i < frames.count; i++) {
+		const struct function *function = frame_function(stacks, frames.ids[i]);
+
+		if (function->kind == FRAME_RUNTIME || (!i && function->kind != FRAME_KERNEL))
+			return function->name;
+		if (function->kind != FRAME_KERNEL)
+			break;
+	}
+	return "[kernel]";
+}
+
 static void find_place(struct stacks *stacks, const struct sample *sample, struct cause_key *key)
 {
 	u32 caller = named_caller(stacks, sample->stack);
@@ -88,13 +104,14 @@ static void find_place(struct stacks *stacks, const struct sample *sample, struc
 		key->source = frame->file;
 		key->line = frame->line;
 	}
-	/* A stack that has none of the user's code is known by where it ends. */
-	if (caller == NO_FRAME && leaf->kind != FRAME_LABEL)
-		key->function = leaf->kind == FRAME_KERNEL ? "[kernel]" : leaf->name;
-	if (leaf->kind == FRAME_LABEL)
+	if (leaf->kind == FRAME_LABEL) {
 		key->label = is_news(leaf->name) ? leaf->name : NULL;
-	else if (sample->state == STATE_RUNNING && leaf->name != key->function)
-		key->inside = leaf->name;
+	} else if (sample->state == STATE_RUNNING) {
+		const char *running = running_function(stacks, sample->stack);
+
+		key->function = key->function ?: running;
+		key->inside = running == key->function ? NULL : running;
+	}
 }
 
 void causes_add(struct causes *causes, const struct sample *sample)
