@@ -285,6 +285,7 @@ static void print_brief_quality(struct outbuf *out, const struct quality *qualit
 
 	/* Calls are read only for their errors, so it is no loss that one lacks an end. */
 	brief.unpaired = brief.unpaired_expected = brief.unfinished = brief.begun_earlier = 0;
+	brief.without_enter = brief.restarted = 0;
 	describe_quality(&brief, &findings);
 	line = words_join(&findings, "; ");
 	out_str(out, "Quality: ");

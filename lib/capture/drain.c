@@ -178,6 +178,7 @@ static void *run(void *argument)
 	disabled = monotonic_now();
 	context->closing = context->progress.stopped = true;
 	empty_rings(drain);
+	moment_encode(&context->made_up, RECORD_STOPPING, drain->stopped);
 	moment_encode(&context->made_up, RECORD_STOPPED, disabled);
 	intake_queue_made_up(context, RANK_CLOSING);
 	queue_close(context->queue);

@@ -23,10 +23,11 @@ const struct event_type call_type = {
 struct syscall_tracker {
 	struct tracker tracker;
 	u32 event;
+	bool is_stopping;
 };
 
 struct caller {
-	u64 seen_at; /* the last time at which it is known to have been outside a call; or 0 */
+	u64 seen_at; /* when it was last outside a call, with its enters known to fire; or 0 */
 
 	/* A call's own enter, which came before the raw enter of that call. */
 	const struct event_state *early;
@@ -34,9 +35,14 @@ struct caller {
 	struct outbuf early_payload;
 };
 
+static struct syscall_tracker *own(struct tracker *tracker)
+{
+	return container_of(tracker, struct syscall_tracker, tracker);
+}
+
 static bool start(struct tracker *tracker)
 {
-	struct syscall_tracker *self = container_of(tracker, struct syscall_tracker, tracker);
+	struct syscall_tracker *self = own(tracker);
 	const struct recorded *recorded = tracker->engine->recorded;
 
 	self->event = recorded_event_of(recorded, &call_type);
@@ -251,12 +257,15 @@ static void leave_unmatched(struct tracker *tracker, const struct event_state *s
 	if (!state->tracepoint.syscall && enter_of(recorded_call(engine->recorded, end.syscall),
 						   state->call_use, end.compat) != state->partner)
 		return;
-	may_be_refused = end.tid > 0 && (!call || call->end_is_filtered) &&
+	may_be_refused = !own(tracker)->is_stopping && end.tid > 0 &&
+			 (!call || call->end_is_filtered) &&
 			 was_refused(engine, caller, end.errnum);
 	if (call)
 		interval_abandon(call, EXTENT_END_LOST, 0);
 	exit_without_enter(tracker, state, record, &end, may_be_refused);
-	caller->seen_at = end.time;
+	/* On attaching, the exits are enabled before the enters. */
+	if (caller->seen_at)
+		caller->seen_at = end.time;
 	caller->early = NULL;
 }
 
@@ -340,6 +349,7 @@ static void take_record(struct tracker *tracker, const struct replay_record *rec
 	struct blocked_record blocked;
 	struct task_record task;
 
+	own(tracker)->is_stopping |= header->type == RECORD_STOPPING;
 	if (header->type == RECORD_BLOCKED && blocked_decode(header, &blocked) &&
 	    blocked.syscall >= 0) {
 		enter_blocked(tracker, record, &blocked, CALL_SHOWN);

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from harness import (ROOT, TPPROF, TRACEFS, TestCase, live, main, run, skip_optional, tpprof,
+from harness import (ROOT, TPPROF, TRACEFS, TestCase, live, main, run, skip_optional, start, tpprof,
                      unless_stalled, workload)
 
 MS = 1_000_000
@@ -46,6 +46,12 @@ class Files(TestCase):
         timeline = tpprof("export", "--format", "trace-event").json()["traceEvents"]
         self.assertEqual(sum(event.get("args", {}).get("file") == "journal" for event in timeline), 4)
         self.assertIn("'file'", tpprof("report", "--json", "--where", "path == journal").stderr)
+
+    def test_attaching_to_a_busy_program_shows_no_refused_calls(self):
+        busy = start("dd", "if=/dev/zero", "of=/dev/null", "bs=1")
+        tpprof("record", "-e", "syscalls:*", "--call-graph", "none", "-p", busy.pid, "--duration", "20ms")
+        quality = tpprof("report", "--json").json()["quality"]
+        self.assertEqual(quality["without_enter"], 0)
 
     def test_the_added_events_stay_out_of_sight(self):
         result = play("syncs", "record", "-e", "syscalls:fsync")

@@ -54,6 +54,7 @@ enum {
 	RECORD_MAPPINGS_LOST, /* struct gap_record: any process may have mapped anything meanwhile
 			       */
 	RECORD_UNSEEN,        /* struct unseen_record */
+	RECORD_STOPPING,      /* the events are being disabled one by one, the enters first */
 	RECORD_PRIVATE_END,
 };
 
