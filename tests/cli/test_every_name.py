@@ -152,7 +152,8 @@ class LoadedCode(Names):
 
     def test_bpf_programs_whoever_loads_them_and_when(self):
         def load(name):
-            return start(*BPF, "load", name, stdin=subprocess.PIPE).stdout.readline()
+            loader = start(*BPF, "load", name, stdin=subprocess.PIPE)
+            return loader.stdout.readline() or self.fail(loader.stderr.read())
 
         recorder = start(TPPROF, "record", "-e", "cpu-clock", "-F", 100, "--call-graph", "none",
                          *BPF, "run", load("before"), stdin=subprocess.PIPE)

@@ -7,6 +7,7 @@ usage: tiny_bpf.py load NAME    prints the program's id, and keeps it until the 
 
 import ctypes
 import platform
+import resource
 import struct
 import sys
 import time
@@ -52,6 +53,8 @@ def run(program):
         bpf(TEST_RUN, "4I2Q2I", program, 0, 64, 0, pointer(bytes(64)), 0, 5000, 0)
 
 
+# Before Linux 5.11, programs count as locked memory.
+resource.setrlimit(resource.RLIMIT_MEMLOCK, (resource.RLIM_INFINITY,) * 2)
 if sys.argv[1] == "load":
     bpf(GET_INFO, "IIQ", load(sys.argv[2]), 8, info := pointer(bytes(8)))
     print(ctypes.c_uint32.from_address(info + 4).value, flush=True)
