@@ -7,7 +7,7 @@
 # make lint        formatting and static checks; FILES="..." picks files or directories
 # make fuzz        each fuzzer for FUZZ_SECONDS; FUZZ="NAME..." picks some
 # make bench       side by side with perf and strace; BENCH="--help" for its options
-# make screenshot  docs/screenshot.svg, from a real run; needs root and tmux
+# make screenshot  the pictures in docs/, from real runs; needs root and tmux
 # make install, uninstall, dist, deb, check-fresh, clean
 #
 # demo, check, lint, fuzz, bench and deb first install the system packages that they need.
@@ -214,9 +214,10 @@ bench:
 	@$(MAKE) $(PARALLEL) guest-programs
 	@$(PYTHON) tests/bench/bench.py $(BENCH)
 
-screenshot: all
+screenshot: all workloads
 	scripts/screenshot >$(BUILD)/screenshot.svg
-	mv $(BUILD)/screenshot.svg docs/screenshot.svg
+	scripts/screenshot timeline >$(BUILD)/timeline.svg
+	mv $(BUILD)/screenshot.svg $(BUILD)/timeline.svg docs
 
 # SOURCE:DESTINATION for all but the program.
 INSTALLED = $(foreach page,$(wildcard man/*.1),$(page):$(MANDIR)/man1/$(notdir $(page))) \

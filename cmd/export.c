@@ -278,6 +278,7 @@ static struct error *export_profile(const struct export_settings *settings, stru
 			settings->limit == LIMIT_UNSET ? FLAME_FRAMES_DEFAULT : settings->limit,
 		.labels = &settings->labels,
 		.notices = notices,
+		.is_for_html = settings->format == FORMAT_HTML,
 	};
 	struct error *error = job_open(&job, session, &request) ?: job_read(&job);
 

@@ -10,6 +10,7 @@
 		".size " #symbol ", . - " #symbol "\n"                                             \
 		".popsection")
 
+EMBED(charts_js, "charts.js");
 EMBED(flame_css, "flame.css");
 EMBED(flame_js, "flame.js");
 EMBED(page_css, "page.css");

@@ -1,4 +1,4 @@
 /* The files in assets/, as strings. */
 #pragma once
 
-extern const char flame_css[], flame_js[], page_css[], page_js[];
+extern const char charts_js[], flame_css[], flame_js[], page_css[], page_js[];

@@ -2,6 +2,7 @@
 #include <time.h>
 
 #include "assets.h"
+#include "charts.h"
 #include "flame.h"
 #include "job.h"
 #include "tpprof/base/escape.h"
@@ -187,6 +188,8 @@ static void write_event(const struct export_job *job, u32 index, u64 frames_max,
 				     .notices = job->notices },
 		    out);
 	out_str(out, "</div>\n");
+	write_timeline(job, slice, out);
+	write_heat_maps(job, slice, out);
 	for (summary_builder *const *build = summaries; *build; build++) {
 		AUTO_POINTER(table_free) struct table *table =
 			(*build)(TABLE_HTML, slice, job->summary);
@@ -240,5 +243,6 @@ void export_html(const struct export_job *job, struct outbuf *out)
 	out_str(out, "</div>\n");
 	write_events(job, out);
 	out_str(out, "<p class=\"aside\">Written by tpprof " TPPROF_VERSION ".</p>\n");
-	out_printf(out, "<script>\n%s\n%s</script>\n</body>\n</html>\n", flame_js, page_js);
+	out_printf(out, "<script>\n%s\n%s\n%s</script>\n</body>\n</html>\n", flame_js, page_js,
+		   charts_js);
 }

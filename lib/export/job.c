@@ -1,6 +1,7 @@
 /* The slices, totals and title of an export. */
 #include "job.h"
 
+#include "charts.h"
 #include "tpprof/render/wording.h"
 
 /* NULL if nothing narrows the query. */
@@ -34,6 +35,8 @@ struct error *job_open(struct export_job *job, struct session *session,
 	job->shape.keys = profile_options(job->profile)->keys;
 	job->selection = describe_selection(&request->selection);
 	job->narrowed_in_time = request->selection.time;
+	if (job->is_for_html)
+		job->charts = charts_new(job, &request->selection);
 	return NULL;
 }
 
@@ -50,6 +53,7 @@ struct error *job_read(struct export_job *job)
 void job_release(struct export_job *job)
 {
 	profile_free(job->profile);
+	charts_free(job->charts);
 	free(job->selection);
 }
 

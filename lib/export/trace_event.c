@@ -1,11 +1,13 @@
 /*
  * Samples as events on their thread's track. Slices there must nest: waits do so inside calls, but
  * sampled stacks cut across calls, so they become a flame chart only where there are none. The
- * intervals of --pair may overlap anything, and are asynchronous events.
+ * intervals of --pair may overlap anything, and are asynchronous events. A wake-up is a flow, which
+ * viewers draw as an arrow.
  */
 #include "tpprof/export/trace_event.h"
 
 #include "tpprof/base/json.h"
+#include "tpprof/base/map.h"
 #include "tpprof/base/units.h"
 #include "tpprof/render/wording.h"
 #include "tpprof/syscall/decode.h"
@@ -24,7 +26,8 @@ struct trace_writer {
 	struct stacks *stacks;
 	struct tracks tracks;
 	u32 chart_event;
-	u64 spans;
+	u64 spans, flows;
+	struct map processes; /* by tid: its pid */
 	u64 events_max;
 	u64 left_out, left_out_from;
 	struct track *last_track;
@@ -109,6 +112,7 @@ static void write_details(struct trace_writer *writer, const struct sample *samp
 		json_key(out, "fields");
 		format_print_json(sample->start.format, sample->start.raw, out);
 	}
+	json_optional(out, "waker", sample->wakeup.waker);
 	if (with_stack && sample->stack != STACK_EMPTY)
 		write_callers(writer, sample->stack);
 	json_close(out, '}');
@@ -150,6 +154,54 @@ static void write_span(struct trace_writer *writer, const struct track *track,
 	}
 }
 
+static void write_slice(struct trace_writer *writer, const struct track *track, const char *name,
+			u64 time, u64 duration)
+{
+	event_begin(&writer->tracks, track, 'X', name, time);
+	json_string(writer->tracks.out, "cat", "wake-up");
+	json_microseconds(writer->tracks.out, "dur", duration);
+	json_close(writer->tracks.out, '}');
+}
+
+static void write_flow_end(struct trace_writer *writer, const struct track *track, char phase,
+			   u64 time)
+{
+	struct outbuf *out = writer->tracks.out;
+
+	event_begin(&writer->tracks, track, phase, "wake-up", time);
+	json_string(out, "cat", "wake-up");
+	json_u64(out, "id", writer->flows);
+	/* It ends in the slice that it lies in, and not in the next. */
+	if (phase == 'f')
+		json_string(out, "bp", "e");
+	json_close(out, '}');
+}
+
+/* An arrow joins two slices, so the waker gets one of no length: it may be in no other. */
+static void write_wakeup(struct trace_writer *writer, const struct track *track,
+			 const struct sample *wait)
+{
+	const struct wakeup *wakeup = &wait->wakeup;
+	const struct map_slot *process = map_find(&writer->processes, (u32)wakeup->tid);
+	u64 end = wait->time + wait->duration;
+	const struct track *waker;
+
+	if (!wakeup->time || wakeup->time > end)
+		return;
+	if (wakeup->time < end)
+		write_slice(writer, track, "[waiting for a CPU]", MAX(wakeup->time, wait->time),
+			    end - MAX(wakeup->time, wait->time));
+	if (!wakeup->tid || !process)
+		return;
+	waker = track_named(&writer->tracks, wait->host, (s32)process->number, wakeup->tid,
+			    wakeup->waker);
+	writer->flows++;
+	write_slice(writer, waker, "[wake-up]", wakeup->time, 0);
+	write_flow_end(writer, waker, 's', wakeup->time);
+	write_flow_end(writer, track, 'f',
+		       MAX(wakeup->time + (end - wakeup->time) / 2, wait->time));
+}
+
 static void write_wait(struct trace_writer *writer, struct track *track,
 		       const struct sample *sample)
 {
@@ -166,6 +218,7 @@ static void write_wait(struct trace_writer *writer, struct track *track,
 	}
 	write_event(writer, track, sample, stacks_function(writer->stacks, label)->name,
 		    sample->type->category);
+	write_wakeup(writer, track, sample);
 }
 
 /* A sample stands for the time that led up to it. Returns false if that is not known. */
@@ -210,6 +263,17 @@ static void take_sample(struct sink *sink, const struct sample *sample)
 		write_event(writer, track, sample, event, sample->type->category);
 }
 
+/* A wake-up names only the waker's thread, and a track needs its process too. */
+static void take_record(struct sink *sink, struct replay *replay UNUSED,
+			const struct replay_record *record)
+{
+	struct trace_writer *writer = container_of(sink, struct trace_writer, sink);
+
+	if (record->sample.id.tid > 0)
+		map_insert(&writer->processes, (u32)record->sample.id.tid)->number =
+			(u32)record->sample.id.pid;
+}
+
 static u32 choose_chart_event(struct event_set events)
 {
 	u32 chosen = NO_CHART;
@@ -232,8 +296,10 @@ struct trace_writer *trace_writer_new(struct session *session, u64 events_max, s
 {
 	struct trace_writer *writer = mem_new(struct trace_writer);
 
-	writer->sink =
-		(struct sink){ .sample = take_sample, .wants_stacks = true, .wants_files = true };
+	writer->sink = (struct sink){ .sample = take_sample,
+				      .record = take_record,
+				      .wants_stacks = true,
+				      .wants_files = true };
 	writer->session = session;
 	writer->stacks = session_stacks(session);
 	writer->chart_event = choose_chart_event(session_events(session));
@@ -292,6 +358,7 @@ void trace_writer_finish(struct trace_writer *writer, const struct quality *qual
 void trace_writer_free(struct trace_writer *writer)
 {
 	tracks_release(&writer->tracks);
+	map_release(&writer->processes);
 	out_release(&writer->text);
 	free(writer);
 }

@@ -50,11 +50,11 @@ void tracks_release(struct tracks *tracks)
 	intern_release(&tracks->ids);
 }
 
-struct track *track_of(struct tracks *tracks, const struct sample *sample)
+struct track *track_named(struct tracks *tracks, const char *host_name, s32 pid, s32 tid,
+			  const char *comm)
 {
-	size_t host = tracks->hosts.count > 1 ? find_host(tracks, sample->host) : 0;
-	s64 ids[] = { (s64)host * IDS_A_HOST + MAX(sample->pid, 0),
-		      (s64)host * IDS_A_HOST + MAX(sample->tid, 0) };
+	size_t host = tracks->hosts.count > 1 ? find_host(tracks, host_name) : 0;
+	s64 ids[] = { (s64)host * IDS_A_HOST + MAX(pid, 0), (s64)host * IDS_A_HOST + MAX(tid, 0) };
 	u32 index = intern(&tracks->ids, ids, sizeof(ids));
 
 	if (index == tracks->all.count) {
@@ -63,11 +63,20 @@ struct track *track_of(struct tracks *tracks, const struct sample *sample)
 		track->pid = ids[0];
 		track->tid = ids[1];
 		track->shift = host < tracks->hosts.count ? tracks->hosts.items[host].shift : 0;
-		track->host = sample->host;
+		track->host = host_name;
+		track->comm = comm;
 		vec_push(&tracks->all, track);
 	}
-	tracks->all.items[index]->comm = sample->comm;
 	return tracks->all.items[index];
+}
+
+struct track *track_of(struct tracks *tracks, const struct sample *sample)
+{
+	struct track *track =
+		track_named(tracks, sample->host, sample->pid, sample->tid, sample->comm);
+
+	track->comm = sample->comm;
+	return track;
 }
 
 void json_microseconds(struct outbuf *out, const char *key, u64 nanoseconds)

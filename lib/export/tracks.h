@@ -33,6 +33,9 @@ struct tracks {
 void tracks_init(struct tracks *tracks, const struct session *session, struct outbuf *out);
 void tracks_release(struct tracks *tracks);
 struct track *track_of(struct tracks *tracks, const struct sample *sample);
+/* The same for a thread that may have no samples. It is called @comm until it has one. */
+struct track *track_named(struct tracks *tracks, const char *host, s32 pid, s32 tid,
+			  const char *comm);
 
 /* Leaves the object open, for more members and its brace. @name is untrusted. */
 void event_begin(struct tracks *tracks, const struct track *track, char phase, const char *name,

@@ -23,6 +23,7 @@ struct entries {
 
 struct profile {
 	struct sink sink;
+	struct sink *other; /* or NULL */
 	struct session *session;
 	struct profile_options options;
 	struct query *query; /* from profile_open() */
@@ -182,6 +183,29 @@ static void add_ongoing(struct sink *sink, const struct sample *sample)
 	struct profile *profile = container_of(sink, struct profile, sink);
 
 	add_to(profile, &profile->ongoing, sample);
+}
+
+static void share_sample(struct sink *sink, const struct sample *sample)
+{
+	struct sink *other = container_of(sink, struct profile, sink)->other;
+
+	add_sample(sink, sample);
+	other->sample(other, sample);
+}
+
+static void share_record(struct sink *sink, struct replay *replay,
+			 const struct replay_record *record)
+{
+	struct sink *other = container_of(sink, struct profile, sink)->other;
+
+	other->record(other, replay, record);
+}
+
+void profile_share_samples(struct profile *profile, struct sink *other)
+{
+	profile->other = other;
+	profile->sink.sample = share_sample;
+	profile->sink.record = other->record ? share_record : NULL;
 }
 
 struct profile *profile_new(struct session *session, const struct profile_options *options)

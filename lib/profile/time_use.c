@@ -8,7 +8,7 @@
 #define CHILD_CALLS "wait4,waitid,waitpid,vfork"
 #define PARKING_CALLS                                                                              \
 	"futex,futex_time64,futex_wait,futex_waitv,epoll_wait,epoll_pwait,epoll_pwait2,poll,"      \
-	"ppoll,select,pselect6,accept,accept4,pause,rt_sigsuspend,rt_sigtimedwait,wait4,waitid"
+	"ppoll,select,pselect6,accept,accept4,pause,rt_sigsuspend,rt_sigtimedwait," CHILD_CALLS
 
 const struct time_use_words time_use_words[USE_KINDS] = {
 	[USE_CPU] = { "cpu", "CPU" },

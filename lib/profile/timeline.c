@@ -1,4 +1,4 @@
-/* Bins are a power of two wide and start at a multiple of that, so they merge exactly. */
+/* Weights over time, in bins that widen as the recording grows. */
 #include "lib/profile/timeline.h"
 
 static void rebin(struct timeline *timeline, u64 start, u64 width)
@@ -15,20 +15,29 @@ static void rebin(struct timeline *timeline, u64 start, u64 width)
 	free(old);
 }
 
-void timeline_reach(struct timeline *timeline, u64 time)
+struct time_bins bins_reaching(struct time_bins bins, u64 time)
 {
-	u64 first = time, last = time, width = timeline->bin_width ?: 1;
+	u64 first = time, last = time, width = bins.width ?: 1;
 
-	if (timeline->bins_used) {
-		first = MIN(time, timeline->start);
-		last = MAX(time, timeline->start + (timeline->bins_used - 1) * width);
+	if (bins.used) {
+		first = MIN(time, bins.start);
+		last = MAX(time, bins.start + (bins.used - 1) * width);
 	}
 	while (last / width - first / width >= TIMELINE_BINS)
 		width *= 2;
 	first -= first % width;
-	if (first != timeline->start || width != timeline->bin_width)
-		rebin(timeline, first, width);
-	timeline->bins_used = (u32)((last - first) / width + 1);
+	return (struct time_bins){ first, width, (u32)((last - first) / width + 1) };
+}
+
+void timeline_reach(struct timeline *timeline, u64 time)
+{
+	struct time_bins bins = bins_reaching(
+		(struct time_bins){ timeline->start, timeline->bin_width, timeline->bins_used },
+		time);
+
+	if (bins.start != timeline->start || bins.width != timeline->bin_width)
+		rebin(timeline, bins.start, bins.width);
+	timeline->bins_used = bins.used;
 }
 
 void timeline_spread(struct timeline *timeline, u64 time, u64 duration,

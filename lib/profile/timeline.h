@@ -3,6 +3,15 @@
 
 #include "tpprof/profile/profile.h"
 
+/* A power of two wide, and starting at a multiple of that, so that they merge exactly. */
+struct time_bins {
+	u64 start, width;
+	u32 used; /* at most TIMELINE_BINS */
+};
+
+/* The narrowest bins that hold all of @bins, and @time too. */
+struct time_bins bins_reaching(struct time_bins bins, u64 time);
+
 /* Widens and moves the bins until they reach @time. */
 void timeline_reach(struct timeline *timeline, u64 time);
 

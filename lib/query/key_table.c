@@ -241,6 +241,11 @@ static struct datum read_duration(UNUSED struct key_reader *reader, const struct
 				       : NO_VALUE;
 }
 
+static struct datum read_began(UNUSED struct key_reader *reader, const struct sample *sample)
+{
+	return datum_of_number(DATUM_UNSIGNED, sample->time);
+}
+
 static struct datum read_period(UNUSED struct key_reader *reader, const struct sample *sample)
 {
 	return datum_of_number(DATUM_UNSIGNED, sample->period);
@@ -298,6 +303,8 @@ const struct key_def key_table[] = {
 	  KEY_ON_REQUEST, KEY_TEXT | KEY_READS_FIELD, .read = read_path },
 	{ "duration", NULL, NULL, "how long the call, wait or pair took",
 	  KEY_ON_REQUEST, KEY_AT_END | KEY_READS_FIELD, .read = read_duration },
+	{ "began", NULL, NULL, "when it began, in nanoseconds of the recording's clock",
+	  KEY_ON_REQUEST, .read = read_began },
 	{ "period", NULL, NULL, "the events that a sample stands for",
 	  KEY_ON_REQUEST, .read = read_period },
 	{ "unfinished", NULL, NULL, "1 if it was still under way at the end",

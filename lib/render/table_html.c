@@ -108,6 +108,8 @@ void table_write_html(struct table *table, struct outbuf *out)
 		out_printf(out, " These are the first %zu of %s; tpprof report has them all.",
 			   table->rows.count,
 			   format_count(table->rows.count + table->left_out).text);
-	out_str(out, axis.most ? " Click a row for its histogram, or a heading to sort.</p>\n"
-			       : "</p>\n");
+	out_str(out,
+		axis.most
+			? " Click a row for its histogram and heat map, or a heading to sort.</p>\n"
+			: "</p>\n");
 }

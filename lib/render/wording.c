@@ -14,6 +14,13 @@ const char *event_noun(const struct event *event, u64 count)
 	return count == 1 ? event->type->noun : event->type->nouns;
 }
 
+const char *duration_noun(const struct event *event, u64 count)
+{
+	if (event->type->has_waits)
+		return count == 1 ? wait_type.noun : wait_type.nouns;
+	return event_noun(event, count);
+}
+
 enum weight_kind weight_to_show(struct session *session, const struct weight *weight, u32 event)
 {
 	if (weight->is_default && session_events(session).items[event].has_time)

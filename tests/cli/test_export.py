@@ -159,7 +159,7 @@ class Page(TestCase):
         tpprof("export", "-i", recording("busy", options=("--wall",)), "-o", "a.html")
         page = Path("a.html").read_text()
         self.assertEqual(re.findall("<h3>(.*)</h3>", page),
-                         ["Stacks by time", "Waits", "Threads", "Functions"])
+                         ["Stacks by time", "Timeline", "Waits", "Threads", "Functions"])
         self.assertRegex(page, r'>clock_nanosleep</td><td data-value="[3-9]">')
 
 

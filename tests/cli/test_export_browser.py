@@ -134,7 +134,7 @@ class InBrowser(TestCase):
             title = "</title><script>alert(1)</script>"
             self.show(name, hostile(), "--title", title)
             self.assertEqual(self.browser.evaluate("document.title"), title)
-            self.assertEqual(self.browser.each("script, img, svg b, td b:not(.histogram b)",
+            self.assertEqual(self.browser.each("script:not([type]), img, svg b, td b:not(.histogram b)",
                                                "e.localName"), ["script"])
             self.assertLessEqual({*HOSTILE.values(), HOSTILE_FUNCTION}, set(self.shares()))
             self.browser.click(BOXES, HOSTILE_FUNCTION)

@@ -11,7 +11,8 @@ from pathlib import Path
 from harness import (SHARED, TestCase, compile_program, finish, host_only, live, main, start,
                      tool, tpprof, workload)
 
-VIEWS = ("[Functions]", "[Top-down]", "[Bottom-up]", "[Flame graph]", "[Syscalls]", "[Events]")
+VIEWS = ("[Functions]", "[Top-down]", "[Bottom-up]", "[Flame graph]", "[Syscalls]", "[Events]",
+         "[Timeline]")
 CALLS = "syscalls:openat,syscalls:clock_nanosleep,syscalls:getppid,syscalls:getuid"
 
 

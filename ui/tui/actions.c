@@ -15,7 +15,7 @@ const struct binding bindings[ACTION_COUNT] = {
 	[ACTION_PAGE_DOWN] = { .keys = { INPUT_PAGE_DOWN, ' ', INPUT_CONTROL('F') } },
 	[ACTION_FIRST] = { .keys = { INPUT_HOME, 'g' }, "Home End", "the first or last line" },
 	[ACTION_LAST] = { .keys = { INPUT_END, 'G' } },
-	[ACTION_TOGGLE] = { .keys = { '+', '=', '-' }, "+", "open or close one level" },
+	[ACTION_TOGGLE] = { .keys = { '+', '=' }, "+", "open or close one level" },
 	[ACTION_EXPAND] = { .keys = { 'e' }, "e c", "expand or collapse this" },
 	[ACTION_COLLAPSE] = { .keys = { 'c' } },
 	[ACTION_EXPAND_ALL] = { .keys = { 'E' }, "E C", "expand or collapse all" },
@@ -28,7 +28,9 @@ const struct binding bindings[ACTION_COUNT] = {
 	[ACTION_FLAME] = { .keys = { '4' }, "4", "flame graph", show_view },
 	[ACTION_SYSCALLS] = { .keys = { '5' }, "5", "syscalls and their times", show_view },
 	[ACTION_EVENTS] = { .keys = { '6' }, "6", "single events and stacks", show_view },
+	[ACTION_TIMELINE] = { .keys = { '7' }, "7", "timeline of the threads", show_view },
 	[ACTION_SOURCE] = { .keys = { 'a' }, "a", "source, with line weights", show_source },
+	[ACTION_HEAT_MAP] = { .keys = { 'H' }, "H", "heat map of durations", show_heat_map },
 	[ACTION_QUALITY] = { .keys = { 'i', '!' }, "i", "how far to trust the data", show_quality },
 	[ACTION_HELP] = { .keys = { '?', 'h', INPUT_F1 }, "? h", "this help", show_keys },
 
@@ -56,6 +58,13 @@ const struct binding bindings[ACTION_COUNT] = {
 	[ACTION_SEARCH] = { .keys = { '/' }, "/", "search names and values", start_search },
 	[ACTION_NEXT_MATCH] = { .keys = { 'n' }, "n N", "next or previous match", repeat_search },
 	[ACTION_PREVIOUS_MATCH] = { .keys = { 'N' }, .run = repeat_search },
+
+	[ACTION_WIDEN] = { .keys = { '-' }, "- +", "more or less time", toggle_instead,
+			   "In the timeline" },
+	[ACTION_PAN_LEFT] = { .keys = { '<', ',' }, "<> , .", "earlier or later" },
+	[ACTION_PAN_RIGHT] = { .keys = { '>', '.' } },
+	[ACTION_PREVIOUS_SPELL] = { .keys = { '[' }, "[]", "previous or next state" },
+	[ACTION_NEXT_SPELL] = { .keys = { ']' }, "Enter Esc", "to the waker, and back" },
 
 	[ACTION_PAUSE] = { .keys = { 'p' }, "p", "pause or resume", steer_live, "In top" },
 	[ACTION_RESET] = { .keys = { 'z' }, "z", "reset all weights to zero", steer_live },

@@ -2,6 +2,7 @@
 #include "ui/tui/browser.h"
 
 #include "tpprof/profile/history.h"
+#include "tpprof/profile/thread_chart.h"
 #include "ui/tui/live.h"
 
 #define WHEEL_LINES 3
@@ -120,6 +121,8 @@ static struct view *view_new(enum view_id id)
 		return syscalls_view_new();
 	case VIEW_EVENTS:
 		return events_view_new();
+	case VIEW_TIMELINE:
+		return timeline_view_new();
 	default:
 		return outline_view_new(id);
 	}
@@ -256,7 +259,7 @@ void browser_act(struct browser *browser, enum action action)
 		return;
 	if (bindings[action].run)
 		bindings[action].run(browser, action);
-	else if (action == ACTION_ORDER || action == ACTION_REVERSE)
+	else if (action == ACTION_ORDER || action == ACTION_REVERSE || action > ACTION_WIDEN)
 		browser_say(browser, "That key does nothing in this view");
 }
 
@@ -423,6 +426,8 @@ void browser_free(struct browser *browser)
 	browser_set_panel(browser, NULL);
 	live_release(browser);
 	history_free(browser->history);
+	thread_chart_free(browser->overview);
+	thread_chart_free(browser->detail);
 	while (browser->levels.count)
 		browser_pop(browser);
 	vec_release(&browser->levels);

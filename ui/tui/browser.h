@@ -60,7 +60,9 @@ struct browser {
 	VEC(struct level) levels;
 	struct search search;
 	struct history *history; /* for a source that can be read only once; else NULL */
-	u64 origin;              /* the sample time that is shown as 0 */
+	/* For the timeline, of all time and of a part that was zoomed to; or NULL. */
+	struct thread_chart *overview, *detail;
+	u64 origin; /* the sample time that is shown as 0 */
 
 	struct job *job;
 	VEC(struct input) typeahead;

@@ -58,3 +58,9 @@ void quit(struct browser *browser, enum action action UNUSED)
 {
 	browser->quitting = true;
 }
+
+/* Outside the timeline, a minus does what a plus does. */
+void toggle_instead(struct browser *browser, enum action action UNUSED)
+{
+	browser_act(browser, ACTION_TOGGLE);
+}

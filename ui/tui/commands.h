@@ -12,4 +12,6 @@ command_fn toggle_trimming, toggle_parked;                      /* settings.c */
 command_fn show_keys, show_quality, show_output;                /* pages.c */
 command_fn start_search, repeat_search;                         /* search.c */
 command_fn choose_range;                                        /* strip.c */
+command_fn toggle_instead;                                      /* commands.c */
+command_fn show_heat_map;                                       /* heat_view.c */
 command_fn steer_live;                                          /* live.c */

@@ -38,6 +38,8 @@ static void describe_wait(const struct sample *sample, struct outbuf *out)
 		out_str(out, " in ");
 		describe_call(sample, out);
 	}
+	if (sample->wakeup.waker)
+		out_printf(out, ", woken by %s", sample->wakeup.waker);
 }
 
 void describe_sample(const struct browser *browser, const struct sample *sample, struct outbuf *out)

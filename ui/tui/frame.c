@@ -15,7 +15,7 @@
 #define HEIGHT_FOR_STRIP 12
 
 static const char *const view_titles[VIEW_COUNT] = {
-	"Functions", "Top-down", "Bottom-up", "Flame graph", "Syscalls", "Events",
+	"Functions", "Top-down", "Bottom-up", "Flame graph", "Syscalls", "Events", "Timeline",
 };
 
 /* Makes what @pen has written since @from clickable. */
@@ -90,18 +90,25 @@ static void draw_tabs(struct browser *browser, struct pen pen)
 {
 	enum view_id current = browser_level(browser)->view;
 	int needed = 0;
+	bool is_tight;
 
 	for (int id = 0; id < VIEW_COUNT; id++)
 		needed += (int)strlen(view_titles[id]) + (int)strlen(" 1[]");
 	needed -= pen_room(&pen);
+	/* At 80 columns, the others' first words just fit. */
+	is_tight = needed > 0;
+	if (is_tight)
+		needed -= VIEW_COUNT;
 	for (enum view_id id = 0; id < VIEW_COUNT; id++) {
 		int from = pen.x;
 
-		pen_printf(&pen, STYLE_ACCENT, " %d", id + 1);
+		pen_printf(&pen, STYLE_ACCENT, "%s%d", id || !is_tight ? " " : "", id + 1);
 		if (id == current)
 			pen_printf(&pen, STYLE_CURSOR, "[%s]", view_titles[id]);
 		else if (needed <= 0)
-			pen_printf(&pen, STYLE_PLAIN, " %s ", view_titles[id]);
+			pen_printf(&pen, STYLE_PLAIN, " %.*s%s",
+				   (int)strcspn(view_titles[id], is_tight ? " " : ""),
+				   view_titles[id], is_tight ? "" : " ");
 		add_hotspot(browser, from, &pen, ACTION_FUNCTIONS + id, 0);
 	}
 }

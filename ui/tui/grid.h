@@ -4,6 +4,8 @@
 #include "tpprof/base/outbuf.h"
 
 #define FLAME_SHADES 6
+#define HEAT_SHADES 6
+#define DOING_STYLES 7
 
 /* What a cell means. How that looks is the terminal's business. */
 enum style {
@@ -27,7 +29,10 @@ enum style {
 	STYLE_FLAME_LABEL,
 	STYLE_FLAME_USER,
 	STYLE_FLAME_KERNEL = STYLE_FLAME_USER + FLAME_SHADES,
-	STYLE_COUNT = STYLE_FLAME_KERNEL + FLAME_SHADES,
+	STYLE_MARK = STYLE_FLAME_KERNEL + FLAME_SHADES, /* on a coloured chart */
+	STYLE_DOING, /* by enum doing: its colour behind that of running */
+	STYLE_HEAT = STYLE_DOING + DOING_STYLES,
+	STYLE_COUNT = STYLE_HEAT + HEAT_SHADES,
 };
 
 struct cell {

@@ -140,6 +140,8 @@ void steer_live(struct browser *browser, enum action action)
 	} else {
 		refresh(browser);
 		live->paused ^= true;
+		if (!live->paused)
+			live->resumed = query_time(live->query);
 		connect_history(browser);
 		if (live->paused)
 			browser_say(browser, "Events are not counted until p resumes");

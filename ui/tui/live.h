@@ -18,6 +18,7 @@ struct tui_live {
 
 	struct query *query; /* this and the rest belong to whatever shows the profile */
 	u64 next_refresh;
+	u64 resumed; /* when the last pause ended; or 0 */
 	bool paused;
 };
 

@@ -81,6 +81,19 @@ void strip_draw(struct browser *browser, struct pen pen)
 	}
 }
 
+void strip_dim_outside(struct browser *browser, u64 from, u64 to)
+{
+	struct pen pen = pen_at(&browser->grid, browser->strip, 0);
+
+	for (int column = 0, columns = browser->strip.width; column < columns; column++) {
+		struct pen cell = pen_take(&pen, 1);
+
+		if (time_at(browser, column + 1, columns) <= from ||
+		    time_at(browser, column, columns) >= to)
+			pen_restyle(cell, STYLE_DIM);
+	}
+}
+
 struct range_dialog {
 	int first, last; /* columns */
 	u64 from, to;
@@ -99,10 +112,22 @@ static struct range_dialog picked_range(const struct picker *picker)
 	return range;
 }
 
-static char *range_label(const struct browser *browser, struct range_dialog range)
+static char *range_label(const struct browser *browser, u64 from, u64 to)
 {
-	return mem_printf("%s to %s", moment_text(browser, range.from).text,
-			  moment_text(browser, range.to).text);
+	if (strcmp(moment_text(browser, from).text, moment_text(browser, to).text) != 0)
+		return mem_printf("%s to %s", moment_text(browser, from).text,
+				  moment_text(browser, to).text);
+	return mem_printf("%s from %s", format_duration(to - from).text,
+			  moment_text(browser, from).text);
+}
+
+void browser_push_range(struct browser *browser, u64 from, u64 to)
+{
+	browser_push(browser,
+		     (struct level){ LEVEL_RANGE, range_label(browser, from, to),
+				     .time = mem_printf("%llu.%09llu,%llu.%09llu",
+							from / NSEC_PER_SEC, from % NSEC_PER_SEC,
+							to / NSEC_PER_SEC, to % NSEC_PER_SEC) });
 }
 
 static void set_end(struct picker *picker)
@@ -115,12 +140,7 @@ static void set_end(struct picker *picker)
 		return;
 	}
 	browser_set_dialog(browser, NULL);
-	browser_push(browser, (struct level){ LEVEL_RANGE, range_label(browser, range),
-					      .time = mem_printf("%llu.%09llu,%llu.%09llu",
-								 range.from / NSEC_PER_SEC,
-								 range.from % NSEC_PER_SEC,
-								 range.to / NSEC_PER_SEC,
-								 range.to % NSEC_PER_SEC) });
+	browser_push_range(browser, range.from, range.to);
 }
 
 static void picker_input(struct dialog *dialog, struct input input)
@@ -150,7 +170,7 @@ static void picker_draw(struct dialog *dialog, struct grid *grid, struct box bod
 	struct picker *picker = container_of(dialog, struct picker, dialog);
 	struct range_dialog range = picked_range(picker);
 	struct pen pen = pen_at(grid, dialog->browser->strip, 0);
-	char *label = range_label(dialog->browser, range);
+	char *label = range_label(dialog->browser, range.from, range.to);
 
 	pen_take(&pen, range.first);
 	pen_restyle(pen_take(&pen, range.last - range.first + 1), STYLE_CURSOR);

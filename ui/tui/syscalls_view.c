@@ -292,6 +292,7 @@ static void subject(struct view *view, struct subject *subject)
 	if (!self->lines.count)
 		return;
 	line = &self->lines.items[self->scroll.cursor];
+	subject->call_name = line->row->name;
 	if (line->error)
 		subject_add(subject, (struct focus){ "errno", datum_of_errno(errno_of(line)) });
 	if (line->row->syscall)
@@ -389,8 +390,8 @@ static bool find(struct view *view, enum find how)
 }
 
 static const struct hint hints[] = {
-	{ ACTION_ZOOM, "callers" },  { ACTION_TOGGLE, "errnos" }, { ACTION_ORDER, "order" },
-	{ ACTION_SEARCH, "search" }, { ACTION_NONE, NULL },
+	{ ACTION_ZOOM, "callers" }, { ACTION_HEAT_MAP, "heat map" }, { ACTION_TOGGLE, "errnos" },
+	{ ACTION_ORDER, "order" },  { ACTION_SEARCH, "search" },     { ACTION_NONE, NULL },
 };
 
 static const struct view_ops ops = {

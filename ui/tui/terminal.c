@@ -15,8 +15,10 @@
 
 /* term.h makes a macro of every capability. */
 #undef columns
+#undef lines
 
 #include "tpprof/base/file.h"
+#include "tpprof/profile/thread_chart.h"
 #include "ui/fatal.h"
 #include "ui/output.h"
 
@@ -56,6 +58,9 @@ struct look {
 };
 
 #define FLAME(style, rich, basic) [style] = { { 16, rich, 0 }, { COLOR_BLACK, basic, 0 }, 0 }
+#define DOING(doing, rich, basic)                                                                  \
+	[STYLE_DOING + (doing)] = { { 77, rich, 0 }, { COLOR_GREEN, basic, 0 }, 0 }
+#define HEAT(shade, rich, basic) FLAME(STYLE_HEAT + (shade), rich, basic)
 
 /* Text on the usual background has middle tones, which read on light and dark alike. */
 static const struct {
@@ -98,6 +103,20 @@ static const struct {
 	FLAME(STYLE_FLAME_KERNEL + 3, 115, COLOR_CYAN),
 	FLAME(STYLE_FLAME_KERNEL + 4, 80, COLOR_CYAN),
 	FLAME(STYLE_FLAME_KERNEL + 5, 152, COLOR_CYAN),
+	[STYLE_MARK] = { { 16, 231, A_BOLD }, { COLOR_BLACK, COLOR_WHITE, 0 }, A_REVERSE },
+	DOING(DOING_RUN, 77, COLOR_GREEN),
+	DOING(DOING_RUN_QUEUE, 124, COLOR_RED),
+	DOING(DOING_THREAD_WAIT, 25, COLOR_BLUE),
+	DOING(DOING_TIMER_WAIT, 136, COLOR_YELLOW),
+	DOING(DOING_DISK_WAIT, 91, COLOR_MAGENTA),
+	DOING(DOING_NETWORK_WAIT, 30, COLOR_CYAN),
+	DOING(DOING_OTHER_WAIT, 240, COLOR_WHITE),
+	HEAT(0, 67, COLOR_BLUE),
+	HEAT(1, 73, COLOR_CYAN),
+	HEAT(2, 150, COLOR_GREEN),
+	HEAT(3, 221, COLOR_YELLOW),
+	HEAT(4, 208, COLOR_MAGENTA),
+	HEAT(5, 160, COLOR_RED),
 };
 
 static const struct {

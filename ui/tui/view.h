@@ -1,4 +1,4 @@
-/* What fills the middle of the screen: one of the six views, or a panel laid over them. */
+/* What fills the middle of the screen: one of the views, or a panel laid over them. */
 #pragma once
 
 #include "tpprof/profile/rows.h"
@@ -12,6 +12,7 @@ enum view_id {
 	VIEW_FLAME,
 	VIEW_SYSCALLS,
 	VIEW_EVENTS,
+	VIEW_TIMELINE,
 	VIEW_COUNT,
 };
 
@@ -24,6 +25,7 @@ struct subject {
 	u32 line;                                  /* within it, or 0 */
 	struct focus focuses[SUBJECT_FOCUSES_MAX]; /* the likeliest zoom first */
 	u32 focus_count;
+	const char *call_name;   /* of a row of the syscalls view; or NULL */
 	struct outbuf condition; /* for what only a filter can zoom to; may be empty */
 };
 
@@ -72,6 +74,7 @@ struct view *outline_view_new(enum view_id id);
 struct view *flame_view_new(void);
 struct view *syscalls_view_new(void);
 struct view *events_view_new(void);
+struct view *timeline_view_new(void);
 struct view *source_view_new(u32 function, u32 line);
 
 /* From another view, built or not: if an event matches the search, the browser shows that. */

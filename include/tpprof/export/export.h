@@ -20,6 +20,8 @@ struct export_job {
 	u64 frames_max;             /* of flame graphs; 0 for no limit */
 	const struct words *labels; /* "KEY=VALUE", for every sample of pprof */
 	struct notices *notices;
+	bool is_for_html; /* so that job_open() makes @charts */
+	struct page_charts *charts;
 };
 
 /* Opens its profile, without reading yet. Release @job even after an error. */

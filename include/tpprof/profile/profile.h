@@ -68,6 +68,8 @@ MUST_CHECK struct error *profile_open(struct session *session,
 /* That query, which the profile frees. */
 struct query *profile_query(const struct profile *profile);
 const struct profile_options *profile_options(const struct profile *profile);
+/* @other gets each sample too, and each record. It cannot ask for stacks or files. */
+void profile_share_samples(struct profile *profile, struct sink *other);
 
 /* For a caller that has a query of its own. */
 struct profile *profile_new(struct session *session, const struct profile_options *options);

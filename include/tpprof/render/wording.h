@@ -8,6 +8,8 @@
 
 /* "samples", "calls", "waits" */
 const char *event_noun(const struct event *event, u64 count);
+/* The same for those that have a duration: under --wall, "waits". */
+const char *duration_noun(const struct event *event, u64 count);
 /* As weight_for_event(), but by default a clock's period is shown as the time that it is. */
 enum weight_kind weight_to_show(struct session *session, const struct weight *weight, u32 event);
 /* Whether the weights are nanoseconds, as the period of a clock also is. */
