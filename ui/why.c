@@ -157,9 +157,13 @@ static void write_causes(struct outbuf *out, enum table_format format, const cha
 
 static void print_heading(struct outbuf *out, const struct why *why)
 {
-	out_text(out, why->comm ?: "the process");
-	out_printf(out, why->end.is_command ? " took %s" : " was watched for %s",
-		   format_duration(why->elapsed).text);
+	if (why->end.is_one_of_many) {
+		out_str(out, "The recording lasted ");
+	} else {
+		out_text(out, why->comm ?: "The process");
+		out_str(out, why->end.is_command ? " took " : " was watched for ");
+	}
+	out_str(out, format_duration(why->elapsed).text);
 	if (why->threads > 1)
 		out_printf(out, ", with %s threads", format_count(why->threads).text);
 	if (why->processes > 1)
@@ -184,14 +188,16 @@ static bool is_visible(const struct causes *causes, enum time_use use)
 static void print_split(struct outbuf *out, const struct why *why)
 {
 	const struct causes *whole = why->end.is_command ? &why->path : &why->work;
+	bool has_main = !why->end.is_one_of_many;
 
-	out_printf(out, "%20s  %17s  %17s\n", "", "main thread",
+	out_printf(out, "%20s%*s%19s\n", "", has_main ? 19 : 0, has_main ? "main thread" : "",
 		   why->end.is_command ? "critical path" : "threads at work");
 	for (enum time_use use = 0; use < USE_KINDS; use++) {
-		if (!is_visible(&why->own, use) && !is_visible(whole, use))
+		if (!(has_main && is_visible(&why->own, use)) && !is_visible(whole, use))
 			continue;
 		out_printf(out, "  %-18s", time_use_words[use].title);
-		print_use(out, &why->own, use);
+		if (has_main)
+			print_use(out, &why->own, use);
 		print_use(out, whole, use);
 		out_char(out, '\n');
 	}

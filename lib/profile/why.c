@@ -234,6 +234,9 @@ struct error *why_ask(struct session *session, struct why *why)
 	error = query_new(session, &(struct selection){ 0 }, &inquiry.sink, &query)
 			?: query_run(query);
 	error = error ?: schedule_find_end(inquiry.schedule, 0, &why->end);
+	if (!error && why->end.is_one_of_many)
+		why->end.span = (struct time_span){ query_summary(query)->first_time,
+						    query_summary(query)->last_time };
 	if (!error) {
 		query_quality(query, &why->quality);
 		conclude(&inquiry, session_notices(session));

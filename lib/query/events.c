@@ -97,13 +97,19 @@ static void take_wall(struct chooser *chooser, const struct event_state *state)
 
 static struct error *check_wall(const struct session *session)
 {
-	vec_for_each(input, &session->inputs)
+	vec_for_each(input, &session->inputs) {
 		if (recorded_event_of(input->recorded, &wall_type) == NO_EVENT)
 			return error_remedy(
 				error_usage("%s was not recorded with --wall",
 					    input->path ?: "this"),
 				"a critical path needs all time on and off the CPU: use "
 				"'tpprof record --wall' or 'tpprof why'");
+		if (input != session->inputs.items && !are_of_one_run(input - 1, input))
+			return error_remedy(
+				error_usage("%s and %s are of different runs", input[-1].path,
+					    input->path),
+				"no path leads from one to the other: give them one at a time");
+	}
 	return NULL;
 }
 

@@ -32,6 +32,16 @@ struct session {
 	vec_for_each(input, &(session)->inputs)                                                    \
 		recorded_for_each(state, input->recorded)
 
+/* The files of --switch-output all carry the reading of the clock that their run began with. */
+static inline bool are_of_one_run(const struct session_input *one,
+				  const struct session_input *other)
+{
+	const struct metadata *a = one->metadata, *b = other->metadata;
+
+	return a->boot_id && b->boot_id && !strcmp(a->boot_id, b->boot_id) &&
+	       a->clock_sample == b->clock_sample;
+}
+
 /* session.c. Give the source back when done with it. */
 MUST_CHECK struct error *input_take_source(struct session *session, struct session_input *input,
 					   struct source **source);

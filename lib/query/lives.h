@@ -55,7 +55,7 @@ struct schedule {
 	VEC(struct time_span) gaps; /* in order, and apart */
 
 	s32 first_pid;
-	bool is_attached;
+	bool is_attached, has_many_targets;
 	struct {
 		s32 tid;
 		u64 time;

@@ -169,8 +169,7 @@ static void pass_wait(struct walker *walker, const struct wait *wait)
 			labelled(path, wait, LABEL_RUN_QUEUE), wait->cpu, wait->waker);
 	if (walker->time <= MAX(wait->start, walker->floor))
 		return;
-	if (wait->waker &&
-	    go_to(walker, schedule_life(path->schedule, wait->waker, walker->time))) {
+	if (wait->waker && go_to(walker, schedule_life(path->schedule, wait->waker, wait->end))) {
 		walker->wakee = sleeper;
 		walker->wakee_wait = wait;
 	} else if (wait->is_polling && walker->wakee && !is_awaited(walker) &&
@@ -197,7 +196,7 @@ static void pass_start(struct walker *walker)
 	struct schedule *schedule = walker->path->schedule;
 	const struct life *parent = walker->life->parent;
 
-	if (!parent || !go_to(walker, schedule_life(schedule, parent->tid, walker->time)))
+	if (!parent || !go_to(walker, schedule_life(schedule, parent->tid, walker->life->start)))
 		walker->path->doubts.unknown +=
 			go_back_unseen(walker, walker->floor, LABEL_UNTRACED);
 }

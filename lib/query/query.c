@@ -103,6 +103,12 @@ static struct error *emit_critical_path(struct query *query)
 
 	if (error)
 		return error_context(error, "--critical-path");
+	if (end.is_one_of_many)
+		notices_add(
+			query->session->notices,
+			"the critical path ends in thread %d, of the first of the processes that "
+			"were attached to; choose another with --critical-path=TID",
+			end.tid);
 	end.span.from = MAX(end.span.from, window.from);
 	end.span.until = MIN(end.span.until, window.until);
 	path_walk(path, end.tid, end.span);
@@ -197,19 +203,6 @@ static void take_sample(struct query *query, const struct replay_record *record)
 		engine_take(query->engine, record);
 }
 
-/* The files of --switch-output all carry the reading of the clock that their run began with. */
-static bool next_is_of_same_run(const struct query *query)
-{
-	const struct session *session = query->session;
-	const struct metadata *this = query->open.input->metadata, *next;
-
-	if (query->next_input == session->inputs.count)
-		return false;
-	next = session->inputs.items[query->next_input].metadata;
-	return this->boot_id && next->boot_id && !strcmp(this->boot_id, next->boot_id) &&
-	       this->clock_sample == next->clock_sample;
-}
-
 static void take_record(struct query *query, const struct replay_record *record)
 {
 	struct open_input *open = &query->open;
@@ -259,7 +252,8 @@ static struct error *open_input(struct query *query)
 		.user_frames = session->user_frames,
 	});
 	open->misses_compat = misses_compat(input->recorded);
-	open->is_continued = next_is_of_same_run(query);
+	open->is_continued =
+		query->next_input < session->inputs.count && are_of_one_run(input, input + 1);
 	engine_begin_input(query->engine, input->recorded, open->replay, open->is_continued);
 	return NULL;
 }

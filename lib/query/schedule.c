@@ -123,6 +123,8 @@ void schedule_add_record(struct schedule *schedule, const struct replay_record *
 	} else if (header->type == PERF_RECORD_FORK && task_decode(header, &task)) {
 		schedule->is_attached |= !schedule->first_pid;
 		schedule->first_pid = schedule->first_pid ?: task.pid;
+		schedule->has_many_targets |=
+			schedule->is_attached && task.existing && task.pid != schedule->first_pid;
 		if (!task.existing && task.time) {
 			struct life *parent = living(schedule, task.parent_pid, task.parent_tid);
 
@@ -262,6 +264,7 @@ struct error *schedule_find_end(struct schedule *schedule, s32 tid, struct path_
 	if (!last)
 		return error_remedy(error_new("the recording does not show its first process"),
 				    "name the thread to start from with --critical-path=TID");
-	*end = (struct path_end){ last->pid, last->tid, span, !tid && !schedule->is_attached };
+	*end = (struct path_end){ last->pid, last->tid, span, !tid && !schedule->is_attached,
+				  !tid && schedule->has_many_targets };
 	return NULL;
 }

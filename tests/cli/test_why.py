@@ -140,6 +140,14 @@ class Paths(TestCase):
         self.assertIn("cause_timeout", text)
         self.assertNotIn("decoy_sleep", text)
 
+    def test_across_rotated_files(self):
+        tpprof("record", "--wall", "--switch-output", "50ms", workload("slow_scenes"), "convoy-sleep")
+        inputs = [word for path in sorted(Path().glob("perf.data.*")) for word in ("-i", path)]
+        self.assertGreater(len(inputs), 4)
+        answer = tpprof("why", "--json", *inputs).json()
+        self.assertEqual(first_cause(answer["path"])["function"], "cause_sleep")
+        self.assertEqual((answer["locks"][0]["lock"], answer["path_split"]["unknown"]), ("ledger_lock", 0))
+
     def test_polling_is_labelled(self):
         play("polling")
         poller = next(thread for thread in threads() if thread["comm"] == "poller")
@@ -175,6 +183,8 @@ class Paths(TestCase):
         for command in (("report", "--critical-path"), ("why", "-i", "perf.data")):
             self.assertIn("not recorded with --wall", tpprof(*command, status=2).stderr)
         play("failing")
+        play("failing", output="other.data")
+        self.assertIn("different runs", tpprof("why", "-i", "perf.data", "-i", "other.data", status=2).stderr)
         self.assertIn("no thread 1", tpprof("report", "--critical-path=1", status=2).stderr)
         self.assertIn("--critical-path", tpprof("report", "--critical-path=main", status=2).stderr)
         self.assertIn("nothing to explain", tpprof("why", status=2).stderr)

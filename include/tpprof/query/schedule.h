@@ -41,7 +41,8 @@ s32 schedule_first_pid(const struct schedule *schedule);
 struct path_end {
 	s32 pid, tid;
 	struct time_span span;
-	bool is_command; /* the recording began with this process, and did not attach to it */
+	bool is_command;     /* the recording began with this process, and did not attach to it */
+	bool is_one_of_many; /* it was not chosen, and others were attached to as well */
 };
 
 /* Thread @tid; or with 0 the first process, and the thread that ended it. */
