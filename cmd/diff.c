@@ -4,8 +4,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "cmd/export_options.h"
 #include "cmd/perf_habits.h"
-#include "cmd/survey.h"
 #include "tpprof/base/json.h"
 #include "tpprof/render/wording.h"
 #include "ui/quality.h"

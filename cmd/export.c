@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <unistd.h>
 
-#include "cmd/survey.h"
+#include "cmd/export_options.h"
 #include "tpprof/datafile/reader.h"
 #include "tpprof/datafile/writer.h"
 #include "tpprof/export/trace_event.h"

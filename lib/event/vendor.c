@@ -325,7 +325,7 @@ struct error *mention_vendor_names(struct error *error)
 	return error;
 }
 
-struct listing {
+struct vendor_listing {
 	catalog_visitor *visit;
 	void *context;
 	struct pfm_event_info event;
@@ -335,7 +335,7 @@ struct listing {
 /* In lower case and with a dot, as perf lists them. @mask is NULL for an event that has none. */
 static void visit_name(void *context, const struct pfm_attribute_info *mask)
 {
-	struct listing *listing = context;
+	struct vendor_listing *listing = context;
 	const struct pfm_event_info *event = &listing->event;
 	char *name = mask ? mem_printf("%s.%s", event->name, mask->name) : mem_strdup(event->name);
 	char *description = mask ? mem_printf("%s: %s", event->description, mask->description)
@@ -355,7 +355,7 @@ static void visit_name(void *context, const struct pfm_attribute_info *mask)
 
 struct error *catalog_visit_vendor(catalog_visitor *visit, void *context)
 {
-	struct listing listing = { .visit = visit, .context = context };
+	struct vendor_listing listing = { .visit = visit, .context = context };
 	struct vendor vendor;
 	struct error *error = vendor_open(&vendor);
 

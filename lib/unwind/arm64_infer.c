@@ -77,7 +77,7 @@ struct store {
 };
 
 /* One way through the code, as far as @pc. */
-struct path {
+struct arm64_path {
 	u64 pc;
 	struct saved_place registers[SP + 1];
 	struct store stores[STORES_MAX];
@@ -95,7 +95,7 @@ static struct saved_place plus(struct saved_place place, s32 amount)
 	return place;
 }
 
-static struct store *find_store(struct path *path, struct saved_place slot)
+static struct store *find_store(struct arm64_path *path, struct saved_place slot)
 {
 	for (struct store *store = path->stores; store < path->stores + path->store_count; store++)
 		if (store->slot.base == slot.base && store->slot.offset == slot.offset)
@@ -104,7 +104,7 @@ static struct store *find_store(struct path *path, struct saved_place slot)
 }
 
 /* Only the registers that a caller relies on are followed through memory. */
-static void transfer(struct path *path, u32 reg, struct saved_place slot, bool is_load)
+static void transfer(struct arm64_path *path, u32 reg, struct saved_place slot, bool is_load)
 {
 	struct store *store = find_store(path, slot);
 	bool on_stack = slot.base == SP || slot.base == FP;
@@ -128,7 +128,7 @@ static void transfer(struct path *path, u32 reg, struct saved_place slot, bool i
 #define PRE_INDEX 3
 
 /* Gives the address of an access at @offset from its base, and moves the base if @mode says so. */
-static struct saved_place address_of(struct path *path, u32 word, u32 mode, s32 offset)
+static struct saved_place address_of(struct arm64_path *path, u32 word, u32 mode, s32 offset)
 {
 	struct saved_place *base = &path->registers[bits(word, 5, 5)], before = *base;
 
@@ -137,7 +137,7 @@ static struct saved_place address_of(struct path *path, u32 word, u32 mode, s32 
 	return plus(before, mode == POST_INDEX ? 0 : offset);
 }
 
-static void run_pair_access(struct path *path, u32 word)
+static void run_pair_access(struct arm64_path *path, u32 word)
 {
 	bool is_vector = bits(word, 26, 1), is_load = bits(word, 22, 1);
 	s32 size = 4 << (is_vector ? word >> 30 : word >> 31);
@@ -150,7 +150,7 @@ static void run_pair_access(struct path *path, u32 word)
 	transfer(path, bits(word, 10, 5), plus(slot, 8), is_load);
 }
 
-static void run_single_access(struct path *path, u32 word)
+static void run_single_access(struct arm64_path *path, u32 word)
 {
 	struct saved_place slot =
 		bits(word, 24, 1)
@@ -174,7 +174,7 @@ static bool may_write_sp(u32 word)
 	return adds_register || masks;
 }
 
-static void run(struct path *path, u32 word)
+static void run(struct arm64_path *path, u32 word)
 {
 	bool computes = (word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000;
 	u32 target = bits(word, 0, 5);
@@ -193,7 +193,7 @@ static void run(struct path *path, u32 word)
 	}
 }
 
-static bool make_rule(const struct path *path, struct rule *rule)
+static bool make_rule(const struct arm64_path *path, struct rule *rule)
 {
 	const struct saved_place *sp = &path->registers[SP], *fp = &path->registers[FP];
 	const struct saved_place *link = &path->registers[LINK];
@@ -217,14 +217,14 @@ static bool make_rule(const struct path *path, struct rule *rule)
 }
 
 /* The search for a return: depth first, and through each instruction at most once. */
-struct search {
-	struct path forks[FORKS_MAX];
+struct arm64_search {
+	struct arm64_path forks[FORKS_MAX];
 	size_t fork_count;
 	u64 visited[STEPS_MAX];
 	size_t visited_count;
 };
 
-static bool visit(struct search *search, u64 pc)
+static bool visit(struct arm64_search *search, u64 pc)
 {
 	for (size_t i = 0; i < search->visited_count; i++)
 		if (search->visited[i] == pc)
@@ -239,7 +239,8 @@ static bool visit(struct search *search, u64 pc)
  * After a call that never returns, a path may run on into the next function. That shows when it
  * saves, or returns through, the link register that the call has spoilt.
  */
-static bool reaches_return(const struct code_image *image, struct search *search, struct path *path)
+static bool reaches_return(const struct code_image *image, struct arm64_search *search,
+			   struct arm64_path *path)
 {
 	while (!path->left_function && visit(search, path->pc)) {
 		u32 word = fetch(image, path->pc);
@@ -263,7 +264,7 @@ static bool reaches_return(const struct code_image *image, struct search *search
 
 bool arm64_infer(const struct code_image *image, u64 pc, bool interrupted, struct rule *rule)
 {
-	struct search search = { .forks = { { .pc = pc } }, .fork_count = 1 };
+	struct arm64_search search = { .forks = { { .pc = pc } }, .fork_count = 1 };
 
 	for (u8 reg = 0; reg <= SP; reg++)
 		search.forks[0].registers[reg] =
@@ -271,7 +272,7 @@ bool arm64_infer(const struct code_image *image, u64 pc, bool interrupted, struc
 	if (!interrupted)
 		search.forks[0].registers[LINK] = unknown;
 	while (search.fork_count) {
-		struct path path = search.forks[--search.fork_count];
+		struct arm64_path path = search.forks[--search.fork_count];
 
 		if (reaches_return(image, &search, &path) && make_rule(&path, rule))
 			return true;

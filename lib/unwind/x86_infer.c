@@ -20,7 +20,7 @@ struct value {
 	} base;
 };
 
-struct path {
+struct x86_path {
 	u64 address;
 	struct value sp, bp;
 	struct value stored[X86_REGISTERS]; /* where each register's first value was put */
@@ -34,7 +34,7 @@ struct prologue_search {
 	u64 end;
 	bool through_calls;
 	struct map visited;
-	struct path pending[PATHS_PENDING];
+	struct x86_path pending[PATHS_PENDING];
 	size_t pending_count;
 };
 
@@ -55,14 +55,14 @@ static struct value plus(struct value value, s64 offset)
 	return (struct value){ (s32)offset, value.base };
 }
 
-static struct value operand(const struct path *path, const struct x86_instruction *instruction)
+static struct value operand(const struct x86_path *path, const struct x86_instruction *instruction)
 {
 	if (instruction->base != X86_SP && instruction->base != X86_BP)
 		return (struct value){ 0 };
 	return plus(instruction->base == X86_SP ? path->sp : path->bp, instruction->value);
 }
 
-static void set(struct path *path, u8 reg, struct value value)
+static void set(struct x86_path *path, u8 reg, struct value value)
 {
 	if (reg == X86_SP)
 		path->sp = value;
@@ -70,14 +70,14 @@ static void set(struct path *path, u8 reg, struct value value)
 		path->bp = value;
 }
 
-static void store(struct path *path, u8 reg, struct value where)
+static void store(struct x86_path *path, u8 reg, struct value where)
 {
 	if (reg < X86_REGISTERS && path->stored[reg].base == UNKNOWN &&
 	    path->loaded[reg].base == UNKNOWN)
 		path->stored[reg] = where;
 }
 
-static void load(struct path *path, u8 reg, struct value where)
+static void load(struct x86_path *path, u8 reg, struct value where)
 {
 	bool is_first_value;
 
@@ -90,7 +90,7 @@ static void load(struct path *path, u8 reg, struct value where)
 	    (struct value){ .base = is_first_value && reg == X86_BP ? FIRST_BP : UNKNOWN });
 }
 
-static void pop(struct path *path, u8 reg, int word)
+static void pop(struct x86_path *path, u8 reg, int word)
 {
 	struct value where = path->sp;
 
@@ -98,7 +98,7 @@ static void pop(struct path *path, u8 reg, int word)
 	load(path, reg, where);
 }
 
-static void move_data(struct path *path, const struct x86_instruction *instruction, int word)
+static void move_data(struct x86_path *path, const struct x86_instruction *instruction, int word)
 {
 	switch (instruction->operation) {
 	case X86_PUSH:
@@ -128,7 +128,7 @@ static void move_data(struct path *path, const struct x86_instruction *instructi
 }
 
 /* After a call that never returns comes whatever the linker put next. */
-static bool has_left_function(const struct prologue_search *search, const struct path *path,
+static bool has_left_function(const struct prologue_search *search, const struct x86_path *path,
 			      const struct x86_instruction *instruction)
 {
 	if (!path->after_call)
@@ -141,7 +141,7 @@ static bool has_left_function(const struct prologue_search *search, const struct
 }
 
 /* Runs @path to the goal, or to a dead end. Sets the branches that it does not take aside. */
-static bool follow(struct prologue_search *search, struct path *path)
+static bool follow(struct prologue_search *search, struct x86_path *path)
 {
 	struct x86_instruction instruction;
 
@@ -185,11 +185,11 @@ static bool follow(struct prologue_search *search, struct path *path)
 	return true;
 }
 
-static bool find_path(struct prologue_search *search, u64 start, struct path *path)
+static bool find_path(struct prologue_search *search, u64 start, struct x86_path *path)
 {
 	bool found = false;
 
-	search->pending[0] = (struct path){
+	search->pending[0] = (struct x86_path){
 		.address = start,
 		.sp.base = FIRST_SP,
 		.bp.base = FIRST_BP,
@@ -233,7 +233,7 @@ bool x86_infer_from_return(const struct code_image *image, u64 pc, u64 end, stru
 {
 	const struct machine *machine = image->machine;
 	struct prologue_search search = { image, .end = end };
-	struct path path;
+	struct x86_path path;
 
 	/* A path without calls cannot be misled by one that does not return. */
 	if (!find_path(&search, pc, &path)) {
@@ -259,7 +259,7 @@ bool x86_infer_from_start(const struct code_image *image, u64 start, u64 pc, str
 	const struct machine *machine = image->machine;
 	struct prologue_search search = { image, .goal = pc, .through_calls = true };
 	int word = machine->word_size;
-	struct path path;
+	struct x86_path path;
 
 	if (!pc || !find_path(&search, start, &path))
 		return false;
@@ -279,7 +279,7 @@ bool x86_infer_from_start(const struct code_image *image, u64 start, u64 pc, str
 bool x86_frame_pointer_distance(const struct code_image *image, u64 setup, u64 pc, s64 *distance)
 {
 	struct prologue_search search = { image, .goal = pc, .through_calls = true };
-	struct path path;
+	struct x86_path path;
 
 	if (!pc || !find_path(&search, setup, &path) || path.sp.base != FIRST_SP ||
 	    path.bp.base != FIRST_SP)

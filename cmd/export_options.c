@@ -1,5 +1,5 @@
 /* Checks of the options of export and diff. */
-#include "cmd/survey.h"
+#include "cmd/export_options.h"
 
 #include <strings.h>
 
