@@ -6,6 +6,7 @@
 
 #include "cmd/target.h"
 #include "tpprof/base/units.h"
+#include "ui/header.h"
 
 #define STACK_SIZE_LIMIT RECORD_SIZE_MAX
 
@@ -67,7 +68,7 @@ static struct error *set_stack_limit(struct capture_options *options, const char
 			    "give from 1 to %llu, which is what a record holds", most);
 }
 
-static struct error *set_call_graph(void *field, const char *value)
+struct error *set_call_graph(void *field, const char *value)
 {
 	struct capture_options *options = field;
 	struct words parts = { 0 };
@@ -130,6 +131,18 @@ const struct option buffer_options[] = {
 	{ 0 },
 };
 
+const struct option sample_options[] = {
+	{ 'd', "data", NULL, "record the address of the data that each sample touched",
+	  OPTION_FLAG(struct capture_settings, options.data_addresses) },
+	{ 'W', "weight", NULL, "record each sample's cost, where the CPU gives one",
+	  OPTION_FLAG(struct capture_settings, options.weights) },
+	{ 0, "switch-events", NULL, "record each context switch",
+	  OPTION_FLAG(struct capture_settings, options.switch_records) },
+	{ 0, "per-thread", NULL, NULL, OPTION_FLAG(struct capture_settings, target.no_inherit) },
+	{ .help = "Target", OPTION_GROUP(struct capture_settings, target, pausing_options) },
+	{ 0 },
+};
+
 const struct option capture_option_group[] = {
 	{ 'e', "event", "EVENTS", "what to sample; by default the CPU", OPTION_HANDLER(add_events),
 	  .complete = COMPLETE_EVENT },
@@ -145,6 +158,12 @@ const struct option capture_option_group[] = {
 	  OPTION_FLAG(struct capture_settings, options.wall) },
 	{ 0, "no-files", NULL, "do not follow paths and descriptors for the key 'file'",
 	  OPTION_FLAG(struct capture_settings, options.no_files) },
+	{ 0, "all-user", NULL, "sample only user mode, as :u does",
+	  OPTION_CONSTANT(struct capture_settings, options.only_mode, 'u') },
+	{ 0, "all-kernel", NULL, "sample only the kernel, as :k does",
+	  OPTION_CONSTANT(struct capture_settings, options.only_mode, 'k') },
+	{ 'v', "verbose", NULL, "first describe the machine and each event that was opened",
+	  OPTION_FLAG(struct capture_settings, verbose) },
 	{ 'g', NULL, NULL, "the same as --call-graph auto, the default",
 	  OPTION_CALLBACK(struct capture_settings, options.call_graph, use_auto_stacks) },
 	{ 0, "call-graph", "MODE", "auto[,BYTES], fp[,defer], dwarf[,BYTES] or none",
@@ -161,11 +180,16 @@ const struct option capture_option_group[] = {
 struct error *capture_open(struct capture_settings *settings, struct invocation *invocation,
 			   struct source **source)
 {
+	struct error *error;
+
 	settings->target.argv = invocation->operand_count ? invocation->operands : NULL;
 	settings->options.kernel = kernel_of(settings);
 	settings->options.target = &settings->target;
 	settings->options.events = &settings->events;
-	return live_source_new(&settings->options, &invocation->notices, source);
+	error = live_source_new(&settings->options, &invocation->notices, source);
+	if (!error && settings->verbose)
+		header_tell((*source)->metadata);
+	return error;
 }
 
 void capture_settings_release(struct capture_settings *settings)

@@ -9,12 +9,19 @@ struct capture_settings {
 	struct capture_options options;
 	struct event_list events;
 	struct target target;
+	bool verbose;
 };
 
 /* Events, stacks, rings and the target: a group for a struct capture_settings. */
 extern const struct option capture_option_group[];
 /* The part of that which sizes the rings and the queue: a group for a struct capture_options. */
 extern const struct option buffer_options[];
+
+/* What only a file can use, such as -d: a group for a struct capture_settings. */
+extern const struct option sample_options[];
+
+/* The callback of --call-graph, for a struct capture_options. */
+MUST_CHECK struct error *set_call_graph(void *field, const char *value);
 
 /* Completes settings->options, with the operands as the command, and opens the live source. */
 MUST_CHECK struct error *capture_open(struct capture_settings *settings,

@@ -13,6 +13,8 @@
 	X(top) \
 	X(diff) \
 	X(export) \
+	X(evlist) \
+	X(buildid_list) \
 	X(list) \
 	X(doctor) \
 	X(help) \

@@ -7,6 +7,7 @@
 #include "tpprof/datafile/writer.h"
 #include "tpprof/export/trace_event.h"
 #include "tpprof/render/wording.h"
+#include "ui/header.h"
 #include "ui/quality.h"
 
 #define PPROF_LABELS_DEFAULT "host,comm,syscall,errno,state"
@@ -184,6 +185,8 @@ static struct error *export_perf(const struct export_settings *settings, struct 
 
 	if (error)
 		return error;
+	if (settings->select.verbose)
+		header_tell(source->metadata);
 	error = convert_to_perf(source, settings->output, notices);
 	source_free(source);
 	return error;

@@ -137,7 +137,7 @@ static void list_commands(struct outbuf *out)
 		     "       tpprof --help | --version\n\nCommands:\n");
 	for (size_t i = 0; commands[i]; i++)
 		if (commands[i]->summary)
-			out_printf(out, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
+			out_printf(out, "  %-14s%s\n", commands[i]->name, commands[i]->summary);
 	out_str(out,
 		"\nTo begin:\n"
 		"  tpprof record -e 'syscalls:*' -- ls\n"

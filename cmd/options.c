@@ -6,6 +6,7 @@
 
 struct option_parser {
 	const struct option_set *set;
+	struct option_set without_effect; /* found only by their exact spelling */
 	struct parse_request *request;
 	char *settings;
 	char **next;                              /* the first word not yet read */
@@ -122,6 +123,10 @@ static struct error *find_long(const struct option_parser *parser, const char *t
 		search_offer(&search, typed + 2, (struct match){ use, false });
 		search_offer(&search, typed + 2, (struct match){ use, true });
 	}
+	if (!search.exact.use)
+		search.exact =
+			(struct match){ option_set_find_name(&parser->without_effect, typed + 2),
+					false };
 	*match = search.exact.use ? search.exact : search.abbreviated;
 	if (!search.exact.use)
 		error = explain_perf_option(parser->request->command, typed);
@@ -227,6 +232,7 @@ static struct error *parse_letters(struct option_parser *parser, const char *wor
 		struct match match = { option_set_find_letter(parser->set, *at), false };
 		const char typed[] = { '-', *at, '\0' };
 
+		match.use = match.use ?: option_set_find_letter(&parser->without_effect, *at);
 		if (!match.use && *at == 'h') {
 			parser->request->wants_help = true;
 			break;
@@ -257,6 +263,7 @@ struct error *options_parse(const struct option_set *set, struct parse_request *
 	bool options_ended = false;
 	char **operands = argv;
 
+	option_set_add(&parser.without_effect, options_without_effect(request->command));
 	while (*parser.next && !error && !request->wants_help) {
 		char *word = *parser.next++;
 
@@ -275,6 +282,7 @@ struct error *options_parse(const struct option_set *set, struct parse_request *
 	}
 	*argv = NULL;
 	vec_release(&parser.constants);
+	vec_release(&parser.without_effect);
 	return error;
 }
 

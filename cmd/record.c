@@ -53,6 +53,15 @@ static struct error *set_switch_output(void *field, const char *value)
 			    "give a time such as 30s or 5m, a size such as 100M, or 'signal'");
 }
 
+static struct error *ask_for_compression(void *field, const char *level)
+{
+	*(bool *)field = false;
+	if (!strcmp(level, "1"))
+		return NULL;
+	return error_remedy(error_usage("recordings are compressed at level 1"),
+			    "write -z alone, or --no-compress");
+}
+
 static const char *const switch_words[] = { "signal", NULL };
 
 static const struct option options[] = {
@@ -60,6 +69,9 @@ static const struct option options[] = {
 	  OPTION_STRING(struct recording_settings, recorder.path), .complete = COMPLETE_FILE },
 	{ 0, "no-compress", NULL, "write plain records",
 	  OPTION_FLAG(struct recording_settings, recorder.no_compress) },
+	{ 'z', "compression-level", "LEVEL", NULL,
+	  OPTION_CALLBACK(struct recording_settings, recorder.no_compress, ask_for_compression),
+	  .implied = "1" },
 	{ 0, "keep-stack-bytes", NULL, "also store the stack copies, which may hold secrets",
 	  OPTION_FLAG(struct recording_settings, recorder.keep_stack_bytes) },
 	{ 0, "aux-sample", "BYTES", "add the newest BYTES of an Intel PT trace to samples",
@@ -73,6 +85,8 @@ static const struct option options[] = {
 	  OPTION_FLAG(struct recording_settings, quiet) },
 	{ .help = "Events and stacks",
 	  OPTION_GROUP(struct recording_settings, capture, capture_option_group) },
+	{ .help = "Events and stacks",
+	  OPTION_GROUP(struct recording_settings, capture, sample_options) },
 	{ 0 },
 };
 

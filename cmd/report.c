@@ -1,13 +1,14 @@
 /* tpprof report: adds a recording up, and shows it in the browser or prints it. */
 #include "ui/report.h"
 
-#include <unistd.h>
-
+#include "cmd/report_layout.h"
 #include "cmd/select.h"
+#include "tpprof/datafile/reader.h"
 #include "tpprof/export/folded.h"
 #include "tpprof/render/wording.h"
 #include "ui/header.h"
 #include "ui/quality.h"
+#include "ui/record_text.h"
 #include "ui/tui/tui.h"
 
 #define DEFAULT_BRANCH_LIMIT 0.5
@@ -30,6 +31,8 @@ enum children {
 struct report_settings {
 	struct select_settings select;
 	enum mode mode;
+	struct layout_settings layout;
+	bool stats;
 	struct words sort;
 	const char *weight, *by;
 	enum children children;
@@ -38,10 +41,12 @@ struct report_settings {
 	bool counts, header, header_only, all_histograms;
 };
 
-static const char *const graph_words[] = { "caller", "callee", "none", "graph", NULL };
+static const char *const graph_words[] = { "caller",  "callee", "none",   "graph",
+					   "fractal", "flat",   "folded", NULL };
 
 static struct error *parse_graph_word(struct report_settings *settings, const char *word)
 {
+	struct row_style *style = &settings->layout.style;
 	char *end;
 	double limit = strtod(word, &end);
 
@@ -53,13 +58,21 @@ static struct error *parse_graph_word(struct report_settings *settings, const ch
 		settings->graph = GRAPH_CALLEE;
 	else if (!strcasecmp(word, "none"))
 		settings->graph = GRAPH_NONE;
+	else if (!strcasecmp(word, "fractal"))
+		style->shape = SHAPE_FRACTAL;
+	else if (!strcasecmp(word, "flat"))
+		style->shape = SHAPE_FLAT;
+	else if (!strcasecmp(word, "folded"))
+		style->shape = SHAPE_FOLDED;
+	else if (!strcasecmp(word, "count"))
+		style->chain_value = FIELD_SAMPLES;
+	else if (!strcasecmp(word, "period"))
+		style->chain_value = FIELD_PERIOD;
 	else if (strcasecmp(word, "graph") && strcasecmp(word, "function") &&
 		 strcasecmp(word, "percent"))
 		return error_remedy(error_usage("there is no order '%s'", word),
-				    !strcasecmp(word, "folded")
-					    ? "use --folded"
-					    : "use caller, callee or none, and if you like a "
-					      "percentage, as in -g caller,2");
+				    "use caller, callee or none, and if you like a style and a "
+				    "percentage, as in -g fractal,2,caller");
 	return NULL;
 }
 
@@ -74,6 +87,12 @@ static struct error *parse_graph(void *settings, const char *text)
 		error = parse_graph_word(settings, words.items[i]);
 	words_release(&words);
 	return error;
+}
+
+static struct error *invert_graph(void *order, const char *value UNUSED)
+{
+	*(enum call_graph_order *)order = GRAPH_CALLER;
+	return NULL;
 }
 
 static const struct option options[] = {
@@ -96,6 +115,8 @@ static const struct option options[] = {
 	  OPTION_CONSTANT(struct report_settings, children, CHILDREN_HIDDEN) },
 	{ 'g', "call-graph", "ORDER", "trees start at the caller or the callee; or none",
 	  OPTION_HANDLER(parse_graph), .words = graph_words, .implied = "graph" },
+	{ 'G', "inverted", NULL, "the same as -g caller",
+	  OPTION_CALLBACK(struct report_settings, graph, invert_graph) },
 	{ 'n', "show-nr-samples", NULL, "add a column of sample counts",
 	  OPTION_FLAG(struct report_settings, counts) },
 	{ 0, "percent-limit", "P", "leave out rows and branches under P percent",
@@ -106,6 +127,9 @@ static const struct option options[] = {
 	  OPTION_FLAG(struct report_settings, header) },
 	{ 0, "header-only", NULL, "say only that",
 	  OPTION_FLAG(struct report_settings, header_only) },
+	{ 0, "stats", NULL, "only count the file's records by type",
+	  OPTION_FLAG(struct report_settings, stats) },
+	{ .help = "Text", OPTION_GROUP(struct report_settings, layout, layout_options) },
 	{ .help = "Input", OPTION_GROUP(struct report_settings, select, select_options) },
 	{ .help = "Shortening", OPTION_GROUP(struct report_settings, select, shortening_options) },
 	{ 0 },
@@ -181,7 +205,7 @@ static struct error *print_report(const struct report *report, enum mode mode)
 		print_folded(report, session, &output.out);
 	else
 		report_print_text(report, &output);
-	if (mode != MODE_TEXT)
+	if (mode != MODE_TEXT || report->style.quiet)
 		warn_of_quality(session_notices(session), &report->quality);
 	return output_close(&output, NULL);
 }
@@ -189,16 +213,18 @@ static struct error *print_report(const struct report *report, enum mode mode)
 static struct row_style style_of(const struct report_settings *settings)
 {
 	bool has_limit = settings->percent_limit != NOT_GIVEN;
+	struct row_style style = settings->layout.style;
+	bool is_tree = style.shape < SHAPE_FLAT;
 
-	return (struct row_style){
-		.children = settings->children == CHILDREN_SHOWN,
-		.counts = settings->counts,
-		.graph = settings->graph,
-		.row_limit = has_limit ? settings->percent_limit : 0,
-		.branch_limit = settings->branch_limit != NOT_GIVEN ? settings->branch_limit
-				: has_limit                         ? settings->percent_limit
-								    : DEFAULT_BRANCH_LIMIT,
-	};
+	style.children |= settings->children == CHILDREN_SHOWN;
+	style.counts |= settings->counts || (is_tree && style.chain_value == FIELD_SAMPLES);
+	style.periods |= is_tree && style.chain_value == FIELD_PERIOD;
+	style.graph = settings->graph;
+	style.row_limit = has_limit ? settings->percent_limit : 0;
+	style.branch_limit = settings->branch_limit != NOT_GIVEN ? settings->branch_limit
+			     : has_limit                         ? settings->percent_limit
+								 : DEFAULT_BRANCH_LIMIT;
+	return style;
 }
 
 /* Folded stacks have no rows to sort, so their keys are those of --by. */
@@ -243,6 +269,8 @@ static bool is_for_people(enum mode mode)
 static struct error *choose_mode(struct report_settings *settings)
 {
 	bool has_header = settings->header || settings->header_only;
+	const char *text_option =
+		settings->stats ? "--stats" : layout_needs_text(&settings->layout);
 
 	if (has_header && (settings->mode == MODE_FOLDED || settings->mode == MODE_TUI))
 		return error_remedy(error_usage("--header goes with --stdio or --json"),
@@ -250,39 +278,39 @@ static struct error *choose_mode(struct report_settings *settings)
 	if (settings->by && settings->mode != MODE_FOLDED)
 		return error_remedy(error_usage("--by goes with --folded"),
 				    "use --sort KEYS to choose the rows of a report");
+	if (text_option && settings->mode != MODE_AUTO && settings->mode != MODE_TEXT)
+		return error_remedy(error_usage("%s is for text", text_option), "use --stdio");
+	if (settings->layout.style.nested && style_of(settings).children)
+		return error_usage("--hierarchy cannot nest the totals of --children");
 	if (settings->mode == MODE_AUTO)
-		settings->mode = !has_header && tui_is_possible() ? MODE_TUI : MODE_TEXT;
+		settings->mode =
+			!has_header && !text_option && tui_is_possible() ? MODE_TUI : MODE_TEXT;
 	settings->select.session.lines |= settings->mode == MODE_TUI;
 	settings->select.session.trim_frames =
 		shortens(settings->select.frames, is_for_people(settings->mode));
 	return NULL;
 }
 
-static bool is_other_style(const char *word)
+/* The counts are of the file as it is, so nothing is chosen or named. */
+static struct error *print_stats(struct select_settings *select, struct notices *notices)
 {
-	static const char *const styles[] = { "flat", "folded", "fractal" };
+	const char *path = select->inputs.count ? *select->inputs.items : DEFAULT_INPUT;
+	struct source *source;
+	struct output output;
+	struct error *error;
 
-	for (size_t i = 0; i < ARRAY_SIZE(styles); i++) {
-		const char *rest = skip_prefix(word, styles[i]);
-
-		if (rest && (!*rest || *rest == ','))
-			return true;
-	}
-	return false;
-}
-
-/* Operands are inputs, but perf's other styles also become operands when they follow -g. */
-static struct error *take_operands(struct report_settings *settings,
-				   const struct invocation *invocation)
-{
-	for (size_t i = 0; i < invocation->operand_count; i++) {
-		const char *word = invocation->operands[i];
-
-		if (is_other_style(word) && access(word, F_OK))
-			return error_context(parse_graph(settings, word), "-g");
-		words_add(&settings->select.inputs, word);
-	}
-	return NULL;
+	select_complete(select);
+	if (select->inputs.count > 1 || select->joined.count || select->selection.time)
+		return error_remedy(error_usage("--stats counts the records of one whole file"),
+				    "give only -i FILE");
+	error = check_output(NULL, false, &(char *){ (char *)path }, 1)
+			?: file_source_open(path, notices, &source);
+	if (error)
+		return error;
+	output_open_stream(&output, OUTPUT_STDOUT);
+	error = output_close(&output, record_print_counts(source, &output.out));
+	source_free(source);
+	return error;
 }
 
 static struct error *run(void *data, struct invocation *invocation)
@@ -293,8 +321,12 @@ static struct error *run(void *data, struct invocation *invocation)
 	struct profile_request request;
 	char *sort;
 
-	error = take_operands(settings, invocation) ?: choose_mode(settings)
-			?: select_open(&settings->select, &invocation->notices, &session);
+	for (size_t i = 0; i < invocation->operand_count; i++)
+		words_add(&settings->select.inputs, invocation->operands[i]);
+	error = layout_apply_fields(&settings->layout, &settings->sort) ?: choose_mode(settings);
+	if (!error && settings->stats)
+		return print_stats(&settings->select, &invocation->notices);
+	error = error ?: select_open(&settings->select, &invocation->notices, &session);
 	if (error)
 		return error;
 	sort = settings->sort.count ? words_join(&settings->sort, ",") : NULL;

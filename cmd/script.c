@@ -2,11 +2,13 @@
 #include "ui/script.h"
 
 #include "cmd/select.h"
+#include "ui/header.h"
 #include "ui/quality.h"
 
 struct script_settings {
 	struct select_settings select;
 	struct script_options script;
+	bool header, header_only;
 };
 
 static struct error *parse_columns(void *columns, const char *text)
@@ -30,6 +32,24 @@ static const struct option options[] = {
 	  OPTION_FLAG(struct script_settings, script.hide_stacks) },
 	{ 0, "ns", NULL, "show times to the nanosecond",
 	  OPTION_FLAG(struct script_settings, script.nanoseconds) },
+	{ 0, "reltime", NULL, "count times from the first line",
+	  OPTION_CONSTANT(struct script_settings, script.clock, SCRIPT_TIME_FROM_FIRST) },
+	{ 0, "deltatime", NULL, "count each time from the line before",
+	  OPTION_CONSTANT(struct script_settings, script.clock, SCRIPT_TIME_FROM_PREVIOUS) },
+	{ 0, "show-task-events", NULL, "also print each fork, exec, new name and exit",
+	  OPTION_FLAG(struct script_settings, script.records.tasks) },
+	{ 0, "show-mmap-events", NULL, "also print each mapping",
+	  OPTION_FLAG(struct script_settings, script.records.mappings) },
+	{ 0, "show-switch-events", NULL, "also print each recorded context switch",
+	  OPTION_FLAG(struct script_settings, script.records.switches) },
+	{ 0, "show-lost-events", NULL, "also print each loss",
+	  OPTION_FLAG(struct script_settings, script.records.losses) },
+	{ 0, "header", NULL, "first say where, when and how the recording was made",
+	  OPTION_FLAG(struct script_settings, header) },
+	{ 0, "header-only", NULL, "say only that",
+	  OPTION_FLAG(struct script_settings, header_only) },
+	{ 'v', "verbose", NULL, "say that on standard error",
+	  OPTION_FLAG(struct script_settings, select.verbose) },
 	{ 0, "json", NULL, "print one JSON object a sample",
 	  OPTION_FLAG(struct script_settings, script.json) },
 	{ 0, "aux", "FORM", "also print AUX data, as hex, packets or branches",
@@ -46,24 +66,36 @@ static const struct option options[] = {
 static struct error *check_settings(const struct script_settings *settings)
 {
 	const struct script_columns *columns = &settings->script.columns;
+	const struct record_choice *records = &settings->script.records;
 
 	if (settings->script.json && (columns->added || columns->removed))
 		return error_remedy(error_usage("-F does not apply to --json"),
 				    "leave it out: JSON has every field");
+	if (settings->script.json &&
+	    (settings->script.clock || settings->header || settings->header_only ||
+	     records->tasks || records->mappings || records->switches || records->losses))
+		return error_remedy(error_usage("--json prints only samples, with their own times"),
+				    "leave out --header, --reltime, --deltatime and --show-...");
 	if (settings->select.inputs.count > 1)
 		return error_remedy(error_usage("script prints one recording at a time"),
 				    "run it for each, or merge them with 'tpprof report'");
 	return NULL;
 }
 
-static struct error *print_samples(struct script *script, struct query *query,
-				   struct output *output, struct notices *notices)
+static struct error *print_samples(const struct script_settings *settings,
+				   const struct metadata *metadata, struct script *script,
+				   struct query *query, struct output *output,
+				   struct notices *notices)
 {
 	struct error *error = NULL;
 	struct quality quality;
 	bool done = false;
 
 	output_open_stream(output, OUTPUT_PAGED);
+	if (settings->header || settings->header_only)
+		header_print(&output->out, metadata);
+	if (settings->header_only)
+		return output_close(output, NULL);
 	if (!output->terminal)
 		out_write_behind(&output->out);
 	while (!error && !done && !output->out.errnum)
@@ -95,7 +127,8 @@ static struct error *run(void *data, struct invocation *invocation)
 			?: query_new(session, &settings->select.selection, script_sink(script),
 				     &query);
 	if (!error) {
-		error = print_samples(script, query, &output, &invocation->notices);
+		error = print_samples(settings, session_metadata(session, 0), script, query,
+				      &output, &invocation->notices);
 		query_free(query);
 	}
 	script_free(script);

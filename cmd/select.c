@@ -1,5 +1,7 @@
 /* The options that choose recordings, and what to take from them. */
 #include "cmd/select.h"
+#include "cmd/time_share.h"
+#include "ui/header.h"
 #include "ui/output.h"
 
 const struct option event_options[] = {
@@ -21,8 +23,7 @@ const struct option filter_options[] = {
 	{ 0, "tid", "TIDS", "only these threads", OPTION_LIST(struct select_settings, tids) },
 	{ 'C', "cpu", "CPUS", "only these CPUs, such as 0,2-3",
 	  OPTION_LIST(struct select_settings, cpus) },
-	{ 0, "time", "FROM,TO",
-	  "only this time: seconds as script shows, or +1s,+2s from the start",
+	{ 0, "time", "FROM,TO", "only this time: seconds as in script, +1s,+2s or 10%-20%",
 	  OPTION_STRING(struct select_settings, selection.time) },
 	{ 0, "where", "EXPR", "only where EXPR holds, such as 'errno == ENOENT && comm == make'",
 	  OPTION_REPEATED(struct select_settings, conditions), .complete = COMPLETE_KEY },
@@ -65,6 +66,8 @@ const struct option select_options[] = {
 	{ 'i', "input", "FILE",
 	  "read FILE, not " DEFAULT_INPUT "; - is standard input; repeat to merge",
 	  OPTION_REPEATED(struct select_settings, inputs), .complete = COMPLETE_FILE },
+	{ 'v', "verbose", NULL, "first describe each input, on standard error",
+	  OPTION_FLAG(struct select_settings, verbose) },
 	{ .type = OPTION_TYPE_GROUP, .group = event_options },
 	{ .help = "Selection", .type = OPTION_TYPE_GROUP, .group = filter_options },
 	{ .type = OPTION_TYPE_GROUP, .group = path_options },
@@ -109,11 +112,29 @@ void select_complete(struct select_settings *settings)
 struct error *select_open(struct select_settings *settings, struct notices *notices,
 			  struct session **session)
 {
+	const char *time = settings->selection.time;
+	struct error *error;
+	char *window = NULL;
+
 	select_complete(settings);
 	if (!settings->inputs.count)
 		words_add(&settings->inputs, DEFAULT_INPUT);
-	return check_output(NULL, false, settings->inputs.items, settings->inputs.count)
-		       ?: session_open(&settings->inputs, &settings->session, notices, session);
+	error = check_output(NULL, false, settings->inputs.items, settings->inputs.count)
+			?: session_open(&settings->inputs, &settings->session, notices, session);
+	if (error)
+		return error;
+	for (size_t i = 0; settings->verbose && i < session_input_count(*session); i++)
+		header_tell(session_metadata(*session, i));
+	if (!time || !strchr(time, '%'))
+		return NULL;
+	error = error_context(time_share_resolve(*session, time, &window), "--time");
+	vec_push(&settings->joined, window);
+	settings->selection.time = window;
+	if (error) {
+		session_free(*session);
+		*session = NULL;
+	}
+	return error;
 }
 
 void select_release(struct select_settings *settings)

@@ -21,6 +21,7 @@ struct select_settings {
 
 	struct words events, comms, dsos, symbols, pids, tids, cpus, conditions;
 	u64 max_stack;
+	bool verbose;
 	enum shortening frames, threads;
 	struct words joined; /* owns the text that those become */
 };

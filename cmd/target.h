@@ -6,3 +6,5 @@
 
 /* A group over a struct target. The command sets its argv, and calls target_release(). */
 extern const struct option target_options[];
+/* -D and --control: another group for a struct target. */
+extern const struct option pausing_options[];

@@ -3,6 +3,7 @@
 #include "cmd/capture_options.h"
 #include "cmd/select.h"
 #include "cmd/target.h"
+#include "tpprof/base/units.h"
 #include "tpprof/query/key.h"
 #include "ui/count_notes.h"
 #include "ui/quality.h"
@@ -21,20 +22,55 @@ static struct error *add_syscalls(void *selection, const char *text)
 	return syscall_selection_add(selection, text);
 }
 
+static struct error *choose_stacks(void *field, const char *mode)
+{
+	struct trace_settings *settings = field;
+	struct capture_options *capture = &settings->capture.options;
+	struct error *error = set_call_graph(capture, mode);
+
+	settings->trace.stacks = capture->call_graph != EVENT_CALL_GRAPH_NONE;
+	if (!settings->trace.stacks)
+		capture->call_graph = EVENT_CALL_GRAPH_AUTO;
+	return error;
+}
+
+/* perf's --duration is --min-time in milliseconds, so it never has a unit. */
+static bool has_bare_duration(const struct invocation *invocation)
+{
+	for (char **word = invocation->command_line; *word; word++) {
+		const char *value =
+			strcmp(*word, "--duration") ? skip_prefix(*word, "--duration=") : word[1];
+
+		if (value)
+			return !value[strspn(value, "0123456789.")];
+	}
+	return false;
+}
+
 static const struct option options[] = {
 	{ 'e', "expr", "SYSCALLS", "only these: names, globs, %classes; !LIST for all but those",
 	  OPTION_CALLBACK(struct trace_settings, syscalls, add_syscalls),
 	  .complete = COMPLETE_SYSCALL },
 	{ 0, "failed", NULL, "only calls that return an error",
 	  OPTION_FLAG(struct trace_settings, failed) },
+	{ 'Z', "failure", NULL, NULL, OPTION_FLAG(struct trace_settings, failed) },
+	{ 0, "max-events", "N", "stop after N calls",
+	  OPTION_NUMBER(struct trace_settings, trace.max_calls), .min = 1 },
 	{ 0, "min-time", "TIME", "only calls that take at least TIME, such as 10ms",
 	  OPTION_DURATION(struct trace_settings, trace.min_time) },
 	{ 0, "where", "EXPR", "only calls for which EXPR holds, such as 'file ~ /etc/*'",
 	  OPTION_REPEATED(struct trace_settings, select.conditions), .complete = COMPLETE_KEY },
 	{ 'k', "stacks", NULL, "show the stack of each call",
 	  OPTION_FLAG(struct trace_settings, trace.stacks) },
+	{ 0, "call-graph", "MODE", "the same, found by auto, fp or dwarf, as in record",
+	  OPTION_HANDLER(choose_stacks), .words = event_call_graph_names },
 	{ 's', "summary", NULL, "print only calls, errors and times by syscall",
 	  OPTION_FLAG(struct trace_settings, trace.summary) },
+	{ 'c', "errno-summary", NULL, NULL, OPTION_FLAG(struct trace_settings, trace.summary) },
+	{ 'S', "with-summary", NULL, "print the calls, and then that summary",
+	  OPTION_FLAG(struct trace_settings, trace.with_summary) },
+	{ 'v', "verbose", NULL, "first describe the machine and each event",
+	  OPTION_FLAG(struct trace_settings, capture.verbose) },
 	{ 0, "json", NULL, "print one JSON object a call, or one for the summary",
 	  OPTION_FLAG(struct trace_settings, trace.json) },
 	{ 'i', "input", "FILE", "replay a recording; - is standard input",
@@ -82,7 +118,7 @@ static struct error *print_steps(struct trace_view *view, struct output *output,
 	bool done = false;
 
 	output_begin(output);
-	while (!error && !done) {
+	while (!error && !done && !view->is_full) {
 		error = query_step(view->query, &done);
 		if (view->step_done)
 			view->step_done(view);
@@ -103,7 +139,7 @@ static void print_account(const struct trace_settings *settings, struct trace_vi
 		vec_for_each(name, &settings->syscalls.patterns)
 			explain_absent_syscall(*name, notices);
 	/* A summary holds the account, but that may go where nobody reads it. */
-	if (!settings->trace.summary || settings->output)
+	if (!(settings->trace.summary || settings->trace.with_summary) || settings->output)
 		warn_of_quality(notices, &quality);
 }
 
@@ -142,11 +178,17 @@ static struct error *open_source(struct trace_settings *settings, struct invocat
 
 	capture->syscalls = &settings->syscalls;
 	capture->no_files = settings->trace.summary && !settings->select.conditions.count;
-	capture->call_graph =
-		settings->trace.stacks || text_needs_stacks(settings->select.selection.where ?: "")
-			? EVENT_CALL_GRAPH_AUTO
-			: EVENT_CALL_GRAPH_NONE;
-	capture->max_stack = settings->select.max_stack;
+	if (!settings->trace.stacks && !text_needs_stacks(settings->select.selection.where ?: ""))
+		capture->call_graph = EVENT_CALL_GRAPH_NONE;
+	capture->max_stack = settings->select.max_stack ?: capture->max_stack;
+	/* The notice would share the stream with JSON that has no file. */
+	if (settings->capture.target.duration && has_bare_duration(invocation) &&
+	    (!settings->trace.json || settings->output))
+		notices_add(
+			&invocation->notices,
+			"--duration stops the trace after %s; for perf's meaning, the calls that "
+			"take that many milliseconds, use --min-time",
+			format_duration(settings->capture.target.duration).text);
 	return capture_open(&settings->capture, invocation, source);
 }
 
@@ -177,7 +219,7 @@ static struct error *check_replay(const struct trace_settings *settings,
 	const struct target *target = &settings->capture.target;
 
 	if (invocation->operand_count || target->all || target->cpus.count || target->cgroup ||
-	    target->duration || target->no_inherit || target->with_children)
+	    target->duration || target->no_inherit || target->with_children || target->listed_as)
 		return error_remedy(error_usage("-i replays a recording, so it takes no target"),
 				    "leave out one of them; -p and -t do choose from a recording");
 	return check_output(settings->output, false, &(char *){ (char *)settings->input }, 1);
@@ -222,6 +264,11 @@ static struct error *run(void *parsed, struct invocation *invocation)
 {
 	struct trace_settings *settings = parsed;
 
+	settings->trace.summary &= !settings->trace.with_summary;
+	settings->select.verbose = settings->capture.verbose;
+	if (settings->trace.summary && settings->trace.max_calls)
+		return error_remedy(error_usage("-s prints no calls for --max-events to count"),
+				    "use -S");
 	if (settings->trace.summary && settings->trace.stacks)
 		return error_remedy(error_usage("the summary has no place for the stacks of -k"),
 				    "for time by stack: tpprof record -e 'syscalls:*' COMMAND, "

@@ -12,6 +12,7 @@
 #define TIME_WIDTH 10
 #define THREAD_WIDTH 23
 #define CPU_WIDTH 7
+#define GROUP_WIDTH 21
 #define NAME_WIDTH_MAX 44
 
 /* One event in one place. */
@@ -41,6 +42,18 @@ static const struct {
 	[TALLY_UNSUPPORTED] = { "<not supported>", "not supported" },
 	[TALLY_NOT_COUNTED] = { "<not counted>", "not counted" },
 	[TALLY_COUNTED] = { NULL, "counted" },
+};
+
+static const struct {
+	const char *name;
+	int width;
+} splits[] = {
+	[SPLIT_BY_CPU] = { "cpu", CPU_WIDTH },
+	[SPLIT_BY_THREAD] = { "thread", THREAD_WIDTH },
+	[SPLIT_BY_CORE] = { "core", GROUP_WIDTH },
+	[SPLIT_BY_DIE] = { "die", GROUP_WIDTH },
+	[SPLIT_BY_SOCKET] = { "socket", GROUP_WIDTH },
+	[SPLIT_BY_NODE] = { "node", GROUP_WIDTH },
 };
 
 static const char *unit_of(const struct event_spec *spec)
@@ -79,6 +92,9 @@ static char *place_label(const struct tally *tally, const struct tally_place *pl
 {
 	if (tally->split == SPLIT_BY_CPU)
 		return mem_printf("CPU%d", place->id);
+	if (place->cpus)
+		return mem_printf("%s (%d CPU%s)", place->comm, place->cpus,
+				  place->cpus == 1 ? "" : "s");
 	return tally->split == SPLIT_BY_THREAD ? mem_printf("%s-%d", place->comm, place->id) : NULL;
 }
 
@@ -97,7 +113,12 @@ static void print_csv_row(struct printer *printer, const struct count_row *row)
 	if (printer->timed)
 		out_printf(out, "%llu.%09llu%s", printer->time / NSEC_PER_SEC,
 			   printer->time % NSEC_PER_SEC, separator);
-	if (label)
+	else if (printer->table->marks_summary)
+		print_csv_field(printer, "summary");
+	if (row->place->cpus)
+		out_printf(out, "%s%s%d%s", row->place->comm, separator, row->place->cpus,
+			   separator);
+	else if (label)
 		print_csv_field(printer, label);
 	out_printf(out, "%s%s", format_value(row->spec, row->cell, false).text, separator);
 	print_csv_field(printer, unit_of(row->spec));
@@ -145,6 +166,10 @@ static void print_json_row(struct printer *printer, const struct count_row *row)
 		json_s64(out, "tid", row->place->id);
 		json_string(out, "comm", row->place->comm);
 	}
+	if (row->place->cpus) {
+		json_string(out, splits[printer->tally->split].name, row->place->comm);
+		json_s64(out, "aggregate-number", row->place->cpus);
+	}
 	json_string(out, "counter-value", format_value(row->spec, cell, false).text);
 	json_string(out, "unit", unit_of(row->spec));
 	json_u64(out, "event-runtime", series_mean(&cell->running));
@@ -177,8 +202,7 @@ static void print_text_prefix(struct printer *printer, const char *time, const c
 		out_printf(printer->out, "%*s", TIME_WIDTH, time);
 	if (printer->tally->split != SPLIT_NONE) {
 		out_str(printer->out, "  ");
-		out_text_column(printer->out, place,
-				printer->tally->split == SPLIT_BY_CPU ? CPU_WIDTH : THREAD_WIDTH);
+		out_text_column(printer->out, place, splits[printer->tally->split].width);
 	}
 }
 
@@ -209,7 +233,7 @@ static void print_text_remarks(struct printer *printer, const struct count_row *
 
 static void print_text_row(struct printer *printer, const struct count_row *row)
 {
-	bool pair = row->spec->half == PAIR_ENTER;
+	bool pair = row->spec->half == PAIR_ENTER, grouped = !printer->table->plain_numbers;
 	AUTO_FREE char *label = place_label(printer->tally, row->place);
 	AUTO_FREE char *name = text_name(row->spec);
 	AUTO(out_release) struct outbuf remarks = { 0 };
@@ -225,10 +249,10 @@ static void print_text_row(struct printer *printer, const struct count_row *row)
 	}
 	snprintf(time.text, sizeof(time.text), "%.3f", (double)printer->time / NSEC_PER_SEC);
 	print_text_prefix(printer, time.text, label);
-	out_printf(out, "%*s ", COUNT_WIDTH, format_value(row->spec, row->cell, true).text);
+	out_printf(out, "%*s ", COUNT_WIDTH, format_value(row->spec, row->cell, grouped).text);
 	if (pair)
 		out_printf(out, "%*s", printer->second_width,
-			   format_value(row->spec + 1, row->cell + 1, true).text);
+			   format_value(row->spec + 1, row->cell + 1, grouped).text);
 	else
 		out_text_column(out, unit_of(row->spec), printer->second_width);
 	out_str(out, "  ");
@@ -261,8 +285,11 @@ static void print_heading(struct printer *printer)
 		out_printf(out, " (the mean of %llu run%s)", printer->tally->elapsed.count,
 			   printer->tally->elapsed.count == 1 ? "" : "s");
 	out_printf(out, ":\n\n%s", colour ? "\033[1m" : "");
-	print_text_prefix(printer, "time",
-			  printer->tally->split == SPLIT_BY_CPU ? "cpu" : "thread");
+	print_text_prefix(printer, "time", splits[printer->tally->split].name);
+	if (!printer->tally->events->count) {
+		out_str(out, colour ? "\033[0m" : "");
+		return;
+	}
 	out_printf(out, "%*s %*s  event%s\n", COUNT_WIDTH, "count", printer->second_width,
 		   printer->has_pairs ? "exits" : "", colour ? "\033[0m" : "");
 }
@@ -278,17 +305,35 @@ static void print_seconds(struct printer *printer, const struct series *time, co
 	out_char(printer->out, '\n');
 }
 
+static void print_run_times(struct printer *printer)
+{
+	vec_for_each(time, &printer->table->run_times)
+		out_printf(printer->out, "%*.6f seconds in run %td (%+.6f)\n", COUNT_WIDTH,
+			   (double)*time / NSEC_PER_SEC, time - printer->table->run_times.items + 1,
+			   ((double)*time - printer->tally->elapsed.mean) / NSEC_PER_SEC);
+	out_str(printer->out, printer->table->run_times.count ? "\n" : "");
+}
+
 static void print_footing(struct printer *printer)
 {
 	if (printer->zeros_hidden)
 		out_printf(printer->out, "%*s %*s  %zu other%s\n", COUNT_WIDTH, "0",
 			   printer->second_width, "", printer->zeros_hidden,
 			   printer->zeros_hidden == 1 ? "" : "s");
-	out_char(printer->out, '\n');
+	out_str(printer->out, printer->tally->events->count ? "\n" : "");
+	print_run_times(printer);
 	print_seconds(printer, &printer->tally->elapsed, "elapsed");
 	print_seconds(printer, &printer->tally->user_time, "user");
 	print_seconds(printer, &printer->tally->system_time, "system");
 	out_char(printer->out, '\n');
+}
+
+static bool is_idle(const struct tally *tally, const struct tally_place *place)
+{
+	for (size_t i = 0; i < tally->events->count; i++)
+		if (place->cells[i].value.sum)
+			return false;
+	return true;
 }
 
 static void print_rows(struct printer *printer)
@@ -303,6 +348,8 @@ static void print_rows(struct printer *printer)
 	vec_for_each(place, &tally->places) {
 		const struct metric_bases bases = metric_bases_of(tally, place);
 
+		if (printer->table->hides_idle && is_idle(tally, place))
+			continue;
 		vec_for_each(spec, tally->events) {
 			size_t i = (size_t)(spec - tally->events->items);
 			const struct count_row row = { spec, place, &place->cells[i],
@@ -322,7 +369,9 @@ static void print_table(struct count_table *table, bool timed, u64 time)
 	output_begin(table->output);
 	if (table->format == COUNTS_TEXT) {
 		measure_columns(&printer);
-		if (!table->has_heading)
+		if (timed && table->clears_screen)
+			out_str(printer.out, "\033[H\033[2J");
+		if (!table->has_heading || !timed || table->clears_screen)
 			print_heading(&printer);
 		table->has_heading = true;
 	}

@@ -17,6 +17,11 @@ struct count_table {
 	const char *separator; /* for CSV */
 	const char *subject;   /* what was measured */
 	bool repeated;         /* show the spread over the runs */
+	bool plain_numbers;    /* no commas in text */
+	bool hides_idle;       /* no rows for a place in which nothing was counted */
+	bool clears_screen;    /* before each interval */
+	bool marks_summary;    /* in CSV, totals have a word where intervals have their time */
+	VEC(u64) run_times;    /* to list under the counts; or none */
 	/* To be carried inside a machine format whose stream they would share; or NULL. */
 	struct notices *notices;
 

@@ -5,6 +5,7 @@
 
 #include "tpprof/base/json.h"
 #include "tpprof/base/units.h"
+#include "ui/output.h"
 
 #define LABEL_WIDTH 15
 
@@ -112,18 +113,24 @@ static void print_machine(struct outbuf *out, const struct metadata *metadata)
 	}
 }
 
-static void print_event(struct outbuf *out, const struct metadata *metadata,
-			const struct event_desc *event)
+void header_print_attr(struct outbuf *out, const struct event_desc *event)
 {
 	const struct perf_event_attr *attr = &event->attr;
 
+	out_printf(out, "type %u, config %#llx, %s %llu, ", attr->type, attr->config,
+		   attr->freq ? "frequency" : "period", attr->sample_period);
+	print_sample_type(out, attr->sample_type);
+}
+
+static void print_event(struct outbuf *out, const struct metadata *metadata,
+			const struct event_desc *event)
+{
 	print_label(out, "event");
 	out_text(out, event->name);
 	if (event->role != ROLE_PLAIN)
 		out_printf(out, " (%s)", role_names[event->role]);
-	out_printf(out, ", type %u, config %#llx, %s %llu, ", attr->type, attr->config,
-		   attr->freq ? "frequency" : "period", attr->sample_period);
-	print_sample_type(out, attr->sample_type);
+	out_str(out, ", ");
+	header_print_attr(out, event);
 	out_char(out, '\n');
 	if (event->leader != event->index)
 		print_text(out, "  group leader", metadata->events.items[event->leader]->name);
@@ -151,6 +158,15 @@ void header_print(struct outbuf *out, const struct metadata *metadata)
 		out_text(out, listed->path);
 		out_char(out, '\n');
 	}
+}
+
+void header_tell(const struct metadata *metadata)
+{
+	struct output output;
+
+	output_open_stream(&output, OUTPUT_STDERR);
+	header_print(&output.out, metadata);
+	error_free(output_close(&output, NULL));
 }
 
 static void print_json_event(struct outbuf *out, const struct event_desc *event)

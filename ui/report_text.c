@@ -96,17 +96,20 @@ static void print_event(const struct report *report, const struct event *event, 
 	AUTO_POINTER(slice_free) struct slice *slice = report_slice(report, index);
 	struct key_list keys = report_keys(report, event);
 	struct outbuf *out = &output->out;
+	bool quiet = report->style.quiet;
 
-	print_heading(report, event, slice, output);
+	if (!quiet)
+		print_heading(report, event, slice, output);
 	if (!slice->count)
 		return;
-	print_parked(slice, out);
-	if (!report->keys.count)
+	if (!quiet)
+		print_parked(slice, out);
+	if (!quiet && !report->keys.count)
 		print_summaries(report, slice, out);
-	out_char(out, '\n');
+	out_str(out, quiet && !index ? "" : "\n");
 	print_rows(output, slice, &keys, &report->style,
 		   slice->weight_kind == WEIGHT_TIME ? "Time" : report->weight.field.name);
-	if (report->keys.count)
+	if (!quiet && report->keys.count)
 		print_summaries(report, slice, out);
 }
 
@@ -119,7 +122,8 @@ void report_print_text(const struct report *report, struct output *output)
 		header_print(&output->out, session_metadata(session, i));
 		out_str(&output->out, "#\n");
 	}
-	print_quality(&output->out, &report->quality, "# ");
+	if (!report->style.quiet)
+		print_quality(&output->out, &report->quality, "# ");
 	for (u32 i = 0; i < events.count && !output->out.errnum; i++)
 		print_event(report, &events.items[i], i, output);
 	if (!events.count)

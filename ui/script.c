@@ -36,6 +36,7 @@ struct script {
 	struct aux_printer *aux; /* or NULL */
 	struct error *error;
 	int name_width;
+	u64 time_origin;    /* to subtract from times; 0 until there is one */
 	struct map layouts; /* by event */
 	struct thread_text thread;
 };
@@ -169,8 +170,16 @@ static void print_thread(struct script *script, const struct layout *layout,
 	out_bytes(script->out, thread->text.data, thread->text.size);
 }
 
-static void print_time(const struct script *script, u64 time)
+static void print_time(struct script *script, u64 recorded)
 {
+	enum script_clock clock = script->options.clock;
+	u64 time;
+
+	if (clock && !script->time_origin)
+		script->time_origin = recorded;
+	time = recorded - MIN(script->time_origin, recorded);
+	if (clock == SCRIPT_TIME_FROM_PREVIOUS)
+		script->time_origin = recorded;
 	out_padded(script->out, time / NSEC_PER_SEC, 10, 5, ' ');
 	out_char(script->out, '.');
 	if (script->options.nanoseconds)
@@ -256,12 +265,31 @@ static void print_json(struct sink *sink, const struct sample *sample)
 	json_finish(out, '}');
 }
 
-static void print_aux_record(struct sink *sink, struct replay *replay UNUSED,
-			     const struct replay_record *record)
+static void print_chosen_record(struct script *script, const struct replay_record *record)
+{
+	const struct sample_id *id = &record->sample.id;
+	u32 columns = chosen_columns(&script->options.columns,
+				     SCRIPT_COMM | SCRIPT_TID | SCRIPT_CPU | SCRIPT_TIME);
+
+	print_thread(script,
+		     &(struct layout){ .columns = id->cpu < 0 ? columns & ~SCRIPT_CPU : columns },
+		     &(struct sample){ .comm = record->comm ?: "",
+				       .pid = id->pid,
+				       .tid = id->tid,
+				       .cpu = id->cpu });
+	if (columns & SCRIPT_TIME)
+		print_time(script, id->time);
+	record_print(record->header, script->out);
+}
+
+static void print_other_record(struct sink *sink, struct replay *replay UNUSED,
+			       const struct replay_record *record)
 {
 	struct script *script = container_of(sink, struct script, sink);
 
-	if (!script->error)
+	if (record_is_chosen(&script->options.records, record->header))
+		print_chosen_record(script, record);
+	if (script->aux && !script->error)
 		script->error = aux_print_record(script->aux, record->header, script->out);
 }
 
@@ -312,7 +340,7 @@ struct error *script_new(struct session *session, const struct script_options *o
 		return error;
 	*script = make_script(session, options, out);
 	(*script)->aux = aux;
-	(*script)->sink.record = aux ? print_aux_record : NULL;
+	(*script)->sink.record = print_other_record;
 	return NULL;
 }
 

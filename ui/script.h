@@ -3,6 +3,7 @@
 
 #include "tpprof/query/query.h"
 #include "ui/aux_printer.h"
+#include "ui/record_text.h"
 
 struct script;
 
@@ -37,9 +38,17 @@ struct script_columns {
 /* Applies "comm,time" or "+pid,-cpu". */
 MUST_CHECK struct error *script_columns_parse(struct script_columns *columns, const char *text);
 
+enum script_clock {
+	SCRIPT_TIME_AS_RECORDED,
+	SCRIPT_TIME_FROM_FIRST,
+	SCRIPT_TIME_FROM_PREVIOUS,
+};
+
 struct script_options {
 	struct script_columns columns;
 	enum aux_format aux;
+	enum script_clock clock;
+	struct record_choice records;
 	bool json;
 	bool hide_stacks;
 	bool nanoseconds;

@@ -9,6 +9,8 @@ struct trace_options {
 	bool json;
 	bool stacks;
 	bool summary;
+	bool with_summary; /* after the lines */
+	u64 max_calls;     /* or 0 */
 };
 
 /* A sink that prints. The query is set before its first step. */
@@ -16,6 +18,7 @@ struct trace_view {
 	struct sink sink;
 	struct query *query;
 	bool saw_call;
+	bool is_full; /* it has printed @max_calls */
 	/* Optional: after each step of the query. */
 	void (*step_done)(struct trace_view *view);
 	/* Once, after the last step. */

@@ -10,6 +10,8 @@ struct trace_lines {
 	struct notices *notices;
 	struct line_style style;
 	struct call_queue *queue;
+	struct trace_view *summary; /* or NULL */
+	u64 calls_left;
 	bool has_path_events, told_of_paths;
 };
 
@@ -63,6 +65,13 @@ static void end_call(struct sink *sink, const struct sample *call)
 	struct trace_lines *lines = lines_of(sink);
 	struct call_entry entry = sample_call(call);
 
+	if (lines->view.is_full) {
+		drop_call(sink, call);
+		return;
+	}
+	lines->view.is_full = !--lines->calls_left;
+	if (lines->summary)
+		lines->summary->sink.sample(&lines->summary->sink, call);
 	lines->view.saw_call = true;
 	catch_up(&lines->view);
 	/* Its strings may have come too late for the filter to see them at its start. */
@@ -90,15 +99,21 @@ static void follow_record(struct sink *sink, struct replay *replay UNUSED,
 	free(remark);
 }
 
-static void print_the_rest(struct trace_view *view, const struct quality *quality UNUSED)
+static void print_the_rest(struct trace_view *view, const struct quality *quality)
 {
-	call_queue_advance(lines_of(&view->sink)->queue, UINT64_MAX);
+	struct trace_lines *lines = lines_of(&view->sink);
+
+	call_queue_advance(lines->queue, UINT64_MAX);
+	if (lines->summary)
+		lines->summary->finish(lines->summary, quality);
 }
 
 static void lines_free(struct trace_view *view)
 {
 	struct trace_lines *lines = lines_of(&view->sink);
 
+	if (lines->summary)
+		lines->summary->free(lines->summary);
 	call_queue_free(lines->queue);
 	stack_text_free(lines->style.stacks);
 	free(lines);
@@ -114,7 +129,7 @@ struct trace_view *trace_lines_new(struct session *session, const struct trace_o
 	struct call_queue_options queue = {
 		/* So a call that is shown as waiting has already lasted --min-time. */
 		.patience = MAX(PATIENCE, options->min_time),
-		.shows_waiting = !options->json && !options->selects_by_end,
+		.shows_waiting = !options->json && !options->selects_by_end && !options->max_calls,
 	};
 
 	lines->view = (struct trace_view){
@@ -125,6 +140,9 @@ struct trace_view *trace_lines_new(struct session *session, const struct trace_o
 		.free = lines_free,
 	};
 	lines->notices = notices;
+	lines->calls_left = options->max_calls ?: UINT64_MAX;
+	if (options->with_summary)
+		lines->summary = trace_summary_new(session, options, out);
 	lines->style.json = options->json;
 	if (options->stacks)
 		lines->style.stacks = stack_text_new(session_stacks(session), &frames);

@@ -45,6 +45,8 @@ u64 channels_check_hotplug(const struct channels *channels, u64 elapsed);
 /* The rest are safe from any thread. */
 void channels_enable_sideband(const struct channels *channels);
 void channels_enable_samples(const struct channels *channels);
+/* For a struct pausing, with the channels as its context. The sideband goes on. */
+void channels_set_sampling(void *context, bool enabled);
 void channels_disable(const struct channels *channels);
 
 /* The records that did not fit in the ring so far. False if this kernel cannot tell. */

@@ -56,6 +56,17 @@ void channels_enable_samples(const struct channels *channels)
 	enable_phase(channels, PHASE_SAMPLES);
 }
 
+void channels_set_sampling(void *context, bool enabled)
+{
+	unsigned long request = enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
+
+	/* Twice, for the same reason as in enable_phase(). */
+	for (int pass = 0; pass < 2; pass++) {
+		switch_phase(context, PHASE_ENDS, request);
+		switch_phase(context, PHASE_SAMPLES, request);
+	}
+}
+
 void channels_disable(const struct channels *channels)
 {
 	switch_phase(channels, PHASE_SAMPLES, PERF_EVENT_IOC_DISABLE);

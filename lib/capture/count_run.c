@@ -1,9 +1,14 @@
 /* The course of one run of counting. */
 #include "tpprof/capture/count_run.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <sched.h>
+#include <sys/signalfd.h>
 #include <time.h>
+#include <unistd.h>
 
+#include "pausing.h"
 #include "ring.h"
 #include "tpprof/base/units.h"
 #include "tpprof/capture/compat_watch.h"
@@ -22,11 +27,13 @@ struct progress {
 			  inherit */
 	struct ring family_ring;
 	sigset_t signals;
+	int signal_fd;
+	struct pausing pausing;
 	u64 start, last_reading, intervals;
 	int signal_to_pass;
 };
 
-static void block_signals(struct progress *progress, const struct inheritance *inheritance)
+static struct error *block_signals(struct progress *progress, const struct inheritance *inheritance)
 {
 	sigemptyset(&progress->signals);
 	sigaddset(&progress->signals, SIGCHLD);
@@ -36,6 +43,13 @@ static void block_signals(struct progress *progress, const struct inheritance *i
 	if (!sigismember(&inheritance->ignored, SIGHUP))
 		sigaddset(&progress->signals, SIGHUP);
 	sigprocmask(SIG_BLOCK, &progress->signals, NULL);
+	progress->signal_fd = signalfd(-1, &progress->signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	return progress->signal_fd < 0 ? error_errno(errno, "cannot watch for signals") : NULL;
+}
+
+static void set_counting(void *context, bool enabled)
+{
+	(enabled ? counters_start : counters_stop)(((struct progress *)context)->counters);
 }
 
 static void sleep_until(struct progress *progress, u64 time)
@@ -43,14 +57,16 @@ static void sleep_until(struct progress *progress, u64 time)
 	u64 now = monotonic_now(), left = time > now ? MIN(time - now, 3600 * NSEC_PER_SEC) : 0;
 	const struct timespec timeout = { (time_t)(left / NSEC_PER_SEC),
 					  (long)(left % NSEC_PER_SEC) };
-	siginfo_t sent;
-	int signal = sigtimedwait(&progress->signals, &sent, &timeout);
+	struct pollfd polls[] = { { .fd = progress->signal_fd, .events = POLLIN },
+				  { .fd = progress->pausing.fd, .events = POLLIN } };
+	struct signalfd_siginfo sent;
 
-	if (signal <= 0 || signal == SIGCHLD)
+	ppoll(polls, ARRAY_SIZE(polls), &timeout, NULL);
+	if (read(progress->signal_fd, &sent, sizeof(sent)) <= 0 || sent.ssi_signo == SIGCHLD)
 		return;
 	progress->run->interrupted = true;
 	/* The terminal signals the whole job. */
-	progress->signal_to_pass = sent.si_code == SI_KERNEL ? 0 : signal;
+	progress->signal_to_pass = sent.ssi_code == SI_KERNEL ? 0 : (int)sent.ssi_signo;
 }
 
 static struct error *take_reading(struct progress *progress, u64 now)
@@ -67,6 +83,19 @@ static struct error *take_reading(struct progress *progress, u64 now)
 	progress->last_reading = now;
 	progress->intervals++;
 	return run->interval ? run->report(run->context, now - progress->start) : NULL;
+}
+
+static struct error *sum_intervals(struct progress *progress)
+{
+	struct error *error;
+
+	counters_rewind(progress->counters);
+	error = counters_read(progress->counters);
+	tally_clear(progress->run->tally);
+	if (!error)
+		tally_add(progress->run->tally, progress->counters,
+			  progress->last_reading - progress->start);
+	return error;
 }
 
 static u64 time_after(u64 time, u64 span)
@@ -95,13 +124,17 @@ static struct error *wait_for_end(struct progress *progress)
 	struct error *error = NULL;
 
 	while (!error) {
-		u64 reading = next_interval(progress), now = monotonic_now();
+		u64 delay_end = progress->pausing.delay_end, now = monotonic_now();
+		u64 reading = delay_end == NEVER ? next_interval(progress) : NEVER;
 
-		sleep_until(progress,
-			    MIN(MIN(deadline, reading), polls ? now + POLL_PERIOD : NEVER));
+		sleep_until(progress, MIN(MIN(deadline, MIN(reading, delay_end)),
+					  polls ? now + POLL_PERIOD : NEVER));
 		now = monotonic_now();
-		if (is_over(progress) || now >= deadline)
+		if (is_over(progress) || now >= deadline || !pausing_serve(&progress->pausing))
 			break;
+		/* As in perf, the elapsed time leaves out the delay. */
+		if (delay_end != progress->pausing.delay_end)
+			progress->start = progress->last_reading = now;
 		if (now < reading)
 			compat_watch_poll(progress->watch);
 		else if (progress->intervals + 1 == progress->run->interval_limit)
@@ -164,8 +197,10 @@ static struct error *measure(struct progress *progress)
 
 	if (target_kind(progress->target) == TARGET_COMMAND)
 		workload_tell_if_hidden(progress->workload, progress->run->notices);
-	counters_start(progress->counters);
+	else if (!progress->target->delay)
+		counters_start(progress->counters);
 	progress->start = progress->last_reading = monotonic_now();
+	pausing_start(&progress->pausing, progress->target, progress->start);
 	error = progress->workload ? workload_start(progress->workload) : NULL;
 	if (error) {
 		progress->run->status = workload_status(progress->workload);
@@ -176,7 +211,10 @@ static struct error *measure(struct progress *progress)
 	counters_stop(progress->counters);
 	if (progress->workload)
 		end_command(progress);
-	return error ?: take_reading(progress, end);
+	if (progress->pausing.delay_end != NEVER)
+		notices_add(progress->run->notices, "nothing was counted: the run ended within -D");
+	error = error ?: take_reading(progress, end);
+	return error ?: progress->run->sums_intervals ? sum_intervals(progress) : NULL;
 }
 
 struct error *count_run(struct count_run *run)
@@ -185,11 +223,12 @@ struct error *count_run(struct count_run *run)
 	struct kernel *kernel = options.events->kernel;
 	struct progress progress = { .run = run, .target = options.target, .family_fd = -1 };
 	char *const *argv = options.target->argv;
-	struct error *error = NULL;
+	struct error *error =
+		block_signals(&progress, kernel_inheritance(kernel))
+			?: pausing_open(&progress.pausing, options.target, set_counting, &progress);
 
 	run->status = 0;
-	block_signals(&progress, kernel_inheritance(kernel));
-	if (argv && *argv)
+	if (!error && argv && *argv)
 		error = workload_new(kernel, argv, NULL, &progress.workload);
 	if (progress.workload)
 		options.command = workload_pid(progress.workload);
@@ -208,5 +247,8 @@ struct error *count_run(struct count_run *run)
 	compat_watch_free(progress.watch);
 	counters_free(progress.counters);
 	workload_free(progress.workload);
+	pausing_close(&progress.pausing, run->notices);
+	if (progress.signal_fd >= 0)
+		close(progress.signal_fd);
 	return error;
 }

@@ -56,7 +56,7 @@ static int open_companion(struct counters *counters, const struct event_spec *sp
 
 	event_attr_at(spec, place, &attr);
 	attr.disabled = 1;
-	attr.enable_on_exec = target_kind(counters->options.target) == TARGET_COMMAND;
+	attr.enable_on_exec = target_starts_at_exec(counters->options.target);
 	attr.pinned = attr.exclusive = 0;
 	if (is_thread_on_cpu(slot) && event_needs_hardware(spec)) {
 		attr.type = PERF_TYPE_SOFTWARE;
@@ -79,7 +79,7 @@ static struct error *open_counter(struct counters *counters, struct event_spec *
 
 	counter->leads = place.group_fd < 0;
 	attr->disabled = counter->leads;
-	attr->enable_on_exec = counter->leads && target_kind(target) == TARGET_COMMAND;
+	attr->enable_on_exec = counter->leads && target_starts_at_exec(target);
 	attr->read_format = READ_FORMAT;
 	attr->sample_period = attr->freq = 0;
 	if (!(spec->given & GIVEN_INHERIT))
@@ -317,8 +317,6 @@ static void control(struct counters *counters, unsigned long request, bool compa
 /* A companion runs within its counter's time, so that it can never take away too much. */
 void counters_start(struct counters *counters)
 {
-	if (target_kind(counters->options.target) == TARGET_COMMAND)
-		return;
 	control(counters, PERF_EVENT_IOC_ENABLE, false);
 	control(counters, PERF_EVENT_IOC_ENABLE, true);
 }
@@ -409,6 +407,12 @@ struct error *counters_read(struct counters *counters)
 				&counters->matrix.items[i]);
 	add_up_rows(counters);
 	return error;
+}
+
+void counters_rewind(struct counters *counters)
+{
+	vec_for_each(counter, &counters->matrix)
+		counter->total = (struct count){ 0 };
 }
 
 const struct slots *counters_slots(const struct counters *counters)

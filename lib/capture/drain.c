@@ -24,6 +24,7 @@
 enum {
 	POLL_WAKE,
 	POLL_EXIT,
+	POLL_CONTROL,
 	POLL_RINGS
 };
 
@@ -33,6 +34,7 @@ struct drain {
 	bool joined;
 	int wake_fd;
 	_Atomic u64 stop_time;
+	struct pausing *_Atomic pausing; /* or NULL */
 
 	pthread_mutex_t lock;
 	struct live_progress progress; /* a copy for other threads, under @lock */
@@ -129,11 +131,16 @@ static bool replace_hung_up(struct drain *drain)
 static bool wait_for_work(struct drain *drain)
 {
 	u64 now = monotonic_now(), stop_time = drain->stop_time;
+	struct pausing *pausing = drain->pausing;
 	struct timespec timeout = { 0 };
 	eventfd_t wakes;
 
-	if (now >= stop_time)
+	if (now >= stop_time || (pausing && !pausing_serve(pausing)))
 		return false;
+	drain->polls[POLL_CONTROL] =
+		(struct pollfd){ .fd = pausing ? pausing->fd : -1, .events = POLLIN };
+	if (pausing && pausing->delay_end > now)
+		stop_time = MIN(stop_time, pausing->delay_end);
 	if (!drain->behind)
 		timeout.tv_nsec = (long)MIN(stop_time - now, SOURCE_PATIENCE);
 	if (ppoll(drain->polls, POLL_RINGS + drain->count, &timeout, NULL) <= 0)
@@ -243,6 +250,12 @@ struct error *drain_new(const struct drain_options *options, struct drain **resu
 	}
 	*result = drain;
 	return NULL;
+}
+
+void drain_serve(struct drain *drain, struct pausing *pausing)
+{
+	drain->pausing = pausing;
+	eventfd_write(drain->wake_fd, 1);
 }
 
 void drain_stop_at(struct drain *drain, u64 time)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "channels.h"
+#include "pausing.h"
 #include "queue.h"
 
 /* Not -1, which a sample has when its task is past exit. */
@@ -28,6 +29,8 @@ MUST_CHECK struct error *drain_new(const struct drain_options *options, struct d
 /* Stops it and waits for it. */
 void drain_free(struct drain *drain);
 
+/* From now on it serves @pausing, which is its own until it has stopped. */
+void drain_serve(struct drain *drain, struct pausing *pausing);
 /* Asks it to stop at @time, unless it is to stop sooner. Safe in a signal handler. */
 void drain_stop_at(struct drain *drain, u64 time);
 /* Waits until it has stopped, and returns when it began to disable the events. */

@@ -28,6 +28,7 @@ struct live {
 	struct channels channels;
 	struct queue *queue;
 	struct drain *drain;
+	struct pausing pausing;
 
 	struct outbuf prologue; /* the made-up records that form the first batch */
 	bool prologue_taken;
@@ -74,6 +75,7 @@ static void end_recording(struct live *live)
 	live->ended = true;
 	drain_stop_at(live->drain, 0);
 	stopped = drain_wait(live->drain);
+	pausing_close(&live->pausing, live->notices);
 	if (live->started)
 		unseen_encode_count(
 			&live->epilogue, UNSEEN_CPUS,
@@ -217,6 +219,7 @@ static void live_free(struct source *source)
 		live_release(source, &live->waiting);
 	kernel_code_release(&live->kernel_code);
 	drain_free(live->drain);
+	pausing_close(&live->pausing, live->notices);
 	channels_release(&live->channels);
 	workload_free(live->workload);
 	queue_free(live->queue);
@@ -348,6 +351,9 @@ static struct error *open_live(struct live *live)
 		error = workload_new(options->kernel, options->target->argv, options->stdio,
 				     &live->workload);
 	error = error ?: check_proc(live) ?: target_check(options->target, options->kernel);
+	error = error
+			?: pausing_open(&live->pausing, options->target, channels_set_sampling,
+					&live->channels);
 	if (error)
 		return error;
 	live->plan.compat = target_is_compat(live);
@@ -417,7 +423,8 @@ static void start_on_running_tasks(struct live *live)
 	unseen_encode_children(&live->prologue, &live->channels.left_out, live->started);
 	unseen_encode_count(&live->prologue, UNSEEN_THREADS,
 			    live->channels.left_out.amounts[UNSEEN_THREADS]);
-	channels_enable_samples(&live->channels);
+	if (!live->options.target->delay)
+		channels_enable_samples(&live->channels);
 	if (live->plan.names_files)
 		snapshot_descriptors(&snapshot, live->options.target, &pids);
 	if (plan_follows_waits(&live->plan))
@@ -458,6 +465,8 @@ struct error *live_start(struct source *source)
 		error = workload_start(live->workload);
 	}
 	from = live->workload ? monotonic_now() : live->started;
+	pausing_start(&live->pausing, live->options.target, from);
+	drain_serve(live->drain, &live->pausing);
 	if (duration)
 		drain_stop_at(live->drain, from + MIN(duration, UINT64_MAX - from));
 	return error;

@@ -1,6 +1,8 @@
 /* Which events a capture needs. */
 #include "plan.h"
 
+#include "tpprof/event/open.h"
+
 struct planned_event *plan_add(struct plan *plan, const struct event_spec *spec,
 			       enum event_role role)
 {
@@ -75,8 +77,42 @@ static void add_sideband(struct plan *plan)
 
 	attr->exclude_kernel = attr->exclude_hv = 1;
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
+	attr->mmap_data = plan->options->data_addresses;
 	attr->ksymbol = kernel_has(plan->options->kernel, FEATURE_KSYMBOL);
 	attr_set_flag(attr, ATTR_BUILD_ID, kernel_has(plan->options->kernel, FEATURE_BUILD_ID));
+}
+
+/* The options that change all the events that the user asked for. */
+static struct error *adjust_chosen_events(struct plan *plan)
+{
+	const struct capture_options *options = plan->options;
+	bool has_waits = options->off_cpu || options->wall, has_durations = has_waits;
+
+	vec_for_each(event, &plan->events) {
+		struct perf_event_attr *attr = &event->spec.attr;
+
+		has_durations |= event->spec.half != PAIR_NONE;
+		if (event->role != ROLE_PLAIN)
+			continue;
+		event_limit_to_mode(&event->spec, (char)options->only_mode);
+		if (options->data_addresses)
+			attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
+		if (options->weights)
+			attr->sample_type |= PERF_SAMPLE_WEIGHT;
+	}
+	if (options->switch_records && !has_waits)
+		plan->events.items->spec.attr.context_switch = 1;
+	if (options->only_mode && has_durations)
+		return error_remedy(
+			error_usage("calls and waits cannot be limited to user or kernel mode"),
+			"add :u or :k to the other events; --user-frames hides kernel frames");
+	if ((options->target->delay || options->target->control) &&
+	    (has_durations || plan_follows_waits(plan)))
+		return error_remedy(
+			error_usage("-D and --control cannot pause calls and waits, which need "
+				    "both their ends"),
+			"record it all and choose with 'report --time', or attach later with -p");
+	return NULL;
 }
 
 struct error *plan_events(struct plan *plan)
@@ -89,6 +125,7 @@ struct error *plan_events(struct plan *plan)
 	error = plan_syscalls(plan) ?: add_waiting(plan);
 	if (!error && !plan->events.count)
 		error = add_default(plan);
+	error = error ?: adjust_chosen_events(plan);
 	if (error)
 		return error;
 	plan_context(plan);

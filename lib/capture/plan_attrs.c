@@ -267,7 +267,9 @@ static void set_basics(const struct plan *plan, struct planned_event *event)
 	if (event->role == ROLE_SIDEBAND)
 		attr->read_format |= PERF_FORMAT_TOTAL_TIME_ENABLED;
 	attr->disabled = leads;
-	attr->enable_on_exec = leads && target_kind(options->target) == TARGET_COMMAND;
+	attr->enable_on_exec = leads && (event->role == ROLE_SIDEBAND
+						 ? target_kind(options->target) == TARGET_COMMAND
+						 : target_starts_at_exec(options->target));
 	if (!(event->spec.given & GIVEN_INHERIT))
 		attr->inherit = target_inherits(options->target);
 }

@@ -1,7 +1,15 @@
 /* Scaling, summing and averaging counts. */
 #include "tpprof/capture/tally.h"
 
+#include <glob.h>
 #include <math.h>
+#include <stdio.h>
+
+#include "tpprof/base/file.h"
+
+#define CPU_DIRECTORY "/sys/devices/system/cpu/cpu%d/"
+
+const char *const tool_event_names[] = { "duration_time", "user_time", "system_time", NULL };
 
 /* Welford's method, which loses no precision when large counts differ little. */
 void series_add(struct series *series, u64 value)
@@ -30,9 +38,64 @@ double series_spread(const struct series *series)
 
 static int place_id(const struct tally *tally, struct slot slot)
 {
-	return tally->split == SPLIT_BY_CPU      ? slot.cpu
+	return tally->split == SPLIT_NONE        ? 0
 	       : tally->split == SPLIT_BY_THREAD ? slot.pid
-						 : 0;
+						 : slot.cpu;
+}
+
+/* A machine that has no such level, as most have no dies, has one of them: number 0. */
+static long topology_id(int cpu, const char *level)
+{
+	AUTO_FREE char *path = mem_printf(CPU_DIRECTORY "topology/%s_id", cpu, level);
+	AUTO_FREE char *text = NULL;
+
+	error_free(read_file(path, KIB, &text, NULL));
+	return text ? MAX(strtol(text, NULL, 10), 0) : 0;
+}
+
+static long node_of(int cpu)
+{
+	AUTO_FREE char *pattern = mem_printf(CPU_DIRECTORY "node[0-9]*", cpu);
+	glob_t found = { 0 };
+	long node = 0;
+
+	if (!glob(pattern, 0, NULL, &found))
+		node = strtol(path_basename(found.gl_pathv[0]) + strlen("node"), NULL, 10);
+	globfree(&found);
+	return node;
+}
+
+/* As perf does. */
+static void name_group(enum tally_split split, struct tally_place *place)
+{
+	long socket = topology_id(place->id, "physical_package"),
+	     die = topology_id(place->id, "die");
+
+	if (split == SPLIT_BY_NODE)
+		snprintf(place->comm, sizeof(place->comm), "N%ld", node_of(place->id));
+	else if (split == SPLIT_BY_SOCKET)
+		snprintf(place->comm, sizeof(place->comm), "S%ld", socket);
+	else if (split == SPLIT_BY_DIE)
+		snprintf(place->comm, sizeof(place->comm), "S%ld-D%ld", socket, die);
+	else
+		snprintf(place->comm, sizeof(place->comm), "S%ld-D%ld-C%ld", socket, die,
+			 topology_id(place->id, "core"));
+}
+
+/* Names the group of the CPU in @place. False if that CPU is its first. */
+static bool join_group(struct tally *tally, struct tally_place *place)
+{
+	name_group(tally->split, place);
+	vec_for_each(group, &tally->places) {
+		if (strcmp(group->comm, place->comm) != 0)
+			continue;
+		group->cpus++;
+		map_insert(&tally->place_by_id, (u64)place->id)->number =
+			(u64)(group - tally->places.items);
+		return true;
+	}
+	place->cpus = 1;
+	return false;
 }
 
 void tally_prepare(struct tally *tally, const struct counters *counters)
@@ -42,6 +105,8 @@ void tally_prepare(struct tally *tally, const struct counters *counters)
 		struct thread_status thread;
 
 		if (map_find(&tally->place_by_id, (u64)place.id))
+			continue;
+		if (tally->split >= SPLIT_BY_CORE && join_group(tally, &place))
 			continue;
 		if (tally->split == SPLIT_BY_THREAD && thread_status(place.id, &thread))
 			memcpy(place.comm, thread.comm, sizeof(place.comm));
@@ -110,11 +175,31 @@ static void add_event(struct tally *tally, const struct counters *counters, size
 	free(sums);
 }
 
+/* False if @event is none. It belongs to no CPU or thread, so only the first place shows it. */
+static bool add_tool_event(struct tally *tally, size_t event)
+{
+	const struct series *times[] = { &tally->elapsed, &tally->user_time, &tally->system_time };
+	const struct event_spec *spec = &tally->events->items[event];
+
+	if (spec->attr.type != PERF_TYPE_SOFTWARE || spec->attr.config != PERF_COUNT_SW_DUMMY)
+		return false;
+	for (size_t i = 0; tally->places.count && i < ARRAY_SIZE(times); i++) {
+		if (strcmp(spec->name, tool_event_names[i]) != 0)
+			continue;
+		tally->places.items->cells[event] =
+			(struct tally_cell){ times[i]->count ? TALLY_COUNTED : TALLY_NOT_COUNTED,
+					     *times[i], *times[i], *times[i] };
+		return true;
+	}
+	return false;
+}
+
 void tally_add(struct tally *tally, const struct counters *counters, u64 elapsed)
 {
-	for (size_t event = 0; event < tally->events->count; event++)
-		add_event(tally, counters, event);
 	series_add(&tally->elapsed, elapsed);
+	for (size_t event = 0; event < tally->events->count; event++)
+		if (!add_tool_event(tally, event))
+			add_event(tally, counters, event);
 }
 
 void tally_clear(struct tally *tally)

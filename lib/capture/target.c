@@ -21,6 +21,11 @@ enum target_kind target_kind(const struct target *target)
 	return target->argv && *target->argv ? TARGET_COMMAND : TARGET_NONE;
 }
 
+bool target_starts_at_exec(const struct target *target)
+{
+	return target_kind(target) == TARGET_COMMAND && !target->delay;
+}
+
 bool target_inherits(const struct target *target)
 {
 	enum target_kind kind = target_kind(target);
@@ -89,6 +94,9 @@ struct error *target_check(const struct target *target, const struct kernel *ker
 			error_usage("there is nothing to measure"),
 			"give a command to run, -p PID for a running process, or -a for "
 			"the whole machine");
+	if (target->delay == DELAY_FOREVER && !target->control)
+		return error_remedy(error_usage("after -D -1, nothing would turn the events on"),
+				    "add --control fifo:PATH, and write 'enable' there");
 	if (kind == TARGET_TASKS && (target->all || target->cgroup))
 		return error_usage("-p and -t choose tasks, and so does %s: give one or the other",
 				   target->all ? "-a" : "-G");
@@ -98,7 +106,8 @@ struct error *target_check(const struct target *target, const struct kernel *ker
 	if (kind == TARGET_TASKS)
 		error = proc_match_namespace();
 	vec_for_each(pid, &target->pids)
-		error = error ?: check_task(*pid, true);
+		if (!target->listed_as)
+			error = error ?: check_task(*pid, true);
 	vec_for_each(tid, &target->tids)
 		error = error ?: check_task(*tid, false);
 	error = error ?: check_cpus(target, kernel);
@@ -111,6 +120,19 @@ void target_processes(const struct target *target, struct pid_list *pids)
 		vec_push(pids, *pid);
 	if (target->with_children)
 		process_add_descendants(pids);
+}
+
+void target_add_processes_of(struct target *target, uid_t user)
+{
+	struct pid_list all = { 0 };
+	struct thread_status status;
+
+	process_list(&all);
+	vec_for_each(pid, &all)
+		if (*pid != getpid() && thread_status(*pid, &status) &&
+		    (user == ANY_USER || status.uid == user))
+			vec_push(&target->pids, *pid);
+	vec_release(&all);
 }
 
 /* Once each, and each process's oldest first: that is usually the one that starts the others. */
@@ -163,7 +185,10 @@ char *target_describe(const struct target *target)
 			out_printf(&out, "%c%s", word == target->argv ? '\'' : ' ', *word);
 		out_char(&out, '\'');
 	}
-	describe_ids(&out, &target->pids, "process", "processes");
+	if (target->listed_as)
+		out_str(&out, target->listed_as);
+	else
+		describe_ids(&out, &target->pids, "process", "processes");
 	if (target->pids.count && target->with_children)
 		out_str(&out, " with children");
 	describe_ids(&out, &target->tids, "thread", "threads");
@@ -226,7 +251,7 @@ static void list_left_out(const struct target *target, struct pid_list *left_out
 	size_t kept = 0;
 
 	left_out->count = 0;
-	if (target->with_children)
+	if (target->with_children || target->listed_as)
 		return;
 	target_processes(target, left_out);
 	process_add_descendants(left_out);

@@ -102,7 +102,8 @@ void unsampled_init(struct unsampled_watch *watch, const struct channels *channe
 	watch->sampled = description_of(channels, metadata, watch->event);
 	if (is_clock(attr))
 		watch->period = attr->freq ? NSEC_PER_SEC / attr->sample_freq : attr->sample_period;
-	else if (watch->kind != UNSEEN_BRIEF_TIME && !target->cpus.count)
+	else if (watch->kind != UNSEEN_BRIEF_TIME && !target->cpus.count && !target->delay &&
+		 !target->control)
 		watch_target(watch, target, command);
 	watch->active = watch->sampled && (watch->period || watch->tasks.count);
 	watch->next_reading = watch->active && watch->sampled->ids.count <= DESCRIPTORS_READ_MAX

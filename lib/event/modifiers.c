@@ -1,5 +1,6 @@
 /* The letters after an event's colon. */
 #include "parser.h"
+#include "tpprof/event/open.h"
 
 /* Case matters, as in perf; U and K mean nothing else there, so they pass for u and k. */
 #define MODIFIER_LETTERS "ukhUKIGHpPSDWe"
@@ -87,6 +88,14 @@ void event_name_modifiers(struct event_spec *spec, const char *modifiers)
 	name = mem_printf("%s%s%s", spec->name, joins ? "" : ":", modifiers);
 	free(spec->name);
 	spec->name = name;
+}
+
+void event_limit_to_mode(struct event_spec *spec, char mode)
+{
+	if (!mode || spec->given & GIVEN_PRIVILEGE)
+		return;
+	count_in_mode(spec, mode);
+	event_name_modifiers(spec, (char[]){ mode, '\0' });
 }
 
 struct error *apply_modifiers(struct event_spec *spec, const char *modifiers)

@@ -57,6 +57,20 @@ static void fit_width(struct table *table, struct table_column *column)
 	column->width += measures && table->perf_style && column == table->columns.items;
 }
 
+static void write_cell(const struct table *table, const struct table_column *column,
+		       const char *text, const char *line_start, struct outbuf *out)
+{
+	bool is_first = column == table->columns.items;
+
+	if (table->separator) {
+		out_str(out, !is_first ? table->separator : *line_start == '#' ? "# " : "");
+		out_csv(out, text, table->separator);
+	} else {
+		out_str(out, is_first ? line_start : "  ");
+		out_text_column(out, text, padding_of(table, column));
+	}
+}
+
 void table_write_titles(struct table *table, struct outbuf *out)
 {
 	vec_for_each(column, &table->columns) {
@@ -67,8 +81,7 @@ void table_write_titles(struct table *table, struct outbuf *out)
 		fit_width(table, column);
 		if (!table->perf_style)
 			*title = (char)tolower(*title);
-		out_str(out, column != table->columns.items ? "  " : table->perf_style ? "#" : " ");
-		out_text_column(out, title, padding_of(table, column));
+		write_cell(table, column, title, table->perf_style ? "#" : " ", out);
 	}
 	out_char(out, '\n');
 }
@@ -84,9 +97,7 @@ void table_write_cells(struct table *table, const void *row, size_t count, struc
 			column->write(table, row, out);
 		} else if (column->type != COLUMN_DURATIONS) {
 			out_str(out, coloured ? cell.colour : "");
-			out_str(out, i ? "  " : " ");
-			out_text_column(out, text_of(table, column->type, cell),
-					padding_of(table, column));
+			write_cell(table, column, text_of(table, column->type, cell), " ", out);
 			out_str(out, coloured ? "\033[m" : "");
 		}
 	}

@@ -14,7 +14,7 @@ def offered(*words):
 
 class Candidates(TestCase):
     def test_are_the_commands_and_options_of_help(self):
-        commands = re.findall(r"^  (\w+)  ", tpprof("--help").stdout, re.M)
+        commands = re.findall(r"^  (\w[\w-]*)  ", tpprof("--help").stdout, re.M)
         self.assertEqual(offered(""), commands)
         for command in commands:
             with self.subTest(command):

@@ -4,7 +4,7 @@ import re
 
 from harness import ROOT, TestCase, main, tpprof
 
-COMMANDS = [name for name in re.findall(r"^  (\w+)  ", tpprof("--help").stdout, re.M)
+COMMANDS = [name for name in re.findall(r"^  (\w[\w-]*)  ", tpprof("--help").stdout, re.M)
             if name != "help"]
 
 
@@ -34,7 +34,7 @@ class Manual(TestCase):
     def test_each_command_has_a_page_that_the_main_one_names(self):
         pages = [path.stem.removeprefix("tpprof-") for path in ROOT.glob("man/tpprof-*.1")]
         self.assertCountEqual(pages, COMMANDS)
-        self.assertEqual(re.findall(r"^\.It Cm (\w+)\n.*\n\.Xr tpprof-\1 1",
+        self.assertEqual(re.findall(r"^\.It Cm ([\w-]+)\n.*\n\.Xr tpprof-\1 1",
                                     (ROOT / "man/tpprof.1").read_text(), re.M), COMMANDS)
 
     def test_pages_describe_exactly_the_options_of_help(self):
@@ -48,7 +48,7 @@ class Manual(TestCase):
             with self.subTest(command):
                 examples = page(command).partition(".Sh EXAMPLES")[2].replace("\\-", "-")
                 self.assertIn(f"tpprof {command}", examples)
-                for name, rest in re.findall(r"\btpprof ([a-z]+)((?: (?!-- |\|)\S+)*)", examples):
+                for name, rest in re.findall(r"\btpprof ([a-z][a-z-]*)((?: (?!-- |\|)\S+)*)", examples):
                     self.assertLessEqual(set(re.findall(r" (--\w[\w-]*)", rest)), options_in_help(name))
 
     def test_references_lead_somewhere(self):

@@ -7,9 +7,9 @@ from harness import TPPROF, TestCase, main, needs_perf, run, skip_optional, tppr
 
 class Habits(TestCase):
     def test_advice(self):
-        for arguments, advice in ((["record", "-z", "true"], "a perf option.*\n.*--no-compress"),
-                                  (["script", "--header"], "a perf option.*\n.*report --header"),
-                                  (["trace", "-f", "true"], "an strace option.*\n.*always followed"),
+        for arguments, advice in ((["record", "-b", "true"], "a perf option.*\n.*branch stacks"),
+                                  (["script", "--show-info"], "a perf option.*\n.*--header"),
+                                  (["trace", "-r", "true"], "an strace option.*\n.*always shown"),
                                   (["diff", "-c", "ratio", "a", "b"], "--compute is a perf option"),
                                   (["annotate"], "a perf command.*\n.*'a'")):
             self.assertRegex(tpprof(*arguments, status=2).stderr, advice)

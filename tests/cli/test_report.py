@@ -143,7 +143,7 @@ class Writes(TestCase):
                                (("--pair", "sys_enter_write"), "two events"),
                                (("--pair", "sys_enter_write,sys_exit_write,fd"), "no field 'fd'"),
                                (("--call-graph=sideways",), "caller, callee or none"),
-                               (("-g", "folded,0"), "use --folded"),
+                               (("-g", "folded,0,sideways"), "no order"),
                                (("--symfs", "nowhere"), "not a directory")):
             self.assertIn(words, tpprof("report", *self.file, *options, status=2).stderr)
 

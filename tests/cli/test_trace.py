@@ -365,7 +365,7 @@ class Usage(TestCase):
                                   (("--min-time", "5", "true"), "add ns, us, ms"),
                                   (("-s", "-k", "true"), "tpprof report"),
                                   (("-i", "file", "true"), "takes no target"),
-                                  (("-c", "true"), "use -s"),
+                                  (("-w", "true"), "use -s"),
                                   ((), "-p")):
             with self.subTest(arguments):
                 self.assertIn(remedy, tpprof("trace", *arguments, status=2).stderr)

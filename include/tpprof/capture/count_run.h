@@ -8,8 +8,9 @@ struct count_run {
 	struct tally *tally;
 	struct notices *notices;
 
-	u64 interval;       /* in nanoseconds; or 0 */
-	u64 interval_limit; /* stop after so many; or 0 */
+	u64 interval;        /* in nanoseconds; or 0 */
+	u64 interval_limit;  /* stop after so many; or 0 */
+	bool sums_intervals; /* leave the whole run in @tally at the end */
 	/* Called after each interval, also the last partial one, which is all that @tally holds. */
 	struct error *(*report)(void *context, u64 since_start);
 	void *context;

@@ -24,11 +24,14 @@ MUST_CHECK struct error *counters_new(const struct counters_options *options,
 				      struct notices *notices, struct counters **counters);
 void counters_free(struct counters *counters);
 
-/* Those of a command start by themselves, at its exec. */
+/* Those of a command start by themselves at its exec, unless the target has a delay. */
 void counters_start(struct counters *counters);
 void counters_stop(struct counters *counters);
 /* Takes a reading of each, for counters_get(). */
 MUST_CHECK struct error *counters_read(struct counters *counters);
+
+/* Makes the next reading count from the very start. */
+void counters_rewind(struct counters *counters);
 
 const struct slots *counters_slots(const struct counters *counters);
 bool counters_supported(const struct counters *counters, size_t event);

@@ -31,6 +31,11 @@ struct capture_options {
 	u64 stack_size;    /* bytes of user stack to copy; 0 for the default */
 	u64 max_stack;     /* frames; 0 for the default */
 
+	int only_mode;       /* 'u' or 'k' for each event that does not say; or 0 */
+	bool data_addresses; /* samples say which memory was touched */
+	bool weights;        /* and what that cost */
+	bool switch_records; /* a record for each context switch */
+
 	bool aux_sample;
 	u64 aux_sample_size;
 

@@ -20,6 +20,11 @@ enum tally_split {
 	SPLIT_NONE,
 	SPLIT_BY_CPU,
 	SPLIT_BY_THREAD,
+	/* Groups of CPUs. */
+	SPLIT_BY_CORE,
+	SPLIT_BY_DIE,
+	SPLIT_BY_SOCKET,
+	SPLIT_BY_NODE,
 };
 
 enum tally_status {
@@ -36,8 +41,9 @@ struct tally_cell {
 };
 
 struct tally_place {
-	int id;                   /* the CPU or thread; 0 when nothing is split */
-	char comm[64];            /* of the thread */
+	int id;        /* the thread, the CPU, or a group's first; 0 when nothing is split */
+	int cpus;      /* of a group */
+	char comm[64]; /* of the thread; or a group's name, such as S0-D0-C1 */
 	struct tally_cell *cells; /* by event */
 };
 
@@ -48,9 +54,12 @@ struct tally {
 	bool unscaled; /* give what was seen, with no estimate for the time without a counter */
 
 	VEC(struct tally_place) places;
-	struct map place_by_id;
+	struct map place_by_id; /* by thread or CPU */
 	struct series elapsed, user_time, system_time;
 };
+
+/* Times that stat takes itself, and shows like counts. Each stands in the list as a dummy event. */
+extern const char *const tool_event_names[]; /* ends in NULL */
 
 /* Notes the places of @counters while their threads still have names. */
 void tally_prepare(struct tally *tally, const struct counters *counters);

@@ -14,7 +14,14 @@ struct target {
 	bool with_children; /* with @pids: also the descendants that they already have */
 	bool no_inherit;    /* leave out the threads and children that start later */
 	u64 duration;       /* in nanoseconds; 0 for no limit */
+
+	const char *listed_as; /* if @pids were found and not named: "user bob"; some may be gone */
+	u64 delay;             /* how long the events stay off at first, in nanoseconds */
+	const char *control;   /* borrowed: "fifo:ctl,ack" or "fd:3,4"; or NULL */
 };
+
+#define DELAY_FOREVER UINT64_MAX /* until --control says otherwise */
+#define ANY_USER ((uid_t)-1)
 
 enum target_kind {
 	TARGET_NONE,
@@ -24,12 +31,16 @@ enum target_kind {
 };
 
 enum target_kind target_kind(const struct target *target);
+/* The value for attr.enable_on_exec of the events that the user asked for. */
+bool target_starts_at_exec(const struct target *target);
 /* The value for attr.inherit. */
 bool target_inherits(const struct target *target);
 /* Refuses a missing or contradictory target, and tasks, CPUs or a cgroup that do not exist. */
 MUST_CHECK struct error *target_check(const struct target *target, const struct kernel *kernel);
 /* Appends the processes of -p, and with --with-children their descendants as they are now. */
 void target_processes(const struct target *target, struct pid_list *pids);
+/* Adds to target->pids the processes that @user has now, but for this one. */
+void target_add_processes_of(struct target *target, uid_t user);
 /* True once all the tasks of -p and -t have exited. It reads /proc: ask a few times a second. */
 bool target_has_ended(const struct target *target);
 /* "'ls -l'", "process 12", "CPUs 0-3": for the caller to free. */

@@ -28,3 +28,6 @@ bool event_attr_at(const struct event_spec *spec, const struct event_place *plac
 MUST_CHECK struct error *event_open(struct kernel *kernel, struct event_spec *spec,
 				    const struct event_place *place, struct notices *notices,
 				    int *fd);
+
+/* For --all-user and --all-kernel: gives @spec the modifier 'u' or 'k', unless it has its own. */
+void event_limit_to_mode(struct event_spec *spec, char mode);

@@ -61,7 +61,8 @@ struct table {
 	u64 whole;       /* what shares are of */
 
 	/* In text. */
-	bool perf_style; /* the titles follow a '#' and keep their capitals */
+	bool perf_style;       /* the titles follow a '#' and keep their capitals */
+	const char *separator; /* in place of the padding; or NULL */
 	bool colour;
 
 	void *context; /* for the readers */

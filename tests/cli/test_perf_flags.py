@@ -1,0 +1,219 @@
+"""perf's flags do what they do in perf, shown on programs and recordings whose answers are known."""
+
+import os
+import re
+from pathlib import Path
+
+from capturing import ENTER, counted, samples
+from harness import (TestCase, guest_only, live, main, needs, needs_perf, needs_tracefs,
+                     run, start, tpprof, workload)
+from perf_data import Recording, save
+
+SMALL = ("-m", "1M", "--queue-size", "4M")
+# Renames itself 3 times, then 5 times with the events on, then 7 times.
+STEERED = """exec 3>ctl 4<ack
+rename() { for i in $(seq $1); do printf x >/proc/$$/comm; done; }
+order() { echo $1 >&3; read -r answer <&4; echo $answer; }
+rename 3; order enable; rename 5; order disable; rename 7"""
+RENAMES = ("-e", "task:task_rename", "--filter", 'newcomm == "x"')
+
+
+def stat(*arguments, **options):
+    return [line.split(",") for line in tpprof("stat", "-x,", *arguments, **options).stderr.splitlines()]
+
+
+def steered():
+    os.mkfifo("ctl")
+    os.mkfifo("ack")
+    return (*RENAMES, "-D", "-1", "--control", "fifo:ctl,ack", "sh", "-c", STEERED)
+
+
+@needs_tracefs
+class Pausing(TestCase):
+    LATE = ("-e", ENTER, "-D", "1000", *counted("getppid=3", "sleep=2000", "getppid=5"))
+
+    def test_stat_obeys_control(self):
+        result = tpprof("stat", "-x,", *steered())
+        self.assertEqual((result.stdout, result.stderr.split(",")[0]), ("ack\nack\n", "5"))
+
+    def test_record_obeys_control(self):
+        tpprof("record", *SMALL, *steered())
+        self.assertEqual(len(samples()), 5)
+
+    def test_stop(self):
+        os.mkfifo("ctl")
+        for command in (["stat"], ["record", *SMALL]):
+            result = tpprof(*command, "--control", "fifo:ctl", "sh", "-c",
+                            "echo hello >ctl; echo stop >ctl; exec sleep 1000")
+            self.assertIn("ignored 1 of its commands", result.stderr)
+
+    def test_delay(self):
+        self.assertEqual(stat(*self.LATE)[0][0], "5")
+        tpprof("record", *SMALL, "-e", "page-faults", "-c", "1", "-D", "1h", "true")
+        self.assertEqual(samples(), [])
+
+    def test_refusals(self):
+        Path("file").touch()
+        for arguments, status, text in ((["stat", "-D", "-1"], 2, "add --control"),
+                                        (["stat", "--control", "ctl"], 2, "fifo:"),
+                                        (["stat", "--control", "fifo:file"], 1, "not a FIFO"),
+                                        (["record", "--wall", "-D", "5"], 2, "both their ends"),
+                                        (["record", "--wall", "--all-user"], 2, ":u or :k"),
+                                        (["record", "-k", "realtime"], 2, "always CLOCK_MONOTONIC")):
+            self.assertIn(text, tpprof(*arguments, "true", status=status).stderr)
+
+
+@needs_tracefs
+class Stat(TestCase):
+    CALLS = ("-e", ENTER, *counted("getppid=1234"))
+
+    def test_groups_of_cpus(self):
+        for level, name in (("core", r"S\d+-D\d+-C\d+"), ("die", r"S\d+-D\d+"), ("socket", r"S\d+"),
+                            ("node", r"N\d+")):
+            rows = stat(f"--per-{level}", *self.CALLS)
+            self.assertRegex(rows[0][0], f"^{name}$")
+            self.assertEqual(len({row[0] for row in rows}), len(rows))
+            self.assertEqual([sum(int(row[i]) for row in rows) for i in (1, 2)], [os.cpu_count(), 1234])
+
+    def test_summary(self):
+        *intervals, total = stat("-I", "20", "--summary", *self.CALLS, "sleep=100", "getppid=6")
+        self.assertEqual((total[:2], sum(int(row[1]) for row in intervals)), (["summary", "1240"], 1240))
+
+    def test_pre_and_post_surround_each_run(self):
+        result = tpprof("stat", "-n", "-r", "2", "--table", "--pre", "echo pre", "--post", "echo post",
+                        "echo", "run")
+        self.assertEqual(result.stdout.split(), ["pre", "run", "post"] * 2)
+        self.assertEqual(re.findall(r"in run (\d)", result.stderr), ["1", "2"])
+        self.assertNotIn("task-clock", result.stderr)
+        self.assertEqual(tpprof("stat", "--pre", "false", "echo", "run", status=1).stdout, "")
+
+    def test_duration_time(self):
+        row, _ = tpprof("stat", "-j", "-e", "duration_time,faults", "true").json_lines("stderr")
+        self.assertEqual((row["event"], row["count"], row["unit"]), ("duration_time", row["elapsed"], "ns"))
+
+    def test_modes_and_numbers(self):
+        self.assertEqual([row[2] for row in stat("--all-user", "-e", "faults,cs:k", "true")],
+                         ["faults:u", "cs:k"])
+        self.assertIn(" 1,234 ", tpprof("stat", "-B", *self.CALLS).stderr)
+        self.assertIn(" 1234 ", tpprof("stat", "--no-big-num", *self.CALLS).stderr)
+
+    @guest_only
+    def test_every_thread_of_the_machine(self):
+        shell = start("sh", "-c", "echo; while :; do printf x >/proc/$$/comm; done")
+        shell.stdout.readline()
+        (row,) = stat("-a", "--per-thread", *RENAMES, "sleep", "0.5")
+        self.assertEqual(row[0], f"x-{shell.pid}")
+
+    @guest_only
+    def test_user(self):
+        sleeper = start("sh", "-c", "echo; while :; do :; done", user=True)
+        sleeper.stdout.readline()
+        rows = stat("-u", "65534", "--per-thread", "-e", "task-clock", "sleep", "0.5")
+        self.assertEqual([row[0] for row in rows], [f"sh-{sleeper.pid}"])
+
+
+@live
+class Record(TestCase):
+    def test_flags_that_ask_for_the_default_change_nothing(self):
+        tpprof("record", *SMALL, "true")
+        plain = tpprof("evlist", "-v").stdout
+        tpprof("record", *SMALL, "-k", "mono", "-z", "-TRBN", "--sample-cpu", "--aio=2", "--exclude-perf", "true")
+        self.assertEqual(tpprof("evlist", "-fv").stdout, plain)
+
+    def test_data_addresses_and_modes(self):
+        told = tpprof("record", *SMALL, "-v", "-dW", "--all-user", "-e", "page-faults", "-c", "1",
+                      *counted("getppid=1")).stderr
+        self.assertRegex(told, r"page-faults:u, .*ADDR.*WEIGHT\|DATA_SRC")
+        self.assertGreater(len({sample["addr"] for sample in samples()}), 10)
+        self.assertEqual(tpprof("evlist", "-F").stdout.splitlines()[0], "page-faults:u: sample_period=1")
+
+    @needs_perf
+    def test_records_read_as_in_perf(self):
+        tpprof("record", *SMALL, "--switch-events", "--call-graph", "none", "sh", "-c", "sleep 0.01; :")
+        flags = ("--show-task-events", "--show-mmap-events", "--show-switch-events")
+        ours, theirs = ([" ".join(text.split()) for text in re.findall(r"PERF_RECORD_(?!MMAP |MMAP2 -1).*", result.stdout)]
+                        for result in (tpprof("script", *flags), run("perf", "script", *flags)))
+        self.assertIn("PERF_RECORD_SWITCH IN", ours)
+        self.assertCountEqual(ours, theirs)
+
+    @needs("readelf")
+    def test_buildid_list(self):
+        piped = tpprof("record", *SMALL, "-o", "-", *counted("getppid=1"), binary=True).stdout
+        build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", workload("counted")).stdout)[1]
+        self.assertEqual(tpprof("buildid-list", "-i", save(piped)).stdout.splitlines()
+                         .count(f"{build_id} {workload('counted')}"), 1)
+
+
+@needs_tracefs
+class Trace(TestCase):
+    def test_calls_then_summary_up_to_a_limit(self):
+        text = tpprof("trace", *SMALL, "-fS", "--max-events", "3", "-e", "getppid", *counted("getppid=9")).stderr
+        self.assertEqual(text.count("getppid()"), 3)
+        self.assertRegex(text, r"\n getppid +3 ")
+
+    def test_call_graph(self):
+        self.assertIn("step_getppid", tpprof("trace", *SMALL, "--call-graph", "dwarf", "-e", "getppid",
+                                             *counted("getppid=1")).stderr)
+
+    def test_duration_without_a_unit_has_a_notice(self):
+        for time, told in (("100", True), ("100s", False)):
+            text = tpprof("trace", *SMALL, "--duration", time, "-e", "getppid", "true").stderr
+            self.assertEqual("--min-time" in text, told)
+
+
+class Reading(TestCase):
+    """Ten samples, a second apart: six in b from a, three in c from a, and one in a."""
+
+    def setUp(self):
+        recording = Recording()
+        event = recording.event("cycles")
+        recording.comm(b"one, two")
+        for i, name in enumerate("abc"):
+            recording.mmap(f"/none/{name}".encode(), 0x1000 * (i + 1), 0x1000)
+        for i, chain in enumerate([(0x2010, 0x1010)] * 6 + [(0x3010, 0x1010)] * 3 + [(0x1010,)]):
+            recording.sample(event, (10 + i) * 10**9, chain=(2**64 - 512, *chain))
+        save(recording.file())
+
+    def rows(self, *arguments):
+        return [" ".join(line.split()) for line in tpprof("report", "-q", *arguments).stdout.splitlines() if line]
+
+    def test_fields_and_separator(self):
+        self.assertEqual(self.rows("-g", "none", "-t,", "-F", "sample,period,overhead,dso", "-s", "comm"),
+                         ['6,6000,60.00%,b,"one, two"', '3,3000,30.00%,c,"one, two"',
+                          '1,1000,10.00%,a,"one, two"'])
+
+    def test_folded_chains(self):
+        self.assertEqual(self.rows("-s", "comm", "-g", "folded,0,caller,count")[1:],
+                         ["6 [a];[b]", "3 [a];[c]", "1 [a]"])
+        self.assertEqual(self.rows("-s", "comm", "-g", "flat,50")[1:], ["60.00%", "[b]", "[a]"])
+
+    def test_fractal_shares_are_of_the_branch_above(self):
+        self.assertEqual(self.rows("-s", "dso", "-G", "-g", "fractal")[:2], ["60.00% b", "[a]"])
+        self.assertEqual(self.rows("-s", "comm", "-G", "-g", "fractal", "--time", "50%-100%")[2:],
+                         ["60.00% |- [c]", "20.00% `- [b]"])
+
+    def test_hierarchy(self):
+        self.assertEqual(self.rows("--hierarchy", "-g", "none", "-s", "comm,dso"),
+                         ["100.00% one, two", "60.00% b", "30.00% c", "10.00% a"])
+
+    def test_parts_of_the_time_hold_each_sample_once(self):
+        self.assertEqual([len(tpprof("script", "--json", "--time", f"25%/{i}").json_lines()) for i in (1, 2, 3, 4)],
+                         [3, 2, 2, 3])
+        tpprof("report", "--time", "25%/5", status=2)
+
+    def test_stats(self):
+        self.assertRegex(tpprof("report", "--stats").stdout, r"(?s)COMM events: +1 .*cycles stats:\s+SAMPLE events: +10\n")
+
+    def test_relative_times(self):
+        for flag, seconds in (("--reltime", range(10)), ("--deltatime", [0] + [1] * 9)):
+            self.assertEqual(tpprof("script", "-F", "time", flag).stdout.split(),
+                             [f"{second}.000000:" for second in seconds])
+
+    def test_text_flags_are_refused_elsewhere(self):
+        for arguments in (["report", "--json", "-t,"], ["report", "--folded", "-g", "flat"],
+                          ["script", "--json", "--reltime"], ["report", "--stats", "--pid", "1"]):
+            tpprof(*arguments, status=2)
+
+
+if __name__ == "__main__":
+    main()
