@@ -144,7 +144,7 @@ def needs(*programs):
 
 
 needs_root = live
-x86_only = unittest.skipUnless(IS_X86, OPTIONAL + "needs x86-64")
+x86_64 = unittest.skipUnless(IS_X86, OPTIONAL + "needs x86-64")
 needs_tracefs = unittest.skipUnless(CAN_TRACE, "needs root and tracefs")  # never in the guest
 needs_perf = needs("perf")
 needs_corpus = unittest.skipUnless(CORPUS, OPTIONAL + "needs CORPUS=DIR")

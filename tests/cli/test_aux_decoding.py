@@ -2,14 +2,10 @@
 
 import collections
 import csv
-import platform
 import shutil
-import unittest
 
 from harness import (CORPUS, SHARED, TestCase, live, main, needs_corpus, run, tool, tpprof,
-                     workload)
-
-x86_64 = unittest.skipUnless(platform.machine() == "x86_64", "needs x86-64")
+                     workload, x86_64)
 
 
 def script(path, form, *options):

@@ -2,22 +2,19 @@
 
 import collections
 import mmap
-import platform
 import re
 import shutil
 import struct
 import subprocess
-import unittest
 
-from harness import (ROOT, TPPROF, TestCase, compile_program, finish, host_only, libc,
-                     live, main, needs, needs_perf, run, skip_optional, start, tpprof,
-                     wait_until, workload)
+from harness import (ROOT, TPPROF, TestCase, compile_program, finish, host_only, libc, live, main,
+                     needs, needs_perf, run, skip_optional, start, tpprof, wait_until, workload,
+                     x86_64)
 
 SOURCE = ROOT / "tests/workloads/stack_shapes.c"
 EVENT = "syscalls:sys_enter_getppid"
 CUT = "[truncated]"
 PLAIN_CALLS = ["-fno-optimize-sibling-calls", "-fno-stack-clash-protection"]
-x86_64 = unittest.skipUnless(platform.machine() == "x86_64", "needs x86-64")
 
 
 def folded(*options):

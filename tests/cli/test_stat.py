@@ -11,14 +11,14 @@ from capturing import detach, readable_tracefs, release, start_waiting, stat, th
 from capturing import without_tracefs
 from harness import NOBODY, TPPROF, TestCase, finish, guest_only, host_only, live, main, needs_perf
 from harness import public, run, skip_if_nosuid, skip_optional, start, tpprof, workload
-from harness import x86_only
+from harness import x86_64
 
 GETPPID = ("-e", "syscalls:getppid")
 
 
 @live
 class Counts(TestCase):
-    @x86_only
+    @x86_64
     def test_open_is_not_merged_with_openat(self):
         result = tpprof("stat", "-x,", "-e", "syscalls:open", *counted("open=100", "sys_open=7"))
         self.assertRegex(result.stderr, r"\A7,,syscalls:sys_enter_open,\d+,100.00,,\n"
@@ -36,7 +36,7 @@ class Counts(TestCase):
         self.assertEqual(stat("-e", "syscalls:execve", *counted()),
                          {"syscalls:sys_enter_execve": 0, "syscalls:sys_exit_execve": 1})
 
-    @x86_only
+    @x86_64
     def test_filter_goes_to_the_half_with_its_field(self):
         self.assertEqual(stat("-e", "syscalls:open", "--filter", "ret >= 0", *counted("sys_open=7")),
                          {"syscalls:sys_enter_open": 7, "syscalls:sys_exit_open": 0})

@@ -12,8 +12,7 @@ import threading
 from pathlib import Path
 from unittest import SkipTest
 
-from harness import IS_X86
-from harness import (NOBODY, TPPROF, TRACEFS, TestCase, compile_program, finish, guest_only,
+from harness import (IS_X86, NOBODY, TPPROF, TRACEFS, TestCase, compile_program, finish, guest_only,
                      host_only, live, main, needs, needs_perf, run, skip_optional, start, tool,
                      tpprof, wait_until, workload)
 from test_stacks import EVENT, Stacks, folded, perf_record, x86_64

@@ -1,17 +1,14 @@
 """The unwinder alone, on real programs under ptrace, against two independent opinions."""
 
-import platform
-import unittest
-
-from harness import (ROOT, TestCase, compile_program, main, needs, run, tool, unsanitized,
-                     workload)
+from harness import (ROOT, TestCase, compile_program, main, needs, run, tool, unsanitized, workload,
+                     x86_64)
 
 SOURCE = ROOT / "tests/workloads/stack_shapes.c"
 SHAPES = "recursion 5 resident 300 realigned 40 signalled vdso 2".split()
 SHAPES_64 = SHAPES + "assembly 16 expression 16".split()
 
 
-@unittest.skipUnless(platform.machine() == "x86_64", "needs x86-64")
+@x86_64
 class Check(TestCase):
     def check(self, opinion, *command, at_least, cut_at_most=0):
         result = run(tool("check_unwinder"), opinion, *command)
