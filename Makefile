@@ -1,4 +1,5 @@
 # make             build/tpprof; installs nothing, and names any package that is missing
+# make static      build/static/tpprof: one file that runs on any Linux of this architecture
 # make demo        record a real program and open the report
 # make check       the tests; TESTS="NAME..." picks some, CORPUS=DIR adds perf.data files,
 #                  GUEST="NAME..." picks the kernels that QEMU boots, and GUEST=no boots none
@@ -10,7 +11,7 @@
 # make screenshot  the pictures in docs/, from real runs; needs root and tmux
 # make install, uninstall, dist, deb, check-fresh, clean
 #
-# demo, check, lint, fuzz, bench and deb first install the system packages that they need.
+# static, demo, check, lint, fuzz, bench and deb first install the system packages that they need.
 # SANITIZE=address (with UBSan) or thread builds in build/SANITIZE instead.
 # WERROR=1 makes warnings errors. V=1 shows the commands.
 
@@ -79,7 +80,7 @@ say = $(if $(V),,@printf '  %-5s %s\n' $(1) $@;) mkdir -p $(@D) &&
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 .PHONY: all workloads test-programs demo check check-fresh lint fuzz bench install uninstall dist \
-	deb screenshot clean guest-programs check-kernels check-builds FORCE
+	deb screenshot clean guest-programs check-kernels check-builds static FORCE
 all: $(BUILD)/tpprof
 
 # Rewritten only when its text changes, so that other flags or a removed file cause a rebuild.
@@ -128,6 +129,27 @@ $(BUILD)/bpf/%.o: $(BUILD)/bpf/%.bpf include/tpprof/bpf/loader.h $(BUILD)/flags
 $(BUILD)/tpprof: $(BUILD)/obj/cmd/main.o $(BUILD)/obj/ui/fatal.o $(ARCHIVE)
 	$(call say,LINK) $(CC) $(ALL_LDFLAGS) -o $@ $^ $(ALL_LIBS)
 
+STATIC_WRAPPED := dlopen dlerror getpwnam setupterm newterm
+STATIC_TERMINALS := xterm-256color xterm screen-256color screen tmux-256color tmux linux vt100 dumb
+
+$(BUILD)/static/terminals.o: $(BUILD)/flags
+	$(call say,EMBED) text=$$(for name in $(STATIC_TERMINALS); do \
+		infocmp -0 -q -x -Q2 $$name || exit; done) && \
+		{ echo 'const char *const built_in_terminals[] = {'; \
+		echo "$$text" | sed -n 's/^b64:.*/"&",/p'; echo '0 };'; } | \
+		$(CC) $(ALL_CFLAGS) -c -o $@ -xc -
+
+$(BUILD)/static/tpprof: $(BUILD)/obj/cmd/main.o $(BUILD)/obj/ui/fatal.o \
+		$(BUILD)/obj/cmd/static/stand_ins.o $(BUILD)/static/terminals.o $(ARCHIVE)
+	$(call say,LINK) $(CC) $(ALL_LDFLAGS) -static -s $(STATIC_WRAPPED:%=-Wl,--wrap=%) -o $@ $^ \
+		-Wl,--start-group $$($(PKG_CONFIG) --static --libs $(MODULES)) -liberty -lm \
+		$(LDLIBS) -Wl,--end-group
+
+static:
+	@$(PACKAGES) install build static
+	@$(MAKE) $(PARALLEL) $(BUILD)/static/tpprof
+	@$(BUILD)/static/tpprof --version
+
 # The fuzzers need neither the commands nor the browser.
 $(ARCHIVE): $(filter-out %/cmd/main.o $(if $(filter fuzz,$(SANITIZE)),$(BUILD)/obj/cmd/% \
 	$(BUILD)/obj/ui/tui/%),$(OBJECTS))
@@ -172,8 +194,9 @@ check: GUEST ?= $(if $(SANITIZE),no,yes)
 check-kernels: GUEST ?= all
 
 check:
-	@$(PACKAGES) install build bpf check
+	@$(PACKAGES) install build bpf check static
 	@$(MAKE) $(PARALLEL) $(if $(tests_$(SANITIZE)),guest-programs,test-programs)
+	@$(if $(SANITIZE),:,$(MAKE) $(BUILD)/static/tpprof || echo 'the static build will not be tested')
 	@TPPROF_BUILD=$(BUILD) CORPUS='$(CORPUS)' $(PYTHON) tests/run.py \
 		$(if $(filter no,$(GUEST)),,--both $(guest_options)) $(or $(TESTS),$(tests_$(SANITIZE)))
 
@@ -192,7 +215,7 @@ check-fresh:
 # Objects that were built without -Werror prove nothing, so those get a directory of their own.
 LINT_BUILD := $(if $(WERROR),$(BUILD),build/lint)
 LINT_SOURCES := $(filter $(if $(FILES),$(FILES:/=) $(addsuffix /%,$(FILES:/=)),%), \
-	$(SOURCES) $(TEST_SOURCES))
+	$(SOURCES) cmd/static/stand_ins.c $(TEST_SOURCES))
 
 lint:
 	@$(PACKAGES) install build bpf lint
@@ -253,4 +276,4 @@ deb:
 clean:
 	rm -rf build
 
--include $(OBJECTS:.o=.d) $(TEST_SOURCES:%.c=$(BUILD)/obj/%.d)
+-include $(OBJECTS:.o=.d) $(BUILD)/obj/cmd/static/stand_ins.d $(TEST_SOURCES:%.c=$(BUILD)/obj/%.d)

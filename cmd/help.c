@@ -163,6 +163,7 @@ struct error *show_version(void)
 
 	output_open_stream(&output, OUTPUT_STDOUT);
 	out_str(&output.out, "tpprof " TPPROF_VERSION "\n");
+	out_str(&output.out, build_note ?: "");
 	return output_close(&output, NULL);
 }
 
