@@ -5,6 +5,7 @@
 #                  GUEST="NAME..." picks the kernels that QEMU boots, and GUEST=no boots none
 # make check-kernels  the live tests in QEMU on 5.10, 6.1, 6.12, newest and arm64; takes GUEST, TESTS
 # make check-builds   builds for Debian 11, musl and arm64, and with gcc 16; BUILDS="NAME..." picks
+# make check-runtimes  the tests of Python and Java on every supported version; needs micromamba
 # make lint        formatting and static checks; FILES="..." picks files or directories
 # make fuzz        each fuzzer for FUZZ_SECONDS; FUZZ="NAME..." picks some
 # make bench       side by side with perf and strace; BENCH="--help" for its options
@@ -80,7 +81,7 @@ say = $(if $(V),,@printf '  %-5s %s\n' $(1) $@;) mkdir -p $(@D) &&
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 .PHONY: all workloads test-programs demo check check-fresh lint fuzz bench install uninstall dist \
-	deb screenshot clean guest-programs check-kernels check-builds static FORCE
+	deb screenshot clean guest-programs check-kernels check-builds check-runtimes static FORCE
 all: $(BUILD)/tpprof
 
 # Rewritten only when its text changes, so that other flags or a removed file cause a rebuild.
@@ -207,6 +208,14 @@ check-kernels:
 
 check-builds:
 	@$(PYTHON) tests/guest/toolchains.py $(BUILDS)
+
+RUNTIMES_DIR ?= $(HOME)/.cache/tpprof/runtimes
+
+check-runtimes:
+	@$(PACKAGES) install build bpf check
+	@tests/runtimes/install "$(RUNTIMES_DIR)"
+	@$(MAKE) $(PARALLEL) all
+	@RUNTIMES="$(RUNTIMES_DIR)" $(PYTHON) tests/run.py $(or $(TESTS),cli/runtimes)
 
 check-fresh:
 	@$(PACKAGES) install fresh

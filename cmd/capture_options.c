@@ -143,6 +143,14 @@ const struct option sample_options[] = {
 	{ 0 },
 };
 
+const struct option runtime_options[] = {
+	{ 0, "runtimes", NULL, "start Node and Java with options that name their frames better",
+	  OPTION_FLAG(struct capture_options, runtimes) },
+	{ 0, "no-runtimes", NULL, "load no BPF program, and so get no Python frames",
+	  OPTION_FLAG(struct capture_options, no_runtimes) },
+	{ 0 },
+};
+
 const struct option capture_option_group[] = {
 	{ 'e', "event", "EVENTS", "what to sample; by default the CPU", OPTION_HANDLER(add_events),
 	  .complete = COMPLETE_EVENT },
@@ -172,6 +180,7 @@ const struct option capture_option_group[] = {
 	{ 0, "max-stack", "N", "keep at most N frames of a stack",
 	  OPTION_NUMBER(struct capture_settings, options.max_stack), .min = 1,
 	  .max = MAX_STACK_LIMIT },
+	{ .help = "Languages", OPTION_GROUP(struct capture_settings, options, runtime_options) },
 	{ .help = "Buffers", OPTION_GROUP(struct capture_settings, options, buffer_options) },
 	{ .help = "Target", OPTION_GROUP(struct capture_settings, target, target_options) },
 	{ 0 },

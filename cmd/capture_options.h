@@ -16,6 +16,8 @@ struct capture_settings {
 extern const struct option capture_option_group[];
 /* The part of that which sizes the rings and the queue: a group for a struct capture_options. */
 extern const struct option buffer_options[];
+/* The same for --runtimes and --no-runtimes. */
+extern const struct option runtime_options[];
 
 /* What only a file can use, such as -d: a group for a struct capture_settings. */
 extern const struct option sample_options[];

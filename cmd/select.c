@@ -51,7 +51,7 @@ const struct option naming_options[] = {
 };
 
 const struct option shortening_options[] = {
-	{ 0, "all-frames", NULL, "show the frames of start-up, kernel entry and the scheduler",
+	{ 0, "all-frames", NULL, "show frames of start-up, the scheduler and interpreters too",
 	  OPTION_CONSTANT(struct select_settings, frames, SHORTEN_NEVER) },
 	{ 0, "trim-frames", NULL, "leave them out; the default for text, HTML and the browser",
 	  OPTION_CONSTANT(struct select_settings, frames, SHORTEN_ALWAYS) },

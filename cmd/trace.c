@@ -78,6 +78,8 @@ static const struct option options[] = {
 	{ 'o', "output", "FILE", "write to FILE, or with - to stdout (default stderr)",
 	  OPTION_STRING(struct trace_settings, output), .complete = COMPLETE_FILE },
 	{ .help = "Target", OPTION_GROUP(struct trace_settings, capture.target, target_options) },
+	{ .help = "Languages",
+	  OPTION_GROUP(struct trace_settings, capture.options, runtime_options) },
 	{ .help = "Buffers", OPTION_GROUP(struct trace_settings, capture.options, buffer_options) },
 	{ .help = "Names", OPTION_GROUP(struct trace_settings, select, naming_options) },
 	{ 0 },

@@ -22,6 +22,8 @@ static const struct option options[] = {
 	{ 0, "json", NULL, "answer in JSON", OPTION_FLAG(struct why_settings, json) },
 	{ .help = "Target",
 	  OPTION_GROUP(struct why_settings, recording.capture.target, target_options) },
+	{ .help = "Languages",
+	  OPTION_GROUP(struct why_settings, recording.capture.options, runtime_options) },
 	{ .help = "Buffers",
 	  OPTION_GROUP(struct why_settings, recording.capture.options, buffer_options) },
 	{ .help = "Names", OPTION_GROUP(struct why_settings, select, naming_options) },

@@ -99,6 +99,8 @@ static u64 empty_rings(struct drain *drain)
 
 		reached = MIN(reached, time);
 	}
+	queue_runtime_records(drain->context.runtimes, &drain->context.from_runtimes,
+			      drain->context.queue);
 	drain->behind = reached != INTAKE_EMPTIED;
 	if (has_cpu_time && !drain->behind)
 		tell_of_unsampled(&drain->context);
@@ -200,6 +202,8 @@ static void prepare(struct drain *drain, const struct drain_options *options)
 	drain->context.channels = options->channels;
 	drain->context.metadata = options->metadata;
 	drain->context.queue = options->queue;
+	drain->context.launch = options->launch;
+	drain->context.runtimes = options->runtimes;
 	drain->context.hidden_pid = options->hidden_pid;
 	unsampled_init(&drain->context.unsampled, options->channels, options->metadata,
 		       options->command);
@@ -284,6 +288,7 @@ void drain_free(struct drain *drain)
 	close(drain->wake_fd);
 	pthread_mutex_destroy(&drain->lock);
 	out_release(&drain->context.made_up);
+	out_release(&drain->context.from_runtimes);
 	unsampled_release(&drain->context.unsampled);
 	free(drain->intakes);
 	free(drain->polls);

@@ -16,10 +16,12 @@ struct drain_options {
 	struct channels *channels;
 	const struct metadata *metadata;
 	struct queue *queue;
-	pid_t command;       /* the held workload, or 0 */
-	pid_t hidden_pid;    /* whose samples to discard */
-	int exit_fd;         /* stop once this is readable; or -1 */
-	bool stop_at_hangup; /* stop once every thread that had events has gone */
+	struct runtime_watch *runtimes; /* or NULL */
+	struct runtime_launch *launch;  /* or NULL */
+	pid_t command;                  /* the held workload, or 0 */
+	pid_t hidden_pid;               /* whose samples to discard */
+	int exit_fd;                    /* stop once this is readable; or -1 */
+	bool stop_at_hangup;            /* stop once every thread that had events has gone */
 };
 
 struct drain;

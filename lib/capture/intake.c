@@ -176,6 +176,11 @@ static void watch_programs(struct intake_context *context, const struct record *
 {
 	context->unsampled.new_threads += record->type == PERF_RECORD_FORK;
 	context->progress.compat_pid = context->progress.compat_pid ?: compat_process_of(record);
+	if (context->launch)
+		runtime_launch_follow(context->launch, record);
+	if (context->runtimes && record->type != PERF_RECORD_SWITCH)
+		runtime_watch_follow(context->runtimes, record, time_of(record),
+				     &context->from_runtimes);
 	if (!tells_of_privilege(context, record))
 		return;
 	context->progress.privileged++;

@@ -3,6 +3,7 @@
 
 #include "channels.h"
 #include "queue.h"
+#include "runtimes.h"
 #include "stack_base.h"
 #include "unsampled.h"
 
@@ -19,6 +20,9 @@ struct intake_context {
 	bool loss_unknown; /* a ring was full at the end, and this kernel has no count to ask for */
 
 	struct outbuf made_up;
+	struct runtime_watch *runtimes; /* or NULL */
+	struct runtime_launch *launch;  /* or NULL */
+	struct outbuf from_runtimes;
 	struct ring_scratch scratch;
 	struct stack_bases stack_bases;
 	struct unsampled_watch unsampled;

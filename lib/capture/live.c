@@ -8,6 +8,7 @@
 #include "drain.h"
 #include "kernel_code.h"
 #include "mapped_file.h"
+#include "runtimes.h"
 #include "snapshot.h"
 #include "tpprof/base/units.h"
 #include "tpprof/capture/workload.h"
@@ -29,6 +30,8 @@ struct live {
 	struct queue *queue;
 	struct drain *drain;
 	struct pausing pausing;
+	struct runtime_watch *runtimes;
+	struct runtime_launch *launch;
 
 	struct outbuf prologue; /* the made-up records that form the first batch */
 	bool prologue_taken;
@@ -221,6 +224,8 @@ static void live_free(struct source *source)
 	drain_free(live->drain);
 	pausing_close(&live->pausing, live->notices);
 	channels_release(&live->channels);
+	runtime_watch_free(live->runtimes);
+	runtime_launch_free(live->launch, live->workload ? workload_pid(live->workload) : 0);
 	workload_free(live->workload);
 	queue_free(live->queue);
 	plan_release(&live->plan);
@@ -315,11 +320,14 @@ static struct error *start_drain(struct live *live)
 	u64 size = live->options.queue_size ?: MIN(QUEUE_SIZE_DEFAULT, memory / QUEUE_MEMORY_SHARE);
 
 	live->queue = queue_new(size);
+	live->runtimes = watch_runtimes(&live->channels);
 	return drain_new(
 		&(struct drain_options){
 			.channels = &live->channels,
 			.metadata = live->source.metadata,
 			.queue = live->queue,
+			.runtimes = live->runtimes,
+			.launch = live->launch,
 			.command = live->workload ? workload_pid(live->workload) : 0,
 			.hidden_pid = kind_of(live) == TARGET_SYSTEM ? getpid() : NO_HIDDEN_PID,
 			.exit_fd = live->workload ? workload_fd(live->workload) : -1,
@@ -346,6 +354,8 @@ static struct error *open_live(struct live *live)
 	const struct capture_options *options = &live->options;
 	struct error *error = NULL;
 
+	if (options->runtimes && options->target->argv)
+		live->launch = runtime_launch_new(options->target->argv);
 	/* First, so that the command keeps its mount namespace if we need another. */
 	if (options->target->argv)
 		error = workload_new(options->kernel, options->target->argv, options->stdio,
@@ -415,6 +425,8 @@ static void start_on_running_tasks(struct live *live)
 	list_processes(live, &pids);
 	vec_for_each(pid, &pids)
 		snapshot_process(&snapshot, *pid);
+	show_running_tasks(live->runtimes, &live->prologue, snapshot.time);
+	snapshot.runtimes = live->runtimes;
 	if (live->options.target->tids.count)
 		target_processes(live->options.target, &whole_processes);
 

@@ -14,6 +14,8 @@ struct snapshot {
 	struct notices *notices;
 	u64 time; /* or 0 while recording, when each record has the time at which it was read */
 
+	struct runtime_watch *runtimes; /* to walk the threads that are asleep; or NULL */
+
 	struct intern_table files; /* those whose build id has been read */
 	VEC(struct build_id) build_ids;
 };

@@ -9,6 +9,7 @@
 #include "snapshot.h"
 #include "tpprof/base/file.h"
 #include "tpprof/base/units.h"
+#include "tpprof/runtime/watch.h"
 
 #define PROC_TEXT_MAX (64 * KIB)
 #define BLOCKED_STACK_MAX (60 * KIB)
@@ -146,6 +147,8 @@ void snapshot_blocked(struct snapshot *snapshot, pid_t pid, pid_t tid, size_t st
 			blocked.stack = stack = mem_alloc(stack_size);
 			blocked.stack_size = read_stack(&blocked, stack, stack_size);
 		}
+		if (stack_size && snapshot->runtimes)
+			runtime_watch_sleeper(snapshot->runtimes, pid, tid, snapshot->out);
 		second = read_syscall(snapshot, pid, tid);
 	}
 	if (second && !strcmp(first, second))

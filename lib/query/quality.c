@@ -17,7 +17,7 @@ struct explanation {
 
 static const struct explanation cuts[STACK_CUT_COUNT] = {
 	CUT(COPY_FULL, "copy_full", "deeper than the bytes of stack that were copied",
-	    "record with --call-graph auto,65528, or build with -fno-omit-frame-pointer"),
+	    "record with --call-graph auto,65528; for C, C++ or Rust, frame pointers help too"),
 	CUT(UNTOUCHED, "untouched_page", "the copy stopped at a stack page that was never touched",
 	    "build with -fno-omit-frame-pointer; a larger copy does not help"),
 	CUT(DEPTH, "depth", "more frames than the limit",
@@ -37,6 +37,9 @@ static const struct explanation cuts[STACK_CUT_COUNT] = {
 	    "record with --call-graph fp, without defer"),
 	CUT(OTHER_STACK, "other_stack", "a signal handler ran on a stack of its own",
 	    "build with -fno-omit-frame-pointer"),
+	CUT(RUNTIME, "runtime",
+	    "a JVM was between two frames or could not be read, so Java frames may be missing",
+	    NULL),
 };
 
 /* clang-format off */

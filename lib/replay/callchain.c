@@ -6,11 +6,13 @@
 void chains_init(struct replay *replay)
 {
 	replay->chains.arch = unwind_arch_named(replay->metadata->arch);
+	replay->chains.runtimes = runtimes_new(replay->setup.binaries, replay->setup.source->live);
 }
 
 void chains_release(struct chains *chains)
 {
 	unwinder_free(chains->unwinder);
+	runtimes_free(chains->runtimes);
 	vec_release(&chains->entries);
 }
 
@@ -106,6 +108,9 @@ static enum stack_cut append_unwound(struct replay *replay, struct unwind_input 
 	u32 kernel_frames = (u32)MAX(chains->entries.count, 1) - 1, count = 0;
 	u32 limit = frames_to_unwind(replay);
 	struct unwinder *unwinder = chains_unwinder(replay, input);
+	const struct runtime_sample sample = { replay->current.sample.id,
+					       blocked ? 0 : replay->current.event->index,
+					       blocked };
 	enum stack_cut cut;
 	u64 *marker;
 
@@ -114,8 +119,7 @@ static enum stack_cut append_unwound(struct replay *replay, struct unwind_input 
 	vec_reserve(&chains->entries, chains->entries.count + 1 + input->max_frames);
 	marker = chains->entries.items + chains->entries.count;
 	*marker = PERF_CONTEXT_USER;
-	cut = blocked ? unwind_blocked(unwinder, input, blocked, marker + 1, &count)
-		      : unwind(unwinder, input, marker + 1, &count);
+	cut = runtimes_unwind(chains->runtimes, unwinder, &sample, input, marker + 1, &count);
 	chains->entries.count += count + (count || cut);
 	return cut;
 }

@@ -5,7 +5,8 @@
 #include "lib/replay/tasks.h"
 #include "lib/replay/user_code.h"
 #include "tpprof/replay/replay.h"
-#include "tpprof/symbol/binary.h"
+#include "tpprof/runtime/runtime.h"
+#include "tpprof/symbol/language.h"
 #include "tpprof/unwind/unwind.h"
 
 /* mappings.c: from mmap records to binaries. */
@@ -25,6 +26,7 @@ struct mappings {
 struct chains {
 	enum unwind_arch arch;
 	struct unwinder *unwinder;
+	struct runtimes *runtimes;
 	VEC(u64) entries;
 	struct callchain current;
 	bool is_current;

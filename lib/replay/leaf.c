@@ -126,6 +126,8 @@ struct callchain leaf_make_exact(struct replay *replay, struct callchain chain)
 	if (!sample->ip || (!kernel && mode != PERF_RECORD_MISC_USER) || chain.length < 2 ||
 	    !is_context_marker(chain.entries[0]) || (first == 1 && chain.entries[1] == sample->ip))
 		return chain;
+	if (first && is_frame(chain, first) && is_language_address(chain.entries[first]))
+		return chain;
 	/* The thread may also have entered or left the kernel before the interrupt came. */
 	if (first)
 		caller = find_caller(replay, chain, first, sample->ip, kernel);

@@ -148,6 +148,11 @@ bool replay_locate(struct replay *replay, u64 address, bool kernel, struct locat
 	const struct mapping *mapping = mappings_find(replay, address, kernel);
 
 	*location = (struct location){ .kernel = kernel };
+	if (unlikely(!kernel && is_language_address(address))) {
+		location->binary =
+			binaries_language_of(replay->setup.binaries, address, &location->offset);
+		return true;
+	}
 	if (!mapping)
 		return false;
 	*location = (struct location){ mapping->binary, address - mapping->bias, kernel };
@@ -172,8 +177,12 @@ bool replay_locate_data(struct replay *replay, s32 pid, u64 address, struct loca
 void mappings_note(struct replay *replay, u64 address, bool kernel)
 {
 	const struct mapping *mapping = mappings_find(replay, address, kernel);
+	struct location location;
 
-	if (mapping && binary_identity(mapping->binary)->kind == BINARY_JIT)
+	if (!kernel && is_language_address(address) &&
+	    replay_locate(replay, address, false, &location))
+		binary_note(location.binary, location.offset);
+	else if (mapping && binary_identity(mapping->binary)->kind == BINARY_JIT)
 		jit_names_note(replay, mapping->binary, address);
 	else if (mapping)
 		binary_note(mapping->binary, address - mapping->bias);

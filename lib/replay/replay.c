@@ -19,6 +19,10 @@ static bool preview(void *context, const struct record *record)
 			!binaries_read_names(replay->setup.binaries, record);
 		return false;
 	}
+	if (replay->setup.source->live && record->type == RECORD_RUNTIME) {
+		runtimes_take_message(replay->chains.runtimes, record, replay->totals.last_time);
+		return false;
+	}
 	if (replay->setup.source->live && record->type == PERF_RECORD_MMAP2 &&
 	    mmap_decode(record, &mmap))
 		mappings_reach(replay, &mmap);
@@ -261,6 +265,7 @@ static enum outcome prepare_record(struct replay *replay, const struct ordered *
 	}
 	if (type == RECORD_CALLCHAIN_DEFERRED)
 		return OUTCOME_HELD;
+	runtimes_follow(replay->chains.runtimes, next->record);
 	return apply(replay, next->record) ? OUTCOME_READY : OUTCOME_MALFORMED;
 }
 

@@ -2,11 +2,12 @@
 #include "lib/replay/runtime_code.h"
 
 #include "tpprof/base/words.h"
+#include "tpprof/symbol/language.h"
 
 static const char *const libraries[] = {
-	"libc.so",  "libc-",     "libc.musl", "ld-",     "ld.so",   "libpthread",
-	"librt.",   "librt-",    "libdl.",    "libdl-",  "libm.so", "libm-",
-	"libgcc_s", "libstdc++", "libc++",    "libstd-", "[vdso",   NULL,
+	"libc.so", "libc-",   "libc.musl", "ld-",       "ld.so",     "libpthread", "librt.",
+	"librt-",  "libdl.",  "libdl-",    "libm.so",   "libm-",     "libgcc_s",   "libstdc++",
+	"libc++",  "libstd-", "[vdso",     "libjvm.so", "libjli.so", NULL,
 };
 
 /* These are linked or inlined into the program itself: C++'s, Rust's and Go's. */
@@ -29,9 +30,28 @@ static bool is_reserved(const char *name)
 	       !strcmp(name, "_start");
 }
 
+bool is_python_interpreter(const char *dso)
+{
+	return starts_with(dso, "python3") || starts_with(dso, "libpython3") ||
+	       !strcmp(dso, "python");
+}
+
+bool is_language_library(const char *dso, const char *name, const char *file)
+{
+	static const char *const packages[] = { "java.", "javax.", "jdk.", "sun.", NULL };
+
+	if (*name == '[')
+		return true;
+	if (!strcmp(dso, JAVA_BINARY))
+		return starts_with_any(name, packages);
+	return file && (starts_with(file, "<frozen ") ||
+			((strstr(file, "/lib/python3.") || strstr(file, "/lib64/python3.")) &&
+			 !strstr(file, "-packages/")));
+}
+
 bool is_runtime_code(const char *dso, const char *name, const char *file)
 {
-	if (starts_with_any(dso, libraries))
+	if (starts_with_any(dso, libraries) || is_python_interpreter(dso))
 		return true;
 	/* Fortran's module procedures are called __MODULE_MOD_NAME. */
 	if (!strstr(name, "_MOD_") && (is_reserved(name) || starts_with_any(name, namespaces)))

@@ -5,7 +5,8 @@
 #include "lib/replay/trim.h"
 #include "tpprof/base/intern.h"
 #include "tpprof/base/map.h"
-#include "tpprof/symbol/binary.h"
+#include "tpprof/base/words.h"
+#include "tpprof/symbol/language.h"
 
 #define UNKNOWN "[unknown]"
 
@@ -205,7 +206,9 @@ static u32 add_function(struct stacks *stacks, struct function function, const c
 	if (id == stacks->functions.count) {
 		function.name = key.name;
 		function.dso = key.dso;
-		if (function.kind == FRAME_USER && is_runtime_code(key.dso, key.name, file))
+		if (function.kind == FRAME_USER &&
+		    (function.of_language ? is_language_library : is_runtime_code)(key.dso,
+										   key.name, file))
 			function.kind = FRAME_RUNTIME;
 		function.trim_class = trim_class_of(&function);
 		vec_push(&stacks->functions,
@@ -214,16 +217,28 @@ static u32 add_function(struct stacks *stacks, struct function function, const c
 	return id;
 }
 
+/* Python's names say nothing of their module, so its file stands where a binary would. */
+static const char *dso_of(const struct location *location, const struct source_frame *source)
+{
+	if (!location->binary)
+		return UNKNOWN;
+	if (binary_is_language(location->binary) && source->file &&
+	    !strcmp(binary_short_name(location->binary), PYTHON_BINARY))
+		return path_basename(source->file);
+	return binary_short_name(location->binary);
+}
+
 static u32 function_at(struct stacks *stacks, const struct location *location,
 		       const struct source_frame *source)
 {
-	const char *dso = location->binary ? binary_short_name(location->binary) : UNKNOWN;
+	const char *dso = dso_of(location, source);
 	char *bracketed = source->function || *dso == '[' ? NULL : mem_printf("[%s]", dso);
 	struct function function = {
 		.name = source->function ?: bracketed ?: dso,
 		.dso = dso,
 		.kind = location->kernel ? FRAME_KERNEL : FRAME_USER,
 		.unnamed = !source->function,
+		.of_language = binary_is_language(location->binary),
 	};
 	u32 id = add_function(stacks, function, source->file);
 
@@ -263,7 +278,8 @@ static struct id_list name_location(struct stacks *stacks, const struct location
 	size_t count = 0;
 	u32 *ids;
 
-	if (location->binary && stacks->details & DETAIL_LINES)
+	if ((location->binary && stacks->details & DETAIL_LINES) ||
+	    binary_is_language(location->binary))
 		count = binary_source(location->binary, location->offset, &source);
 	if (count && !(stacks->details & DETAIL_INLINES)) {
 		source += count - 1;
@@ -282,8 +298,8 @@ static struct id_list name_location(struct stacks *stacks, const struct location
 
 		frame.function = entry->label ? add_function(stacks, label, NULL)
 					      : function_at(stacks, location, &source[i]);
-		frame.file = source[i].file;
-		frame.line = source[i].line;
+		frame.file = stacks->details & DETAIL_LINES ? source[i].file : NULL;
+		frame.line = stacks->details & DETAIL_LINES ? source[i].line : 0;
 		frame.inlined = i + 1 < count;
 		ids[i] = add_frame(stacks, frame);
 	}
@@ -373,20 +389,28 @@ u32 stack_shown_leaf(struct stacks *stacks, u32 stack)
 	return stack_shown_frames(stacks, stack).ids[0];
 }
 
-u32 stack_caller(struct stacks *stacks, u32 stack)
+static u32 find_caller(struct stacks *stacks, struct id_list locations, bool of_language)
 {
-	struct id_list locations = stack_locations(stacks, stack);
-
 	for (u32 i = 0; i < locations.count; i++) {
+		const struct location *location = stacks_location(stacks, locations.ids[i]);
 		struct id_list frames = { 0 };
 
-		if (!stacks_location(stacks, locations.ids[i])->kernel)
+		if (of_language ? binary_is_language(location->binary) : !location->kernel)
 			frames = location_frames(stacks, locations.ids[i]);
 		for (u32 j = 0; j < frames.count; j++)
 			if (frame_function(stacks, frames.ids[j])->kind == FRAME_USER)
 				return frames.ids[j];
 	}
 	return NO_FRAME;
+}
+
+/* To a program in Python or Java, a native library such as SQLite is part of the runtime. */
+u32 stack_caller(struct stacks *stacks, u32 stack)
+{
+	struct id_list locations = stack_locations(stacks, stack);
+	u32 frame = find_caller(stacks, locations, true);
+
+	return frame != NO_FRAME ? frame : find_caller(stacks, locations, false);
 }
 
 const struct location *stacks_location(const struct stacks *stacks, u32 location)

@@ -3,6 +3,8 @@
 
 #include <fnmatch.h>
 
+#include "lib/replay/runtime_code.h"
+
 /* Globs, which also match the copies that compilers make, such as "NAME.constprop.0". */
 static const char *const scheduler_names[] = {
 	"schedule",
@@ -96,6 +98,10 @@ enum trim_class trim_class_of(const struct function *function)
 
 	if (function->kind == FRAME_LABEL)
 		return TRIM_NEVER;
+	if (function->of_language)
+		return strcmp(name, "[call stub]") ? TRIM_NEVER : TRIM_START_UP;
+	if (is_python_interpreter(function->dso))
+		return TRIM_INTERPRETER;
 	if (function->kind == FRAME_KERNEL)
 		return matches_any(name, scheduler_names)         ? TRIM_SCHEDULER
 		       : matches_any(name, entry_names)           ? TRIM_KERNEL_ENTRY
@@ -171,10 +177,31 @@ static void trim_start_up(struct trimming *stack)
 		stack->count--;
 }
 
+/*
+ * A stack with frames of Python or Java begins at the outermost of them, and leaves out the C
+ * functions of Python's interpreter. Their time is then that of the Python function.
+ */
+static void trim_interpreter(struct trimming *stack)
+{
+	u32 outermost = stack->count, kept = 0;
+
+	for (u32 i = 0; i < stack->count; i++)
+		if (function_at(stack, i)->of_language && class_at(stack, i) == TRIM_NEVER)
+			outermost = i;
+	if (outermost == stack->count)
+		return;
+	for (u32 i = 0; i < stack->count; i++)
+		if (class_at(stack, i) != TRIM_INTERPRETER &&
+		    (i <= outermost || function_at(stack, i)->kind != FRAME_RUNTIME))
+			stack->frames[kept++] = stack->frames[i];
+	stack->count = kept;
+}
+
 static void (*const trimmers[])(struct trimming *stack) = {
 	trim_kernel_entry,
 	trim_scheduler,
 	trim_start_up,
+	trim_interpreter,
 };
 
 u32 trim_frames(const struct stacks *stacks, u32 *frames, u32 count)

@@ -1,8 +1,8 @@
 /*
  * Some frames are in nearly every stack and say nothing about the program: those that start a
- * process or a thread, that enter the kernel, and that put a thread to sleep. Outputs for people
- * leave them out. Trimming only changes what is shown: the stacks themselves, and so every filter,
- * keep all frames.
+ * process or a thread, that enter the kernel, that put a thread to sleep, and that interpret
+ * Python. Outputs for people leave them out. Trimming only changes what is shown: the stacks
+ * themselves, and so every filter, keep all frames.
  */
 #pragma once
 

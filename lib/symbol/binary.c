@@ -10,8 +10,10 @@
 #define PROBLEMS_TOLD_MAX 5
 
 static const struct binary_ops *const ops_by_kind[] = {
-	[BINARY_FILE] = &file_ops,     [BINARY_VDSO] = &vdso_ops, [BINARY_KERNEL] = &kernel_ops,
-	[BINARY_MODULE] = &module_ops, [BINARY_JIT] = &jit_ops,   [BINARY_KSYMBOL] = &ksymbol_ops,
+	[BINARY_FILE] = &file_ops,       [BINARY_VDSO] = &vdso_ops,
+	[BINARY_KERNEL] = &kernel_ops,   [BINARY_MODULE] = &module_ops,
+	[BINARY_JIT] = &jit_ops,         [BINARY_LANGUAGE] = &language_ops,
+	[BINARY_KSYMBOL] = &ksymbol_ops,
 };
 
 static const char *keep_string(struct binaries *binaries, const char *text)
@@ -67,6 +69,11 @@ void binaries_free(struct binaries *binaries)
 	intern_release(&binaries->strings);
 	arena_release(&binaries->arena);
 	free(binaries);
+}
+
+struct notices *binaries_notices(const struct binaries *binaries)
+{
+	return binaries->options.notices;
 }
 
 struct binary *binaries_get(struct binaries *binaries, const struct binary_id *id)

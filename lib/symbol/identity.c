@@ -83,6 +83,9 @@ void identity_key(const struct binary_id *id, struct outbuf *key)
 		put_u64(key, id->size);
 		put_u64(key, id->address);
 		break;
+	case BINARY_LANGUAGE:
+		put_string(key, id->path ?: "");
+		break;
 	case BINARY_JIT:
 		put_u32(key, (u32)id->pid);
 		put_u64(key, id->generation);

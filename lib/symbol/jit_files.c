@@ -103,8 +103,9 @@ static struct error *open_map_file(int directory, const char *name, const char *
 	if (handle < 0)
 		return error_remedy(
 			error_errno(errno, "code made at run time has no names: %s", shown),
-			"have the runtime write a perf map or a jitdump (node --perf-basic-prof, "
-			"python -X perf, java -XX:+DumpPerfMapAtExit)");
+			"for Node, record with --runtimes, or start it with NODE_OPTIONS="
+			"'--perf-basic-prof-only-functions --interpreted-frames-native-stack'; "
+			"have any other runtime write a perf map or a jitdump");
 	if (fstat(handle, &status) || !S_ISLNK(status.st_mode)) {
 		snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
 		*fd = open_regular(AT_FDCWD, link);

@@ -44,7 +44,7 @@ static struct build_id take_build_id(struct cursor *cursor)
 static struct binary *take_head(struct names_reader *reader)
 {
 	struct cursor *cursor = &reader->cursor;
-	struct binary_id id = { .kind = (enum binary_kind)take_bounded(cursor, BINARY_JIT) };
+	struct binary_id id = { .kind = (enum binary_kind)take_bounded(cursor, BINARY_LANGUAGE) };
 	struct build_id found;
 	struct binary *binary;
 	const char *problem;

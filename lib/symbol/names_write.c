@@ -155,7 +155,7 @@ static bool carries_lines(struct binary *binary)
 	struct image *image;
 
 	if (binary->id.kind != BINARY_FILE)
-		return false;
+		return binary->id.kind == BINARY_LANGUAGE;
 	image = binary->elf.lines_image ?: elf_dwarf_image(binary);
 	binary->has_lines = image;
 	if (!image || (image == binary->elf.debug && binary->elf.debug_is_packaged))

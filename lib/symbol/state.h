@@ -65,7 +65,8 @@ struct binary_ops {
 	void (*note)(struct binary *binary, struct place *place);
 };
 
-extern const struct binary_ops file_ops, vdso_ops, kernel_ops, module_ops, jit_ops, ksymbol_ops;
+extern const struct binary_ops file_ops, vdso_ops, kernel_ops, module_ops, jit_ops, language_ops,
+	ksymbol_ops;
 
 struct binary {
 	const struct binary_ops *ops;

@@ -40,6 +40,7 @@ struct walk {
 	u64 first_fp;
 	bool left_stack; /* a signal handler ran on a stack of its own */
 	bool is_guess;   /* a binary was missing, so frames may be */
+	bool is_unsure;  /* frames of a runtime may have been skipped */
 	u64 *ips;
 	u32 count;
 	struct region regions[RECENT_REGIONS];
@@ -311,12 +312,17 @@ static u32 find_splice_point(struct walk *walk)
 	return 0;
 }
 
+static enum stack_cut why_copy_is_short(const struct walk *walk)
+{
+	return walk->stack.size < walk->input->stack_room ? STACK_CUT_UNTOUCHED
+							  : STACK_CUT_COPY_FULL;
+}
+
 static enum stack_cut why_copy_ends(const struct walk *walk)
 {
 	if (walk->stack.missed - walk->stack.start >= STACK_LARGEST)
 		return walk->left_stack ? STACK_CUT_OTHER_STACK : STACK_CUT_BAD_FRAME;
-	return walk->stack.size < walk->input->stack_room ? STACK_CUT_UNTOUCHED
-							  : STACK_CUT_COPY_FULL;
+	return why_copy_is_short(walk);
 }
 
 /* Goes on from the kernel's chain for as long as each frame is known to keep a frame pointer. */
@@ -329,10 +335,13 @@ static enum stack_cut splice_kernel_chain(struct walk *walk, enum stack_cut cut)
 		u64 pc = input->chain[at] & walk->machine->code_mask;
 		const struct rule *rule = find_rule(walk, pc, false);
 
-		if (!rule || !rule->is_return_site)
+		if (!rule || !rule->is_return_site ||
+		    (rule == &generated_code_rule && input->step_generated))
 			return cut;
 		if (walk->count == input->max_frames)
 			return STACK_CUT_DEPTH;
+		if (input->stack_pointers)
+			input->stack_pointers[walk->count] = 0;
 		walk->ips[walk->count++] = pc + rule->is_trampoline;
 		walk->unwinder->counts.by_kernel_chain++;
 		if (rule->kind == RULE_ROOT ||
@@ -345,14 +354,63 @@ static enum stack_cut splice_kernel_chain(struct walk *walk, enum stack_cut cut)
 	return cut;
 }
 
+/* Lets the runtime step over its own code. If that is GENERATED_DONE, the frame is the caller's. */
+static enum generated_step step_by_runtime(struct walk *walk)
+{
+	const struct machine *machine = walk->machine;
+	struct unwind_frame *frame = &walk->frame, caller = *frame;
+	struct generated_frame generated = {
+		.index = walk->count - 1,
+		.interrupted = frame->interrupted,
+		.pc = current_pc(walk),
+		.sp = frame->registers[machine->sp],
+		.fp = frame_knows(frame, machine->fp) ? frame->registers[machine->fp] : 0,
+		.registers = frame->registers,
+		.known = frame->known,
+		.stack = { walk->stack.bytes, (u32)walk->stack.size },
+		.stack_start = walk->stack.start,
+	};
+	enum generated_step step =
+		walk->input->step_generated(walk->input->step_context, &generated);
+
+	walk->ips[generated.index] = generated.name ?: walk->ips[generated.index];
+	walk->is_unsure |= step == GENERATED_UNSURE;
+	if (step != GENERATED_DONE)
+		return step;
+	caller.known &= generated.keeps_registers ? machine->callee_saved : 0;
+	caller.interrupted = false;
+	frame_set(&caller, machine->pc, generated.pc);
+	frame_set(&caller, machine->sp, generated.sp);
+	if (generated.fp)
+		frame_set(&caller, machine->fp, generated.fp);
+	if (check_guess(walk, STEP_DONE, &caller) != STEP_DONE)
+		return GENERATED_FAILED;
+	*frame = caller;
+	return GENERATED_DONE;
+}
+
 static enum stack_cut walk_frames(struct walk *walk)
 {
 	const struct machine *machine = walk->machine;
 	struct unwind_frame *frame = &walk->frame;
 
 	for (;;) {
-		if (likely(walk->rule->kind == RULE_PLAIN &&
-			   frame_step_plainly(machine, walk->rule, &walk->stack, frame))) {
+		enum generated_step generated = GENERATED_UNKNOWN;
+
+		if (unlikely(walk->input->step_generated)) {
+			walk->input->stack_pointers[walk->count - 1] =
+				frame->registers[machine->sp];
+			if (walk->rule == &generated_code_rule && machine->word_size == 8)
+				generated = step_by_runtime(walk);
+		}
+		if (unlikely(generated == GENERATED_FAILED))
+			return STACK_CUT_RUNTIME;
+		if (unlikely(generated == GENERATED_OFF_COPY))
+			return why_copy_is_short(walk);
+		if (unlikely(generated == GENERATED_DONE)) {
+			walk->unwinder->counts.by_table++;
+		} else if (likely(walk->rule->kind == RULE_PLAIN &&
+				  frame_step_plainly(machine, walk->rule, &walk->stack, frame))) {
 			walk->unwinder->counts.by_table++;
 		} else if (is_at_root(walk)) {
 			return STACK_WHOLE;
@@ -429,7 +487,7 @@ static enum stack_cut walk_stack(struct walk *walk, struct byte_span bytes, u32 
 	cut = walk_frames(walk);
 	walk->ips[0] -= is_past_end;
 	*count = walk->count;
-	return walk->is_guess ? STACK_CUT_NO_BINARY : cut;
+	return walk->is_guess ? STACK_CUT_NO_BINARY : walk->is_unsure ? STACK_CUT_RUNTIME : cut;
 }
 
 /* With nothing to unwind from, what the kernel found is better than no stack. */

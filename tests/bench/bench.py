@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import keys
+import languages
 import reading
 import recording
 import waiting
@@ -33,6 +34,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "record-real": recording.record_real_programs,
     "wakeups": waiting.wakeups,
     "critical-path": waiting.critical_path,
+    "python-frames": languages.python_frames,
     "trace": recording.trace_summary,
     "start-stat": recording.start_stat,
     "start-record": recording.start_record,

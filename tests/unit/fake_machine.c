@@ -240,6 +240,7 @@ struct error *fake_open(struct fake_machine *machine, const char *events)
 {
 	struct error *error = events ? event_list_parse(&machine->list, events) : NULL;
 
+	machine->options.no_runtimes = true;
 	return error ?: live_source_new(&machine->options, &machine->notices, &machine->source);
 }
 

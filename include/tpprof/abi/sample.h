@@ -66,6 +66,7 @@ enum stack_cut {
 	STACK_CUT_BYTES_DROPPED, /* the recorder gave up the copy to keep the sample */
 	STACK_CUT_NO_USER_PART,  /* a deferred user chain never came */
 	STACK_CUT_OTHER_STACK,   /* a signal handler ran on a stack of its own */
+	STACK_CUT_RUNTIME,       /* the frames of a language's runtime could not be followed */
 	STACK_CUT_COUNT,
 };
 

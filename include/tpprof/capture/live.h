@@ -22,7 +22,9 @@ struct capture_options {
 
 	const struct event_list *events;          /* or NULL */
 	const struct syscall_selection *syscalls; /* more calls to record as pairs; or NULL */
-	bool no_files; /* add no events for the sake of paths and descriptors */
+	bool no_files;    /* add no events for the sake of paths and descriptors */
+	bool no_runtimes; /* put no BPF program on the events, for the frames of Python */
+	bool runtimes;    /* do all that helps with the frames of languages, whatever it costs */
 	bool off_cpu, wall;
 
 	u64 frequency, period; /* at most one; 0 for the default */

@@ -23,6 +23,7 @@ enum trim_class {
 	TRIM_SCHEDULER, /* or the interrupt that led to it */
 	TRIM_KERNEL_ENTRY,
 	TRIM_START_UP,
+	TRIM_INTERPRETER,
 	TRIM_STARTER, /* calls main() or a thread's function */
 };
 
@@ -33,6 +34,7 @@ struct function {
 	enum frame_kind kind;
 	enum trim_class trim_class;
 	bool unnamed;
+	bool of_language; /* a Python or Java function, not native code */
 };
 
 struct frame {

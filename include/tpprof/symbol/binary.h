@@ -36,6 +36,7 @@ struct binaries_options {
 
 struct binaries *binaries_new(const struct binaries_options *options);
 void binaries_free(struct binaries *binaries);
+struct notices *binaries_notices(const struct binaries *binaries);
 
 /* The numbers are part of the recording format. */
 enum binary_kind {
@@ -44,7 +45,8 @@ enum binary_kind {
 	BINARY_KERNEL,
 	BINARY_MODULE,
 	BINARY_JIT,
-	BINARY_KSYMBOL, /* one function that the kernel made, with its name for a path */
+	BINARY_LANGUAGE, /* see language.h */
+	BINARY_KSYMBOL,  /* one function that the kernel made, with its name for a path */
 };
 
 /* What a recording says about a binary. Whatever is unknown or does not apply is zero. */

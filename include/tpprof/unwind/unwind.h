@@ -35,6 +35,38 @@ struct unwind_mapping {
 	u64 offset; /* of @start, in the file */
 };
 
+/* A frame in code that was made at run time, for one who knows how its runtime lays that out. */
+struct generated_frame {
+	u32 index;            /* among the frames so far */
+	bool interrupted;     /* @pc is not a return address */
+	u64 pc, sp, fp;       /* a step changes these to the caller's; @fp is 0 if it is unknown */
+	const u64 *registers; /* by their DWARF numbers */
+	u64 known;            /* a bit for each of those */
+	struct byte_span stack;
+	u64 stack_start;
+
+	u64 name;             /* if it is set, the callchain has this in place of the pc */
+	bool keeps_registers; /* the code leaves the callee-saved ones as they are */
+};
+
+enum generated_step {
+	GENERATED_UNKNOWN, /* follow the frame pointer, as for any such code */
+	GENERATED_UNSURE,  /* the same, but that may skip frames */
+	GENERATED_DONE,
+	GENERATED_OFF_COPY,
+	GENERATED_FAILED,
+};
+
+static inline bool generated_read(const struct generated_frame *frame, u64 address, u64 *value)
+{
+	u64 offset = address - frame->stack_start;
+
+	if (offset >= frame->stack.size || frame->stack.size - offset < sizeof(*value))
+		return false;
+	*value = load_u64(frame->stack.data + offset);
+	return true;
+}
+
 struct unwind_input {
 	enum unwind_arch arch;
 	struct user_regs regs;
@@ -52,6 +84,11 @@ struct unwind_input {
 	/* As of the sample's time. False if nothing is known to be mapped at @address. */
 	bool (*find_mapping)(void *context, u64 address, struct unwind_mapping *mapping);
 	void *context;
+
+	/* Optional, but only together. */
+	enum generated_step (*step_generated)(void *context, struct generated_frame *frame);
+	void *step_context;
+	u64 *stack_pointers; /* gets each frame's, or 0 if it lies beyond the copy */
 };
 
 /* Keeps the rules of each (binary, offset) that it has met. For one thread. */

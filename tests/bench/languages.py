@@ -1,0 +1,52 @@
+"""Python frames: what they cost the program and the profiler, against py-spy."""
+
+import os
+import pwd
+import shutil
+import statistics
+from pathlib import Path
+
+from measure import TPPROF, Bench, Command, Failure, percent, run, seconds
+
+RATE = 1000
+WORK = """import ast, difflib, sys, time
+text = open(difflib.__file__).read()
+began = time.perf_counter()
+for _ in range(int(sys.argv[1])):
+    ast.unparse(ast.parse(text))
+print(time.perf_counter() - began, time.process_time(), file=open("python.times", "w"))"""
+
+
+def find_py_spy() -> str | None:
+    """'make check-runtimes' installs it."""
+    installed = Path(pwd.getpwuid(os.getuid()).pw_dir, ".cache/tpprof/runtimes/py-spy/bin")
+    return shutil.which("py-spy") or shutil.which("py-spy", path=installed)
+
+
+def costs(command: Command) -> tuple[float, float]:
+    """The program's elapsed time, and the CPU time of what ran it."""
+    result = run(command)
+    elapsed, cpu = map(float, Path("python.times").read_text().split())
+    return elapsed, result.cpu - cpu
+
+
+def python_frames(bench: Bench) -> None:
+    job = f"Python frames at {RATE:,} Hz"
+    work: Command = ("/usr/bin/python3", "-ISc", WORK, bench.scaled(200))
+    commands: dict[str, Command] = {
+        "alone": work, "tpprof": (TPPROF, "record", "-F", RATE, "-o", "ours.data", "--", *work)}
+    if spy := find_py_spy():
+        commands["py-spy"] = (spy, "record", "-r", RATE, "-f", "raw", "-o", "spy.txt", "--", *work)
+    rounds = [{name: costs(command) for name, command in commands.items()}
+              for _ in range(bench.runs)]
+    if ";unparse;" not in run([TPPROF, "report", "--folded", "-i", "ours.data"]).stdout.read_text():
+        raise Failure("the recording has no Python frames")
+    del commands["alone"]
+    slowed = {name: statistics.median(one[name][0] / one["alone"][0] - 1 for one in rounds)
+              for name in commands}
+    bench.add(f"{job}: the program is slower by", percent(max(slowed["tpprof"], 0)),
+              *(("py-spy", percent(max(slowed["py-spy"], 0))) if spy else ("", "")),
+              goal="under 3%", met=slowed["tpprof"] < 0.03)
+    bench.add_ratios(f"{job}: profiler's CPU",
+                     {name: statistics.median(one[name][1] for one in rounds) for name in commands},
+                     seconds, 5)

@@ -1,0 +1,90 @@
+/**
+ * Java whose legal call chains are known; the tests list who may call whom.
+ *
+ * usage: JavaScenes ROUNDS, or JavaScenes sleep
+ */
+public class JavaScenes {
+	static volatile long sink;
+
+	interface Shape {
+		long area(int size);
+	}
+
+	static class Square implements Shape {
+		public long area(int size) {
+			return mix(size);
+		}
+	}
+
+	static class Circle implements Shape {
+		public long area(int size) {
+			return mix(size + 1);
+		}
+	}
+
+	static class Line implements Shape {
+		public long area(int size) {
+			return size;
+		}
+	}
+
+	static long mix(int count) {
+		long total = count;
+		for (int i = 0; i < count; i++)
+			total = total * 31 + (total >>> 7) + i;
+		return total;
+	}
+
+	static long even(int depth) {
+		return depth == 0 ? mix(20000) : odd(depth - 1) + 1;
+	}
+
+	static long odd(int depth) {
+		return even(depth - 1) + 1; // odd calls
+	}
+
+	static void shapes(Shape[] all) {
+		for (int i = 0; i < 1000; i++)
+			sink += all[i % all.length].area(20);
+	}
+
+	static void garbage() {
+		long[] numbers = new long[4000];
+		sink += numbers.clone().length;
+	}
+
+	static void work(int rounds) {
+		Shape[] one = { new Square() };
+		Shape[] three = { new Square(), new Circle(), new Line() };
+
+		/* The second half throws away code that was compiled for a single shape. */
+		for (int round = 0; round < rounds; round++) {
+			sink += even(100);
+			shapes(round < rounds / 2 ? one : three);
+			garbage();
+		}
+	}
+
+	static void nap() throws InterruptedException {
+		System.out.println("ready");
+		Thread.sleep(600000);
+	}
+
+	static class Worker extends Thread {
+		int rounds;
+
+		public void run() {
+			work(rounds);
+		}
+	}
+
+	public static void main(String[] arguments) throws InterruptedException {
+		if (arguments[0].equals("sleep"))
+			nap();
+		Worker worker = new Worker();
+		worker.rounds = Integer.parseInt(arguments[0]);
+		worker.start();
+		work(worker.rounds);
+		worker.join();
+	}
+}
