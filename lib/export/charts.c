@@ -49,7 +49,9 @@ struct page_charts *charts_new(const struct export_job *job, const struct select
 	struct event_set events = session_events(profile_session(job->profile));
 	struct page_charts *charts = mem_new(struct page_charts);
 
-	charts->sink = (struct sink){ .sample = take_sample, .record = take_record };
+	/* A thread may run on to its exit under a name that --comms has not chosen. */
+	charts->sink = (struct sink){ .sample = take_sample,
+				      .record = selection->comms ? NULL : take_record };
 	vec_resize(&charts->events, events.count);
 	for (u32 i = 0; i < events.count; i++)
 		if (events.items[i].type->has_waits && selection_keeps_threads_whole(selection))
@@ -144,6 +146,14 @@ static void write_stretch(struct timeline_writer *writer, const struct lane *lan
 	json_close(out, ']');
 }
 
+/* With control characters spelt out, as on the rest of the page. */
+static void write_readable(struct timeline_writer *writer, const char *key, const char *text)
+{
+	writer->text.size = 0;
+	out_text(&writer->text, text);
+	json_string(writer->out, key, out_cstr(&writer->text));
+}
+
 static void write_lanes(const struct export_job *job, struct timeline_writer *writer)
 {
 	struct outbuf *out = writer->out;
@@ -152,7 +162,7 @@ static void write_lanes(const struct export_job *job, struct timeline_writer *wr
 	vec_for_each(lane, &writer->shown) {
 		json_newline(out, 0);
 		json_open(out, NULL, '{');
-		json_string(out, "name", (*lane)->comm);
+		write_readable(writer, "name", (*lane)->comm);
 		json_s64(out, "tid", (*lane)->tid);
 		write_moment(job, "from", (*lane)->life.from, out);
 		json_open(out, "stretches", '[');
@@ -164,7 +174,7 @@ static void write_lanes(const struct export_job *job, struct timeline_writer *wr
 	json_close(out, ']');
 	json_open(out, "texts", '[');
 	for (u32 id = 0; id < intern_count(&writer->texts); id++)
-		json_string(out, NULL, intern_data(&writer->texts, id));
+		write_readable(writer, NULL, intern_data(&writer->texts, id));
 	json_close(out, ']');
 }
 

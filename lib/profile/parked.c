@@ -52,10 +52,8 @@ static void tally_threads(const struct profile *profile, u32 event, struct talli
 	     entry = entry->next) {
 		struct map_slot *place = map_insert(&places, (u32)entry->key.tid);
 
-		if (!place->number) {
-			vec_push(tallies, (struct thread_tally){ 0 });
-			place->number = tallies->count;
-		}
+		place->number = place->number ?: places.count;
+		vec_resize(tallies, places.count);
 		tally_entry(&tallies->items[place->number - 1], stacks, entry);
 	}
 }

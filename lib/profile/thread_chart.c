@@ -126,7 +126,8 @@ static struct lane *lane_of(struct thread_chart *chart, const struct sample *sam
 		slot->number = chart->lanes.count;
 		lane = &vec_last(&chart->lanes);
 	}
-	lane->comm = sample->comm;
+	if (!lane->exit_time)
+		lane->comm = sample->comm;
 	return lane;
 }
 
@@ -182,9 +183,10 @@ static void take_record(struct sink *sink, struct replay *replay UNUSED,
 	const struct map_slot *slot = map_find(&chart->latest_lanes, (u32)record->sample.id.tid);
 	struct lane *lane = slot ? &chart->lanes.items[slot->number - 1] : NULL;
 
-	if (record->header->type == PERF_RECORD_EXIT && lane && !lane->exit_time &&
-	    lane->comm == record->comm)
-		lane->exit_time = record->sample.id.time;
+	if (record->header->type != PERF_RECORD_EXIT || !lane || lane->exit_time)
+		return;
+	lane->exit_time = record->sample.id.time;
+	lane->comm = record->comm ?: lane->comm;
 }
 
 struct thread_chart *thread_chart_new(u32 event, struct time_span span, size_t stretches_max)

@@ -69,8 +69,8 @@ static void explain_unresolved(const struct stack_audit *audit, const struct sta
 		if (!audit->unnamed.items[id])
 			continue;
 		index = intern(&names, name, MIN(strlen(name), NAME_SIZE_MAX));
-		if (index == tallies.count)
-			vec_push(&tallies, (struct binary_tally){ intern_data(&names, index), 0 });
+		vec_resize(&tallies, intern_count(&names));
+		tallies.items[index].name = intern_data(&names, index);
 		tallies.items[index].frames += audit->unnamed.items[id];
 	}
 	vec_sort(&tallies, by_frames);

@@ -125,7 +125,8 @@ class Page(TestCase):
 
     def test_thread_names_stay_text(self):
         self.show(recording("hostile", *HOSTILE, options=("--wall",)), "--idle")
-        self.assertIn("</script><img>", self.browser.evaluate("timelines[0].lanes.map(lane => lane.name)"))
+        self.assertLessEqual(set(HOSTILE.values()),
+                             set(self.browser.evaluate("timelines[0].lanes.map(lane => lane.name)")))
         self.assertEqual(self.browser.each("img"), [])
 
 

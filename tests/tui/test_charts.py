@@ -124,12 +124,20 @@ class Timeline(Charts):
         for _ in range(1500):
             if generator.random() < 0.05:
                 browser.send(f"size {generator.choice((0, 1, 2, 11, 41, 80, 250))} "
-                             f"{generator.choice((0, 1, 3, 5, 9, 24, 70))} ascii")
-                self.assertTrue(browser.text.isascii() and "?" not in browser.body, browser.text)
-            elif generator.random() < 0.1:
-                browser.send(f"click {generator.randint(0, 80)} {generator.randint(0, 24)}")
+                             f"{generator.choice((0, 1, 3, 5, 9, 24, 70))}")
+            elif generator.random() < 0.1 and len(browser.lines) > 1:
+                # Not on the last line, which can quit.
+                browser.send(f"click {generator.randint(0, 80)} "
+                             f"{generator.randrange(len(browser.lines) - 1)}")
             else:
                 browser.press(generator.choice(keys))
+        self.assertIn("tpprof", browser.send("size 80 24").lines[0])
+
+    def test_every_glyph_has_an_ascii_form(self):
+        browser = self.browse(size="80 24 ascii")
+        for keys in ("7", "Down ] ] ]", "H"):
+            self.assertTrue(browser.press(keys).text.isascii(), browser.text)
+            self.assertNotIn("?", browser.body)
 
 
 class HeatMap(Charts):

@@ -78,6 +78,7 @@ static void draw_row(const struct timeline_view *self, struct pen pen, const str
 		mark(self, marks, wait->until - 1, STYLE_MARK, "*");
 	if (lane != current)
 		return;
+	pen_take_right(&label, 1);
 	pen_restyle(label, STYLE_CURSOR);
 	mark(self, marks, self->cursor.time, STYLE_MARK, "◆");
 }
