@@ -6,6 +6,7 @@
 
 #include "cmd/target.h"
 #include "tpprof/base/units.h"
+#include "tpprof/capture/target_probes.h"
 #include "ui/header.h"
 
 #define STACK_SIZE_LIMIT RECORD_SIZE_MAX
@@ -17,7 +18,7 @@ static struct kernel *kernel_of(struct capture_settings *settings)
 	return settings->events.kernel;
 }
 
-static struct error *add_events(void *field, const char *value)
+struct error *capture_add_events(void *field, const char *value)
 {
 	struct capture_settings *settings = field;
 
@@ -152,8 +153,8 @@ const struct option runtime_options[] = {
 };
 
 const struct option capture_option_group[] = {
-	{ 'e', "event", "EVENTS", "what to sample; by default the CPU", OPTION_HANDLER(add_events),
-	  .complete = COMPLETE_EVENT },
+	{ 'e', "event", "EVENTS", "what to sample; by default the CPU",
+	  OPTION_HANDLER(capture_add_events), .complete = COMPLETE_EVENT },
 	{ 0, "filter", "FILTER", "a kernel filter for the tracepoints of the last -e",
 	  OPTION_HANDLER(add_filter) },
 	{ 'F', "freq", "HZ", "take HZ samples a second, or 'max'",
@@ -195,7 +196,9 @@ struct error *capture_open(struct capture_settings *settings, struct invocation 
 	settings->options.kernel = kernel_of(settings);
 	settings->options.target = &settings->target;
 	settings->options.events = &settings->events;
-	error = live_source_new(&settings->options, &invocation->notices, source);
+	error = target_place_probes(&settings->target, &settings->events, false,
+				    &invocation->notices)
+			?: live_source_new(&settings->options, &invocation->notices, source);
 	if (!error && settings->verbose)
 		header_tell((*source)->metadata);
 	return error;

@@ -29,6 +29,8 @@ MUST_CHECK struct error *set_call_graph(void *field, const char *value);
 MUST_CHECK struct error *capture_open(struct capture_settings *settings,
 				      struct invocation *invocation, struct source **source);
 /* After source_free(). */
+/* As -e does. @field is a struct capture_settings. */
+MUST_CHECK struct error *capture_add_events(void *field, const char *value);
 void capture_settings_release(struct capture_settings *settings);
 
 /* Makes SIGINT, SIGTERM and SIGHUP stop @source. Call it with NULL before freeing that. */

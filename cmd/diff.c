@@ -172,7 +172,7 @@ static struct key_list keys_for(const struct comparison *comparison, const struc
 	if (comparison->keys.count || comparison->grouping == DIFF_STACKS)
 		return comparison->keys;
 	if (event->type->has_results && comparison->grouping == DIFF_SELF)
-		return keys_named("syscall");
+		return keys_named(event->type->has_functions ? "function" : "syscall");
 	return keys_named("sym");
 }
 

@@ -3,6 +3,7 @@
 
 #include "cmd/command.h"
 #include "tpprof/event/catalog.h"
+#include "tpprof/probe/probes.h"
 #include "ui/event_entry.h"
 
 struct list_settings {
@@ -41,7 +42,7 @@ struct listing {
 /* The kind that @word names, or -1. */
 static int kind_named(const char *word)
 {
-	for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
+	for (int kind = 0; kind < EVENT_PROBE; kind++)
 		if (!strcasecmp(word, event_kind_name(kind)) ||
 		    !strcasecmp(word, kind_aliases[kind]))
 			return kind;
@@ -147,6 +148,24 @@ static struct error *list_events(struct listing *listing, struct notices *notice
 	return error;
 }
 
+static struct error *list_probes(struct listing *listing)
+{
+	AUTO(words_release) struct words names = { 0 };
+	struct error *error = NULL;
+
+	vec_for_each(pattern, &listing->patterns)
+		error = error
+				?: names_probe(*pattern)
+				   ? probes_list(listing->printer.kernel, *pattern, &names)
+				   : error_usage("'%s' cannot be listed together with probes",
+						 *pattern);
+	vec_for_each(name, &names)
+		print_entry(&listing->printer,
+			    &(struct catalog_entry){ .kind = EVENT_PROBE, .name = *name }, true);
+	finish_entries(&listing->printer);
+	return error;
+}
+
 static struct error *run_list(void *context, struct invocation *invocation)
 {
 	const struct list_settings *settings = context;
@@ -165,7 +184,9 @@ static struct error *run_list(void *context, struct invocation *invocation)
 	listing.nearest.wanted = listing.patterns.count ? listing.patterns.items[0] : "";
 	output_open_stream(&output,
 			   settings->format == ENTRIES_TEXT ? OUTPUT_PAGED : OUTPUT_STDOUT);
-	error = output_close(&output, list_events(&listing, &invocation->notices));
+	error = output_close(&output, names_probe(listing.nearest.wanted)
+					      ? list_probes(&listing)
+					      : list_events(&listing, &invocation->notices));
 	words_release(&listing.patterns);
 	kernel_free(listing.printer.kernel);
 	return error;
@@ -181,6 +202,7 @@ const struct command list_command = {
 		   "\n"
 		   "Examples:\n"
 		   "  tpprof list 'sched:*'\n"
+		   "  tpprof list 'func:libc:str*'             functions; also usdt:BINARY:\n"
 		   "  tpprof list -v syscalls:openat           the fields that filters can use\n",
 	.operands = OPERANDS_EVENTS,
 	.options = options,

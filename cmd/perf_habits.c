@@ -85,7 +85,7 @@ static const struct habit perf_commands[] = {
 	{ "kmem", NULL, "use 'tpprof record -e kmem:kmalloc' and 'report --weight bytes_alloc'" },
 	{ "lock", NULL, "use 'tpprof record -e syscalls:futex', or --off-cpu" },
 	{ "kwork", NULL, "'tpprof report --pair START,END' times any two tracepoints" },
-	{ "probe", NULL, "add the probe with perf, then name it: tpprof record -e GROUP:NAME" },
+	{ "probe", NULL, "name the function itself: tpprof record -e func:NAME, or kfunc:NAME" },
 	{ "bench c2c config daemon ftrace iostat kallsyms kvm mem test", NULL, USE_PERF },
 	{ 0 },
 };

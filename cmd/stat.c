@@ -6,6 +6,7 @@
 #include "cmd/command.h"
 #include "cmd/target.h"
 #include "tpprof/capture/count_run.h"
+#include "tpprof/capture/target_probes.h"
 #include "tpprof/event/open.h"
 #include "ui/count_notes.h"
 #include "ui/count_table.h"
@@ -314,6 +315,9 @@ static struct error *run_stat(void *context, struct invocation *invocation)
 	error = error ?: target_check(&settings->target, settings->events.kernel);
 	error = error ?: check_settings(settings);
 	error = error ?: check_live_output(settings->output, false, invocation->operands);
+	error = error
+			?: target_place_probes(&settings->target, &settings->events, true,
+					       &invocation->notices);
 	error = error
 			?: output_reserve(&reporter.output, settings->output, settings->append,
 					  OUTPUT_STDERR);

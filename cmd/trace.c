@@ -3,7 +3,9 @@
 #include "cmd/capture_options.h"
 #include "cmd/select.h"
 #include "cmd/target.h"
+#include "tpprof/abi/probes.h"
 #include "tpprof/base/units.h"
+#include "tpprof/interval/function.h"
 #include "tpprof/query/key.h"
 #include "ui/count_notes.h"
 #include "ui/quality.h"
@@ -13,13 +15,34 @@ struct trace_settings {
 	struct capture_settings capture;
 	struct select_settings select;
 	struct syscall_selection syscalls;
+	struct outbuf functions; /* those of -e, with commas */
 	bool failed;
 	const char *input, *output;
 };
 
-static struct error *add_syscalls(void *selection, const char *text)
+static struct error *add_calls(void *field, const char *text)
 {
-	return syscall_selection_add(selection, text);
+	struct trace_settings *settings = field;
+	AUTO(out_release) struct outbuf syscalls = { 0 };
+
+	if (!strcasestr(text, FUNC_PREFIX) && !strcasestr(text, USDT_PREFIX))
+		return syscall_selection_add(&settings->syscalls, text);
+	for (size_t length; *(text += strspn(text, ", ")); text += length) {
+		length = probe_text_length(text);
+		if (!strncasecmp(text, USDT_PREFIX, strlen(USDT_PREFIX)))
+			return error_remedy(
+				error_usage("trace shows calls, and a static probe is none"),
+				"use 'tpprof record', and then 'tpprof script'");
+		out_printf(names_probe(text) ? &settings->functions : &syscalls, "%.*s,",
+			   (int)length, text);
+	}
+	return syscalls.size ? syscall_selection_add(&settings->syscalls, out_cstr(&syscalls))
+			     : NULL;
+}
+
+static bool traces_syscalls(const struct trace_settings *settings)
+{
+	return !settings->functions.size || settings->syscalls.patterns.count;
 }
 
 static struct error *choose_stacks(void *field, const char *mode)
@@ -48,9 +71,8 @@ static bool has_bare_duration(const struct invocation *invocation)
 }
 
 static const struct option options[] = {
-	{ 'e', "expr", "SYSCALLS", "only these: names, globs, %classes; !LIST for all but those",
-	  OPTION_CALLBACK(struct trace_settings, syscalls, add_syscalls),
-	  .complete = COMPLETE_SYSCALL },
+	{ 'e', "expr", "CALLS", "only these: syscalls, globs, %classes, !LIST, func:NAME",
+	  OPTION_HANDLER(add_calls), .complete = COMPLETE_SYSCALL },
 	{ 0, "failed", NULL, "only calls that return an error",
 	  OPTION_FLAG(struct trace_settings, failed) },
 	{ 'Z', "failure", NULL, NULL, OPTION_FLAG(struct trace_settings, failed) },
@@ -177,8 +199,12 @@ static struct error *open_source(struct trace_settings *settings, struct invocat
 				 struct source **source)
 {
 	struct capture_options *capture = &settings->capture.options;
+	struct error *error =
+		settings->functions.size
+			? capture_add_events(&settings->capture, out_cstr(&settings->functions))
+			: NULL;
 
-	capture->syscalls = &settings->syscalls;
+	capture->syscalls = traces_syscalls(settings) ? &settings->syscalls : NULL;
 	capture->no_files = settings->trace.summary && !settings->select.conditions.count;
 	if (!settings->trace.stacks && !text_needs_stacks(settings->select.selection.where ?: ""))
 		capture->call_graph = EVENT_CALL_GRAPH_NONE;
@@ -191,7 +217,7 @@ static struct error *open_source(struct trace_settings *settings, struct invocat
 			"--duration stops the trace after %s; for perf's meaning, the calls that "
 			"take that many milliseconds, use --min-time",
 			format_duration(settings->capture.target.duration).text);
-	return capture_open(&settings->capture, invocation, source);
+	return error ?: capture_open(&settings->capture, invocation, source);
 }
 
 static struct error *trace_live(struct trace_settings *settings, struct invocation *invocation)
@@ -276,7 +302,11 @@ static struct error *run(void *parsed, struct invocation *invocation)
 				    "for time by stack: tpprof record -e 'syscalls:*' COMMAND, "
 				    "then tpprof report");
 	settings->select.session.lines = settings->trace.stacks;
-	settings->select.session.only_calls = &settings->syscalls;
+	settings->select.session.only_calls =
+		traces_syscalls(settings) ? &settings->syscalls : NULL;
+	if (settings->functions.size)
+		words_add(&settings->select.events,
+			  settings->input ? out_cstr(&settings->functions) : FUNCTIONS_EVENT);
 	select_complete(&settings->select);
 	if (settings->input)
 		return trace_recording(settings, invocation);
@@ -289,6 +319,7 @@ static void release(void *parsed)
 	struct trace_settings *settings = parsed;
 
 	syscall_selection_release(&settings->syscalls);
+	out_release(&settings->functions);
 	capture_settings_release(&settings->capture);
 	select_release(&settings->select);
 }
@@ -306,6 +337,7 @@ const struct command trace_command = {
 		"Examples:\n"
 		"  tpprof trace -e %file --failed -k python3   what it cannot find, and who asks\n"
 		"  tpprof trace --min-time 10ms -p 1234        the slow calls, until Ctrl-C\n"
+		"  tpprof trace -e func:parse ./program        a function's arguments and results\n"
 		"  tpprof trace -s make                        calls, errors and times\n",
 	.operands = OPERANDS_PROGRAM,
 	.options = options,

@@ -3,10 +3,12 @@
 
 #include "tpprof/base/json.h"
 #include "tpprof/base/units.h"
+#include "tpprof/interval/function.h"
 #include "tpprof/render/wording.h"
 
 #define MILLISECONDS_WIDTH 4
 #define DURATION_WIDTH (MILLISECONDS_WIDTH + (long)strlen(".000 ms"))
+#define INDENTED_DEPTH_MAX 16
 /* Enough for the time, the duration and the result. */
 #define TRIMMINGS_MAX 256
 
@@ -16,6 +18,11 @@ static void describe(struct outbuf *out, const struct sample *call, const struct
 	out_char(out, '/');
 	out_s64(out, call->tid);
 	out_char(out, ' ');
+	if (call->type->has_functions) {
+		out_repeat(out, ' ', 2L * MIN(call->depth, INDENTED_DEPTH_MAX));
+		function_print_call(call, out);
+		return;
+	}
 	out_text(out, call->syscall->name);
 	out_char(out, '(');
 	if (call->has_args)
@@ -31,6 +38,13 @@ static void describe_json(struct outbuf *out, const struct sample *call,
 	json_s64(out, "pid", call->pid);
 	json_s64(out, "tid", call->tid);
 	json_string(out, "comm", call->comm);
+	if (call->type->has_functions) {
+		json_string(out, "function", call->function);
+		json_open(out, "args", '{');
+		function_print_arguments(call, true, out);
+		json_close(out, '}');
+		return;
+	}
 	json_string(out, "syscall", call->syscall->name);
 	json_key(out, "args");
 	if (call->has_args)
@@ -39,9 +53,22 @@ static void describe_json(struct outbuf *out, const struct sample *call,
 		out_str(out, "{}");
 }
 
+static void add_function_outcome(const struct sample *call, struct outbuf *out)
+{
+	if (sample_is_timed(call))
+		json_u64(out, "self", call->duration - MIN(call->inner_time, call->duration));
+	if (call->extent == EXTENT_NO_RETURN)
+		json_bool(out, "left_early", true);
+	if (call->ends_in_jump)
+		json_bool(out, "until_tail_call", true);
+}
+
 void call_line_begin(struct call_line *line, const struct line_style *style,
 		     const struct sample *call, const struct call_entry *entry)
 {
+	line->add_outcome = call->syscall ? NULL
+			    : style->json ? add_function_outcome
+					  : function_print_outcome;
 	line->syscall = call->syscall;
 	line->abi = entry->abi;
 	line->compat = call->compat;
@@ -53,6 +80,8 @@ void call_line_begin(struct call_line *line, const struct line_style *style,
 
 void call_line_end(struct call_line *line, const struct sample *call)
 {
+	if (line->add_outcome)
+		line->add_outcome(call, &line->text);
 	line->extent = call->extent;
 	line->has_result = call->has_ret;
 	line->result = call->ret;
@@ -81,11 +110,10 @@ static void print_outcome(const struct call_line *line, struct outbuf *out)
 {
 	struct call_entry entry = { line->syscall, line->abi, .compat = line->compat };
 
-	out_str(out, " = ");
-	if (line->has_result)
+	if (!line->add_outcome)
+		out_str(out, line->has_result ? " = " : " = ?");
+	if (!line->add_outcome && line->has_result)
 		call_print_result(&entry, line->result, out);
-	else
-		out_char(out, '?');
 	if (line->extent == EXTENT_END_LOST)
 		out_str(out, " <end not seen>");
 	if (line->extent == EXTENT_END_ONLY)
@@ -117,7 +145,7 @@ static void print_text(const struct call_line *line, enum line_kind kind, u64 no
 
 static void print_members(const struct call_line *line, struct outbuf *out)
 {
-	int errnum = line->has_result ? syscall_errno(line->result) : 0;
+	int errnum = line->has_result && !line->add_outcome ? syscall_errno(line->result) : 0;
 	struct short_text room;
 
 	json_open(out, NULL, '{');

@@ -17,6 +17,8 @@ enum line_kind {
 /* A call that waits to be printed. Start with a zeroed one; it can be used again. */
 struct call_line {
 	struct outbuf text; /* the thread, the name and the arguments */
+	/* For a probed function: appends its outcome to @text. Else NULL. */
+	void (*add_outcome)(const struct sample *call, struct outbuf *out);
 	const struct syscall *syscall;
 	enum syscall_abi abi;
 	bool compat;

@@ -13,10 +13,10 @@
 const char *event_kind_name(enum event_kind kind)
 {
 	static const char *const names[EVENT_KIND_COUNT] = {
-		[EVENT_HARDWARE] = "hardware",     [EVENT_SOFTWARE] = "software",
-		[EVENT_CACHE] = "cache",           [EVENT_PMU] = "pmu",
-		[EVENT_VENDOR] = "vendor",         [EVENT_SYSCALL] = "syscall",
-		[EVENT_TRACEPOINT] = "tracepoint",
+		[EVENT_PROBE] = "probe",       [EVENT_HARDWARE] = "hardware",
+		[EVENT_SOFTWARE] = "software", [EVENT_CACHE] = "cache",
+		[EVENT_PMU] = "pmu",           [EVENT_VENDOR] = "vendor",
+		[EVENT_SYSCALL] = "syscall",   [EVENT_TRACEPOINT] = "tracepoint",
 	};
 
 	return names[kind];

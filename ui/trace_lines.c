@@ -44,20 +44,26 @@ static void explain_missing_path(struct trace_lines *lines, const struct sample 
 			name, call->compat ? " in a 32-bit program" : "");
 }
 
+/* A thread is in one syscall at a time, but in any number of functions. No tid is below -1. */
+static s32 queue_key(const struct sample *call)
+{
+	return call->type->has_functions ? -2 - (s32)(call->serial % (INT32_MAX - 1)) : call->tid;
+}
+
 static void start_call(struct sink *sink, const struct sample *call)
 {
 	struct trace_lines *lines = lines_of(sink);
 	struct call_entry entry = sample_call(call);
 
 	catch_up(&lines->view);
-	call_line_begin(call_queue_start(lines->queue, call->tid, call->time), &lines->style, call,
-			&entry);
+	call_line_begin(call_queue_start(lines->queue, queue_key(call), call->time), &lines->style,
+			call, &entry);
 }
 
 static void drop_call(struct sink *sink, const struct sample *call)
 {
 	lines_of(sink)->view.saw_call = true;
-	call_queue_finish(lines_of(sink)->queue, call->tid, false);
+	call_queue_finish(lines_of(sink)->queue, queue_key(call), false);
 }
 
 static void end_call(struct sink *sink, const struct sample *call)
@@ -75,12 +81,13 @@ static void end_call(struct sink *sink, const struct sample *call)
 	lines->view.saw_call = true;
 	catch_up(&lines->view);
 	/* Its strings may have come too late for the filter to see them at its start. */
-	if (!call_queue_find(lines->queue, call->tid))
+	if (!call_queue_find(lines->queue, queue_key(call)))
 		start_call(sink, call);
-	if (!lines->told_of_paths && call->extent == EXTENT_WHOLE && call_lacks_path(&entry))
+	if (!lines->told_of_paths && call->syscall && call->extent == EXTENT_WHOLE &&
+	    call_lacks_path(&entry))
 		explain_missing_path(lines, call);
-	call_line_end(call_queue_find(lines->queue, call->tid), call);
-	call_queue_finish(lines->queue, call->tid, true);
+	call_line_end(call_queue_find(lines->queue, queue_key(call)), call);
+	call_queue_finish(lines->queue, queue_key(call), true);
 }
 
 static void follow_record(struct sink *sink, struct replay *replay UNUSED,

@@ -35,26 +35,37 @@ static void note_call(struct sink *sink, UNUSED const struct sample *call)
 	container_of(sink, struct trace_view, sink)->saw_call = true;
 }
 
-static void print_summary(struct trace_view *view, const struct quality *quality)
+static void print_table(struct summary *summary, u32 event)
 {
-	struct summary *summary = container_of(view, struct summary, view);
-	struct session *session = profile_session(summary->profile);
-	u32 event = (u32)(trace_event(session) - session_events(session).items);
 	AUTO_POINTER(slice_free) struct slice *slice =
 		slice_new(summary->profile, event, WEIGHT_TIME, NULL);
 	AUTO_POINTER(table_free) struct table *table =
 		durations_table(summary->options->json ? TABLE_JSON : TABLE_TEXT, slice, NULL);
-	struct outbuf *out = summary->out;
 
 	if (summary->options->json) {
+		table_write_json(table, summary->out);
+		json_newline(summary->out, 1);
+	} else {
+		table_write_text(table, summary->out);
+		out_char(summary->out, '\n');
+	}
+}
+
+static void print_summary(struct trace_view *view, const struct quality *quality)
+{
+	struct summary *summary = container_of(view, struct summary, view);
+	struct event_set events = session_events(profile_session(summary->profile));
+	struct outbuf *out = summary->out;
+
+	if (summary->options->json)
 		json_open(out, NULL, '{');
-		table_write_json(table, out);
-		json_newline(out, 1);
+	for (u32 i = 0; i < events.count; i++)
+		if (events.items[i].type->has_results)
+			print_table(summary, i);
+	if (summary->options->json) {
 		quality_write_json(quality, out);
 		json_finish(out, '}');
 	} else {
-		table_write_text(table, out);
-		out_char(out, '\n');
 		print_quality(out, quality, "");
 	}
 }

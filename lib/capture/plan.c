@@ -76,6 +76,8 @@ static void add_sideband(struct plan *plan)
 		&add_software(plan, "dummy:u", PERF_COUNT_SW_DUMMY, ROLE_SIDEBAND)->spec.attr;
 
 	attr->exclude_kernel = attr->exclude_hv = 1;
+	vec_for_each(event, &plan->events)
+		attr->sample_type |= event->spec.guard_sample_type;
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
 	attr->mmap_data = plan->options->data_addresses;
 	attr->ksymbol = kernel_has(plan->options->kernel, FEATURE_KSYMBOL);

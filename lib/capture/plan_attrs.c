@@ -18,7 +18,8 @@
 /* The events that make sense only if no hit is left out. */
 static bool needs_every_hit(const struct planned_event *event)
 {
-	return event->spec.half != PAIR_NONE ||
+	return event->spec.half != PAIR_NONE || event->spec.probe == PROBE_ENTRY ||
+	       event->spec.probe == PROBE_EXIT ||
 	       (event->role != ROLE_PLAIN && event->role != ROLE_WALL_CPU) ||
 	       is_aux_leader(&event->spec);
 }
@@ -54,7 +55,9 @@ static struct error *check_rate(struct plan *plan)
 	if (!options->frequency && !options->period)
 		return NULL;
 	if (!has_taker)
-		return refuse_sampling(has_pair ? "a syscall pair" : "off-CPU time");
+		return refuse_sampling(has_pair                         ? "a syscall pair"
+				       : plan->events.items->spec.probe ? "a function's calls"
+									: "off-CPU time");
 	if (has_pair)
 		notices_add(plan->notices, "-c and -F do not apply to syscall pairs: "
 					   "every call is recorded");

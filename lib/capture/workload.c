@@ -32,7 +32,7 @@ struct workload {
 };
 
 /* Searching here, and not in the child, keeps failed execve calls out of a system-wide profile. */
-static char *find_program(const char *name)
+char *find_program(const char *name)
 {
 	const char *directories = getenv("PATH") ?: DEFAULT_PATH;
 	char *unusable = NULL;

@@ -264,6 +264,10 @@ struct error *event_list_set_filter(struct event_list *list, const char *filter)
 		vec_last(list).filter = mem_strdup(filter);
 		return NULL;
 	}
+	if (!has_tracepoint && list->count && vec_last(list).probe)
+		return error_remedy(
+			error_usage("--filter does not apply to %s", vec_last(list).name),
+			"choose by arguments with --where, in trace, top or report");
 	if (!has_tracepoint)
 		return error_remedy(error_usage("a filter must follow an -e that has a tracepoint"),
 				    "write, for instance, -e syscalls:openat --filter 'ret < 0'");

@@ -9,6 +9,7 @@
 #include <strings.h>
 
 #include "parser.h"
+#include "tpprof/abi/probes.h"
 
 #define EVENT_TEXT_MAX 4096
 
@@ -92,6 +93,40 @@ static struct error *blame(struct error *error, const char *start, const char *e
 	return error;
 }
 
+bool names_probe(const char *text)
+{
+	return !strncasecmp(text, FUNC_PREFIX, strlen(FUNC_PREFIX)) ||
+	       !strncasecmp(text, KFUNC_PREFIX, strlen(KFUNC_PREFIX)) ||
+	       !strncasecmp(text, USDT_PREFIX, strlen(USDT_PREFIX));
+}
+
+/* A function's name may have slashes and blanks, and within brackets commas too. */
+size_t probe_text_length(const char *text)
+{
+	size_t length = 0, depth = 0;
+
+	for (; text[length] && (depth || text[length] != ','); length++) {
+		if (!strncmp(text + length, "operator", strlen("operator")))
+			length += strlen("operator") - 1 +
+				  strspn(text + length + strlen("operator"), "<>");
+		else if (strchr("<([", text[length]))
+			depth++;
+		else if (depth && strchr(">)]", text[length]))
+			depth--;
+	}
+	return length;
+}
+
+static struct error *parse_probe(struct event_list *list, const char **at)
+{
+	size_t length = probe_text_length(*at);
+
+	event_list_add(list, mem_strndup(*at, length), PERF_TYPE_TRACEPOINT, 0)->probe =
+		PROBE_UNPLACED;
+	*at += length;
+	return NULL;
+}
+
 static struct error *parse_event(struct event_list *list, const char **at)
 {
 	const char *start = *at += strspn(*at, BLANKS);
@@ -130,6 +165,8 @@ static struct error *parse_group(struct event_list *list, const char **at)
 	do {
 		if (take_group_start(at))
 			return error_usage("a group cannot hold another group");
+		if (names_probe(*at + strspn(*at, BLANKS)))
+			return error_usage("a group cannot hold func:, kfunc: or usdt:");
 		error = parse_event(list, at);
 	} while (!error && take(at, ','));
 	if (error)
@@ -159,7 +196,11 @@ static struct error *parse_list(struct event_list *list, const char *at)
 	struct error *error = NULL;
 
 	while (!error && *(at += strspn(at, "," BLANKS))) {
-		error = take_group_start(&at) ? parse_group(list, &at) : parse_event(list, &at);
+		if (names_probe(at))
+			error = parse_probe(list, &at);
+		else
+			error = take_group_start(&at) ? parse_group(list, &at)
+						      : parse_event(list, &at);
 		if (!error && !take(&at, ',') && *at)
 			error = error_remedy(error_usage("cannot make sense of '%s'", at),
 					     "separate events with commas");

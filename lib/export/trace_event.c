@@ -9,6 +9,7 @@
 #include "tpprof/base/json.h"
 #include "tpprof/base/map.h"
 #include "tpprof/base/units.h"
+#include "tpprof/interval/function.h"
 #include "tpprof/render/wording.h"
 #include "tpprof/syscall/decode.h"
 #include "tpprof/tracepoint/print.h"
@@ -106,7 +107,12 @@ static void write_details(struct trace_writer *writer, const struct sample *samp
 		json_string(out, "seen", extent_names[sample->extent]);
 	else
 		json_u64(out, "period", sample->period);
-	if (sample->type->has_results || (sample->type->has_waits && sample->syscall)) {
+	if (sample->type->has_functions) {
+		function_print_arguments(sample, false, &writer->text);
+		write_text_member(writer, "arguments");
+		if (sample->has_ret)
+			json_s64(out, "result", sample->ret);
+	} else if (sample->type->has_results || (sample->type->has_waits && sample->syscall)) {
 		write_call_details(writer, sample);
 	} else if (sample->start.format) {
 		json_key(out, "fields");
@@ -254,7 +260,8 @@ static void take_sample(struct sink *sink, const struct sample *sample)
 	}
 	track = writer->last_track = track_of(&writer->tracks, sample);
 	if (sample->type->has_results)
-		write_event(writer, track, sample, sample->syscall->name, sample->type->category);
+		write_event(writer, track, sample, sample_call_name(sample),
+			    sample->type->category);
 	else if (sample->type->has_waits)
 		write_wait(writer, track, sample);
 	else if (sample->type->may_overlap)

@@ -237,7 +237,13 @@ void engine_take(struct engine *engine, const struct replay_record *record)
 void engine_emit(struct engine *engine, const struct sample *sample)
 {
 	struct engine_client *client = engine->client;
+	struct sample inside;
 
+	if (unlikely(engine->functions) && !sample->function) {
+		inside = *sample;
+		inside.function = function_around(engine->functions, sample);
+		sample = &inside;
+	}
 	if (engine->shows_ongoing)
 		client->ongoing(client, sample);
 	else if (client->finished)

@@ -62,7 +62,7 @@ void interval_announce(struct interval *call)
 		return;
 	call->announced = true;
 	engine_for_each_tracker(tracker, engine)
-		if (tracker->ops->call_started)
+		if (tracker->ops->call_started && !call->sample.type->has_functions)
 			tracker->ops->call_started(tracker, call);
 	if (engine->client->started && call->sample.event != NO_EVENT)
 		engine->client->started(engine->client, &call->sample);
@@ -140,7 +140,10 @@ void interval_close(struct interval *interval, u64 time)
 	if (unlikely(!interval->announced))
 		interval_announce(interval);
 	engine_for_each_tracker(tracker, interval->tracker->engine) {
-		if (sample->type->has_results && tracker->ops->call_returned)
+		if (unlikely(sample->type->has_functions) && tracker->ops->function_returned)
+			tracker->ops->function_returned(tracker, interval);
+		else if (tracker->ops->call_returned && sample->type->has_results &&
+			 !sample->type->has_functions)
 			tracker->ops->call_returned(tracker, interval);
 		else if (sample->type->has_waits && tracker->ops->wait_ended)
 			tracker->ops->wait_ended(tracker, interval);

@@ -57,9 +57,11 @@ struct tracker_ops {
 	void (*record)(struct tracker *tracker, const struct replay_record *record);
 	/* Hands on one of its own intervals as @sample, in place of a plain engine_emit(). */
 	void (*emit)(struct tracker *tracker, struct interval *interval, struct sample *sample);
-	/* Any tracker's call: once its arguments are known, and once it has its result. */
+	/* Any syscall: once its arguments are known, and once it has its result. */
 	void (*call_started)(struct tracker *tracker, struct interval *call);
 	void (*call_returned)(struct tracker *tracker, struct interval *call);
+	/* The same for a probed function. */
+	void (*function_returned)(struct tracker *tracker, struct interval *call);
 	/* Any tracker's wait, when its thread runs again. */
 	void (*wait_ended)(struct tracker *tracker, struct interval *wait);
 	/* The run ends at @time. The intervals that it leaves open are closed next. */
@@ -76,6 +78,10 @@ struct tracker_ops {
 extern const struct tracker_ops *const tracker_table[];
 extern const struct tracker_ops lock_tracker, wakeup_tracker;
 extern const struct tracker_ops syscall_tracker, descriptor_tracker, off_cpu_tracker, pair_tracker;
+extern const struct tracker_ops function_tracker;
+
+/* The innermost probed function that the thread of @sample was in at its start, or NULL. */
+const char *function_around(const struct tracker *functions, const struct sample *sample);
 
 u32 tracker_bit(const struct tracker_ops *ops);
 void recorded_offer(struct recorded *recorded, const struct event_type *type, const char *name,
@@ -87,6 +93,7 @@ struct engine {
 	struct replay *replay;
 	struct tracker *trackers[TRACKERS_MAX]; /* by index; NULL where one has nothing to do */
 	u32 running;                            /* a bit for each of the others */
+	struct tracker *functions;              /* the function tracker, if it is among them */
 
 	struct map threads;
 	struct map followers; /* by pid: how many of @threads are in it, besides its leader */

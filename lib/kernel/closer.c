@@ -26,39 +26,44 @@ static void close_from_to(int first, int last)
 		close(fd);
 }
 
-static _Noreturn void outlive_parent(const int *fds, size_t count, int parent_done, int fd_limit)
+void detach_with(const int *fds, size_t count, int other_fd, const char *name)
 {
-	int next = 0;
-	char byte;
+	int next = 0, fd_limit = getdtablesize();
 
 	/* The reader of a pipe waits for every copy of it, and umount for every directory. */
 	for (size_t i = 0; i <= count; i++) {
 		int last = (i < count ? fds[i] : fd_limit) - 1;
 
-		close_from_to(next, MIN(last, parent_done - 1));
-		close_from_to(MAX(next, parent_done + 1), last);
+		close_from_to(next, MIN(last, other_fd - 1));
+		close_from_to(MAX(next, other_fd + 1), last);
 		next = last + 2;
 	}
 	setsid();
 	(void)!chdir("/");
-	prctl(PR_SET_NAME, "tpprof-close");
-	(void)!TEMP_FAILURE_RETRY(read(parent_done, &byte, 1));
-	/* Not even _exit(), in which a sanitizer would do work of its own. */
+	prctl(PR_SET_NAME, name);
+}
+
+_Noreturn void leave_at_once(void)
+{
 	for (;;)
 		syscall(SYS_exit_group, 0);
 }
 
 void close_in_background(int *fds, size_t count)
 {
-	int done[2], fd_limit = getdtablesize();
+	int done[2];
+	char byte;
 	bool has_pipe;
 
 	if (!count)
 		return;
 	qsort(fds, count, sizeof(*fds), compare_fds);
 	has_pipe = !pipe2(done, O_CLOEXEC);
-	if (has_pipe && !fork())
-		outlive_parent(fds, count, done[0], fd_limit);
+	if (has_pipe && !fork()) {
+		detach_with(fds, count, done[0], "tpprof-close");
+		(void)!TEMP_FAILURE_RETRY(read(done[0], &byte, 1));
+		leave_at_once();
+	}
 	/* Without a child these are slow, but they still close. */
 	for (size_t i = 0; i < count; i++)
 		close(fds[i]);

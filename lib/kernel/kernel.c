@@ -76,6 +76,7 @@ void kernel_free(struct kernel *kernel)
 
 	if (!kernel)
 		return;
+	dynamic_events_release(kernel);
 	map_for_each(slot, &kernel->parked_by_tracepoint)
 		vec_push(&slow, (int)slot->number);
 	if (slow.count && kernel->tracefs.root >= 0)

@@ -19,6 +19,14 @@ struct tracefs {
 	bool withheld;  /* it is there, but the kernel gives nothing from it */
 };
 
+struct dynamic_events {
+	char *system; /* NULL until there is one */
+	u32 count;
+	int remover;   /* a socket to the process that removes them */
+	int fuse;      /* see dynamic_events.c */
+	VEC(int) held; /* see dynamic_event_place_everywhere() */
+};
+
 struct kernel {
 	struct kernel_ops ops;
 	void *context;
@@ -33,9 +41,11 @@ struct kernel {
 	VEC(struct pmu) pmus;
 	bool pmus_listed;
 	struct tracefs tracefs;
+	struct dynamic_events dynamic;
 };
 
 void pmus_release(struct kernel *kernel);
+void dynamic_events_release(struct kernel *kernel);
 /* Whether an event with attr.build_id leaves the MMAP2 records of other events as they are. */
 bool build_ids_are_harmless(struct kernel *kernel);
 

@@ -124,6 +124,13 @@ static u64 recent_time(const struct profile *profile, const struct sample *sampl
 	return (u64)(-profile->mean_life * expm1(-(double)duration / profile->mean_life));
 }
 
+static void add_function_call(struct intervals *calls, const struct sample *call)
+{
+	calls->inner_time += MIN(call->inner_time, call->duration);
+	calls->left_early += call->extent == EXTENT_NO_RETURN;
+	calls->ended_in_jump += call->ends_in_jump;
+}
+
 static inline void add_to(struct profile *profile, struct entries *entries,
 			  const struct sample *sample)
 {
@@ -138,6 +145,7 @@ static inline void add_to(struct profile *profile, struct entries *entries,
 	const struct hist_key key = {
 		.comm = sample->comm,
 		.syscall = sample->syscall,
+		.function = sample->function,
 		.pid = profile->options.by_thread ? sample->pid : -1,
 		.tid = profile->options.by_thread ? sample->tid : -1,
 		.event = sample->event,
@@ -152,6 +160,8 @@ static inline void add_to(struct profile *profile, struct entries *entries,
 		entry->weights[kind] = add_saturating(entry->weights[kind], weights[kind]);
 	if (sample->type->has_durations && unlikely(!entry->intervals))
 		entry->intervals = arena_new(&entries->arena, struct intervals);
+	if (unlikely(sample->type->has_functions))
+		add_function_call(entry->intervals, sample);
 	if (sample_is_timed(sample)) {
 		histogram_add(&entry->intervals->durations, sample->duration);
 		entry->intervals->unfinished += sample_is_unfinished(sample);
@@ -393,6 +403,7 @@ struct sample profile_sample(const struct profile *profile, const struct hist_en
 		.state = key->state,
 		.comm = key->comm,
 		.syscall = key->syscall,
+		.function = key->function,
 		.errnum = key->errnum,
 	};
 }

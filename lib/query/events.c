@@ -205,7 +205,9 @@ static bool take_by_word(struct chooser *chooser, struct event_state *state, con
 		bool has_same_name = !strcmp(offer->name, state->desc->name);
 
 		if (offer->source != state || offer->type == &call_type ||
-		    (has_same_name ? !is_named : strcasecmp(word, offer->name)))
+		    (has_same_name ? !is_named
+				   : strcasecmp(word, offer->name) &&
+					     !(is_named && offer->type->has_functions)))
 			continue;
 		if (paired)
 			take_offer(chooser, offer);
@@ -347,6 +349,36 @@ static void name_calls(struct session *session)
 	}
 }
 
+/* So are the calls of functions. */
+static void name_functions(struct session *session)
+{
+	const char *only = NULL;
+	u32 event = NO_EVENT;
+
+	vec_for_each(input, &session->inputs) {
+		vec_for_each(offer, &input->recorded->offers) {
+			if (!offer->type->has_functions || offer->event == NO_EVENT)
+				continue;
+			if (only && strcmp(only, offer->source->desc->name) != 0)
+				return;
+			only = offer->source->desc->name;
+			event = offer->event;
+		}
+	}
+	if (only) {
+		free(session->events.items[event].name);
+		session->events.items[event].name = mem_strdup(only);
+	}
+}
+
+static bool starts_function(const struct recorded *recorded, const struct event_state *state)
+{
+	vec_for_each(offer, &recorded->offers)
+		if (offer->source == state && offer->type->has_functions)
+			return true;
+	return false;
+}
+
 static struct error *choose_by_words(struct chooser *chooser, const struct words *words)
 {
 	struct session *session = chooser->session;
@@ -367,7 +399,10 @@ static struct error *choose_by_words(struct chooser *chooser, const struct words
 				 state->tracepoint.edge)
 				take_calls(chooser, state);
 			else if (!words->count && !chooser->options->pair &&
-				 !chooser->options->only_calls && !chooser->options->only_wall)
+				 !chooser->options->only_wall &&
+				 (!chooser->options->only_calls ||
+				  (!chooser->options->only_calls->patterns.count &&
+				   starts_function(input->recorded, state))))
 				take_by_default(chooser, state);
 			for (size_t i = 0; i < words->count; i++)
 				is_used[i] |= take_by_word(chooser, state, words->items[i],
@@ -401,6 +436,7 @@ struct error *session_choose_events(struct session *session, const struct sessio
 	if (!error && options->only_wall)
 		error = check_wall(session);
 	name_calls(session);
+	name_functions(session);
 	words_release(&words);
 	words_release(&pair);
 	return error;

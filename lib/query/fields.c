@@ -1,6 +1,9 @@
 /* Which fields and syscall arguments the samples of an event have. */
 #include "lib/query/fields.h"
+#include "tpprof/abi/probes.h"
 #include "tpprof/tracepoint/print.h"
+
+static const char *const positions[] = { "arg0", "arg1", "arg2", "arg3", "arg4", "arg5" };
 
 struct visitor {
 	void (*visit)(struct visitor *visitor, const char *name, unsigned forms);
@@ -33,8 +36,6 @@ static bool has_copy(const struct recorded *recorded, const struct syscall *sysc
 static void visit_syscall(struct visitor *visitor, const struct recorded *recorded,
 			  const struct syscall *syscall)
 {
-	static const char *const positions[] = { "arg0", "arg1", "arg2", "arg3", "arg4", "arg5" };
-
 	for (u32 i = 0; i < SYSCALL_ARGS_MAX; i++) {
 		const struct syscall_argument *argument = &syscall->arguments[i];
 		unsigned forms = has_copy(recorded, syscall, i) ? FORM_TEXT : FORM_NUMBER;
@@ -67,6 +68,8 @@ static void visit_state(struct visitor *visitor, struct recorded *recorded,
 	const struct syscall *syscall = state->tracepoint.syscall;
 
 	visit_format(visitor, state->format);
+	for (u32 i = 0; i < ARRAY_SIZE(positions) && format_field(state->format, FIELD_TRAITS); i++)
+		visitor->visit(visitor, positions[i], FORM_NUMBER);
 	if (state->tracepoint.edge != EDGE_ENTER)
 		return;
 	if (syscall)

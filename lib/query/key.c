@@ -73,7 +73,8 @@ bool text_needs_stacks(const char *text)
 	vec_for_each(word, &words) {
 		struct key key = key_named(*word);
 
-		needs |= (!key_is_field(&key) || find_alias(*word, &key)) && key_needs_stacks(&key);
+		needs |= (!key_is_field(&key) && key_needs_stacks(&key)) ||
+			 (find_alias(*word, &key) && key_needs_stacks(&key));
 	}
 	words_release(&words);
 	return needs;
@@ -197,6 +198,15 @@ static void resolve_clash(struct session *session, struct key *key)
 		warn_of_hidden_field(session, key->name);
 }
 
+static bool has_probed_functions(const struct session *session)
+{
+	vec_for_each(input, &session->inputs)
+		vec_for_each(offer, &input->recorded->offers)
+			if (offer->type->has_functions)
+				return true;
+	return false;
+}
+
 struct error *key_parse(struct session *session, const char *name, struct key *key)
 {
 	*key = key_named(name);
@@ -206,6 +216,8 @@ struct error *key_parse(struct session *session, const char *name, struct key *k
 		return offer_names(
 			error_usage("'%s' is neither a key nor a field of these events", name),
 			session, name, false);
+	if (key_is(key, "function") && !has_probed_functions(session))
+		*key = key_named("sym");
 	if (key_is_field(key) || key_is(key, "path") || key_is(key, "file"))
 		warn_of_pointers(session, key);
 	stacks_want_details(session->stacks, key->def->details);

@@ -1,5 +1,6 @@
 /* The built-in keys. A new one is a function and a row here, and a paragraph in report's manual. */
 #include "lib/query/fields.h"
+#include "tpprof/interval/function.h"
 #include "tpprof/interval/locks.h"
 
 static struct stacks *stacks_of(const struct key_reader *reader)
@@ -106,6 +107,16 @@ static struct datum read_syscall(UNUSED struct key_reader *reader, const struct 
 	return datum_of_text(sample->syscall ? sample->syscall->name : NULL);
 }
 
+static struct datum read_function(UNUSED struct key_reader *reader, const struct sample *sample)
+{
+	return datum_of_text(sample->function);
+}
+
+static bool has_functions(const struct event *event)
+{
+	return event->type->has_functions;
+}
+
 static const char *syscall_name_at(size_t index)
 {
 	return syscall_at(index) ? syscall_at(index)->name : NULL;
@@ -206,8 +217,10 @@ static struct datum read_host(UNUSED struct key_reader *reader, const struct sam
 
 static struct datum read_ret(UNUSED struct key_reader *reader, const struct sample *sample)
 {
-	bool is_address =
-		sample->syscall && sample->syscall->result == VALUE_POINTER && !sample->errnum;
+	bool is_address = sample->type->has_functions
+				  ? function_result_is_address(sample)
+				  : sample->syscall && sample->syscall->result == VALUE_POINTER &&
+					    !sample->errnum;
 
 	if (!sample->has_ret)
 		return NO_VALUE;
@@ -279,6 +292,9 @@ const struct key_def key_table[] = {
 	{ "syscall", NULL, "Syscall", "the syscall, or the one that a wait is in",
 	  KEY_IN_ENTRY, KEY_TEXT | KEY_ZOOMS, .read = read_syscall, .value_at = syscall_name_at,
 	  .applies = has_syscalls_or_waits },
+	{ "function", NULL, "Function", "the probed function, or the one that a wait or syscall is in",
+	  KEY_IN_ENTRY, KEY_TEXT | KEY_YIELDS | KEY_AT_END | KEY_ZOOMS, .read = read_function,
+	  .applies = has_functions },
 	{ "errno", NULL, NULL, "why the call failed",
 	  KEY_IN_ENTRY, KEY_TEXT | KEY_AT_END | KEY_ZOOMS, .read = read_errno,
 	  .read_other = read_success, .value_at = errno_name_at, .applies = has_syscalls },

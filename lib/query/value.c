@@ -1,5 +1,6 @@
 /* Reads a key's value from a sample: by its row of the table, or from a payload or an argument. */
 #include "lib/query/fields.h"
+#include "tpprof/interval/function.h"
 #include "tpprof/tracepoint/print.h"
 
 void key_reader_release(struct key_reader *reader)
@@ -82,6 +83,21 @@ static int find_argument(const struct key *key, const struct call_entry *call)
 	return index;
 }
 
+/* By its name, or as arg0 and so on by its position. */
+static struct datum read_function_argument(const struct key *key, const struct sample *call)
+{
+	const char *name = key_field_name(key), *digit = skip_prefix(name, "arg");
+	const struct field *field;
+
+	for (u32 i = 0; (field = function_argument(call, i)); i++)
+		if (!strcmp(field->name, name) || (digit && *digit == '0' + (int)i && !digit[1]))
+			return datum_of_number(function_argument_is_address(call, i) ? DATUM_POINTER
+					       : field->is_signed                    ? DATUM_SIGNED
+								  : DATUM_UNSIGNED,
+					       field_integer(field, call->start.raw));
+	return NO_VALUE;
+}
+
 /* A syscall's arguments come before its payload, whose format calls them all unsigned. */
 struct datum read_argument(struct key_reader *reader, const struct sample *sample)
 {
@@ -92,6 +108,8 @@ struct datum read_argument(struct key_reader *reader, const struct sample *sampl
 	struct datum datum;
 	int index;
 
+	if (sample->type->has_functions)
+		return read_function_argument(&reader->key, sample);
 	if (!sample->has_args)
 		return NO_VALUE;
 	slot = map_insert(&reader->arguments,

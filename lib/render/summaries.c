@@ -55,6 +55,15 @@ static void write_remarks(const struct table *table, const void *row, struct out
 			out_printf(out, "%s%s %llu", separator, name, error->count);
 		separator = ", ";
 	}
+	if (call->left_early) {
+		out_printf(out, "%s%llu left by an exception or longjmp", separator,
+			   call->left_early);
+		separator = ", ";
+	}
+	if (call->ended_in_jump) {
+		out_printf(out, "%s%llu timed until a tail call", separator, call->ended_in_jump);
+		separator = ", ";
+	}
 	if (call->unfinished && table->format == TABLE_HTML)
 		out_printf(out, "<span class=\"unfinished\">%s unfinished</span>",
 			   format_count(call->unfinished).text);
@@ -68,16 +77,30 @@ static const struct table_column duration_columns[] = {
 	{ "calls", "Calls", COLUMN_COUNT, CALL(calls), .width = 9 },
 	{ "errors", "Errors", COLUMN_COUNT, CALL(errors), .width = 7 },
 	{ "total", "Total", COLUMN_TIME, CALL(time), read_time, .width = 8 },
+	{ "self", "Self", COLUMN_TIME, CALL(self_time), read_time, .width = 8 },
 	{ NULL, "Share", COLUMN_SHARE, CALL(time), .only = TABLE_HTML },
 	{ "p50", "p50", COLUMN_TIME, 50, read_percentile, .width = 8 },
 	{ "p99", "p99", COLUMN_TIME, 99, read_percentile, .width = 8 },
 	{ "max", "Max", COLUMN_TIME, CALL(durations.max), read_time, .width = 8 },
 	{ "min", NULL, COLUMN_TIME, .at = CALL(durations.min) },
 	{ "unfinished", NULL, COLUMN_COUNT, .at = CALL(unfinished) },
+	{ "left_early", NULL, COLUMN_COUNT, .at = CALL(left_early) },
+	{ "until_tail_call", NULL, COLUMN_COUNT, .at = CALL(ended_in_jump) },
 	{ "errnos", .write = write_errnos },
 	{ "histogram", "", COLUMN_DURATIONS, CALL(durations), .only = ~TABLE_BROWSER },
 	{ NULL, "Remarks", .write = write_remarks, .only = ~TABLE_BROWSER },
 };
+
+/* A function's result has no agreed meaning, so it has no errors. */
+static bool has_column(const struct event_type *type, const struct table_column *column)
+{
+	if (column->read == read_percentile)
+		return true;
+	if (type->has_functions)
+		return column->at != CALL(errors) && column->write != write_errnos;
+	return column->at != CALL(self_time) && column->at != CALL(left_early) &&
+	       column->at != CALL(ended_in_jump);
+}
 
 static void free_calls(void *calls)
 {
@@ -98,12 +121,16 @@ struct table *durations_table(enum table_format format, const struct slice *slic
 	table->context = calls = call_table_new(slice);
 	table->free_context = free_calls;
 	table->whole = calls->total.time;
-	table_add_columns(table, duration_columns, ARRAY_SIZE(duration_columns));
+	for (size_t i = 0; i < ARRAY_SIZE(duration_columns); i++)
+		if (has_column(type, &duration_columns[i]))
+			table_add_columns(table, &duration_columns[i], 1);
 	table_add_rows(table, calls, SIZE_MAX);
 	if (calls->count != 1)
 		table_add_footer(table, &calls->total);
 	vec_for_each(column, &table->columns) {
-		if (column->at == CALL(name) && !type->has_results)
+		if (column->at == CALL(name) && type->has_functions)
+			column->title = "Function";
+		else if (column->at == CALL(name) && !type->has_results)
 			column->title = type->has_waits ? "Sleeps in" : "Pair";
 		else if (column->at == CALL(calls) && !type->has_results)
 			column->title = type->has_waits ? "Sleeps" : "Count";

@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = """busybox sh bash python3 strace true false sleep cat ls dd echo env head yes timeout
               unshare mount umount taskset setpriv prlimit""".split()
 # No program names these: libc opens the first to end threads, and tpprof the others on first use.
-OPENED_LIBRARIES = ("libgcc_s.so.1", "libbpf.so.1", "libpfm.so.4")
+OPENED_LIBRARIES = ("libgcc_s.so.1", "libbpf.so.1", "libpfm.so.4", "libZydis.so.4.0")
 UNUSED_PYTHON = re.compile(r"/(test|config-[^/]*|distutils|lib2to3|pydoc_data|ensurepip|venv|tkinter"
                            r"|idlelib|site-packages)/|_(ssl|sqlite3|dbm|tkinter|test\w*)\.|\.opt-")
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "tpprof/base/units.h"
+#include "tpprof/interval/function.h"
 #include "tpprof/syscall/decode.h"
 
 static const char *const extent_remarks[] = {
@@ -46,7 +47,10 @@ void describe_sample(const struct browser *browser, const struct sample *sample,
 {
 	struct stacks *stacks = browser->stacks;
 
-	if (sample->type->has_results) {
+	if (sample->type->has_functions) {
+		function_print_call(sample, out);
+		function_print_outcome(sample, out);
+	} else if (sample->type->has_results) {
 		describe_call(sample, out);
 	} else if (sample->type->has_waits) {
 		describe_wait(sample, out);

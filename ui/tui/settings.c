@@ -127,7 +127,7 @@ void choose_weight(struct browser *browser, enum action action UNUSED)
 		offer_weight(browser, menu, "time", mem_strdup("time spent"));
 	if (!event->type->has_durations)
 		offer_weight(browser, menu, "period", mem_strdup("events that samples stand for"));
-	if (event->type->has_results) {
+	if (event->type->has_results && !event->type->has_functions) {
 		offer_weight(browser, menu, "ret", mem_strdup("sum of results, such as bytes"));
 		add_arguments(browser, true, &fields);
 	} else if (!event->type->has_waits) {

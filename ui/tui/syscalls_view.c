@@ -295,6 +295,8 @@ static void subject(struct view *view, struct subject *subject)
 	subject->call_name = line->row->name;
 	if (line->error)
 		subject_add(subject, (struct focus){ "errno", datum_of_errno(errno_of(line)) });
+	if (browser_event(view->browser)->type->has_functions)
+		subject_add(subject, (struct focus){ "function", datum_of_text(line->row->name) });
 	if (line->row->syscall)
 		subject_add(subject,
 			    (struct focus){ "syscall", datum_of_text(line->row->syscall->name) });

@@ -17,6 +17,9 @@
 
 struct workload;
 
+/* The file that a command of that name would run, for the caller to free; or NULL. */
+char *find_program(const char *name);
+
 /*
  * Forks and holds; call it before starting threads or opening events. The command gets the limits
  * and signals of kernel_inheritance(). @stdio is NULL, or three descriptors for its 0, 1 and 2,

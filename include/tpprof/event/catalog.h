@@ -11,6 +11,7 @@ enum event_kind {
 	EVENT_VENDOR,
 	EVENT_SYSCALL, /* a pair */
 	EVENT_TRACEPOINT,
+	EVENT_PROBE, /* not in the catalogue: see probes_list() */
 	EVENT_KIND_COUNT,
 };
 

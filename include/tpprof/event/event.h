@@ -17,6 +17,15 @@ enum pair_half {
 	PAIR_EXIT,
 };
 
+/* For func:, kfunc: and usdt:. See probe/probes.h. */
+enum probe_role {
+	PROBE_NONE,
+	PROBE_UNPLACED, /* only its name is set, as it was written */
+	PROBE_ENTRY,
+	PROBE_EXIT,  /* of every probed function */
+	PROBE_POINT, /* a static probe */
+};
+
 /* What the user chose for one event, which options for all events must leave alone. */
 enum event_given {
 	GIVEN_PRIVILEGE = 1 << 0,    /* :u, :k or :h */
@@ -67,6 +76,8 @@ struct event_spec {
 	bool from_pattern;         /* matched by a wildcard, so a refusal need not stop the job */
 	enum pair_half half;
 	char *syscall; /* for a half: its usual name, "stat" for sys_enter_newstat */
+	enum probe_role probe;
+	u64 guard_sample_type; /* some inherited event of the same tasks must have these bits */
 
 	const struct pmu *pmu; /* if it was found in sysfs */
 	/* On a hybrid machine, the kinds of core that count it. Else, or if none does, empty. */
@@ -89,6 +100,9 @@ struct event_list {
 	bool all_syscalls; /* "syscalls:*" was among them */
 };
 
+/* Whether @text starts with func:, kfunc: or usdt:; and where such an event ends in a list. */
+bool names_probe(const char *text);
+size_t probe_text_length(const char *text);
 /* Appends the events of one -e. After an error the list is as it was. */
 MUST_CHECK struct error *event_list_parse(struct event_list *list, const char *text);
 /*

@@ -24,12 +24,15 @@ struct event_type {
 
 	bool has_durations;    /* they are intervals */
 	bool has_results;      /* they are calls, with a name, arguments and a result */
+	bool has_functions;    /* those calls are of probed functions: see function.h */
+	bool has_bytes;        /* their period is a number of bytes */
 	bool has_waits;        /* they include time off the CPU */
 	bool has_thread_times; /* they add up to each thread's elapsed time */
 	bool may_overlap;      /* they need not nest within one thread */
 };
 
-extern const struct event_type sample_type, call_type, pair_type, wait_type, wall_type;
+extern const struct event_type sample_type, call_type, function_type, pair_type, wait_type,
+	wall_type;
 
 /* How much of an interval was seen. */
 enum extent {
@@ -94,6 +97,13 @@ struct sample {
 	u64 args[6];
 	s64 ret;
 
+	/* The probed function that it is a call of, or that it happened in; or NULL. */
+	const char *function;
+	u64 inner_time;    /* of such a call: the part of @duration in other probed functions */
+	u32 serial;        /* tells it from the other open calls */
+	u8 depth;          /* how many of them it is inside */
+	bool ends_in_jump; /* @duration runs only to a tail call that could not be followed */
+
 	/* For a call, @start is its own enter where there is one, which may hold strings. */
 	struct payload start, end;
 	/* Strings in a row: its file, then what each argument refers to. "" where unknown. */
@@ -144,6 +154,12 @@ static inline u64 sample_run_queue(const struct sample *sample)
 	u64 end = sample->time + sample->duration;
 
 	return sample->wakeup.time ? end - MIN(MAX(sample->wakeup.time, sample->time), end) : 0;
+}
+
+/* For a sample whose type has results. */
+static inline const char *sample_call_name(const struct sample *call)
+{
+	return call->type->has_functions ? call->function : call->syscall->name;
 }
 
 /* A call's path, or else what its descriptor refers to; or NULL. Only if the sink wants files. */

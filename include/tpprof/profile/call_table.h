@@ -13,6 +13,8 @@ struct call_row {
 	const char *name;
 	u64 calls, errors, unfinished;
 	u64 time; /* the sum of @durations, less any decay */
+	/* Of a probed function: */
+	u64 self_time, left_early, ended_in_jump;
 	struct histogram durations;
 	VEC(struct errno_count) errnos; /* commonest first */
 };

@@ -22,6 +22,7 @@ struct profile_options {
 struct hist_key {
 	const char *comm;
 	const struct syscall *syscall;
+	const char *function;
 	s32 pid, tid; /* -1 unless kept */
 	u32 event, stack;
 	u32 requested; /* the values of the keys that are kept on request */
@@ -38,6 +39,8 @@ struct hist_entry {
 struct intervals {
 	struct histogram durations; /* unfinished ones count with their time so far */
 	u64 unfinished;
+	/* Of probed functions: */
+	u64 inner_time, left_early, ended_in_jump;
 };
 
 #define TIMELINE_BINS 1024

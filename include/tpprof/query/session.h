@@ -16,7 +16,7 @@ struct session_options {
 	 * the paired calls. The name of an enter or an exit gives its plain samples.
 	 */
 	const char *events;
-	/* For trace: these calls, whichever of them were recorded, and no other event; or NULL. */
+	/* For trace: these calls, whichever of them were recorded, and only @events besides. */
 	const struct syscall_selection *only_calls;
 	bool only_wall;   /* the event of --wall, which must be there; and @only_calls */
 	const char *pair; /* "START,END[,KEY]" */

@@ -1,0 +1,201 @@
+/* x86 instructions, through Zydis 4. */
+#include "machine.h"
+#include "tpprof/base/library.h"
+
+#if __has_include(<Zydis/Disassembler.h>)
+#include <Zydis/Zydis.h>
+
+#define FUNCTIONS(X)                                                                               \
+	X(ZydisDecoderInit)                                                                        \
+	X(ZydisDecoderDecodeFull)                                                                  \
+	X(ZydisCalcAbsoluteAddress)                                                                \
+	X(ZydisRegisterGetClass)                                                                   \
+	X(ZydisRegisterGetLargestEnclosing)                                                        \
+	X(ZydisFormatterInit)                                                                      \
+	X(ZydisFormatterSetProperty)                                                               \
+	X(ZydisFormatterFormatInstruction)
+#define POINTER(name) __typeof__(name) *(name);
+#define ENTRY(name) LIBRARY_FUNCTION(struct x86, name),
+
+#define TEXT_MAX 256
+
+struct x86 {
+	struct disassembler base;
+	ZydisDecoder decoder;
+	ZydisFormatter formatter;
+	FUNCTIONS(POINTER)
+};
+
+struct decoded {
+	ZydisDecodedInstruction is;
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+static bool decode_whole(struct x86 *self, const u8 *bytes, size_t size, struct decoded *decoded)
+{
+	return ZYAN_SUCCESS(self->ZydisDecoderDecodeFull(&self->decoder, bytes, size, &decoded->is,
+							 decoded->operands));
+}
+
+static enum flow flow_of(const ZydisDecodedInstruction *is)
+{
+	if (is->mnemonic == ZYDIS_MNEMONIC_UD2 || is->mnemonic == ZYDIS_MNEMONIC_UD1 ||
+	    is->mnemonic == ZYDIS_MNEMONIC_INT3 || is->mnemonic == ZYDIS_MNEMONIC_HLT)
+		return FLOW_TRAP;
+	/* Zydis files these with the jumps, though they have no target. */
+	if (is->mnemonic == ZYDIS_MNEMONIC_XEND || is->mnemonic == ZYDIS_MNEMONIC_XABORT)
+		return FLOW_NEXT;
+	switch (is->meta.category) {
+	case ZYDIS_CATEGORY_CALL:
+		return FLOW_CALL;
+	case ZYDIS_CATEGORY_COND_BR:
+		return FLOW_BRANCH;
+	case ZYDIS_CATEGORY_UNCOND_BR:
+		return FLOW_JUMP;
+	case ZYDIS_CATEGORY_RET:
+		return FLOW_RETURN;
+	default:
+		return FLOW_NEXT;
+	}
+}
+
+/*
+ * The kernel refuses the lock prefix and four segment prefixes. Worse, it judges a vector
+ * instruction by its last opcode byte alone, and so runs some of them as if they were jumps.
+ */
+static bool can_probe(const ZydisDecodedInstruction *is)
+{
+	static const u8 refused[] = { 0xf0, 0x2e, 0x3e, 0x26, 0x36 };
+
+	for (u8 i = 0; i < is->raw.prefix_count; i++)
+		if (memchr(refused, is->raw.prefixes[i].value, sizeof(refused)))
+			return false;
+	return is->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY && flow_of(is) != FLOW_TRAP &&
+	       is->mnemonic != ZYDIS_MNEMONIC_XBEGIN &&
+	       is->meta.category != ZYDIS_CATEGORY_SYSCALL &&
+	       is->meta.category != ZYDIS_CATEGORY_INTERRUPT &&
+	       is->meta.category != ZYDIS_CATEGORY_STRINGOP;
+}
+
+static bool keeps_call(const struct x86 *self, const struct decoded *decoded)
+{
+	for (u8 i = 0; i < decoded->is.operand_count; i++) {
+		const ZydisDecodedOperand *operand = &decoded->operands[i];
+		ZydisRegister whole;
+
+		if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER ||
+		    !(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+			continue;
+		whole = self->ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64,
+							       operand->reg.value);
+		if (self->ZydisRegisterGetClass(whole) == ZYDIS_REGCLASS_GPR64)
+			return false;
+	}
+	return true;
+}
+
+static void read_operand(const struct x86 *self, const struct decoded *decoded,
+			 const ZydisDecodedOperand *operand, struct instruction *instruction)
+{
+	bool is_memory = operand->type == ZYDIS_OPERAND_TYPE_MEMORY;
+	ZyanU64 address;
+
+	if (is_memory && operand->mem.base == ZYDIS_REGISTER_NONE &&
+	    operand->mem.index != ZYDIS_REGISTER_NONE && instruction->flow == FLOW_JUMP) {
+		instruction->indexes_table = true;
+		instruction->reference = (u64)operand->mem.disp.value;
+	} else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && instruction->flow == FLOW_JUMP) {
+		instruction->jump_register = (u16)operand->reg.value;
+	} else if ((!is_memory || operand->mem.base == ZYDIS_REGISTER_RIP) &&
+		   ZYAN_SUCCESS(self->ZydisCalcAbsoluteAddress(&decoded->is, operand,
+							       instruction->address, &address))) {
+		*(is_memory ? &instruction->reference : &instruction->target) = address;
+	}
+}
+
+static bool decode(struct disassembler *base, const u8 *bytes, size_t size,
+		   struct instruction *instruction)
+{
+	struct x86 *self = container_of(base, struct x86, base);
+	struct decoded decoded;
+	const ZydisDecodedInstruction *is = &decoded.is;
+
+	if (!decode_whole(self, bytes, size, &decoded))
+		return false;
+	instruction->length = is->length;
+	instruction->flow = flow_of(is);
+	instruction->can_probe = can_probe(is);
+	instruction->is_filler =
+		is->mnemonic == ZYDIS_MNEMONIC_NOP || is->mnemonic == ZYDIS_MNEMONIC_ENDBR64;
+	instruction->keeps_call = keeps_call(self, &decoded);
+	instruction->is_switch = is->attributes & ZYDIS_ATTRIB_HAS_NOTRACK;
+	for (u8 i = 0; i < is->operand_count_visible; i++)
+		read_operand(self, &decoded, &decoded.operands[i], instruction);
+	if (is->mnemonic == ZYDIS_MNEMONIC_ADD &&
+	    decoded.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	    decoded.operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER)
+		instruction->summed_register = (u16)decoded.operands[0].reg.value;
+	return true;
+}
+
+static void print(struct disassembler *base, const u8 *bytes, const struct instruction *instruction,
+		  struct outbuf *out)
+{
+	struct x86 *self = container_of(base, struct x86, base);
+	struct decoded decoded;
+	char text[TEXT_MAX];
+
+	if (decode_whole(self, bytes, instruction->length, &decoded) &&
+	    ZYAN_SUCCESS(self->ZydisFormatterFormatInstruction(
+		    &self->formatter, &decoded.is, decoded.operands,
+		    decoded.is.operand_count_visible, text, sizeof(text), instruction->address,
+		    NULL)))
+		out_str(out, text);
+}
+
+static void start_formatter(struct x86 *self)
+{
+	static const struct {
+		ZydisFormatterProperty property;
+		ZyanUPointer value;
+	} settings[] = {
+		{ ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, false },
+		{ ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, true },
+		{ ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_PADDING_DISABLED },
+		{ ZYDIS_FORMATTER_PROP_DISP_PADDING, ZYDIS_PADDING_DISABLED },
+		{ ZYDIS_FORMATTER_PROP_IMM_PADDING, ZYDIS_PADDING_DISABLED },
+	};
+
+	self->ZydisFormatterInit(&self->formatter, ZYDIS_FORMATTER_STYLE_ATT);
+	for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
+		self->ZydisFormatterSetProperty(&self->formatter, settings[i].property,
+						settings[i].value);
+}
+
+struct error *x86_disassembler_new(bool is_64_bit, struct disassembler **result)
+{
+	static const struct library_function functions[] = { FUNCTIONS(ENTRY) };
+	AUTO_FREE char *soname = mem_printf("libZydis.so.%d.%d", ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
+					    ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
+	struct x86 self = { .base = { decode, print } };
+	struct error *error = library_load(soname, functions, ARRAY_SIZE(functions), &self);
+
+	if (error)
+		return error_remedy(error_context(error, "decoding x86 instructions needs Zydis"),
+				    "install the package libzydis%d.%d, or zydis",
+				    ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
+				    ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
+	self.ZydisDecoderInit(&self.decoder,
+			      is_64_bit ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32,
+			      is_64_bit ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
+	start_formatter(&self);
+	*result = mem_dup(&self, sizeof(self));
+	return NULL;
+}
+#else
+struct error *x86_disassembler_new(UNUSED bool is_64_bit, UNUSED struct disassembler **result)
+{
+	return error_remedy(error_new("this tpprof was built without Zydis 4, which decodes x86"),
+			    "install the package libzydis-dev, and build it again");
+}
+#endif
