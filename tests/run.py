@@ -27,7 +27,7 @@ from harness import BUILD, OPTIONAL, ROOT
 FILE_TIMEOUT = 900
 SLOWEST_SHOWN = 5
 GUEST_REBOOTS = 2  # its kernel locks up now and then under emulation; a fault of ours would recur
-GUEST_PATIENCE = 120  # seconds without a sign of life
+GUEST_PATIENCE = 300  # seconds without a sign of life; a boot on a busy host can take half of it
 CMOCKA_TEST = re.compile(
     r"^\[ RUN      \] (\S+)\n(.*?)(?:\[ +(OK|FAILED|SKIPPED) +\] \1$|(?=^\[ RUN  )|\Z)", re.M | re.S)
 

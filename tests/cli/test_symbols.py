@@ -373,10 +373,14 @@ class JitMaps(Symbols):
         return path
 
     def test_the_later_entry_wins_and_outlives_the_map(self):
-        self.record_with_map(lambda path, address: path.write_bytes(
-            f"{address} 8 earlier\r\nnot an entry\n\n0x{address.upper()} 0x8 JS:*later one".encode())
+        self.record_with_map(lambda path, address: path.write_text(
+            f"{address} 8 earlier\r\nnot an entry\n\n0x{address.upper()} 0x8 JS:*later one\n")
         ).unlink()
         self.assertIn(";listed;JS:*later one;leaf;", self.report("--no-inline").stdout)
+
+    def test_the_last_entry_needs_no_line_ending(self):
+        self.record_with_map(lambda path, address: path.write_text(f"{address} 8 unended"))
+        self.assertIn(";listed;unended;leaf;", self.report("--no-inline").stdout)
 
     @host_only
     def test_an_entry_is_not_stretched(self):
