@@ -1,5 +1,6 @@
 /* tpprof record: its options. */
 #include "cmd/recording.h"
+#include "tpprof/abi/probes.h"
 #include "tpprof/base/units.h"
 
 #define SWITCH_TIME_MIN (10 * NSEC_PER_MSEC)
@@ -62,11 +63,25 @@ static struct error *ask_for_compression(void *field, const char *level)
 			    "write -z alone, or --no-compress");
 }
 
+static struct error *add_heap(void *field, const char *value UNUSED)
+{
+	struct event_list *events = &((struct recording_settings *)field)->capture.events;
+
+	vec_for_each(spec, events)
+		if (starts_with(spec->name, HEAP_PREFIX) && spec->probe)
+			return NULL;
+	vec_push(events, (struct event_spec){ .name = mem_strdup(HEAP_PREFIX "all"),
+					      .probe = PROBE_UNPLACED });
+	return NULL;
+}
+
 static const char *const switch_words[] = { "signal", NULL };
 
 static const struct option options[] = {
 	{ 'o', "output", "FILE", "write to FILE, or with - to a pipe (default perf.data)",
 	  OPTION_STRING(struct recording_settings, recorder.path), .complete = COMPLETE_FILE },
+	{ 0, "heap", NULL, "the memory that is allocated and not freed, by stack",
+	  OPTION_HANDLER(add_heap) },
 	{ 0, "no-compress", NULL, "write plain records",
 	  OPTION_FLAG(struct recording_settings, recorder.no_compress) },
 	{ 'z', "compression-level", "LEVEL", NULL,

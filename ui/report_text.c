@@ -21,6 +21,10 @@ static void print_heading(const struct report *report, const struct event *event
 	if (weight_is_time(slice)) {
 		out_printf(out, ", weighed by %s: %s", event->type->time_meaning,
 			   format_duration(slice->weight).text);
+	} else if (weight_is_bytes(slice)) {
+		out_printf(out, ", weighed by the bytes %s: %s",
+			   slice->weight_kind == WEIGHT_FIELD ? "allocated" : "still in use",
+			   format_size(slice->weight).text);
 	} else if (slice->weight_kind == WEIGHT_FIELD || slice->weight != slice->count) {
 		out_str(out, ", weighed by ");
 		out_text(out, weight_name(&report->weight, slice->weight_kind));

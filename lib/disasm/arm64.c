@@ -99,6 +99,12 @@ static bool decode(struct disassembler *base, const u8 *bytes, size_t size,
 	/* Not svc and its like, nor the exclusive loads and stores. */
 	instruction->can_probe =
 		(word & 0xff000000) != 0xd4000000 && (word & 0x3f800000) != 0x08000000;
+	instruction->stored_register = (u8)bits(word, 0, 5);
+	instruction->store_base = (u8)bits(word, 5, 5);
+	/* The last number means zero or the stack pointer. */
+	instruction->stores_word =
+		(word & 0xfffffc00) == 0xf9000000 &&
+		MAX(instruction->stored_register, instruction->store_base) < REGISTERS - 1;
 	decode_flow(word, instruction);
 	decode_address(container_of(base, struct arm64, base), word, instruction);
 	return true;

@@ -113,6 +113,26 @@ static void read_operand(const struct x86 *self, const struct decoded *decoded,
 	}
 }
 
+static bool find_dwarf_number(ZydisRegister name, u8 *number)
+{
+	static const u8 first[] = { 0, 2, 1, 3, 7, 6, 4, 5 };
+	u32 index = name - ZYDIS_REGISTER_RAX;
+
+	*number = index < ARRAY_SIZE(first) ? first[index] : (u8)index;
+	return name >= ZYDIS_REGISTER_RAX && name <= ZYDIS_REGISTER_R15;
+}
+
+static bool stores_word(const struct decoded *decoded, struct instruction *instruction)
+{
+	const ZydisDecodedOperand *to = &decoded->operands[0], *from = to + 1;
+
+	return decoded->is.mnemonic == ZYDIS_MNEMONIC_MOV &&
+	       to->type == ZYDIS_OPERAND_TYPE_MEMORY && from->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	       !to->mem.disp.value && to->mem.index == ZYDIS_REGISTER_NONE &&
+	       find_dwarf_number(to->mem.base, &instruction->store_base) &&
+	       find_dwarf_number(from->reg.value, &instruction->stored_register);
+}
+
 static bool decode(struct disassembler *base, const u8 *bytes, size_t size,
 		   struct instruction *instruction)
 {
@@ -128,6 +148,7 @@ static bool decode(struct disassembler *base, const u8 *bytes, size_t size,
 	instruction->is_filler =
 		is->mnemonic == ZYDIS_MNEMONIC_NOP || is->mnemonic == ZYDIS_MNEMONIC_ENDBR64;
 	instruction->keeps_call = keeps_call(self, &decoded);
+	instruction->stores_word = stores_word(&decoded, instruction);
 	instruction->is_switch = is->attributes & ZYDIS_ATTRIB_HAS_NOTRACK;
 	for (u8 i = 0; i < is->operand_count_visible; i++)
 		read_operand(self, &decoded, &decoded.operands[i], instruction);

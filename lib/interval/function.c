@@ -103,7 +103,7 @@ static void prepare(struct recorded *recorded, u32 bit)
 			continue;
 		state->trackers |= bit;
 		state->is_part = true;
-		if (probe.traits)
+		if (probe.traits && !starts_with(state->desc->name, HEAP_PREFIX))
 			recorded_offer(recorded, &function_type, FUNCTIONS_EVENT, state, true);
 	}
 }
@@ -182,7 +182,7 @@ static void finish(struct function_tracker *self, struct nest *nest, enum exit_k
 		abandon(self, nest, EXTENT_END_LOST, time);
 		return;
 	}
-	sample->ends_in_jump = kind == EXIT_JUMP;
+	sample->ends_in_jump = kind == EXIT_JUMP || kind == EXIT_COPY;
 	sample->has_ret = kind != EXIT_JUMP && traits & TRAIT_RESULT_SIZE;
 	sample->ret = sample->has_ret ? result_of(traits, result) : 0;
 	if (sample->event != NO_EVENT) {
@@ -270,7 +270,9 @@ static void open_call(struct function_tracker *self, struct nest *nest, const st
 	sample->serial = ++self->serial;
 	if (call->outer)
 		sample->depth = (u8)MIN(call->outer->interval->sample.depth + 1, UINT8_MAX);
-	if (sample->event != NO_EVENT)
+	/* Another tracker may be waiting for the call. */
+	if (sample->event != NO_EVENT ||
+	    hit->state->trackers & engine->running & ~(1U << self->tracker.index))
 		sample->stack = engine_stack(engine, &interval->chain);
 	interval_keep_payload(interval, hit->state->format, hit->record->sample.raw);
 	nest->innermost = call;

@@ -95,9 +95,9 @@ void function_print_outcome(const struct sample *call, struct outbuf *out)
 	if (call->has_ret) {
 		out_str(out, " = ");
 		print_value((u64)call->ret, function_result_is_address(call), true, out);
-	} else if (call->ends_in_jump) {
-		out_str(out, " <until its tail call>");
-	} else if (call->extent == EXTENT_NO_RETURN) {
-		out_str(out, " <left by an exception or longjmp>");
 	}
+	if (call->ends_in_jump)
+		out_str(out, " <until its tail call>");
+	else if (call->extent == EXTENT_NO_RETURN)
+		out_str(out, " <left by an exception or longjmp>");
 }

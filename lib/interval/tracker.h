@@ -78,7 +78,7 @@ struct tracker_ops {
 extern const struct tracker_ops *const tracker_table[];
 extern const struct tracker_ops lock_tracker, wakeup_tracker;
 extern const struct tracker_ops syscall_tracker, descriptor_tracker, off_cpu_tracker, pair_tracker;
-extern const struct tracker_ops function_tracker;
+extern const struct tracker_ops function_tracker, heap_tracker;
 
 /* The innermost probed function that the thread of @sample was in at its start, or NULL. */
 const char *function_around(const struct tracker *functions, const struct sample *sample);

@@ -10,10 +10,12 @@
 #ifdef __aarch64__
 #define RETURN_ADDRESS "%x30"
 #define RESULT "%x0"
+#define FIRST_ARGUMENT "%x0"
 #define GOROUTINE "%x28"
 #else
 #define RETURN_ADDRESS "+0(%sp)"
 #define RESULT "%ax"
+#define FIRST_ARGUMENT "%di"
 #define GOROUTINE "%r14"
 #endif
 
@@ -30,7 +32,7 @@ static void add_register(struct outbuf *site, u8 number)
 		out_printf(site, "%%r%u", number);
 }
 
-static void add_untyped_arguments(struct outbuf *site, bool is_go)
+void add_untyped_arguments(struct outbuf *site, bool is_go)
 {
 	static const u8 x86[2][UNTYPED_ARGUMENTS] = { { 5, 4, 1, 2, 8, 9 }, { 0, 3, 2, 5, 4, 8 } };
 
@@ -104,7 +106,17 @@ void add_entry_fields(struct outbuf *site, const struct user_function *function,
 void add_exit_fields(struct outbuf *site, bool is_go, enum exit_kind kind)
 {
 	add_frame(site, is_go);
-	out_printf(site, " " FIELD_RESULT "=%s:x64 " FIELD_EXIT "=\\%d:u32", RESULT, kind);
+	out_printf(site, " " FIELD_RESULT "=%s:x64 " FIELD_EXIT "=\\%d:u32",
+		   kind == EXIT_COPY ? FIRST_ARGUMENT : RESULT, kind);
+}
+
+void add_store_fields(struct outbuf *site, const struct instruction *store)
+{
+	out_str(site, " arg0=");
+	add_register(site, store->store_base);
+	out_str(site, ":x64 arg1=");
+	add_register(site, store->stored_register);
+	out_str(site, ":x64");
 }
 
 void add_kernel_fields(struct outbuf *entry, struct outbuf *exit, u32 number)

@@ -48,6 +48,7 @@ struct definition {
 	u32 request;
 	enum probe_role role;
 	bool in_kernel;
+	bool needs_no_stack;
 	bool is_optional; /* it matched a glob, so the job can do without it */
 	struct words sites;
 	char *return_site; /* of a kernel function */
@@ -63,7 +64,8 @@ struct function_sites {
 	u64 entry; /* at or just after its start */
 	bool loops;
 	VEC(struct exit_site) exits;
-	VEC(u64) jumps_to; /* the other code whose exits are among those */
+	VEC(struct instruction) stores; /* those of its own code that store a word */
+	VEC(u64) jumps_to;              /* the other code whose exits are among those */
 };
 
 struct user_function {
@@ -71,6 +73,8 @@ struct user_function {
 	u64 address;
 	u32 definition;
 	bool is_go, is_copy;
+	bool is_untyped;      /* its arguments are read by position */
+	bool is_only_entered; /* its exits do not matter */
 	struct function_sites sites;
 };
 
@@ -119,11 +123,18 @@ void sites_release(struct function_sites *sites);
 /* fields.c: each appends fields to a site. */
 void add_entry_fields(struct outbuf *site, const struct user_function *function,
 		      const struct signature *signature, u32 traits);
+void add_untyped_arguments(struct outbuf *site, bool is_go);
+void add_store_fields(struct outbuf *site, const struct instruction *store);
 void add_exit_fields(struct outbuf *site, bool is_go, enum exit_kind kind);
 void add_kernel_fields(struct outbuf *entry, struct outbuf *exit, u32 number);
 
 /* Each kind of probe adds its definitions, or only lists the names that match. */
 MUST_CHECK struct error *add_user_functions(struct placing *placing, const struct request *request);
+/* @function has its file, its address and its flags. An alias of an earlier one adds nothing. */
+MUST_CHECK struct error *add_function(struct placing *placing, const struct request *request,
+				      const char *name, struct user_function function,
+				      bool is_quiet);
+MUST_CHECK struct error *add_heap_functions(struct placing *placing, const struct request *request);
 /* Once all are known: writes their sites, which depend on each other. */
 void finish_user_functions(struct placing *placing);
 MUST_CHECK struct error *list_user_functions(struct placing *placing, const struct request *request,

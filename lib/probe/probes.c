@@ -18,6 +18,7 @@ static const struct probe_kind {
 	{ FUNC_PREFIX, 1, add_user_functions, list_user_functions },
 	{ KFUNC_PREFIX, 0, add_kernel_functions, list_kernel_functions },
 	{ USDT_PREFIX, 2, add_static_probes, list_static_probes },
+	{ HEAP_PREFIX, 0, add_heap_functions, NULL },
 };
 
 /* The next colon that is neither half of a "::" nor within "[abi:cxx11]"; or NULL. */
@@ -46,7 +47,8 @@ static void request_release(struct request *request)
 	free(request->pattern);
 }
 
-/* @text is one that names_probe(). If it ends in a colon, @to_list takes it to name a binary. */
+/* @text starts with one of the prefixes. If it ends in a colon, @to_list takes it to name a binary.
+ */
 static const struct probe_kind *parse_request(const char *text, bool to_list,
 					      struct request *request)
 {
@@ -157,7 +159,7 @@ static struct error *define(struct placing *placing, const struct definition *de
 	spec.leader = (u32)events->count;
 	if (placing->options->only_counts)
 		spec.attr.sample_type = spec.guard_sample_type;
-	if (definition->role == PROBE_EXIT) {
+	if (definition->role == PROBE_EXIT || definition->needs_no_stack) {
 		spec.given = GIVEN_CALL_GRAPH;
 		spec.call_graph = EVENT_CALL_GRAPH_NONE;
 	}
@@ -183,6 +185,7 @@ static struct error *define_request(struct placing *placing, u32 request, struct
 {
 	struct error *refusal = NULL;
 	size_t before = events->count, refused = 0;
+	bool is_essential = false;
 
 	vec_for_each(definition, &placing->definitions) {
 		struct error *error;
@@ -192,12 +195,13 @@ static struct error *define_request(struct placing *placing, u32 request, struct
 		error = define(placing, definition, events);
 		if (!error && definition->return_site && !placing->options->only_counts)
 			words_add(&placing->kernel_exits, definition->return_site);
+		is_essential |= error && !definition->is_optional;
 		if (error && !refused++)
 			refusal = error;
 		else
 			error_free(error);
 	}
-	if (!refusal || events->count == before)
+	if (!refusal || events->count == before || is_essential)
 		return refusal;
 	notices_add_error(placing->notices,
 			  error_context(refusal, "%zu of %zu probes are left out", refused,

@@ -198,6 +198,19 @@ static void reach_everything(struct walk *walk, struct piece *piece)
 	*is_done = true;
 }
 
+/* calloc() ends in a jump to memset(), for one. */
+static enum exit_kind kind_of_jump(const struct probe_file *file, u64 target)
+{
+	struct symbol symbol;
+	u64 offset;
+
+	if (target && binary_bytes_at(file->binary, target, &offset).left &&
+	    binary_symbol_quietly(file->binary, offset, &symbol) &&
+	    list_has_word("memset@plt,memcpy@plt,memmove@plt", symbol.name))
+		return EXIT_COPY;
+	return EXIT_JUMP;
+}
+
 static struct error *take_jump(struct walk *walk, struct piece *piece, const struct instruction *at)
 {
 	if (!at->target && stays_inside(walk, piece, at)) {
@@ -208,11 +221,13 @@ static struct error *take_jump(struct walk *walk, struct piece *piece, const str
 		return NULL;
 	/* A probe on a conditional jump would fire whether or not it is taken. */
 	if (at->flow == FLOW_BRANCH && is_import_stub(walk->file, at->target))
-		vec_push(&walk->sites->exits, (struct exit_site){ at->target, EXIT_JUMP });
+		vec_push(&walk->sites->exits,
+			 (struct exit_site){ at->target, kind_of_jump(walk->file, at->target) });
 	else if (at->flow == FLOW_BRANCH)
 		return error_new("the code at 0x%llx, where it may jump, cannot be decoded",
 				 at->target);
-	return at->flow == FLOW_JUMP ? add_exit(walk, at, EXIT_JUMP) : NULL;
+	return at->flow == FLOW_JUMP ? add_exit(walk, at, kind_of_jump(walk->file, at->target))
+				     : NULL;
 }
 
 static struct error *visit(struct walk *walk, u64 address)
@@ -232,6 +247,8 @@ static struct error *visit(struct walk *walk, u64 address)
 		vec_push(&walk->pending, next);
 	if (at->flow == FLOW_CALL && binary_section(walk->file->binary, ".gcc_except_table", NULL))
 		reach_everything(walk, piece);
+	if (at->stores_word && at->can_probe && piece == walk->pieces.items)
+		vec_push(&walk->sites->stores, *at);
 	if (at->flow == FLOW_RETURN)
 		return add_exit(walk, at, EXIT_RETURN);
 	return jumps(at) ? take_jump(walk, piece, at) : NULL;
@@ -327,5 +344,6 @@ void find_implementations(struct placing *placing, struct probe_file *file, u64 
 void sites_release(struct function_sites *sites)
 {
 	vec_release(&sites->exits);
+	vec_release(&sites->stores);
 	vec_release(&sites->jumps_to);
 }

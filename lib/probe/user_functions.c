@@ -148,42 +148,48 @@ struct error *list_user_functions(struct placing *placing, const struct request 
 	return error;
 }
 
-static struct error *add_function(struct placing *placing, const struct request *request,
-				  const struct match *match, u64 address)
+static struct error *note_alias(struct placing *placing, const struct request *request,
+				const char *name, const struct definition *known, bool is_quiet)
 {
-	struct user_function function = {
-		.file = match->file,
-		.address = address,
-		.is_go = strchr(match->name, '.') && binary_is_go(match->file->binary),
-		.is_copy = match->is_copy,
-	};
-	struct map_slot *known = map_find(&match->file->functions, address);
+	const char *known_name = skip_prefix(known->name, request->prefix);
+
+	if (!known_name)
+		return error_usage("func: and --heap cannot both probe it");
+	if (!is_quiet && strcmp(known_name, name) != 0)
+		notices_add(placing->notices,
+			    "%s shares its code with %s, and is counted under that name", name,
+			    known_name);
+	return NULL;
+}
+
+struct error *add_function(struct placing *placing, const struct request *request, const char *name,
+			   struct user_function function, bool is_quiet)
+{
+	struct map_slot *known = map_find(&function.file->functions, function.address);
+	bool only_counts = placing->options->only_counts;
 	struct definition *definition;
-	struct error *error;
+	struct error *error = NULL;
 
-	if (known) {
-		const char *name = strchr(placing->definitions.items[known->number - 1].name, ':');
-
-		if (!is_glob(request->pattern) && strcmp(name + 1, match->name) != 0)
-			notices_add(placing->notices,
-				    "%s shares its code with %s, and is counted under that name",
-				    match->name, name + 1);
-		return NULL;
-	}
-	error = find_sites(placing, &function, !placing->options->only_counts);
+	if (known)
+		return note_alias(placing, request, name,
+				  &placing->definitions.items[known->number - 1], is_quiet);
+	if (!placing->disassembler)
+		error = disassembler_new(NATIVE_MACHINE, false, &placing->disassembler);
+	error = error ?: find_sites(placing, &function, !only_counts && !function.is_only_entered);
 	if (error) {
 		sites_release(&function.sites);
 		return error;
 	}
-	if (function.sites.loops && placing->options->only_counts)
+	if (function.sites.loops && only_counts)
 		notices_add(
 			placing->notices,
 			"%s jumps back to its first instruction, and each such round is counted "
 			"as a call; 'tpprof trace -s' tells them apart",
-			match->name);
-	definition = definition_named(placing, request, match->name, PROBE_ENTRY);
+			name);
+	definition = definition_named(placing, request, name, PROBE_ENTRY);
+	definition->needs_no_stack = function.is_only_entered;
 	function.definition = (u32)(definition - placing->definitions.items);
-	map_insert(&match->file->functions, address)->number = function.definition + 1;
+	map_insert(&function.file->functions, function.address)->number = function.definition + 1;
 	vec_push(&placing->functions, function);
 	return NULL;
 }
@@ -191,6 +197,11 @@ static struct error *add_function(struct placing *placing, const struct request 
 static struct error *add_match(struct placing *placing, const struct request *request,
 			       const struct match *match)
 {
+	struct user_function function = {
+		.file = match->file,
+		.is_go = strchr(match->name, '.') && binary_is_go(match->file->binary),
+		.is_copy = match->is_copy,
+	};
 	AUTO(map_release) struct map addresses = { 0 };
 	struct error *error = NULL;
 
@@ -203,8 +214,12 @@ static struct error *add_match(struct placing *placing, const struct request *re
 			error_new("it is chosen at start-up, from code that is not in %s",
 				  binary_short_name(match->file->binary)),
 			"probe a function that calls it");
-	map_for_each(slot, &addresses)
-		error = error ?: add_function(placing, request, match, slot->key);
+	map_for_each(slot, &addresses) {
+		function.address = slot->key;
+		error = error
+				?: add_function(placing, request, match->name, function,
+						is_glob(request->pattern));
+	}
 	return error_context(error, "%s cannot be probed", match->name);
 }
 
@@ -217,8 +232,6 @@ struct error *add_user_functions(struct placing *placing, const struct request *
 	vec_for_each(match, &search.matches)
 		names += match == search.matches.items || strcmp(match->name, match[-1].name) != 0;
 	error = error ?: refuse_too_many(request, names);
-	if (!error && !placing->disassembler)
-		error = disassembler_new(NATIVE_MACHINE, false, &placing->disassembler);
 	for (size_t i = 0; !error && i < search.matches.count; i++) {
 		struct error *problem = add_match(placing, request, &search.matches.items[i]);
 
@@ -280,7 +293,8 @@ static bool find_signatures(struct placing *placing, u32 definition, struct sign
 		if (function->definition != definition)
 			continue;
 		first = first ?: own;
-		agree &= binary_signature(function->file->binary, function->address,
+		agree &= !function->is_untyped &&
+			 binary_signature(function->file->binary, function->address,
 					  !function->is_copy, own) &&
 			 have_same_fields(first, own);
 		if (own->is_also_inlined && !placing->definitions.items[definition].is_optional)
@@ -303,7 +317,9 @@ static void write_sites(struct placing *placing, u32 definition, struct signatur
 		if (function->definition != definition)
 			continue;
 		out_str(&site, place);
-		if (!placing->options->only_counts)
+		if (function->is_only_entered)
+			add_untyped_arguments(&site, false);
+		else if (!placing->options->only_counts)
 			add_entry_fields(&site, function, is_typed ? own : NULL,
 					 flow_traits(function));
 		vec_push(&placing->definitions.items[definition].sites, out_detach(&site));

@@ -34,7 +34,7 @@ static u32 add_event(struct chooser *chooser, const char *name, const struct eve
 	struct session *session = chooser->session;
 	struct session_input *input = chooser->input;
 	const struct perf_event_attr *attr = &source->desc->attr;
-	u32 end = (u32)(type->has_durations ? session->events.count : chooser->first_own_event);
+	u32 end = (u32)(type != &sample_type ? session->events.count : chooser->first_own_event);
 	struct event *event;
 	u32 index = 0;
 
@@ -52,7 +52,7 @@ static u32 add_event(struct chooser *chooser, const char *name, const struct eve
 	event->has_time |= type->has_durations || source->is_clock;
 	event->has_stacks |=
 		!!(attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER));
-	event->is_tracepoint |= attr->type == PERF_TYPE_TRACEPOINT;
+	event->is_tracepoint |= attr->type == PERF_TYPE_TRACEPOINT && !type->has_bytes;
 	event->has_syscalls |= !!source->tracepoint.edge;
 	if (!type->has_durations && source->tracepoint.edge && !source->tracepoint.syscall)
 		event->default_keys = call_type.default_keys;

@@ -1,6 +1,7 @@
 /* Which fields and syscall arguments the samples of an event have. */
 #include "lib/query/fields.h"
 #include "tpprof/abi/probes.h"
+#include "tpprof/interval/function.h"
 #include "tpprof/tracepoint/print.h"
 
 static const char *const positions[] = { "arg0", "arg1", "arg2", "arg3", "arg4", "arg5" };
@@ -82,6 +83,10 @@ static void visit_state(struct visitor *visitor, struct recorded *recorded,
 
 static void visit_event(struct visitor *visitor, struct session *session, u32 event)
 {
+	if (session->events.items[event].type->has_bytes) {
+		visitor->visit(visitor, ALLOCATED_FIELD, FORM_NUMBER);
+		return;
+	}
 	session_for_each_state(state, input, session)
 		if (feeds(input->recorded, state, event))
 			visit_state(visitor, input->recorded, state,

@@ -108,6 +108,8 @@ struct datum read_argument(struct key_reader *reader, const struct sample *sampl
 	struct datum datum;
 	int index;
 
+	if (sample->type->has_bytes && !strcmp(key_field_name(&reader->key), ALLOCATED_FIELD))
+		return datum_of_number(DATUM_UNSIGNED, sample->args[0]);
 	if (sample->type->has_functions)
 		return read_function_argument(&reader->key, sample);
 	if (!sample->has_args)

@@ -37,6 +37,11 @@ bool weight_is_time(const struct slice *slice)
 		!event->type->has_durations);
 }
 
+bool weight_is_bytes(const struct slice *slice)
+{
+	return slice_event(slice)->type->has_bytes && slice->weight_kind != WEIGHT_COUNT;
+}
+
 const char *errno_word(int errnum, struct short_text *room)
 {
 	if (errno_name(errnum))

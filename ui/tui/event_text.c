@@ -50,6 +50,9 @@ void describe_sample(const struct browser *browser, const struct sample *sample,
 	if (sample->type->has_functions) {
 		function_print_call(sample, out);
 		function_print_outcome(sample, out);
+	} else if (sample->type->has_bytes) {
+		out_printf(out, "%s: %llu bytes, %llu still in use", sample->function,
+			   sample->args[0], sample->period);
 	} else if (sample->type->has_results) {
 		describe_call(sample, out);
 	} else if (sample->type->has_waits) {

@@ -43,6 +43,8 @@ static const char *weight_noun(const struct browser *browser)
 {
 	if (weight_is_time(browser_level(browser)->slice))
 		return "time";
+	if (weight_is_bytes(browser_level(browser)->slice))
+		return "bytes";
 	return weight_name(&browser->settings.weight, browser_level(browser)->slice->weight_kind);
 }
 

@@ -5,9 +5,12 @@
  */
 #pragma once
 
+#include "tpprof/base/types.h"
+
 #define FUNC_PREFIX "func:"
 #define KFUNC_PREFIX "kfunc:"
 #define USDT_PREFIX "usdt:"
+#define HEAP_PREFIX "heap:" /* for the functions of --heap */
 
 /*
  * Entries and exits both start with these fields. An exit belongs to the entry that had the same
@@ -39,4 +42,34 @@ enum exit_kind {
 	EXIT_JUMP,  /* a tail call whose target is not known, so its result is not seen */
 	EXIT_CATCH, /* an exception is being caught, which ends every call from this frame down */
 	EXIT_KERNEL,
+	EXIT_COPY, /* a jump to memcpy() or the like, whose first argument will be the result */
 };
+
+enum heap_action {
+	HEAP_ALLOCATES,
+	HEAP_ALLOCATES_ARRAY,   /* the first argument is a count */
+	HEAP_ALLOCATES_THROUGH, /* the block is stored where the first argument points */
+	HEAP_REALLOCATES,
+	HEAP_MAPS,
+	HEAP_REMAPS,
+	HEAP_STORES, /* not a function: an instruction that stores arg1 at arg0 */
+	HEAP_FREES,
+	HEAP_UNMAPS,
+};
+
+#define HEAP_STORE_NAME "(stores)"
+
+struct heap_function {
+	const char *name;
+	enum heap_action action;
+	u32 size_argument;
+};
+
+/* Ends in a NULL name. */
+extern const struct heap_function heap_functions[];
+
+/* If not, only its entry is probed, and it has no fields but its arguments. */
+static inline bool heap_allocates(const struct heap_function *function)
+{
+	return function->action < HEAP_STORES;
+}

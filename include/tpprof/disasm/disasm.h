@@ -24,12 +24,15 @@ struct instruction {
 	enum flow flow;
 	u8 length;
 
-	bool can_probe;      /* the kernel runs it correctly under a uprobe */
-	bool is_filler;      /* it does nothing: a nop, or the mark of a branch target */
-	bool keeps_call;     /* it changes no argument, no stack pointer and no return address */
-	bool is_switch;      /* an indirect jump that is marked as one of a switch statement */
-	bool indexes_table;  /* an indirect jump through an array at @reference */
-	u16 jump_register;   /* of an indirect jump through a register; else 0 */
+	bool can_probe;     /* the kernel runs it correctly under a uprobe */
+	bool is_filler;     /* it does nothing: a nop, or the mark of a branch target */
+	bool keeps_call;    /* it changes no argument, no stack pointer and no return address */
+	bool is_switch;     /* an indirect jump that is marked as one of a switch statement */
+	bool indexes_table; /* an indirect jump through an array at @reference */
+	u16 jump_register;  /* of an indirect jump through a register; else 0 */
+	bool stores_word;   /* it only puts a register where another points; both by DWARF's numbers
+			     */
+	u8 stored_register, store_base;
 	u16 summed_register; /* where it adds two registers, the one that gets the sum; else 0 */
 };
 

@@ -5,6 +5,8 @@
 
 /* The name of the event that all of them share, when there are several. */
 #define FUNCTIONS_EVENT "functions"
+/* The one field of an allocation under --heap: its whole size, which is its first of ->args. */
+#define ALLOCATED_FIELD "allocated"
 
 /* The field of argument @index, or NULL past the last. */
 const struct field *function_argument(const struct sample *call, u32 index);

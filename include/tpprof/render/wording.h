@@ -14,6 +14,7 @@ const char *duration_noun(const struct event *event, u64 count);
 enum weight_kind weight_to_show(struct session *session, const struct weight *weight, u32 event);
 /* Whether the weights are nanoseconds, as the period of a clock also is. */
 bool weight_is_time(const struct slice *slice);
+bool weight_is_bytes(const struct slice *slice);
 /* "ENOENT"; or, for an errno without a name, its number, which is kept in @room. */
 const char *errno_word(int errnum, struct short_text *room);
 /* "1.23 ms" or "1,234" */

@@ -1,0 +1,94 @@
+/* --heap: the allocator's functions, in each of the target's files that has a malloc(). */
+#include "placing.h"
+
+struct search {
+	VEC(struct found {
+		const struct heap_function *function;
+		u64 address;
+	}) found;
+	bool has_malloc;
+};
+
+static void test_symbol(void *context, const struct function_symbol *symbol)
+{
+	struct search *search = context;
+
+	/* Placement new and delete are given their memory, and only that mangles with a void *. */
+	if (strchr(symbol->linker_name, '.') || ends_with(symbol->linker_name, "mPv") ||
+	    ends_with(symbol->linker_name, "PvS_"))
+		return;
+	for (const struct heap_function *at = heap_functions; at->name; at++)
+		if (!strcmp(at->name, symbol->name))
+			vec_push(&search->found, (struct found){ at, symbol->address });
+	search->has_malloc |= !strcmp(symbol->name, "malloc");
+}
+
+static int by_function(const void *left, const void *right)
+{
+	return COMPARE(((const struct found *)left)->function,
+		       ((const struct found *)right)->function);
+}
+
+/* posix_memalign() returns its block through a pointer, so its stores are probed as well. */
+static void add_stores(struct placing *placing, const struct request *request,
+		       const struct user_function *function)
+{
+	vec_for_each(store, &function->sites.stores) {
+		AUTO_FREE char *place = file_place(function->file, store->address);
+		AUTO(out_release) struct outbuf site = { 0 };
+
+		out_str(&site, place);
+		add_store_fields(&site, store);
+		words_add_once(
+			&definition_named(placing, request, HEAP_STORE_NAME, PROBE_EXIT)->sites,
+			out_cstr(&site));
+	}
+}
+
+static struct error *add_allocator(struct placing *placing, const struct request *request,
+				   struct probe_file *file, struct search *search)
+{
+	vec_sort(&search->found, by_function);
+	vec_for_each(found, &search->found) {
+		const struct heap_function *kind = found->function;
+		struct user_function function = { file, found->address, .is_untyped = true,
+						  .is_only_entered = !heap_allocates(kind) };
+		size_t before = placing->functions.count;
+		struct error *error = add_function(placing, request, kind->name, function, true);
+
+		if (error)
+			return error_context(error, "--heap cannot probe %s in %s", kind->name,
+					     binary_short_name(file->binary));
+		if (kind->action == HEAP_ALLOCATES_THROUGH && placing->functions.count > before)
+			add_stores(placing, request, &vec_last(&placing->functions));
+	}
+	return NULL;
+}
+
+struct error *add_heap_functions(struct placing *placing, const struct request *request)
+{
+	AUTO_FREE struct file_list files = { 0 };
+	size_t before = placing->functions.count;
+	struct error *error = NULL;
+
+	vec_for_each(file, target_programs(placing))
+		vec_push(&files, *file);
+	vec_for_each(file, target_libraries(placing))
+		vec_push(&files, *file);
+	vec_for_each(file, &files) {
+		struct search search = { 0 };
+
+		/* glibc's loader has a little malloc() of its own, for the time before libc's. */
+		if (!starts_with(binary_short_name((*file)->binary), "ld-linux"))
+			binary_visit_functions((*file)->binary, test_symbol, &search);
+		if (search.has_malloc && !error)
+			error = add_allocator(placing, request, *file, &search);
+		vec_release(&search.found);
+	}
+	if (error || placing->functions.count > before)
+		return error;
+	return error_remedy(
+		error_new("--heap finds no malloc() in the program or its libraries"),
+		"give a command or -p; a static program must have its symbols, and Go's "
+		"own heap is not seen");
+}
