@@ -9,6 +9,7 @@
 	X(record) \
 	X(report) \
 	X(script) \
+	X(annotate) \
 	X(trace) \
 	X(top) \
 	X(diff) \

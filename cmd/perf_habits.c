@@ -77,7 +77,6 @@ struct habit {
 
 /* clang-format off */
 static const struct habit perf_commands[] = {
-	{ "annotate", NULL, "press 'a' in 'tpprof report' for a function's source" },
 	{ "archive buildid-cache", NULL, "a recording carries the names that it needs: copy the file" },
 	{ "data inject", NULL, "'tpprof export' converts recordings" },
 	{ "sched", NULL, "use 'tpprof record --off-cpu', or record -e 'sched:*'" },

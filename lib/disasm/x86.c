@@ -1,6 +1,7 @@
 /* x86 instructions, through Zydis 4. */
 #include "machine.h"
 #include "tpprof/base/library.h"
+#include "tpprof/base/words.h"
 
 #if __has_include(<Zydis/Disassembler.h>)
 #include <Zydis/Zydis.h>
@@ -159,19 +160,45 @@ static bool decode(struct disassembler *base, const u8 *bytes, size_t size,
 	return true;
 }
 
+/* A condition has several names. These are the ones that objdump and gdb use. */
+static void print_with_usual_condition(const char *text, struct outbuf *out)
+{
+	static const char *const names[][2] = { { "z", "e" },   { "nz", "ne" }, { "nle", "g" },
+						{ "nl", "ge" }, { "nbe", "a" }, { "nb", "ae" } };
+	const char *condition = skip_prefix(text, "j") ?: skip_prefix(text, "set") ?: skip_prefix(text, "cmov");
+
+	for (size_t i = 0; condition && i < ARRAY_SIZE(names); i++) {
+		const char *rest = skip_prefix(condition, names[i][0]);
+
+		if (rest && *rest == ' ') {
+			out_printf(out, "%.*s%s%s", (int)(condition - text), text, names[i][1],
+				   rest);
+			return;
+		}
+	}
+	out_str(out, text);
+}
+
 static void print(struct disassembler *base, const u8 *bytes, const struct instruction *instruction,
 		  struct outbuf *out)
 {
 	struct x86 *self = container_of(base, struct x86, base);
 	struct decoded decoded;
-	char text[TEXT_MAX];
+	char text[TEXT_MAX], *operand;
 
-	if (decode_whole(self, bytes, instruction->length, &decoded) &&
-	    ZYAN_SUCCESS(self->ZydisFormatterFormatInstruction(
+	if (!decode_whole(self, bytes, instruction->length, &decoded) ||
+	    !ZYAN_SUCCESS(self->ZydisFormatterFormatInstruction(
 		    &self->formatter, &decoded.is, decoded.operands,
 		    decoded.is.operand_count_visible, text, sizeof(text), instruction->address,
 		    NULL)))
-		out_str(out, text);
+		return;
+	/* Zydis 4.0 leaves out the star of an indirect call or jump. */
+	operand = strrchr(text, ' ');
+	if ((instruction->flow == FLOW_CALL || instruction->flow == FLOW_JUMP) &&
+	    !instruction->target && operand && operand[1] != '*')
+		out_printf(out, "%.*s *%s", (int)(operand - text), text, operand + 1);
+	else
+		print_with_usual_condition(text, out);
 }
 
 static void start_formatter(struct x86 *self)
@@ -180,6 +207,7 @@ static void start_formatter(struct x86 *self)
 		ZydisFormatterProperty property;
 		ZyanUPointer value;
 	} settings[] = {
+		{ ZYDIS_FORMATTER_PROP_FORCE_SIZE, true },
 		{ ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, false },
 		{ ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, true },
 		{ ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_PADDING_DISABLED },

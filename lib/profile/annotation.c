@@ -134,7 +134,7 @@ int open_source(const char *symfs, const char *file)
 	return fd >= 0 ? fd : open_regular(AT_FDCWD, file);
 }
 
-static struct error *read_source(struct annotation *annotation, const struct binary *binary)
+struct error *annotation_read_source(struct annotation *annotation, const struct binary *binary)
 {
 	int fd = open_source(annotation->symfs, annotation->file);
 	struct stat source, built;
@@ -181,7 +181,7 @@ static struct error *find_source(struct annotation *annotation, struct stacks *s
 	if (!error && source.file && !strcmp(source.file, frame->file))
 		annotation->first_line = source.line;
 	error_free(error);
-	return read_source(annotation, location->binary);
+	return annotation_read_source(annotation, location->binary);
 }
 
 void annotation_update(struct annotation *annotation, const struct slice *slice, u32 function)

@@ -11,7 +11,7 @@ class Habits(TestCase):
                                   (["script", "--show-info"], "a perf option.*\n.*--header"),
                                   (["trace", "-r", "true"], "an strace option.*\n.*always shown"),
                                   (["diff", "-c", "ratio", "a", "b"], "--compute is a perf option"),
-                                  (["annotate"], "a perf command.*\n.*'a'")):
+                                  (["probe"], "a perf command.*\n.*func:NAME")):
             self.assertRegex(tpprof(*arguments, status=2).stderr, advice)
 
     @unsanitized

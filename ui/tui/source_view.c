@@ -19,8 +19,14 @@ struct source_view {
 };
 
 static const struct hint hints[] = {
+	{ ACTION_SORT, "instructions" },
 	{ ACTION_NEXT_EVENT, "next weighted line" },
 	{ ACTION_SEARCH, "search" },
+	{ ACTION_NONE, NULL },
+};
+
+static const struct hint hints_without_source[] = {
+	{ ACTION_SORT, "instructions" },
 	{ ACTION_NONE, NULL },
 };
 
@@ -57,7 +63,7 @@ static void build(struct view *view)
 {
 	own(view)->annotation.symfs = view->browser->options.symfs;
 	annotation_update(&own(view)->annotation, view->slice, own(view)->function);
-	view->hints = own(view)->annotation.file ? hints : NULL;
+	view->hints = own(view)->annotation.file ? hints : hints_without_source;
 }
 
 static void release(struct view *view)
@@ -255,6 +261,8 @@ static bool act(struct view *view, enum action action)
 		go_to_weight(self, action == ACTION_NEXT_EVENT ? FIND_NEXT : FIND_PREVIOUS);
 	else if (action == ACTION_LEFT || action == ACTION_RIGHT)
 		self->left = MAX(self->left + (action == ACTION_LEFT ? -1 : 1) * SIDEWAYS_STEP, 0);
+	else if (action == ACTION_SORT)
+		browser_set_panel(view->browser, code_view_new(self->function));
 	else if (action == ACTION_SOURCE)
 		browser_set_panel(view->browser, NULL);
 	else

@@ -76,6 +76,7 @@ struct view *syscalls_view_new(void);
 struct view *events_view_new(void);
 struct view *timeline_view_new(void);
 struct view *source_view_new(u32 function, u32 line);
+struct view *code_view_new(u32 function);
 
 /* From another view, built or not: if an event matches the search, the browser shows that. */
 void events_view_search(struct view *view);

@@ -27,6 +27,9 @@ int open_source(const char *symfs, const char *file);
 
 /* The file is read only the first time, so this is cheap to repeat on a live profile. */
 void annotation_update(struct annotation *annotation, const struct slice *slice, u32 function);
+/* Fills in the text and the lines of ->file. An error may be only a doubt about them. */
+MUST_CHECK struct error *annotation_read_source(struct annotation *annotation,
+						const struct binary *binary);
 void annotation_release(struct annotation *annotation);
 /* NULL if the line has no weight. */
 const struct line_weight *annotation_weight(const struct annotation *annotation, u32 line);
