@@ -1,6 +1,7 @@
 /* Names and lines for a binary, from whichever of its ELF files has them. */
 #include "demangle.h"
 #include "elf_symbols.h"
+#include "go_table.h"
 #include "lines.h"
 #include "state.h"
 #include "tpprof/symbol/elf.h"
@@ -155,17 +156,30 @@ struct lines *elf_lines(struct binary *binary)
 	return image_usable(files->lines_image) ? files->lines : NULL;
 }
 
+struct go_lines *elf_go_lines(struct binary *binary)
+{
+	struct elf_files *files = &binary->elf;
+	struct image *image = binary->id.kind == BINARY_FILE ? binary_image(binary) : NULL;
+
+	if (image && !files->go_lines_tried)
+		files->go_lines = go_lines_new(image, &binary->owner->strings);
+	files->go_lines_tried = true;
+	return image ? files->go_lines : NULL;
+}
+
 void elf_find_place_frames(struct binary *binary, struct place *place)
 {
 	struct lines *lines = elf_lines(binary);
+	struct go_lines *go_lines = lines ? NULL : elf_go_lines(binary);
 	const struct error *problem = NULL;
 	struct source_frame *frames;
 	size_t count;
 
 	place->has_frames = true;
-	if (!lines || !place_find_address(binary, place))
+	if ((!lines && !go_lines) || !place_find_address(binary, place))
 		return;
-	count = lines_find(lines, place->address, &frames, &problem);
+	count = lines ? lines_find(lines, place->address, &frames, &problem)
+		      : go_lines_find(go_lines, place->address, &frames);
 	place->frames_problem = problem ? binaries_word(binary->owner, problem) : NULL;
 	if (!count)
 		return;
@@ -193,6 +207,7 @@ void elf_files_release(struct elf_files *files)
 {
 	table_release(&files->variables);
 	lines_free(files->lines);
+	free(files->go_lines);
 	split_files_release(&files->split);
 	table_release(&files->table);
 	image_free(files->embedded);

@@ -1,24 +1,10 @@
-/* The function table that Go's runtime needs for itself, and so keeps when it is stripped. */
+/* Finding Go's table of functions, and taking their names from it. */
 #include "elf_symbols.h"
+#include "go_table.h"
 #include "segments.h"
 
-#define MAGIC_1_18 0xfffffff0
-#define MAGIC_1_20 0xfffffff1
 #define BUILD_INFO_MARK "\xff Go buildinf:"
 #define HEADER_PREFIX_SIZE 8
-
-/* The words of the header, in order. */
-enum {
-	FUNCTION_COUNT,
-	FILE_COUNT,
-	TEXT_START,
-	NAMES_OFFSET,
-	UNITS_OFFSET,
-	FILES_OFFSET,
-	LINES_OFFSET,
-	FUNCTIONS_OFFSET,
-	HEADER_WORDS,
-};
 
 /* Some words of the runtime's moduledata. */
 enum {
@@ -26,19 +12,6 @@ enum {
 	MODULE_LOWEST_PC = 20,
 	MODULE_TEXT_START = 22,
 };
-
-struct go_table {
-	u64 address;
-	struct cursor bytes;
-	u8 word_size;
-	u64 header[HEADER_WORDS];
-};
-
-static struct cursor skipping(struct cursor cursor, u64 offset)
-{
-	cursor_bytes(&cursor, offset);
-	return cursor;
-}
 
 bool image_is_go(const struct image *image)
 {
@@ -64,7 +37,8 @@ static bool read_header(const struct image *image, u64 address, struct go_table 
 
 	if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) || cursor_u16(&in))
 		return false;
-	cursor_u8(&in);
+	table->magic = magic;
+	table->instruction_size = cursor_u8(&in);
 	table->address = address;
 	table->word_size = cursor_u8(&in);
 	for (int i = 0; i < HEADER_WORDS; i++)
@@ -137,7 +111,7 @@ static bool search_for_table(const struct image *image, struct go_table *table)
 	return found == 1;
 }
 
-static bool find_table(const struct image *image, struct go_table *table)
+bool go_find_table(const struct image *image, struct go_table *table)
 {
 	GElf_Shdr section;
 
@@ -154,7 +128,7 @@ void go_symbols_add(struct symbol_table *symbols, const struct image *image)
 	const u64 *header = table.header;
 	u64 start;
 
-	if (!find_table(image, &table))
+	if (!go_find_table(image, &table))
 		return;
 	index = functions = skipping(table.bytes, header[FUNCTIONS_OFFSET]);
 	start = header[TEXT_START] + cursor_u32(&index);

@@ -158,7 +158,9 @@ static bool carries_lines(struct binary *binary)
 		return binary->id.kind == BINARY_LANGUAGE;
 	image = binary->elf.lines_image ?: elf_dwarf_image(binary);
 	binary->has_lines = image;
-	if (!image || (image == binary->elf.debug && binary->elf.debug_is_packaged))
+	if (!image)
+		return elf_go_lines(binary);
+	if (image == binary->elf.debug && binary->elf.debug_is_packaged)
 		return false;
 	return (binary->elf.lines || image_dwarf_size(image) <= CARRIED_DWARF_MAX) &&
 	       elf_lines(binary);

@@ -37,6 +37,8 @@ struct elf_files {
 	struct symbol_table table, variables;
 	struct image *lines_image; /* @image or @debug */
 	struct lines *lines;
+	struct go_lines *go_lines;
+	bool go_lines_tried;
 	struct split_files split;
 };
 
@@ -167,6 +169,8 @@ struct symbol_table *elf_table(struct binary *binary);
 /* The image that has the DWARF, or NULL. */
 struct image *elf_dwarf_image(struct binary *binary);
 struct lines *elf_lines(struct binary *binary);
+/* What a Go program has in their place when it is stripped; or NULL. */
+struct go_lines *elf_go_lines(struct binary *binary);
 void elf_files_release(struct elf_files *files);
 
 /* vdso.c: each returns NULL if there is none. */
