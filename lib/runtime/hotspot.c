@@ -422,9 +422,20 @@ static enum generated_step step_over(void *state, const struct runtime_stack *st
 	return step.is_off_copy ? GENERATED_OFF_COPY : GENERATED_FAILED;
 }
 
+/* A walk that came to a dead end may have taken a wrong turn at its first, half-built frame. */
+static void drop_doubtful_callers(void *state, struct runtime_stack *stack)
+{
+	const struct hotspot *vm = state;
+
+	for (u32 i = 0; vm->is_readable && stack->cut == STACK_CUT_RUNTIME && i < stack->count; i++)
+		if (is_language_address(stack->ips[i]))
+			stack->count = i + 1;
+}
+
 const struct runtime_module hotspot_module = {
 	.recognises = recognises,
 	.process_new = process_new,
 	.process_free = process_free,
 	.step = step_over,
+	.rewrite = drop_doubtful_callers,
 };

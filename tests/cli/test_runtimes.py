@@ -1,4 +1,4 @@
-"""Stacks in Python, Java and Node, against programs whose legal call chains are known.
+"""Stacks in Python, Java, Node and Go, against programs whose legal call chains are known.
 
 With RUNTIMES=DIRECTORY, as under "make check-runtimes", every version there is tested too.
 """
@@ -21,6 +21,7 @@ OTHERS = Path(os.environ.get("RUNTIMES", "/nonexistent"))
 OWN_PYTHON = "/usr/bin/python3" if os.path.exists("/usr/bin/python3") else sys.executable
 PYTHONS = [OWN_PYTHON, *sorted(OTHERS.glob("python-*/bin/python3"))]
 JAVAS = ["java", *sorted(OTHERS.glob("openjdk-*/bin/java"))]
+GOS = ["go", *OTHERS.glob("go-nocgo/bin/go")]
 RATE = ["-e", "cpu-clock", "-F", 100 if IN_GUEST else 2000]
 GIL = "[waiting for the GIL]"
 
@@ -67,20 +68,21 @@ def impossible(found, calls, roots):
 
 
 def python_calls(python):
-    """3.10 keeps no qualified names."""
+    """3.10 keeps no qualified names, so the library's __init__ cannot be told from ours."""
     table = next(node.value for node in ast.parse(SCRIPT.read_text()).body
                  if isinstance(node, ast.Assign))
     calls = eval(ast.unparse(table))
     if minor_of(python) > 10:
         return calls
-    return {caller.split(".")[-1]: {name.split(".")[-1] for name in callees}
-            for caller, callees in calls.items()}
+    return {caller.split(".")[-1]: {name.split(".")[-1] for name in callees} - {"__init__"}
+            for caller, callees in calls.items() if not caller.endswith("__init__")}
 
 
 def in_scene(found, name):
-    """Without the names of the standard library's imports, which can be anything."""
+    """Without the interpreter's start, its end and its imports, which can call anything."""
+    outside = {"Py_InitializeFromConfig", "Py_FinalizeEx", "Py_Finalize", "_find_and_load"}
     return [(frames, samples) for frames, samples in found
-            if not any(frame.endswith("_find_and_load") for frame in frames) and name in frames]
+            if outside.isdisjoint(frames) and name in frames]
 
 
 def start_sleeper(*command):
@@ -282,6 +284,8 @@ class Java(TestCase):
         tpprof("record", "-F", 500, "-o", "javac.data", "javac", "-d", cls.classes, cls.SOURCE)
 
     def assert_mostly_whole(self, found):
+        """But for the JVM's own start, which has very large frames."""
+        found = [(frames, samples) for frames, samples in found if "Threads::create_vm" not in frames]
         self.assertLess(count(found, lambda frames: "[truncated]" in frames),
                         count(found, bool) / 20)
 
@@ -357,6 +361,29 @@ class Node(TestCase):
     def test_notice_without_it(self):
         result = tpprof("record", *RATE, "node", SCENES / "node_scenes.js")
         self.assertEqual(" ".join(result.stderr.split()).count("record with --runtimes"), 1)
+
+
+@live
+@host_only
+@needs("go")
+class Go(TestCase):
+    def test_stripped_program_has_inlined_calls_and_lines(self):
+        source = SCENES / "go_scenes.go"
+        for go in GOS:
+            run(go, "build", "-ldflags=-s -w", "-o", "program", source,
+                env={"GOCACHE": self.dir / "cache", "CGO_ENABLED": 0})
+            tpprof("record", *RATE, "./program")
+            Path("program").unlink()
+            found = stacks()
+            calls = {"main.main": {"main.work"}, "main.work": {"main.twice"},
+                     "main.twice": {"main.mix"}}
+            self.assertEqual(impossible(found, calls, {"main.main"}), {})
+            self.assertGreater(count(found, lambda frames: "main.mix" in frames),
+                               count(found, lambda frames: "main.work" in frames) / 2)
+            lines = tpprof("report", "--stdio", "--children", "-g", "none", "--sort", "sym,srcline")
+            for function in "work", "twice", "mix":
+                self.assertEqual(re.search(rf"main.{function} .*go_scenes.go:(\d+)", lines.stdout)[1],
+                                 str(line_of(source, f"// in {function}")))
 
 
 if __name__ == "__main__":

@@ -18,6 +18,8 @@
 #define PYTHON_TEXT_MAX 1024
 #define PYTHON_LINES_MAX 28000
 #define PYTHON_OBJECT_SIZE 256
+#define PYTHON_THREAD_SIZE 512
+#define PYTHON_SAME_C_FRAME 512 /* in bytes, between two locals of one call */
 
 /* These are the same in every version that is supported. */
 enum {
@@ -110,9 +112,10 @@ struct python_code {
 struct python_walker {
 	struct python_process process;
 	__u64 interpreter, thread, frame, cframe;
-	__u64 code, key;                      /* of the latest frame */
-	__u32 own_tid;                        /* as the process sees it */
-	__u32 has_thread;                     /* @thread is the one with that tid */
+	__u64 landmark;   /* an earlier frame, to notice a list that runs in a circle */
+	__u64 code, key;  /* of the latest frame */
+	__u32 own_tid;    /* as the process sees it */
+	__u32 has_thread; /* @thread is the one with that tid */
 	__u64 object[PYTHON_OBJECT_SIZE / 8]; /* a copy of that frame, or of its code */
 	struct python_walk walk;
 };
@@ -172,7 +175,7 @@ PYTHON_STEP void python_begin(struct python_walker *walker)
 {
 	struct python_walk *walk = &walker->walk;
 
-	walker->thread = walker->code = walker->has_thread = 0;
+	walker->thread = walker->landmark = walker->code = walker->has_thread = 0;
 	walker->interpreter = python_pointer(
 		walker, walker->process.runtime + walker->process.layout.runtime_interpreters);
 	walk->text_start = walker->process.text_start;
@@ -276,7 +279,8 @@ PYTHON_STEP __u32 python_take_cframe(struct python_walker *walker)
 	const struct python_layout *at = &walker->process.layout;
 	__u64 cframe = walker->cframe, outer = python_pointer(walker, cframe + at->cframe_previous);
 
-	if (!outer ||
+	/* The last one is part of the thread's state, and 3.10 leaves its link unset. */
+	if (!outer || cframe - walker->thread < PYTHON_THREAD_SIZE ||
 	    (at->minor == 11 && python_pointer(walker, outer + at->cframe_frame) != walker->frame))
 		return 0;
 	walker->cframe = outer;
@@ -295,11 +299,18 @@ PYTHON_STEP enum python_progress python_next_frame(struct python_walker *walker)
 			walker->walk.spare_anchor = python_take_cframe(walker);
 		return PYTHON_DONE;
 	}
-	if (!python_copy_object(walker, address, at->frame_size))
+	if (address == walker->landmark || !python_copy_object(walker, address, at->frame_size))
 		return PYTHON_BROKEN;
+	if (!(count & (count - 1)))
+		walker->landmark = address;
 	walker->frame = python_member(walker, at->frame_previous);
 	if (at->frame_owner &&
 	    (__u8)python_member(walker, at->frame_owner) >= PYTHON_FIRST_OWNER_ON_C_STACK) {
+		/* In 3.12 the innermost of these lies beside the cframe, or frames were skipped. */
+		if (walker->cframe &&
+		    address - walker->cframe + PYTHON_SAME_C_FRAME > 2 * PYTHON_SAME_C_FRAME)
+			return PYTHON_BROKEN;
+		walker->cframe = 0;
 		count--;
 		FORGET(count);
 		if (count < PYTHON_FRAMES_MAX && !walker->walk.frames[count].anchor)
