@@ -65,7 +65,10 @@ static bool is_news(const char *label)
 static u32 named_caller(struct stacks *stacks, u32 stack)
 {
 	struct id_list frames = stack_frames(stacks, stack);
+	u32 caller = stack_caller(stacks, stack);
 
+	if (caller != NO_FRAME && frame_function(stacks, caller)->of_language)
+		return caller;
 	for (u32 i = 0; i < frames.count; i++) {
 		const struct function *function = frame_function(stacks, frames.ids[i]);
 
@@ -73,7 +76,7 @@ static u32 named_caller(struct stacks *stacks, u32 stack)
 		    strcmp(function->name, "_start"))
 			return frames.ids[i];
 	}
-	return stack_caller(stacks, stack);
+	return caller;
 }
 
 /* Time in the kernel goes by the function of the C library that went there, if one did. */

@@ -24,8 +24,8 @@ const struct time_use_words time_use_words[USE_KINDS] = {
 };
 
 /* A futex wait under a function with one of these in its name is for a lock. */
-static const char *const lock_words[] = { "mutex",  "Mutex",    "rwlock",
-					  "RwLock", "lll_lock", "take_gil" };
+static const char *const lock_words[] = { "mutex",    "Mutex",        "rwlock",  "RwLock",
+					  "lll_lock", "for the GIL]", "take_gil" };
 
 /* Looks as far as the program's own code, whose names could be anything. */
 bool waits_for_lock(struct stacks *stacks, const struct syscall *syscall, u32 stack)

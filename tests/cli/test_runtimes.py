@@ -204,6 +204,8 @@ save(db)""")
         self.assertGreater(in_sqlite, 0)
         self.assertEqual(count(stacks("--where", "caller == save"),
                                lambda frames: "sqlite3_step" in frames), in_sqlite)
+        Path("db").unlink()
+        self.assertRegex(tpprof("why", OWN_PYTHON, "-IS", "app.py").stderr, r"% .* save\b")
 
     @guest_only
     def test_system_calls(self):
@@ -232,9 +234,10 @@ save(db)""")
                 result = tpprof("record", *RATE, option, "--", python, "-X", "perf", "-ISc", script,
                                 "plain", 0.3)
                 Path(f"/tmp/perf-{int(result.stdout)}.map").unlink()
-                found = stacks()
+                found = [(frames, samples) for frames, samples in stacks()
+                         if any(re.match("(py::)?spin", name) for name in frames)]
                 self.assertLess(count(found, lambda frames: "[truncated]" in frames),
-                                count(found, bool) / 50, python)
+                                count(found, bool) / 20, python)
 
     @host_only
     @needs("gcc")

@@ -2,7 +2,7 @@
 package main
 
 func mix(value uint64) uint64 {
-	return (value*value + 1) % (value | 1000003) // in mix
+	return ((value*value+1)%(value|1000003)*value+7)%(value|999983)*31 + 1 // in mix
 }
 
 func twice(value uint64) uint64 {
