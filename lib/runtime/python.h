@@ -19,4 +19,4 @@ MUST_CHECK struct error *python_inspect(const struct mmap_record *mmap,
 /* As UTF-8, for the caller to free; or NULL. */
 char *python_text_decode(const struct python_text *text);
 /* The line of an instruction, from a code object's table; 0 if it has none. */
-u32 python_line(u32 minor, const u8 *table, size_t size, u32 first_line, s32 instruction);
+u32 python_line(u32 minor, const u8 *bytes, size_t size, u32 first_line, s32 instruction);

@@ -244,8 +244,8 @@ save(db)""")
     @each_python
     def test_offsets_match_the_headers(self, python):
         headers = run(python, "-Ic", "import sysconfig; print(sysconfig.get_path('include'))")
-        program = compile_program(SCENES / "check_layout.c", "-I", headers.stdout.strip(),
-                                  "-I", ROOT, "-I", ROOT / "include")
+        program = compile_program((SCENES / "check_layout.c.in").read_text(),
+                                  "-I", headers.stdout.strip(), "-I", ROOT, "-I", ROOT / "include")
         self.assertRegex(run(program).stdout, r"^compared [2-9]\d\n$")
 
     @host_only
@@ -262,11 +262,12 @@ while time.process_time() < 5:
                   for path, _, samples in (line.rpartition(" ")
                                            for line in Path("spy").read_text().splitlines())]
         ours = in_scene(stacks(), "<module>")
+        # py-spy goes by the clock, and repeats a stack while the program waits for a CPU.
+        independent = min(count(theirs, bool), 5 * 200)
         for name in "_tokenize", "unparse", "parse":
             shares = [count(found, lambda frames: name in frames) / count(found, bool)
                       for found in (ours, theirs)]
-            print(name, shares, file=sys.stderr)
-            self.assertAlmostEqual(*shares, delta=2 / count(theirs, bool) ** 0.5, msg=name)
+            self.assertAlmostEqual(*shares, delta=2 / independent ** 0.5, msg=name)
 
 
 def java_stacks():
