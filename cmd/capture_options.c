@@ -6,6 +6,7 @@
 
 #include "cmd/target.h"
 #include "tpprof/base/units.h"
+#include "tpprof/bpf/copies.h"
 #include "tpprof/capture/target_probes.h"
 #include "ui/header.h"
 
@@ -124,6 +125,19 @@ static struct error *set_ring_sizes(void *field, const char *value)
 	return error;
 }
 
+struct error *capture_set_args(void *field, const char *value)
+{
+	struct capture_options *options = field;
+	u64 bytes = 0;
+	struct error *error = parse_size(value, &bytes);
+
+	if (!error && bytes > COPY_PIECE_MAX)
+		error = error_usage("%s bytes is more than can be copied of a buffer", value);
+	options->args = true;
+	options->args_data = (u32)bytes;
+	return error_remedy(error, "give from 0 to %d bytes", COPY_PIECE_MAX);
+}
+
 const struct option buffer_options[] = {
 	{ 'm', "mmap-pages", "PAGES", "the size of each CPU's ring, such as 256 or 64M",
 	  OPTION_HANDLER(set_ring_sizes) },
@@ -165,6 +179,8 @@ const struct option capture_option_group[] = {
 	  OPTION_FLAG(struct capture_settings, options.off_cpu) },
 	{ 0, "wall", NULL, "time on and off the CPU, in one profile",
 	  OPTION_FLAG(struct capture_settings, options.wall) },
+	{ 0, "args", "BYTES", "copy paths, addresses and so on with BPF, and BYTES of data",
+	  OPTION_CALLBACK(struct capture_settings, options, capture_set_args), .implied = "0" },
 	{ 0, "no-files", NULL, "do not follow paths and descriptors for the key 'file'",
 	  OPTION_FLAG(struct capture_settings, options.no_files) },
 	{ 0, "all-user", NULL, "sample only user mode, as :u does",

@@ -35,3 +35,5 @@ void capture_settings_release(struct capture_settings *settings);
 
 /* Makes SIGINT, SIGTERM and SIGHUP stop @source. Call it with NULL before freeing that. */
 void capture_stop_on_signals(struct source *source);
+/* The callback of --args, for a struct capture_options. */
+MUST_CHECK struct error *capture_set_args(void *field, const char *value);

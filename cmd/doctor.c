@@ -1,6 +1,7 @@
 /* tpprof doctor: what this user can do on this machine. */
 #include "cmd/command.h"
 #include "tpprof/base/json.h"
+#include "tpprof/capture/live.h"
 #include "tpprof/kernel/checkup.h"
 
 #define VERDICT_WIDTH 9
@@ -74,6 +75,27 @@ static void print_text(struct output *output, const struct checkup *checkup)
 		out_str(&output->out, "\nNo problems.\n");
 }
 
+/* Only a missing privilege is a problem: the rest is a fact of this build or this kernel. */
+static void check_args(const struct kernel *kernel, struct checkup *checkup)
+{
+	struct error *error = arguments_check(kernel);
+	struct checkup_finding finding = { "--args", .verdict = VERDICT_OK };
+
+	if (!error) {
+		finding.text = mem_strdup(
+			"its BPF program loads; that takes root, or CAP_BPF and CAP_PERFMON");
+	} else if (error->errnum == EPERM) {
+		finding.verdict = VERDICT_PROBLEM;
+		finding.text = mem_strdup(error->cause);
+		finding.fix = mem_strdup(error->remedy);
+	} else {
+		finding.verdict = VERDICT_NOTE;
+		finding.text = mem_printf("%s; %s", error->cause, error->remedy ?: "");
+	}
+	vec_push(checkup, finding);
+	error_free(error);
+}
+
 static struct error *run_doctor(void *context, UNUSED struct invocation *invocation)
 {
 	const struct doctor_settings *settings = context;
@@ -82,6 +104,7 @@ static struct error *run_doctor(void *context, UNUSED struct invocation *invocat
 	struct output output;
 
 	checkup_run(kernel, &checkup);
+	check_args(kernel, &checkup);
 	kernel_free(kernel);
 	output_open_stream(&output, OUTPUT_STDOUT);
 	if (settings->json)

@@ -51,7 +51,7 @@ static const struct option top_defaults[] = {
 };
 
 static const struct option trace_defaults[] = {
-	DEFAULT('f', "follow-forks"), DEFAULT('T', "syscall-times"), DEFAULT('y', "decode-fds"),
+	DEFAULT(0, "syscall-times"), DEFAULT(0, "decode-fds"),
 	DEFAULT(0, "force"), DEFAULT(0, "time"), DEFAULT(0, "comm"), DEFAULT(0, "syscalls"),
 	DEFAULT(0, "sort-events"), TUNING("proc-map-timeout"),
 	{ 0 },
@@ -139,6 +139,7 @@ static const struct habit perf_options[] = {
 	  "--show-bpf-events --show-cgroup-events --show-on-off-events --show-text-poke-events "
 	  "--stitch-lbr --stop-bt", USE_PERF },
 	{ "trace", "--min-stack", "use -k" },
+	{ "trace", "--quiet", "use -q, which leaves out signals and exits" },
 	{ "trace", "-F --pf --event --no-syscalls --sched", "use 'tpprof record -e EVENT' and 'tpprof script'" },
 	{ "trace", "--filter-pids --tool_stats --print-sample --kernel-syscall-graph -D --delay "
 	  "--filter --libtraceevent_print --map-dump --show-on-off-events --switch-off --switch-on",
@@ -153,7 +154,7 @@ static const struct habit perf_options[] = {
 	  "tpprof diff shows absolute and relative change together" },
 	{ "list", "-d --desc --no-desc --long-desc --details --deprecated --cputype --debug",
 	  "use -v or --json" },
-	{ "stat script trace top diff", "-q --quiet", "leave it out" },
+	{ "stat script top diff", "-q --quiet", "leave it out" },
 	{ "diff", "-v --verbose", "'tpprof report --header-only' describes a recording" },
 	{ 0 },
 };
@@ -161,8 +162,10 @@ static const struct habit perf_options[] = {
 static const struct habit strace_options[] = {
 	{ "trace", "--summary-only -w", "use -s" },
 	{ "trace", "--failed-only", "use --failed" },
+	{ "trace", "--successful-only", "use -z" },
 	{ "trace", "--stack-traces", "use -k" },
-	{ "trace", "-r", "leave it out: times and durations are always shown" },
+	{ "trace", "--string-limit -1 -2 -3 -4 -5 -6 -7 -8 -9",
+	  "for strace's -s SIZE, use --args=SIZE: here -s prints a summary, as in perf" },
 	{ "trace", "--trace", "use -e" },
 	{ 0 },
 };

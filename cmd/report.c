@@ -7,6 +7,7 @@
 #include "tpprof/export/folded.h"
 #include "tpprof/render/wording.h"
 #include "ui/header.h"
+#include "ui/processes.h"
 #include "ui/quality.h"
 #include "ui/record_text.h"
 #include "ui/tui/tui.h"
@@ -38,7 +39,7 @@ struct report_settings {
 	enum children children;
 	enum call_graph_order graph;
 	double percent_limit, branch_limit;
-	bool counts, header, header_only, all_histograms;
+	bool processes, counts, header, header_only, all_histograms;
 };
 
 static const char *const graph_words[] = { "caller",  "callee", "none",   "graph",
@@ -123,6 +124,8 @@ static const struct option options[] = {
 	  OPTION_PERCENT(struct report_settings, percent_limit), .max = 100 },
 	{ 0, "histograms", NULL, "show the durations of every syscall, not of the first three",
 	  OPTION_FLAG(struct report_settings, all_histograms) },
+	{ 0, "processes", NULL, "print the process tree, with times, statuses and command lines",
+	  OPTION_FLAG(struct report_settings, processes) },
 	{ 0, "header", NULL, "first say where, when and how the recording was made",
 	  OPTION_FLAG(struct report_settings, header) },
 	{ 0, "header-only", NULL, "say only that",
@@ -167,6 +170,21 @@ static struct error *print_headers(const struct report_settings *settings, struc
 			header_print(&output.out, session_metadata(session, i));
 		}
 	}
+	return output_close(&output, NULL);
+}
+
+static struct error *print_processes(const struct report_settings *settings,
+				     struct session *session)
+{
+	AUTO(process_tree_release) struct process_tree tree = { 0 };
+	struct error *error = process_tree_read(session, &settings->select.selection, &tree);
+	struct output output;
+
+	if (error)
+		return error;
+	output_open_stream(&output, OUTPUT_PAGED);
+	processes_print(&tree, settings->mode == MODE_JSON, &output.out);
+	warn_of_quality(session_notices(session), &tree.quality);
 	return output_close(&output, NULL);
 }
 
@@ -275,6 +293,11 @@ static struct error *choose_mode(struct report_settings *settings)
 	if (has_header && (settings->mode == MODE_FOLDED || settings->mode == MODE_TUI))
 		return error_remedy(error_usage("--header goes with --stdio or --json"),
 				    "run 'tpprof report --header-only' by itself");
+	if (settings->processes &&
+	    (settings->mode == MODE_FOLDED || settings->mode == MODE_TUI || settings->sort.count))
+		return error_remedy(
+			error_usage("--processes prints one tree, as text or with --json"),
+			"for a profile by process, use --sort cmdline");
 	if (settings->by && settings->mode != MODE_FOLDED)
 		return error_remedy(error_usage("--by goes with --folded"),
 				    "use --sort KEYS to choose the rows of a report");
@@ -284,7 +307,9 @@ static struct error *choose_mode(struct report_settings *settings)
 		return error_usage("--hierarchy cannot nest the totals of --children");
 	if (settings->mode == MODE_AUTO)
 		settings->mode =
-			!has_header && !text_option && tui_is_possible() ? MODE_TUI : MODE_TEXT;
+			!has_header && !text_option && !settings->processes && tui_is_possible()
+				? MODE_TUI
+				: MODE_TEXT;
 	settings->select.session.lines |= settings->mode == MODE_TUI;
 	settings->select.session.trim_frames =
 		shortens(settings->select.frames, is_for_people(settings->mode));
@@ -338,6 +363,8 @@ static struct error *run(void *data, struct invocation *invocation)
 		choose_folded_keys(settings, session, &request);
 	if (settings->header_only)
 		error = print_headers(settings, session);
+	else if (settings->processes)
+		error = print_processes(settings, session);
 	else if (settings->mode == MODE_TUI)
 		error = browse(settings, session, &request);
 	else

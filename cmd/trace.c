@@ -1,5 +1,8 @@
 /* tpprof trace: syscalls as they happen or as they were recorded, or their summary. */
 #include "ui/trace.h"
+
+#include <unistd.h>
+
 #include "cmd/capture_options.h"
 #include "cmd/select.h"
 #include "cmd/target.h"
@@ -7,8 +10,15 @@
 #include "tpprof/base/units.h"
 #include "tpprof/interval/function.h"
 #include "tpprof/query/key.h"
+#include "tpprof/syscall/copies.h"
 #include "ui/count_notes.h"
 #include "ui/quality.h"
+
+enum signal_lines {
+	SIGNALS_DEFAULT,
+	SIGNALS_SHOWN,
+	SIGNALS_HIDDEN,
+};
 
 struct trace_settings {
 	struct trace_options trace;
@@ -16,7 +26,8 @@ struct trace_settings {
 	struct select_settings select;
 	struct syscall_selection syscalls;
 	struct outbuf functions; /* those of -e, with commas */
-	bool failed;
+	bool failed, succeeded, relative, always_on;
+	enum signal_lines signals;
 	const char *input, *output;
 };
 
@@ -70,14 +81,70 @@ static bool has_bare_duration(const struct invocation *invocation)
 	return false;
 }
 
+/* Gives @value to the option of the target that has @letter. */
+static struct error *set_target(struct trace_settings *settings, char letter, const char *value)
+{
+	const struct option *option = target_options;
+
+	while (option->letter != letter)
+		option++;
+	return option->callback((char *)&settings->capture.target + option->offset, value);
+}
+
+/* The parser takes strace's -tt for -t with the value "t", and -ttT for -t with "tT". */
+static struct error *take_threads_or_time(void *field, const char *value)
+{
+	struct trace_settings *settings = field;
+
+	if (*value != 't' || value[strspn(value, "tTyf")])
+		return error_remedy(
+			set_target(settings, 't', value),
+			"here -t takes thread ids, as in perf; for strace's time of day, use -tt");
+	settings->trace.time = value[1] == 't' ? TIME_SINCE_EPOCH : TIME_OF_DAY;
+	settings->capture.options.waits_for_children |= !!strchr(value, 'f');
+	return NULL;
+}
+
+static struct error *take_cpus(void *settings, const char *value)
+{
+	return error_remedy(set_target(settings, 'C', value),
+			    "here -C takes CPUs such as 0,4-7, as in perf; for strace's calls with "
+			    "a summary, use -S");
+}
+
+/* A descriptor has the absolute path, and one that was open at the start has it without links. */
+static struct error *add_path(void *paths, const char *path)
+{
+	AUTO_FREE char *directory = getcwd(NULL, 0);
+	AUTO_FREE char *real = realpath(path, NULL);
+
+	if (!*path)
+		return error_usage("the path is empty");
+	words_add(paths, path);
+	if (*path != '/' && directory)
+		vec_push((struct words *)paths, mem_printf("%s/%s", directory[1] ? directory : "",
+							   skip_prefix(path, "./") ?: path));
+	if (real)
+		words_add(paths, real);
+	return NULL;
+}
+
 static const struct option options[] = {
 	{ 'e', "expr", "CALLS", "only these: syscalls, globs, %classes, !LIST, func:NAME",
 	  OPTION_HANDLER(add_calls), .complete = COMPLETE_SYSCALL },
-	{ 0, "failed", NULL, "only calls that return an error",
+	{ 0, "args", "BYTES", "show what pointers refer to, with BPF, and BYTES of data (32)",
+	  OPTION_CALLBACK(struct trace_settings, capture.options, capture_set_args),
+	  .implied = "32" },
+	{ 'Z', "failed", NULL, "only calls that return an error",
 	  OPTION_FLAG(struct trace_settings, failed) },
-	{ 'Z', "failure", NULL, NULL, OPTION_FLAG(struct trace_settings, failed) },
+	{ 0, "failure", NULL, NULL, OPTION_FLAG(struct trace_settings, failed) },
 	{ 0, "max-events", "N", "stop after N calls",
 	  OPTION_NUMBER(struct trace_settings, trace.max_calls), .min = 1 },
+	{ 'z', "successful", NULL, "only calls that succeed",
+	  OPTION_FLAG(struct trace_settings, succeeded) },
+	{ 'P', "path", "PATH", "only calls on PATH, by name or through a descriptor",
+	  OPTION_CALLBACK(struct trace_settings, trace.paths, add_path),
+	  .complete = COMPLETE_FILE },
 	{ 0, "min-time", "TIME", "only calls that take at least TIME, such as 10ms",
 	  OPTION_DURATION(struct trace_settings, trace.min_time) },
 	{ 0, "where", "EXPR", "only calls for which EXPR holds, such as 'file ~ /etc/*'",
@@ -88,17 +155,34 @@ static const struct option options[] = {
 	  OPTION_HANDLER(choose_stacks), .words = event_call_graph_names },
 	{ 's', "summary", NULL, "print only calls, errors and times by syscall",
 	  OPTION_FLAG(struct trace_settings, trace.summary) },
-	{ 'c', "errno-summary", NULL, NULL, OPTION_FLAG(struct trace_settings, trace.summary) },
+	{ 'c', NULL, NULL, "the same as -s", OPTION_FLAG(struct trace_settings, trace.summary) },
+	{ 0, "errno-summary", NULL, NULL, OPTION_FLAG(struct trace_settings, trace.summary) },
 	{ 'S', "with-summary", NULL, "print the calls, and then that summary",
 	  OPTION_FLAG(struct trace_settings, trace.with_summary) },
 	{ 'v', "verbose", NULL, "first describe the machine and each event",
 	  OPTION_FLAG(struct trace_settings, capture.verbose) },
+	{ 0, "signals", NULL, "show signals and exits, also in JSON and under --where",
+	  OPTION_CONSTANT(struct trace_settings, signals, SIGNALS_SHOWN) },
+	{ 'q', "no-signals", NULL, "leave them out",
+	  OPTION_CONSTANT(struct trace_settings, signals, SIGNALS_HIDDEN) },
+	{ 'f', "follow-forks", NULL, "wait for children that outlive the command",
+	  OPTION_FLAG(struct trace_settings, capture.options.waits_for_children) },
+	{ 'r', "relative", NULL, "give each time since the line before; -tt gives the time of day",
+	  OPTION_FLAG(struct trace_settings, relative) },
+	{ 'T', NULL, NULL, "show durations, as is always done",
+	  OPTION_FLAG(struct trace_settings, always_on) },
+	{ 'y', NULL, NULL, "name descriptors, as is always done",
+	  OPTION_FLAG(struct trace_settings, always_on) },
 	{ 0, "json", NULL, "print one JSON object a call, or one for the summary",
 	  OPTION_FLAG(struct trace_settings, trace.json) },
 	{ 'i', "input", "FILE", "replay a recording; - is standard input",
 	  OPTION_STRING(struct trace_settings, input), .complete = COMPLETE_FILE },
 	{ 'o', "output", "FILE", "write to FILE, or with - to stdout (default stderr)",
 	  OPTION_STRING(struct trace_settings, output), .complete = COMPLETE_FILE },
+	{ 't', "tid", "TIDS", "only these running threads", OPTION_HANDLER(take_threads_or_time),
+	  .complete = COMPLETE_PID },
+	{ 'C', "cpu", "CPUS", "whatever runs on these CPUs, such as 0,4-7",
+	  OPTION_HANDLER(take_cpus) },
 	{ .help = "Target", OPTION_GROUP(struct trace_settings, capture.target, target_options) },
 	{ .help = "Languages",
 	  OPTION_GROUP(struct trace_settings, capture.options, runtime_options) },
@@ -118,6 +202,8 @@ static struct error *complete_selection(struct trace_settings *settings, struct 
 
 	if (settings->failed)
 		words_add(&select->conditions, "errno");
+	if (settings->succeeded)
+		words_add(&select->conditions, "errno == 0");
 	select_complete(select);
 	error = selection_check(session, &select->selection);
 	settings->trace.selects_by_end = !error && selection_needs_end(session, &select->selection);
@@ -167,6 +253,36 @@ static void print_account(const struct trace_settings *settings, struct trace_vi
 		warn_of_quality(notices, &quality);
 }
 
+static bool has_copies(const struct session *session)
+{
+	vec_for_each(event, &session_metadata(session, 0)->events)
+		if (event_has_copies(*event))
+			return true;
+	return false;
+}
+
+/* Files of perf and of older versions would have only exits, and those without a status. */
+static bool has_signals(const struct session *session)
+{
+	vec_for_each(event, &session_metadata(session, 0)->events)
+		if (!strcmp((*event)->name, "signal:signal_deliver"))
+			return true;
+	return has_copies(session);
+}
+
+static struct trace_view *new_view(struct trace_settings *settings, struct session *session,
+				   struct notices *notices, struct outbuf *out)
+{
+	settings->trace.signals &= settings->signals == SIGNALS_SHOWN || has_signals(session);
+	if (settings->trace.paths.count && !has_copies(session))
+		notices_add(notices,
+			    "without --args, -P misses the paths that the kernel cuts or does "
+			    "not give");
+	if (settings->trace.summary)
+		return trace_summary_new(session, &settings->trace, out);
+	return trace_lines_new(session, &settings->trace, notices, out);
+}
+
 /* @live is NULL for a recording. */
 static struct error *trace(struct trace_settings *settings, struct session *session,
 			   struct source *live, struct notices *notices)
@@ -179,10 +295,7 @@ static struct error *trace(struct trace_settings *settings, struct session *sess
 
 	if (error)
 		return error;
-	if (settings->trace.summary)
-		view = trace_summary_new(session, &settings->trace, &output.out);
-	else
-		view = trace_lines_new(session, &settings->trace, notices, &output.out);
+	view = new_view(settings, session, notices, &output.out);
 	error = query_new(session, &settings->select.selection, &view->sink, &view->query);
 	if (!error) {
 		print_notices(notices);
@@ -205,7 +318,9 @@ static struct error *open_source(struct trace_settings *settings, struct invocat
 			: NULL;
 
 	capture->syscalls = traces_syscalls(settings) ? &settings->syscalls : NULL;
-	capture->no_files = settings->trace.summary && !settings->select.conditions.count;
+	capture->no_files = settings->trace.summary && !settings->select.conditions.count &&
+			    !settings->trace.paths.count;
+	capture->signals = settings->trace.signals;
 	if (!settings->trace.stacks && !text_needs_stacks(settings->select.selection.where ?: ""))
 		capture->call_graph = EVENT_CALL_GRAPH_NONE;
 	capture->max_stack = settings->select.max_stack ?: capture->max_stack;
@@ -288,10 +403,39 @@ static struct error *trace_recording(struct trace_settings *settings, struct inv
 	return error;
 }
 
+static struct error *check_options(const struct trace_settings *settings, char *const *operands)
+{
+	const char *first = operands[0];
+
+	if (settings->trace.summary && first && *first && !first[strspn(first, "0123456789")])
+		return error_remedy(
+			error_usage("-s prints a summary here, as in perf, and takes no size"),
+			"for strace's -s %s, use --args=%s; paths are never cut", first, first);
+	if (settings->failed && settings->succeeded)
+		return error_remedy(error_usage("-z and -Z exclude each other"), "choose one");
+	if (settings->input && settings->capture.options.args)
+		return error_remedy(
+			error_usage("--args cannot add to what a recording holds"),
+			"leave it out: one made with 'tpprof record --args' shows them");
+	return NULL;
+}
+
+/* Whoever picks calls by what they did has not asked for every signal and exit between them. */
+static bool shows_signals(const struct trace_settings *settings)
+{
+	if (settings->trace.summary || settings->signals)
+		return !settings->trace.summary && settings->signals == SIGNALS_SHOWN;
+	return traces_syscalls(settings) && !settings->trace.json && !settings->trace.min_time &&
+	       !settings->select.conditions.count;
+}
+
 static struct error *run(void *parsed, struct invocation *invocation)
 {
 	struct trace_settings *settings = parsed;
+	struct error *error = check_options(settings, invocation->operands);
 
+	if (error)
+		return error;
 	settings->trace.summary &= !settings->trace.with_summary;
 	settings->select.verbose = settings->capture.verbose;
 	if (settings->trace.summary && settings->trace.max_calls)
@@ -301,6 +445,13 @@ static struct error *run(void *parsed, struct invocation *invocation)
 		return error_remedy(error_usage("the summary has no place for the stacks of -k"),
 				    "for time by stack: tpprof record -e 'syscalls:*' COMMAND, "
 				    "then tpprof report");
+	settings->trace.signals = shows_signals(settings);
+	if (settings->input) {
+		settings->trace.pids = &settings->capture.target.pids;
+		settings->trace.tids = &settings->capture.target.tids;
+	}
+	if (settings->relative)
+		settings->trace.time = TIME_RELATIVE;
 	settings->select.session.lines = settings->trace.stacks;
 	settings->select.session.only_calls =
 		traces_syscalls(settings) ? &settings->syscalls : NULL;
@@ -318,6 +469,7 @@ static void release(void *parsed)
 {
 	struct trace_settings *settings = parsed;
 
+	words_release(&settings->trace.paths);
 	syscall_selection_release(&settings->syscalls);
 	out_release(&settings->functions);
 	capture_settings_release(&settings->capture);
@@ -336,6 +488,7 @@ const struct command trace_command = {
 		"\n"
 		"Examples:\n"
 		"  tpprof trace -e %file --failed -k python3   what it cannot find, and who asks\n"
+		"  tpprof trace --args -e %network curl HOST   whom it connects to, what it sends\n"
 		"  tpprof trace --min-time 10ms -p 1234        the slow calls, until Ctrl-C\n"
 		"  tpprof trace -e func:parse ./program        a function's arguments and results\n"
 		"  tpprof trace -s make                        calls, errors and times\n",

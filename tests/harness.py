@@ -51,7 +51,7 @@ OPTIONAL = "optional: "
 GUEST_ONLY = "runs only in the QEMU guest"
 SANITIZER_MARKS = ("Sanitizer:", "runtime error:")
 CAPABILITIES = {"dac_read_search": 2, "ipc_lock": 14, "sys_ptrace": 19, "sys_admin": 21,
-                "syslog": 34, "perfmon": 38}
+                "syslog": 34, "perfmon": 38, "bpf": 39}
 
 libc = ctypes.CDLL(None, use_errno=True)
 cleanups = [contextlib.ExitStack()]

@@ -1,10 +1,13 @@
 /* Lays out one call. */
 #include "ui/call_line.h"
 
+#include <time.h>
+
 #include "tpprof/base/json.h"
 #include "tpprof/base/units.h"
 #include "tpprof/interval/function.h"
 #include "tpprof/render/wording.h"
+#include "tpprof/syscall/copies.h"
 
 #define MILLISECONDS_WIDTH 4
 #define DURATION_WIDTH (MILLISECONDS_WIDTH + (long)strlen(".000 ms"))
@@ -73,6 +76,7 @@ void call_line_begin(struct call_line *line, const struct line_style *style,
 	line->abi = entry->abi;
 	line->compat = call->compat;
 	line->stack = call->stack;
+	line->copied = call->copies.size;
 	line->time = call->time;
 	line->text.size = 0;
 	(style->json ? describe_json : describe)(&line->text, call, entry);
@@ -88,9 +92,79 @@ void call_line_end(struct call_line *line, const struct sample *call)
 	line->duration = call->duration;
 }
 
-static void print_time(struct outbuf *out, u64 time)
+static void describe_event(struct outbuf *out, const struct process_event *event)
 {
-	out_padded(out, time / NSEC_PER_SEC, 10, 5, ' ');
+	out_text(out, event->comm);
+	out_printf(out, "/%d ", event->tid);
+	if (event->siginfo.size) {
+		out_str(out, "--- ");
+		signal_print_name((int)load_u32(event->siginfo.data), out);
+		out_char(out, ' ');
+		siginfo_print(event->siginfo, false, out);
+		out_str(out, " ---");
+	} else if (event->end.cause == END_EXITED) {
+		out_printf(out, "+++ exited with %d +++", event->end.code);
+	} else if (event->end.code) {
+		out_str(out, "+++ killed by ");
+		signal_print_name(event->end.code, out);
+		out_str(out, event->end.dumped_core ? " (core dumped) +++" : " +++");
+	} else {
+		out_str(out, event->end.cause ? "+++ killed by a signal +++" : "+++ ended +++");
+	}
+}
+
+static void json_signal(struct outbuf *out, const char *key, int signal)
+{
+	json_open(out, key, '"');
+	signal_print_name(signal, out);
+	json_close(out, '"');
+}
+
+static void describe_event_json(struct outbuf *out, const struct process_event *event)
+{
+	json_s64(out, "pid", event->pid);
+	json_s64(out, "tid", event->tid);
+	json_string(out, "comm", event->comm);
+	if (event->siginfo.size) {
+		json_signal(out, "signal", (int)load_u32(event->siginfo.data));
+		json_key(out, "info");
+		siginfo_print(event->siginfo, true, out);
+		return;
+	}
+	if (event->end.cause == END_EXITED)
+		json_s64(out, "exit_status", event->end.code);
+	else
+		json_null(out, "exit_status");
+	if (event->end.cause == END_KILLED && event->end.code)
+		json_signal(out, "killed_by", event->end.code);
+	else if (event->end.cause == END_KILLED)
+		json_null(out, "killed_by");
+}
+
+void call_line_of_event(struct call_line *line, const struct line_style *style,
+			const struct process_event *event)
+{
+	line->time = event->time;
+	line->text.size = 0;
+	(style->json ? describe_event_json : describe_event)(&line->text, event);
+}
+
+static void print_time(struct outbuf *out, struct line_style *style, u64 sample_time)
+{
+	u64 time = sample_time;
+	time_t seconds;
+	struct tm day;
+
+	if (style->time == TIME_RELATIVE)
+		time -= MIN(style->previous ?: time, time);
+	else if (style->time != TIME_MONOTONIC)
+		time += style->boot_time;
+	style->previous = sample_time;
+	seconds = (time_t)(time / NSEC_PER_SEC);
+	if (style->time == TIME_OF_DAY && localtime_r(&seconds, &day))
+		out_printf(out, "%02d:%02d:%02d", day.tm_hour, day.tm_min, day.tm_sec);
+	else
+		out_padded(out, time / NSEC_PER_SEC, 10, 5, ' ');
 	out_char(out, '.');
 	out_padded(out, time % NSEC_PER_SEC / NSEC_PER_USEC, 10, 6, '0');
 	out_char(out, ' ');
@@ -126,11 +200,11 @@ static void print_outcome(const struct call_line *line, struct outbuf *out)
 	out_char(out, '>');
 }
 
-static void print_text(const struct call_line *line, enum line_kind kind, u64 now,
-		       struct outbuf *out)
+static void print_text(const struct call_line *line, struct line_style *style, enum line_kind kind,
+		       u64 now, struct outbuf *out)
 {
-	print_time(out, kind == LINE_RESUMED ? now : line->time);
-	if (kind != LINE_WAITING && extent_is_timed(line->extent))
+	print_time(out, style, kind == LINE_RESUMED ? now : line->time);
+	if (kind != LINE_WAITING && kind != LINE_EVENT && extent_is_timed(line->extent))
 		print_duration(out, line->duration);
 	else
 		out_repeat(out, ' ', DURATION_WIDTH);
@@ -138,7 +212,7 @@ static void print_text(const struct call_line *line, enum line_kind kind, u64 no
 	out_bytes(out, line->text.data, line->text.size);
 	if (kind == LINE_WAITING)
 		out_str(out, " <waiting>");
-	else
+	else if (kind != LINE_EVENT)
 		print_outcome(line, out);
 	out_char(out, '\n');
 }
@@ -148,9 +222,6 @@ static void print_members(const struct call_line *line, struct outbuf *out)
 	int errnum = line->has_result && !line->add_outcome ? syscall_errno(line->result) : 0;
 	struct short_text room;
 
-	json_open(out, NULL, '{');
-	json_u64(out, "time", line->time);
-	json_splice(out, line->text.data, line->text.size);
 	if (line->has_result)
 		json_s64(out, "ret", line->result);
 	else
@@ -170,19 +241,25 @@ static void print_members(const struct call_line *line, struct outbuf *out)
 		json_bool(out, "end_lost", true);
 }
 
-void call_line_print(const struct call_line *line, const struct line_style *style,
-		     enum line_kind kind, u64 now, struct outbuf *out)
+void call_line_print(const struct call_line *line, struct line_style *style, enum line_kind kind,
+		     u64 now, struct outbuf *out)
 {
 	/* The traced command may share the stream, so no write ends in the middle of a line. */
 	out_reserve(out, line->text.size + TRIMMINGS_MAX);
-	if (style->json)
-		print_members(line, out);
-	else
-		print_text(line, kind, now, out);
-	if (style->stacks && style->json)
-		json_key(out, "stack");
-	if (style->stacks)
+	if (style->json) {
+		json_open(out, NULL, '{');
+		json_u64(out, "time", line->time);
+		json_splice(out, line->text.data, line->text.size);
+		if (kind != LINE_EVENT)
+			print_members(line, out);
+	} else {
+		print_text(line, style, kind, now, out);
+	}
+	if (style->stacks && kind != LINE_EVENT) {
+		if (style->json)
+			json_key(out, "stack");
 		print_stack(style->stacks, line->stack, out);
+	}
 	if (style->json)
 		json_finish(out, '}');
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "tpprof/interval/sample.h"
+#include "tpprof/interval/engine.h"
 #include "tpprof/syscall/decode.h"
 #include "ui/stack_text.h"
 
@@ -12,6 +12,7 @@ enum line_kind {
 	LINE_CALL,
 	LINE_WAITING, /* text only: the call has started, and takes long */
 	LINE_RESUMED, /* text only: the end of such a call */
+	LINE_EVENT,   /* a signal or an exit */
 };
 
 /* A call that waits to be printed. Start with a zeroed one; it can be used again. */
@@ -23,6 +24,7 @@ struct call_line {
 	enum syscall_abi abi;
 	bool compat;
 	u32 stack;
+	u32 copied; /* the bytes of --args that @text shows */
 	u64 time;
 
 	enum extent extent;
@@ -31,14 +33,26 @@ struct call_line {
 	u64 duration;
 };
 
+enum line_time {
+	TIME_MONOTONIC,
+	TIME_OF_DAY,
+	TIME_SINCE_EPOCH,
+	TIME_RELATIVE, /* to the line before */
+};
+
 struct line_style {
 	bool json;
+	enum line_time time;
+	u64 boot_time;             /* time of day less sample time */
+	u64 previous;              /* the time of the last line, or 0 */
 	struct stack_text *stacks; /* or NULL */
 };
 
 void call_line_begin(struct call_line *line, const struct line_style *style,
 		     const struct sample *call, const struct call_entry *entry);
 void call_line_end(struct call_line *line, const struct sample *call);
+void call_line_of_event(struct call_line *line, const struct line_style *style,
+			const struct process_event *event);
 /* A LINE_RESUMED is stamped @now, and the others with the start of the call. */
-void call_line_print(const struct call_line *line, const struct line_style *style,
-		     enum line_kind kind, u64 now, struct outbuf *out);
+void call_line_print(const struct call_line *line, struct line_style *style, enum line_kind kind,
+		     u64 now, struct outbuf *out);

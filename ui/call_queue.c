@@ -158,6 +158,15 @@ void call_queue_finish(struct call_queue *queue, s32 tid, bool wanted)
 	}
 }
 
+struct call_line *call_queue_event(struct call_queue *queue, u64 time)
+{
+	struct queue_entry *entry = take_entry(queue);
+
+	entry->kind = LINE_EVENT;
+	insert(queue, entry, ENTRY_READY, time);
+	return &entry->line;
+}
+
 void call_queue_remark(struct call_queue *queue, const char *text)
 {
 	struct queue_entry *entry;

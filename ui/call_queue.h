@@ -27,5 +27,7 @@ struct call_line *call_queue_start(struct call_queue *queue, s32 tid, u64 time);
 struct call_line *call_queue_find(const struct call_queue *queue, s32 tid);
 /* That call has ended. Its line is printed in its turn if it is @wanted. */
 void call_queue_finish(struct call_queue *queue, s32 tid, bool wanted);
+/* The line for a signal or an exit, to be filled in at once. */
+struct call_line *call_queue_event(struct call_queue *queue, u64 time);
 /* Text only: a remark in its place among the calls. */
 void call_queue_remark(struct call_queue *queue, const char *text);

@@ -1,7 +1,9 @@
 /* What trace prints: a line for each call, or a summary of them all. */
 #pragma once
 
+#include "tpprof/kernel/process.h"
 #include "tpprof/query/query.h"
+#include "ui/call_line.h"
 
 struct trace_options {
 	u64 min_time;
@@ -9,8 +11,12 @@ struct trace_options {
 	bool json;
 	bool stacks;
 	bool summary;
-	bool with_summary; /* after the lines */
-	u64 max_calls;     /* or 0 */
+	bool with_summary;                  /* after the lines */
+	u64 max_calls;                      /* or 0 */
+	bool signals;                       /* and exits */
+	const struct pid_list *pids, *tids; /* if either has any, only their signals and exits */
+	enum line_time time;
+	struct words paths; /* of -P, in each spelling */
 };
 
 /* A sink that prints. The query is set before its first step. */
@@ -31,6 +37,14 @@ struct trace_view *trace_lines_new(struct session *session, const struct trace_o
 				   struct notices *notices, struct outbuf *out);
 struct trace_view *trace_summary_new(struct session *session, const struct trace_options *options,
 				     struct outbuf *out);
+
+/* Whether @call has one of the @paths as its file, behind a descriptor or as an argument. */
+bool call_touches(const struct sample *call, const struct words *paths);
+
+static inline bool trace_wants(const struct trace_options *options, const struct sample *call)
+{
+	return !options->paths.count || call_touches(call, &options->paths);
+}
 
 /* The event of paired syscalls, or NULL. */
 const struct event *trace_event(const struct session *session);

@@ -1,5 +1,6 @@
 /* trace without -s: queues a line for each call. */
 #include "tpprof/base/units.h"
+#include "tpprof/syscall/copies.h"
 #include "ui/call_queue.h"
 #include "ui/trace.h"
 
@@ -7,6 +8,7 @@
 
 struct trace_lines {
 	struct trace_view view;
+	const struct trace_options *options;
 	struct notices *notices;
 	struct line_style style;
 	struct call_queue *queue;
@@ -25,23 +27,31 @@ static void catch_up(struct trace_view *view)
 	call_queue_advance(lines_of(&view->sink)->queue, query_time(view->query));
 }
 
-static void explain_missing_path(struct trace_lines *lines, const struct sample *call)
-{
-	const char *name = call->syscall->name;
+#define ARGS_HINT "--args shows whole paths, socket addresses, command lines, structures and data"
 
-	lines->told_of_paths = true;
-	if (lines->has_path_events && !call->compat)
-		notices_add(
-			lines->notices,
-			"paths are unavailable for some less common calls, such as %s; where the "
-			"kernel has them, -e %s or -e %%file shows them",
-			name, name);
+/* Once, at the first call that would plainly gain from --args. */
+static void suggest_args(struct trace_lines *lines, const struct sample *call)
+{
+	struct call_entry entry = sample_call(call);
+	int index = syscall_first_argument(call->syscall, VALUE_PATH);
+	const char *name = call->syscall->name;
+	struct field_text path;
+
+	if (call_lacks_path(&entry))
+		notices_add(lines->notices, "paths are unavailable %s %s%s; " ARGS_HINT,
+			    lines->has_path_events && !call->compat
+				    ? "for some less common calls, unless -e names them, such as"
+				    : "where the kernel's event gives only a pointer, as for",
+			    name, call->compat ? " in a 32-bit program" : "");
+	else if (index >= 0 && call_string(&entry, index, &path) && path.cut)
+		notices_add(lines->notices, "the kernel has cut a long path; " ARGS_HINT);
+	else if (call->syscall->classes & CLASS_NETWORK &&
+		 (!strcmp(name, "connect") || !strcmp(name, "bind") || starts_with(name, "accept")))
+		notices_add(lines->notices, "the address of %s is only a pointer; " ARGS_HINT,
+			    name);
 	else
-		notices_add(
-			lines->notices,
-			"paths are unavailable where the kernel's event gives only a pointer, as "
-			"for %s%s",
-			name, call->compat ? " in a 32-bit program" : "");
+		return;
+	lines->told_of_paths = true;
 }
 
 /* A thread is in one syscall at a time, but in any number of functions. No tid is below -1. */
@@ -55,6 +65,8 @@ static void start_call(struct sink *sink, const struct sample *call)
 	struct trace_lines *lines = lines_of(sink);
 	struct call_entry entry = sample_call(call);
 
+	if (!trace_wants(lines->options, call))
+		return;
 	catch_up(&lines->view);
 	call_line_begin(call_queue_start(lines->queue, queue_key(call), call->time), &lines->style,
 			call, &entry);
@@ -70,8 +82,9 @@ static void end_call(struct sink *sink, const struct sample *call)
 {
 	struct trace_lines *lines = lines_of(sink);
 	struct call_entry entry = sample_call(call);
+	struct call_line *line;
 
-	if (lines->view.is_full) {
+	if (lines->view.is_full || !trace_wants(lines->options, call)) {
 		drop_call(sink, call);
 		return;
 	}
@@ -83,10 +96,13 @@ static void end_call(struct sink *sink, const struct sample *call)
 	/* Its strings may have come too late for the filter to see them at its start. */
 	if (!call_queue_find(lines->queue, queue_key(call)))
 		start_call(sink, call);
+	line = call_queue_find(lines->queue, queue_key(call));
+	if (call->copies.size != line->copied)
+		call_line_begin(line, &lines->style, call, &entry);
 	if (!lines->told_of_paths && call->syscall && call->extent == EXTENT_WHOLE &&
-	    call_lacks_path(&entry))
-		explain_missing_path(lines, call);
-	call_line_end(call_queue_find(lines->queue, queue_key(call)), call);
+	    call->syscall->classes & (CLASS_FILE | CLASS_NETWORK))
+		suggest_args(lines, call);
+	call_line_end(line, call);
 	call_queue_finish(lines->queue, queue_key(call), true);
 }
 
@@ -104,6 +120,20 @@ static void follow_record(struct sink *sink, struct replay *replay UNUSED,
 			    lost.count == 1 ? "" : "s");
 	call_queue_remark(lines->queue, remark);
 	free(remark);
+}
+
+static void show_event(struct sink *sink, const struct process_event *event)
+{
+	struct trace_lines *lines = lines_of(sink);
+	const struct pid_list *pids = lines->options->pids, *tids = lines->options->tids;
+
+	if (lines->view.is_full)
+		return;
+	if (pids && (pids->count || tids->count) && !pid_list_has(pids, event->pid) &&
+	    !pid_list_has(tids, event->tid))
+		return;
+	catch_up(&lines->view);
+	call_line_of_event(call_queue_event(lines->queue, event->time), &lines->style, event);
 }
 
 static void print_the_rest(struct trace_view *view, const struct quality *quality)
@@ -141,6 +171,7 @@ struct trace_view *trace_lines_new(struct session *session, const struct trace_o
 
 	lines->view = (struct trace_view){
 		.sink = { end_call, start_call, drop_call, follow_record,
+			  .process_event = options->signals ? show_event : NULL,
 			  .wants_stacks = options->stacks, .wants_files = true },
 		.step_done = catch_up,
 		.finish = print_the_rest,
@@ -150,10 +181,18 @@ struct trace_view *trace_lines_new(struct session *session, const struct trace_o
 	lines->calls_left = options->max_calls ?: UINT64_MAX;
 	if (options->with_summary)
 		lines->summary = trace_summary_new(session, options, out);
+	lines->options = options;
 	lines->style.json = options->json;
+	lines->style.time = options->time;
+	lines->style.boot_time = metadata->clock_realtime - metadata->clock_sample;
+	if (!metadata->clock_realtime && options->time != TIME_RELATIVE && options->time) {
+		notices_add(notices, "the recording does not say what time of day it was");
+		lines->style.time = TIME_MONOTONIC;
+	}
 	if (options->stacks)
 		lines->style.stacks = stack_text_new(session_stacks(session), &frames);
 	vec_for_each(event, &metadata->events) {
+		lines->told_of_paths |= event_has_copies(*event);
 		lines->has_path_events |= (*event)->role == ROLE_SYSCALL_PATH;
 		/* Under a kernel filter, a call with no end may well have ended. */
 		queue.shows_waiting &= !(*event)->filter;

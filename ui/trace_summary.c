@@ -27,7 +27,8 @@ static void add_call(struct sink *sink, const struct sample *sample)
 	struct summary *summary = container_of(sink, struct summary, view.sink);
 
 	summary->view.saw_call = true;
-	summary->adder->sample(summary->adder, sample);
+	if (trace_wants(summary->options, sample))
+		summary->adder->sample(summary->adder, sample);
 }
 
 static void note_call(struct sink *sink, UNUSED const struct sample *call)
@@ -86,6 +87,7 @@ struct trace_view *trace_summary_new(struct session *session, const struct trace
 	summary->view = (struct trace_view){ .sink = { add_call, .dropped = note_call },
 					     .finish = print_summary,
 					     .free = summary_free };
+	summary->view.sink.wants_files = options->paths.count;
 	summary->options = options;
 	summary->out = out;
 	summary->profile =

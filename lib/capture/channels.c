@@ -77,7 +77,8 @@ static struct error *open_event(struct opening *opening, u32 index, struct slot 
 	struct error *error;
 
 	opening->fds[index] = -1;
-	if (event->left_out || (!leads && place.group_fd < 0))
+	if (event->left_out || (!leads && place.group_fd < 0) ||
+	    (event->has_copies && descriptor.tid != -1))
 		return NULL;
 	error = open_filtered(plan, event, &place, &descriptor.fd);
 	if (error && may_leave_out(opening, index, error)) {
@@ -144,6 +145,20 @@ static void close_all(void *context)
 	map_release(&opening->channel_by_key);
 }
 
+/* A BPF program cannot write to an inherited event. These come last in their channels. */
+static struct error *open_copies(struct opening *opening, const struct slots *slots)
+{
+	const struct plan *plan = opening->channels->plan;
+	struct error *error = NULL;
+
+	for (u32 index = 0; slots->threads.count && index < plan->events.count; index++)
+		vec_for_each(cpu, &slots->cpus)
+			if (!error && plan->events.items[index].has_copies)
+				error = open_event(opening, index,
+						   (struct slot){ .pid = -1, .cpu = *cpu });
+	return error;
+}
+
 /* Sideband ignores -C and -G: what runs there may have been mapped anywhere. */
 static struct error *open_all(void *context, const struct slots *slots)
 {
@@ -159,7 +174,7 @@ static struct error *open_all(void *context, const struct slots *slots)
 		for (u32 index = 0; !error && index < sampling; index++)
 			error = open_event(opening, index, slot);
 	}
-	return error ?: open_sideband_of_siblings(opening, slots);
+	return error ?: open_sideband_of_siblings(opening, slots) ?: open_copies(opening, slots);
 }
 
 static int compare_channels(const void *left, const void *right)

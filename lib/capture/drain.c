@@ -11,6 +11,7 @@
 
 #include "intake.h"
 #include "tpprof/base/units.h"
+#include "tpprof/syscall/copies.h"
 
 /*
  * A record gets its time a little before it is written. Should that ever take longer than this, it
@@ -88,10 +89,32 @@ static void tell_of_unsampled(struct intake_context *context)
 		unseen_add(&context->progress.unsampled, &news);
 }
 
+/* Returns the time of the first exec whose command line may yet come. */
+static u64 tell_of_processes(struct drain *drain)
+{
+	struct intake_context *context = &drain->context;
+	AUTO(out_release) struct outbuf records = { 0 };
+	u64 earliest;
+
+	if (!process_watch_read(&context->processes))
+		return UINT64_MAX;
+	for (size_t i = 0; i < drain->count && drain->intakes[i].channel->sideband; i++)
+		while (intake_run(&drain->intakes[i], context) != INTAKE_EMPTIED)
+			continue;
+	earliest =
+		process_watch_settle(&context->processes, context->progress.mapping_gaps, &records);
+	for (size_t at = 0, size; at < records.size; at += size) {
+		size = ((const struct record *)(records.data + at))->size;
+		out_bytes(&context->made_up, records.data + at, size);
+		intake_queue_made_up(context, RANK_SIDEBAND);
+	}
+	return earliest;
+}
+
 /* Returns a time before which the rings have no more records. */
 static u64 empty_rings(struct drain *drain)
 {
-	u64 began = monotonic_now(), reached = INTAKE_EMPTIED;
+	u64 began = monotonic_now(), reached = INTAKE_EMPTIED, unsettled;
 	bool has_cpu_time = unsampled_read(&drain->context.unsampled, drain->context.closing);
 
 	for (size_t i = 0; i < drain->count; i++) {
@@ -104,8 +127,9 @@ static u64 empty_rings(struct drain *drain)
 	drain->behind = reached != INTAKE_EMPTIED;
 	if (has_cpu_time && !drain->behind)
 		tell_of_unsampled(&drain->context);
+	unsettled = tell_of_processes(drain);
 	share_progress(drain);
-	return MIN(began, reached);
+	return MIN(MIN(began, reached), unsettled);
 }
 
 /*
@@ -124,7 +148,9 @@ static bool replace_hung_up(struct drain *drain)
 			poll->fd = ++drain->polled[i] < channel->descriptors.count
 					   ? channel->descriptors.items[drain->polled[i]].fd
 					   : -1;
-		alive |= poll->fd >= 0 && !channel->sideband;
+		/* That of --args belongs to no thread, and never hangs up. */
+		alive |= poll->fd >= 0 && !channel->sideband &&
+			 channel->descriptors.items[drain->polled[i]].tid != -1;
 	}
 	return alive;
 }
@@ -149,6 +175,10 @@ static bool wait_for_work(struct drain *drain)
 		return true;
 	if (drain->polls[POLL_WAKE].revents)
 		eventfd_read(drain->wake_fd, &wakes);
+	if (drain->polls[POLL_EXIT].revents && drain->options.waits_for_children) {
+		drain->polls[POLL_EXIT] = (struct pollfd){ .fd = -1 };
+		drain->options.stop_at_hangup = true;
+	}
 	return (replace_hung_up(drain) || !drain->options.stop_at_hangup) &&
 	       !drain->polls[POLL_EXIT].revents;
 }
@@ -188,6 +218,7 @@ static void *run(void *argument)
 	context->closing = context->progress.stopped = true;
 	empty_rings(drain);
 	moment_encode(&context->made_up, RECORD_STOPPING, drain->stopped);
+	tell_of_processes(drain);
 	moment_encode(&context->made_up, RECORD_STOPPED, disabled);
 	intake_queue_made_up(context, RANK_CLOSING);
 	queue_close(context->queue);
@@ -196,6 +227,8 @@ static void *run(void *argument)
 
 static void prepare(struct drain *drain, const struct drain_options *options)
 {
+	const struct target *target = options->channels->plan->options->target;
+
 	drain->options = *options;
 	drain->stop_time = UINT64_MAX;
 	pthread_mutex_init(&drain->lock, NULL);
@@ -207,6 +240,17 @@ static void prepare(struct drain *drain, const struct drain_options *options)
 	drain->context.hidden_pid = options->hidden_pid;
 	unsampled_init(&drain->context.unsampled, options->channels, options->metadata,
 		       options->command);
+	drain->context.processes = (struct process_watch){
+		.reads_proc = options->has_proc,
+		/* Of a process that it may not trace, /proc gives a status of 0. */
+		.reads_status =
+			options->has_proc && (target_kind(target) != TARGET_SYSTEM || !geteuid()),
+		.command = options->command,
+		.command_argv = target->argv,
+	};
+	vec_for_each(event, &options->metadata->events)
+		if (event_has_copies(*event))
+			drain->context.copies = *event;
 	drain->count = options->channels->all.count;
 	drain->intakes = mem_array(drain->count, sizeof(*drain->intakes));
 	drain->polled = mem_array(drain->count, sizeof(*drain->polled));
@@ -289,6 +333,7 @@ void drain_free(struct drain *drain)
 	pthread_mutex_destroy(&drain->lock);
 	out_release(&drain->context.made_up);
 	out_release(&drain->context.from_runtimes);
+	process_watch_release(&drain->context.processes);
 	unsampled_release(&drain->context.unsampled);
 	free(drain->intakes);
 	free(drain->polls);

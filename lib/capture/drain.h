@@ -22,6 +22,8 @@ struct drain_options {
 	pid_t hidden_pid;               /* whose samples to discard */
 	int exit_fd;                    /* stop once this is readable; or -1 */
 	bool stop_at_hangup;            /* stop once every thread that had events has gone */
+	bool waits_for_children;        /* at @exit_fd, wait for that hangup too */
+	bool has_proc;                  /* that of our pid namespace */
 };
 
 struct drain;

@@ -146,6 +146,8 @@ static bool queue_sample(struct intake_context *context, const struct record *re
 	u64 room;
 
 	context->unsampled.samples += event == context->unsampled.sampled;
+	if (event && event == context->copies && sample_decode(&event->attr, record, &sample))
+		process_watch_take_copy(&context->processes, &sample);
 	if (!event || !event->attr.sample_stack_user ||
 	    !sample_decode(&event->attr, record, &sample) || !sample.stack_room)
 		return queue_whole(context->queue, record, RANK_SAMPLE);
@@ -181,6 +183,10 @@ static void watch_programs(struct intake_context *context, const struct record *
 	if (context->runtimes && record->type != PERF_RECORD_SWITCH)
 		runtime_watch_follow(context->runtimes, record, time_of(record),
 				     &context->from_runtimes);
+	process_watch_follow(&context->processes, record, time_of(record),
+			     context->progress.mapping_gaps, &context->made_up);
+	if (context->made_up.size)
+		intake_queue_made_up(context, RANK_SIDEBAND);
 	if (!tells_of_privilege(context, record))
 		return;
 	context->progress.privileged++;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "channels.h"
+#include "process_watch.h"
 #include "queue.h"
 #include "runtimes.h"
 #include "stack_base.h"
@@ -26,6 +27,8 @@ struct intake_context {
 	struct ring_scratch scratch;
 	struct stack_bases stack_bases;
 	struct unsampled_watch unsampled;
+	struct process_watch processes;
+	const struct event_desc *copies; /* the event of --args, or NULL */
 };
 
 /* Start it with its channel. */

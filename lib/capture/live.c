@@ -5,9 +5,11 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "arguments.h"
 #include "drain.h"
 #include "kernel_code.h"
 #include "mapped_file.h"
+#include "process_watch.h"
 #include "runtimes.h"
 #include "snapshot.h"
 #include "tpprof/base/units.h"
@@ -32,6 +34,7 @@ struct live {
 	struct pausing pausing;
 	struct runtime_watch *runtimes;
 	struct runtime_launch *launch;
+	struct argument_copier *copier;
 
 	struct outbuf prologue; /* the made-up records that form the first batch */
 	bool prologue_taken;
@@ -223,6 +226,7 @@ static void live_free(struct source *source)
 	kernel_code_release(&live->kernel_code);
 	drain_free(live->drain);
 	pausing_close(&live->pausing, live->notices);
+	argument_copier_free(live->copier);
 	channels_release(&live->channels);
 	runtime_watch_free(live->runtimes);
 	runtime_launch_free(live->launch, live->workload ? workload_pid(live->workload) : 0);
@@ -264,6 +268,7 @@ static struct snapshot snapshot_now(struct live *live)
 		.metadata = live->source.metadata,
 		.notices = live->notices,
 		.time = monotonic_now(),
+		.copier = live->copier,
 	};
 }
 
@@ -331,6 +336,9 @@ static struct error *start_drain(struct live *live)
 			.command = live->workload ? workload_pid(live->workload) : 0,
 			.hidden_pid = kind_of(live) == TARGET_SYSTEM ? getpid() : NO_HIDDEN_PID,
 			.exit_fd = live->workload ? workload_fd(live->workload) : -1,
+			.has_proc = live->has_proc,
+			.waits_for_children =
+				live->options.waits_for_children && kind_of(live) == TARGET_COMMAND,
 			/* A set-user-ID command loses its events, but must be left to finish. */
 			.stop_at_hangup = kind_of(live) == TARGET_TASKS,
 		},
@@ -367,10 +375,11 @@ static struct error *open_live(struct live *live)
 	if (error)
 		return error;
 	live->plan.compat = target_is_compat(live);
-	error = plan_events(&live->plan);
+	error = plan_events(&live->plan) ?: argument_copier_new(&live->plan, &live->copier);
 	if (!error)
 		error = channels_open(&live->channels,
 				      live->workload ? workload_pid(live->workload) : 0);
+	error = error ?: argument_copier_attach(live->copier, &live->channels);
 	return error ?: describe(live) ?: start_drain(live);
 }
 
@@ -453,6 +462,9 @@ static void start_on_command(struct live *live)
 	struct snapshot snapshot = snapshot_now(live);
 
 	workload_tell_if_hidden(live->workload, live->notices);
+	if (live->has_proc)
+		describe_running_process(workload_pid(live->workload), 0, snapshot.time,
+					 &live->prologue);
 	if (live->has_proc && live->plan.names_files)
 		snapshot_open_files(&snapshot, workload_pid(live->workload), true);
 	live->started = monotonic_now();

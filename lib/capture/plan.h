@@ -14,7 +14,8 @@ struct planned_event {
 	u32 max_frames;      /* as in struct event_desc */
 	char *syscalls;      /* as in struct event_desc */
 	char *number_filter; /* keeps the kernel to those; not the user's, so not stored */
-	bool left_out;       /* the job can do without it, and it could not be opened */
+	bool has_copies; /* the BPF program of --args writes to it, so it is opened on whole CPUs */
+	bool left_out;   /* the job can do without it, and it could not be opened */
 };
 
 struct plan {
@@ -60,6 +61,8 @@ extern const char *const common_path_calls[];
 
 /* plan_context.c: adds the events that label waits and follow descriptors. */
 void plan_context(struct plan *plan);
+/* Whether some pair fires for the call @name of a native task, or of a @compat one. */
+bool plan_has_pair_of(const struct plan *plan, const char *name, bool compat);
 /* Gives up the events that only explain others. False if there are none. */
 bool plan_leave_out_context(struct plan *plan);
 

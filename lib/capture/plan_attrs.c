@@ -273,6 +273,9 @@ static void set_basics(const struct plan *plan, struct planned_event *event)
 	attr->enable_on_exec = leads && (event->role == ROLE_SIDEBAND
 						 ? target_kind(options->target) == TARGET_COMMAND
 						 : target_starts_at_exec(options->target));
+	/* No exec enables an event of a whole CPU. The BPF program waits for it instead. */
+	if (event->has_copies && attr->enable_on_exec)
+		attr->disabled = attr->enable_on_exec = 0;
 	if (!(event->spec.given & GIVEN_INHERIT))
 		attr->inherit = target_inherits(options->target);
 }

@@ -207,7 +207,7 @@ static void add_path_event(struct plan *plan, const char *name, enum event_role 
 			       (event->spec.half && !event[0].spec.filter &&
 				!event[1].spec.filter && role == ROLE_CONTEXT));
 	error = error ?: event_format(list.kernel, list.items);
-	if (!error && !is_planned && carries_strings(list.items))
+	if (!error && !is_planned && !plan->options->args && carries_strings(list.items))
 		plan_add(plan, list.items, role);
 	error_free(error);
 	event_list_release(&list);

@@ -7,6 +7,7 @@
 
 #include "kernel_code.h"
 #include "mapped_file.h"
+#include "process_watch.h"
 #include "tpprof/base/units.h"
 #include "tpprof/base/words.h"
 #include "tpprof/kernel/explain.h"
@@ -17,6 +18,7 @@
 
 void snapshot_release(struct snapshot *snapshot)
 {
+	socket_names_release(&snapshot->sockets);
 	intern_release(&snapshot->files);
 	vec_release(&snapshot->build_ids);
 }
@@ -221,5 +223,8 @@ void snapshot_process(struct snapshot *snapshot, pid_t pid)
 	}
 	if (living)
 		put_mappings(snapshot, pid, living);
+	/* With the time after the reading, so that it follows any exec that it is the result of. */
+	if (living && snapshot->time)
+		describe_running_process(pid, living, 0, snapshot->out);
 	vec_release(&threads);
 }

@@ -4,6 +4,7 @@
 #include "tpprof/abi/metadata.h"
 #include "tpprof/base/intern.h"
 #include "tpprof/capture/target.h"
+#include "tpprof/kernel/sockets.h"
 
 struct kernel_code_list;
 
@@ -16,6 +17,8 @@ struct snapshot {
 
 	struct runtime_watch *runtimes; /* to walk the threads that are asleep; or NULL */
 
+	const struct argument_copier *copier; /* under --args; else NULL */
+	struct socket_names sockets;
 	struct intern_table files; /* those whose build id has been read */
 	VEC(struct build_id) build_ids;
 };

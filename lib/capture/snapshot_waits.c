@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "snapshot.h"
+#include "arguments.h"
 #include "tpprof/base/file.h"
 #include "tpprof/base/units.h"
 #include "tpprof/runtime/watch.h"
@@ -27,6 +27,18 @@ static bool closes_on_exec(pid_t pid, int fd)
 	return closes;
 }
 
+/* @descriptors is its /proc/PID/fd. */
+static void snapshot_directory(struct snapshot *snapshot, pid_t pid, int descriptors)
+{
+	char path[PATH_MAX] = "", root[2];
+
+	/* Under another root, the process would not know the directory by this path. */
+	if (readlinkat(descriptors, "../root", root, sizeof(root)) == 1 &&
+	    readlinkat(descriptors, "../cwd", path, sizeof(path) - 1) > 0 && *path == '/')
+		open_file_encode(snapshot->out,
+				 &(struct open_file_record){ snapshot->time, pid, AT_FDCWD, path });
+}
+
 void snapshot_open_files(struct snapshot *snapshot, pid_t pid, bool after_exec)
 {
 	char *path = mem_printf("/proc/%d/fd", pid), target[PATH_MAX];
@@ -40,13 +52,21 @@ void snapshot_open_files(struct snapshot *snapshot, pid_t pid, bool after_exec)
 	while ((entry = readdir(directory))) {
 		ssize_t size =
 			readlinkat(dirfd(directory), entry->d_name, target, sizeof(target) - 1);
+		const char *inode;
 
 		file.fd = (s32)strtol(entry->d_name, NULL, 10);
 		if (size <= 0 || (after_exec && closes_on_exec(pid, file.fd)))
 			continue;
 		target[size] = '\0';
+		inode = skip_prefix(target, "socket:[");
+		file.path =
+			inode ? socket_name_of(&snapshot->sockets, pid, strtoull(inode, NULL, 10))
+			      : NULL;
+		file.path = file.path ?: target;
 		open_file_encode(snapshot->out, &file);
 	}
+	if (snapshot->copier)
+		snapshot_directory(snapshot, pid, dirfd(directory));
 	closedir(directory);
 }
 
@@ -149,6 +169,7 @@ void snapshot_blocked(struct snapshot *snapshot, pid_t pid, pid_t tid, size_t st
 		}
 		if (stack_size && snapshot->runtimes)
 			runtime_watch_sleeper(snapshot->runtimes, pid, tid, snapshot->out);
+		snapshot_copies(snapshot, &blocked);
 		second = read_syscall(snapshot, pid, tid);
 	}
 	if (second && !strcmp(first, second))

@@ -76,6 +76,7 @@ struct track *track_of(struct tracks *tracks, const struct sample *sample)
 		track_named(tracks, sample->host, sample->pid, sample->tid, sample->comm);
 
 	track->comm = sample->comm;
+	track->cmdline = sample->process ? sample->process->cmdline : NULL;
 	return track;
 }
 
@@ -160,13 +161,14 @@ static void write_name(struct tracks *tracks, const struct track *track, const c
 	json_close(tracks->out, '}');
 }
 
-/* A process goes by the name of its main thread, or else of the first that was seen. */
+/* A process goes by its command line, or else by its main thread or the first that was seen. */
 static void name_process(struct tracks *tracks, const struct track *track, struct map *named)
 {
 	s64 ids[] = { track->pid, track->pid };
 	u32 main_thread = intern_find(&tracks->ids, ids, sizeof(ids));
-	const char *comm =
-		(main_thread == INTERN_NONE ? track : tracks->all.items[main_thread])->comm;
+	const struct track *first =
+		main_thread == INTERN_NONE ? track : tracks->all.items[main_thread];
+	const char *comm = first->cmdline ?: first->comm;
 	AUTO_FREE char *name = NULL;
 
 	if (map_insert(named, (u64)track->pid)->number++)

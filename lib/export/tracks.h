@@ -11,6 +11,7 @@ struct track {
 	s64 pid, tid; /* as written: each further host has a range of its own */
 	u64 shift;    /* from its host's clock to the timeline's */
 	const char *comm, *host;
+	const char *cmdline; /* or NULL */
 
 	VEC(u32) open;   /* the functions that have begun, outermost first */
 	u64 drawn_until; /* where the last sample or wait ends */

@@ -8,7 +8,10 @@
 #include <sched.h>
 
 #include "lib/interval/fd_table.h"
+#include "lib/interval/socket_names.h"
 #include "lib/interval/syscall_events.h"
+#include "tpprof/kernel/sockets.h"
+#include "tpprof/syscall/copies.h"
 
 #define RANGE_UNSHARE 2 /* the flags of close_range */
 #define RANGE_ON_EXEC 4
@@ -18,6 +21,7 @@ struct descriptor_tracker {
 	bool is_blind, told_of_blindness; /* the recording cannot show every close */
 	bool has_command;                 /* tpprof started it */
 	struct map effects;               /* by syscall */
+	u64 pairs_made;                   /* pipes and socket pairs, whose inodes no call tells */
 	struct outbuf draft;
 };
 
@@ -99,6 +103,7 @@ static struct fd_table *table_of(struct tracker *tracker, s32 pid, s32 tid)
 static void make_blind(struct fd_table *table)
 {
 	fd_table_forget(table, 0, UINT32_MAX);
+	fd_table_set_directory(table, NULL);
 	table->is_blind = true;
 }
 
@@ -168,8 +173,10 @@ static void forget_everything(struct tracker *tracker)
 		const struct descriptor_user *user =
 			((struct tracked_thread *)slot->pointer)->data[tracker->index];
 
-		if (user && user->table)
-			fd_table_forget(user->table, 0, UINT32_MAX);
+		if (!user || !user->table)
+			continue;
+		fd_table_forget(user->table, 0, UINT32_MAX);
+		fd_table_set_directory(user->table, NULL);
 	}
 }
 
@@ -191,6 +198,10 @@ static void take_open_file(struct tracker *tracker, const struct open_file_recor
 				    "the descriptors of a process have no names where threads that "
 				    "are not traced can close them; -p traces all its threads");
 		make_blind(table);
+		return;
+	}
+	if (file->fd == AT_FDCWD) {
+		fd_table_set_directory(table, file->path);
 		return;
 	}
 	table->awaits_exec = !tracker->engine->started;
@@ -237,28 +248,81 @@ static const char *name_in(struct tracker *tracker, const struct fd_table *table
 	return own(tracker)->is_blind ? NULL : map_get(&table->names, (u32)fd);
 }
 
+static struct outbuf *new_draft(struct tracker *tracker)
+{
+	own(tracker)->draft.size = 0;
+	return &own(tracker)->draft;
+}
+
+/* The first path of these is a link's text, or may name a file system such as "proc". */
+static bool starts_from_directory(const struct syscall *syscall)
+{
+	return !starts_with(syscall->name, "symlink") && strcmp(syscall->name, "mount");
+}
+
+/* Leaves out "./" at the start of a relative path, and all of ".". */
+static void skip_dots(struct field_text *path)
+{
+	while (path->size && *path->text == '.' && (path->size == 1 || path->text[1] == '/')) {
+		do {
+			path->text++;
+			path->size--;
+		} while (path->size && *path->text == '/');
+	}
+}
+
 /* Argument @index is the path, and the one before it may be the directory that it starts from. */
 static const char *path_of(struct tracker *tracker, const struct fd_table *table,
 			   const struct sample *call, int index)
 {
 	bool has_directory = index && call->syscall->arguments[index - 1].kind == VALUE_DIRFD;
 	int directory = has_directory ? (int)call->args[index - 1] : AT_FDCWD;
-	struct outbuf *draft = &own(tracker)->draft;
+	struct outbuf *draft = new_draft(tracker);
 	struct call_entry entry = sample_call(call);
 	struct field_text path = { .text = "" };
+	const char *start = NULL;
 
 	if (call->args[index] && (!call_string(&entry, index, &path) || path.unreadable))
 		return NULL;
 	if (!path.size)
 		return name_in(tracker, table, (u64)directory);
-	draft->size = 0;
-	if (directory != AT_FDCWD && path.text[0] != '/') {
-		out_str(draft, name_in(tracker, table, (u64)directory) ?: "?");
-		out_str(draft, ends_with(out_cstr(draft), "/") ? "" : "/");
+	if (directory != AT_FDCWD)
+		start = name_in(tracker, table, (u64)directory) ?: "?";
+	else if (!own(tracker)->is_blind && !table->is_unusual &&
+		 starts_from_directory(call->syscall))
+		start = table->directory;
+	if (start && path.text[0] != '/') {
+		if (tracker->engine->recorded->copies)
+			skip_dots(&path);
+		out_str(draft, start);
+		out_str(draft, ends_with(start, "/") || !path.size ? "" : "/");
 	}
 	out_bytes(draft, path.text, path.size);
 	out_str(draft, path.cut ? FIELD_CUT_MARK : "");
-	return draft->size < PATH_MAX ? out_cstr(draft) : NULL;
+	return draft->size < 2 * PATH_MAX ? out_cstr(draft) : NULL;
+}
+
+static enum descriptor_effect effect_of(struct tracker *tracker, const struct interval *call)
+{
+	const struct map_slot *slot =
+		map_find(&own(tracker)->effects, (uintptr_t)call->sample.syscall);
+
+	return slot ? (enum descriptor_effect)slot->number : EFFECT_NONE;
+}
+
+/* A call that passes an address is about that address, whatever its socket is called so far. */
+static const char *file_of_descriptor(struct tracker *tracker, const struct fd_table *table,
+				      const struct interval *call, int index)
+{
+	const struct sample *sample = &call->sample;
+	const char *name = name_in(tracker, table, sample->args[index]);
+
+	if (!sample->copies.size || !(sample->syscall->classes & CLASS_NETWORK))
+		return name;
+	return socket_named_by_call(new_draft(tracker), name,
+				    effect_of(tracker, call) == EFFECT_BIND ? SOCKET_BOUND : "",
+				    sample, false)
+		       ?: name;
 }
 
 /* Fills in sample.names. */
@@ -279,7 +343,7 @@ static void name_files(struct tracker *tracker, const struct fd_table *table, st
 	}
 	call->names.size = 0;
 	put_string(&call->names, (path >= 0 ? path_of(tracker, table, sample, path)
-					    : name_in(tracker, table, sample->args[fd]))
+					    : file_of_descriptor(tracker, table, call, fd))
 					 ?: "");
 	for (int i = 0; i < SYSCALL_ARGS_MAX; i++) {
 		enum value_kind kind = sample->syscall->arguments[i].kind;
@@ -289,14 +353,6 @@ static void name_files(struct tracker *tracker, const struct fd_table *table, st
 			   (is_descriptor ? name_in(tracker, table, sample->args[i]) : NULL) ?: "");
 	}
 	sample->names = (struct byte_span){ (const u8 *)call->names.data, (u32)call->names.size };
-}
-
-static enum descriptor_effect effect_of(struct tracker *tracker, const struct interval *call)
-{
-	const struct map_slot *slot =
-		map_find(&own(tracker)->effects, (uintptr_t)call->sample.syscall);
-
-	return slot ? (enum descriptor_effect)slot->number : EFFECT_NONE;
 }
 
 /* Closing counts from the start of a call: another thread may get the number before it returns. */
@@ -338,15 +394,80 @@ static void call_started(struct tracker *tracker, struct interval *call)
 /* What has no path is named after the call that made it. */
 static const char *new_name(struct tracker *tracker, const struct sample *call)
 {
-	struct outbuf *draft = &own(tracker)->draft;
+	struct outbuf *draft = new_draft(tracker);
+	const char *kind = call->syscall->name;
 
 	if (syscall_first_argument(call->syscall, VALUE_PATH) >= 0)
 		return sample_file(call);
-	draft->size = 0;
-	out_char(draft, '[');
-	out_str(draft, call->syscall->classes & CLASS_NETWORK ? "socket" : call->syscall->name);
-	out_char(draft, ']');
+	if (call->syscall->classes & CLASS_NETWORK) {
+		if (socket_in_role(draft, sample_file(call), SOCKET_LISTENING, SOCKET_ACCEPTED))
+			return out_cstr(draft);
+		/* Only where the address will be known is it worth remembering the protocol. */
+		kind = tracker->engine->recorded->copies && !strcmp(kind, "socket")
+			       ? socket_protocol_name((int)call->args[0], (int)call->args[1],
+						      (int)call->args[2])
+			       : "socket";
+	}
+	out_printf(draft, "[%s]", kind);
 	return out_cstr(draft);
+}
+
+static void name_pair(struct tracker *tracker, struct fd_table *table, const struct sample *call)
+{
+	struct call_entry entry = sample_call(call);
+	struct outbuf *draft = new_draft(tracker);
+	u32 fds[2];
+
+	if (!call_descriptor_pair(&entry, fds))
+		return;
+	out_printf(draft,
+		   call->syscall->classes & CLASS_NETWORK ? "unix:" SOCKET_PAIR "%d.%llu"
+							  : "pipe:%d.%llu",
+		   call->pid, ++own(tracker)->pairs_made);
+	for (int i = 0; i < 2; i++)
+		fd_table_set(table, fds[i], out_cstr(draft), call_sets_close_on_exec(&entry));
+}
+
+static void rename_socket(struct tracker *tracker, struct fd_table *table,
+			  const struct sample *call, enum descriptor_effect effect)
+{
+	const char *old = name_in(tracker, table, call->args[0]), *role = socket_own_role(old),
+		   *name = NULL;
+	struct outbuf *draft = new_draft(tracker);
+	u32 fd = (u32)call->args[0];
+
+	if (effect == EFFECT_CONNECT)
+		name = socket_named_by_call(draft, old, "", call, false)
+			       ?: old && *old == '[' ? old
+						     : "[socket]";
+	else if (effect == EFFECT_BIND)
+		name = socket_named_by_call(draft, old, SOCKET_BOUND, call, false);
+	else if (effect == EFFECT_LISTEN)
+		name = socket_in_role(draft, old, SOCKET_BOUND, SOCKET_LISTENING);
+	else if (role)
+		name = socket_named_by_call(draft, old, role, call, true);
+	if (name)
+		fd_table_set(table, fd, name,
+			     fd <= STDERR_FILENO && table->close_on_exec >> fd & 1);
+}
+
+/* A directory is known only under --args, which also sees every call that can change it. */
+static void follow_directory(struct tracker *tracker, struct fd_table *table,
+			     const struct sample *call, enum descriptor_effect effect)
+{
+	struct call_entry entry = sample_call(call);
+	struct outbuf *draft = new_draft(tracker);
+	struct field_text told;
+
+	if (!tracker->engine->recorded->copies)
+		return;
+	if (effect != EFFECT_TELL_DIRECTORY) {
+		fd_table_set_directory(table, effect == EFFECT_CHANGE_DIRECTORY ? sample_file(call)
+										: NULL);
+	} else if (call_string(&entry, 0, &told) && !told.cut) {
+		out_bytes(draft, told.text, told.size);
+		fd_table_set_directory(table, out_cstr(draft));
+	}
 }
 
 static void call_returned(struct tracker *tracker, struct interval *call)
@@ -356,11 +477,28 @@ static void call_returned(struct tracker *tracker, struct interval *call)
 	const struct sample *sample = &call->sample;
 	int command = effect == EFFECT_FCNTL ? (int)sample->args[1] : -1;
 	u32 fd = (u32)sample->ret;
+	bool goes_on = effect == EFFECT_CONNECT &&
+		       (sample->errnum == EINPROGRESS || sample->errnum == EINTR ||
+			errno_is_restart(sample->errnum));
 
-	if (sample->ret < 0 || !sample->syscall || is_filtered(call->opened_by))
+	/* Its path could be read only once the kernel had paged it in. */
+	if (call->copies.will_retry && !sample_file(sample))
+		name_files(tracker, user->table, call);
+	if ((sample->ret < 0 && !goes_on) || !sample->syscall || is_filtered(call->opened_by))
 		return;
-	if (effect == EFFECT_UNSHARE && sample->args[0] & CLONE_FILES) {
-		unshare_table(user, true);
+	if (effect == EFFECT_UNSHARE) {
+		if (sample->args[0] & (CLONE_FS | CLONE_NEWNS) && user->table->users > 1) {
+			user->table->has_many_directories = true;
+			fd_table_set_directory(user->table, NULL);
+		}
+		if (sample->args[0] & CLONE_FILES)
+			unshare_table(user, true);
+	} else if (effect >= EFFECT_CHANGE_DIRECTORY) {
+		follow_directory(tracker, user->table, sample, effect);
+	} else if (effect == EFFECT_MAKE_PAIR) {
+		name_pair(tracker, user->table, sample);
+	} else if (effect >= EFFECT_CONNECT) {
+		rename_socket(tracker, user->table, sample, effect);
 	} else if (command == F_SETFD && sample->args[2] & FD_CLOEXEC) {
 		fd_table_mark_close_on_exec(user->table, (u32)sample->args[0],
 					    (u32)sample->args[0]);
@@ -387,6 +525,9 @@ static void carry_over(struct tracker *tracker, struct tracked_thread *thread, u
 		open_file_encode(out, &file);
 		return;
 	}
+	if (user->table->directory)
+		open_file_encode(out, &(struct open_file_record){ time, thread->pid, AT_FDCWD,
+								  user->table->directory });
 	map_for_each(slot, &user->table->names) {
 		file.fd = (s32)slot->key;
 		file.path = slot->pointer;

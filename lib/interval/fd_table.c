@@ -12,6 +12,7 @@ struct fd_table *fd_table_copy(const struct fd_table *from)
 	table->users = 1;
 	if (!from)
 		return table;
+	table->directory = mem_strdup(from->directory);
 	table->close_on_exec = from->close_on_exec;
 	map_for_each(slot, &from->names)
 		map_insert(&table->names, slot->key)->pointer = mem_strdup(slot->pointer);
@@ -23,6 +24,7 @@ void fd_table_leave(struct fd_table *table)
 	if (!table || --table->users)
 		return;
 	fd_table_forget(table, 0, UINT32_MAX);
+	free(table->directory);
 	free(table);
 }
 
@@ -68,4 +70,14 @@ void fd_table_exec(struct fd_table *table)
 		if (table->close_on_exec & 1 << fd)
 			fd_table_set(table, fd, NULL, false);
 	table->awaits_exec = false;
+}
+
+void fd_table_set_directory(struct fd_table *table, const char *path)
+{
+	bool is_known = path && *path == '/' && !table->is_blind && !table->is_unusual &&
+			!table->has_many_directories;
+	char *copy = is_known ? mem_strdup(path) : NULL;
+
+	free(table->directory);
+	table->directory = copy;
 }

@@ -18,6 +18,10 @@ struct interval *interval_open(struct tracker *tracker, struct tracked_thread *t
 	interval->end_is_filtered = interval->spans_exec = false;
 	interval->has_strings = interval->announced = false;
 	interval->chain.count = 0;
+	interval->copies.plan = NULL;
+	interval->copies.wrapper = NULL;
+	interval->copies.awaits_enter = interval->copies.will_retry = false;
+	interval->copies.returned_at = interval->copies.pieces.size = 0;
 	if (thread->innermost)
 		thread->innermost->inner = interval;
 	return thread->innermost = interval;
@@ -40,6 +44,8 @@ void interval_free(struct interval *interval)
 {
 	out_release(&interval->payload);
 	out_release(&interval->names);
+	out_release(&interval->copies.pieces);
+	out_release(&interval->copies.exit);
 	vec_release(&interval->chain);
 	vec_release(&interval->inside);
 	free(interval);
@@ -88,6 +94,7 @@ static void emit_with_call(struct engine *engine, const struct sample *call, str
 		sample.start = call->start;
 		sample.names = call->names;
 		sample.lock = call->lock;
+		sample.copies = call->copies;
 	}
 	engine_emit(engine, &sample);
 }
@@ -165,6 +172,10 @@ void interval_abandon(struct interval *interval, enum extent extent, u64 time)
 	struct interval_counts *counts = &engine->client->counts;
 	struct sample *sample = &interval->sample;
 
+	if (interval->copies.returned_at) {
+		interval_close(interval, interval->copies.returned_at);
+		return;
+	}
 	interval_announce(interval);
 	if (extent != EXTENT_UNFINISHED)
 		sample->extent = extent;

@@ -5,6 +5,7 @@
  */
 #include <errno.h>
 
+#include "lib/interval/syscall_copies.h"
 #include "lib/interval/syscall_events.h"
 
 const struct event_type call_type = {
@@ -24,6 +25,7 @@ struct syscall_tracker {
 	struct tracker tracker;
 	u32 event;
 	bool is_stopping;
+	struct copy_plans plans;
 };
 
 struct caller {
@@ -33,6 +35,8 @@ struct caller {
 	const struct event_state *early;
 	u64 early_time;
 	struct outbuf early_payload;
+
+	struct outbuf copy_at_attach;
 };
 
 static struct syscall_tracker *own(struct tracker *tracker)
@@ -44,17 +48,31 @@ static bool start(struct tracker *tracker)
 {
 	struct syscall_tracker *self = own(tracker);
 	const struct recorded *recorded = tracker->engine->recorded;
+	bool is_needed = tracker->engine->client->carries_over;
 
 	self->event = recorded_event_of(recorded, &call_type);
 	vec_for_each(offer, &recorded->offers)
-		if (offer->type->has_waits && offer->event != NO_EVENT)
-			return true;
-	return self->event != NO_EVENT || tracker->engine->client->carries_over;
+		is_needed |= offer->type->has_waits && offer->event != NO_EVENT;
+	if (!is_needed && self->event == NO_EVENT)
+		return false;
+	copies_plan(&self->plans, recorded);
+	return true;
+}
+
+static struct copy_plans *plans_of(struct tracker *tracker)
+{
+	return &own(tracker)->plans;
+}
+
+static void release(struct tracker *tracker)
+{
+	copy_plans_release(plans_of(tracker));
 }
 
 static void end_thread(UNUSED struct tracker *tracker, void *data, UNUSED u64 time)
 {
 	out_release(&((struct caller *)data)->early_payload);
+	out_release(&((struct caller *)data)->copy_at_attach);
 }
 
 static bool is_exec(const struct syscall *syscall)
@@ -152,7 +170,7 @@ static void enter(struct tracker *tracker, const struct event_state *state,
 	    enter_of(&source, state->call_use, record->compat) != state)
 		return;
 	call = open_call(tracker, thread, state->call_use);
-	if (unlikely(call))
+	if (unlikely(call) && !copies_give_up(call))
 		interval_abandon(call, EXTENT_END_LOST, 0);
 	call = begin_call(tracker, &source, state, record);
 	recorded_read_syscall(recorded, state, raw, &call->sample);
@@ -162,7 +180,9 @@ static void enter(struct tracker *tracker, const struct event_state *state,
 	call->has_strings = state->tracepoint.syscall || !source.has_strings || record->compat;
 	if (caller->early && !call->has_strings)
 		adopt_early_strings(call, caller);
-	if (call->has_strings)
+	if (recorded->copies)
+		copies_expect(plans_of(tracker), call);
+	if (call->has_strings && !call->copies.awaits_enter)
 		interval_announce(call);
 
 	/* A sigreturn exits as number -1, which has no tracepoint of its own. */
@@ -193,7 +213,8 @@ static void add_strings(struct tracker *tracker, const struct event_state *state
 			continue;
 		interval_keep_payload(call, state->format, record->sample.raw);
 		call->has_strings = true;
-		interval_announce(call);
+		if (!call->copies.awaits_enter)
+			interval_announce(call);
 		if (!is_filtered(call->opened_by))
 			return;
 	}
@@ -288,11 +309,15 @@ static void leave(struct tracker *tracker, const struct event_state *state,
 	struct engine *engine = tracker->engine;
 	struct tracked_thread *thread = engine_thread(engine, record);
 	struct interval *call = open_call(tracker, thread, state->call_use);
-	const struct syscall *entered = call ? call->sample.syscall : NULL;
 	struct caller *caller = thread_data(tracker, thread);
+	const struct syscall *entered;
 
-	if (unlikely(!call || engine_lost_since(engine, call->sample.time) ||
-		     !ends_call(engine->recorded, state, record, entered))) {
+	if (unlikely(call && call->copies.returned_at) && copies_give_up(call))
+		call = NULL;
+	entered = call ? call->sample.syscall : NULL;
+	if (unlikely(
+		    !call || engine_lost_since(engine, call->sample.time) ||
+		    !ends_call(engine->recorded, state, record, call->copies.wrapper ?: entered))) {
 		leave_unmatched(tracker, state, record, call);
 		return;
 	}
@@ -305,13 +330,32 @@ static void leave(struct tracker *tracker, const struct event_state *state,
 	}
 	caller->seen_at = record->sample.id.time;
 	caller->early = NULL;
-	interval_close(call, record->sample.id.time);
+	if (!call->copies.plan || !copies_hold_open(call, record->sample.id.time))
+		interval_close(call, record->sample.id.time);
+}
+
+static void take_copy(struct tracker *tracker, const struct replay_record *record)
+{
+	struct tracked_thread *thread = engine_thread(tracker->engine, record);
+	struct caller *caller = thread_data(tracker, thread);
+	struct copy_header header;
+	struct byte_span pieces;
+
+	if (!copy_decode(record->sample.raw, &header, &pieces))
+		return;
+	if (header.kind == COPY_AT_ATTACH)
+		out_bytes(&caller->copy_at_attach, record->sample.raw.data,
+			  record->sample.raw.size);
+	else
+		copies_take(tracker, thread, &header, pieces);
 }
 
 static void take_sample(struct tracker *tracker, const struct event_state *state,
 			const struct replay_record *record)
 {
-	if (state->call_use == CALL_STRINGS)
+	if (!state->call_use)
+		take_copy(tracker, record);
+	else if (state->call_use == CALL_STRINGS)
 		add_strings(tracker, state, record);
 	else if (state->tracepoint.edge == EDGE_ENTER)
 		enter(tracker, state, record);
@@ -329,6 +373,7 @@ static void enter_blocked(struct tracker *tracker, const struct replay_record *r
 		syscall_by_number(recorded->catalog, blocked->compat, blocked->syscall);
 	const struct call_source *source = recorded_call(recorded, syscall);
 	const struct event_state *state = enter_of(source, use, blocked->compat);
+	const struct outbuf *copy;
 	struct interval *call;
 
 	/* No exit would come, or the filter might have dropped its enter. */
@@ -338,6 +383,9 @@ static void enter_blocked(struct tracker *tracker, const struct replay_record *r
 	call->sample.extent = EXTENT_LATE_START;
 	call->sample.time = engine->started ?: blocked->time;
 	sample_set_blocked(&call->sample, recorded, blocked);
+	copy = &((struct caller *)thread_data(tracker, call->thread))->copy_at_attach;
+	copies_adopt(plans_of(tracker), call,
+		     (struct byte_span){ (u8 *)copy->data, (u32)copy->size });
 	if (state->desc->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
 		take_stack(call);
 	interval_announce(call);
@@ -370,6 +418,7 @@ const struct tracker_ops syscall_tracker = {
 	.thread_size = sizeof(struct caller),
 	.prepare = prepare_syscall_events,
 	.start = start,
+	.release = release,
 	.sample = take_sample,
 	.record = take_record,
 	.end_thread = end_thread,

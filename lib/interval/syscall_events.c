@@ -1,6 +1,8 @@
 /* Which events of a recording are the enter and the exit of which syscalls. */
 #include "lib/interval/syscall_events.h"
 
+#include "tpprof/syscall/copies.h"
+
 /* An event that skips hits would pair one call's enter with another's exit. */
 static bool can_pair(const struct event_state *state, enum syscall_edge edge)
 {
@@ -96,7 +98,9 @@ void prepare_syscall_events(struct recorded *recorded, u32 bit)
 		use_pair(recorded, added,
 			 has_pairs || added->desc->syscalls ? CALL_CONTEXT : CALL_SHOWN);
 	recorded_for_each(state, recorded) {
-		state->trackers |= state->call_use ? bit : 0;
+		if (event_has_copies(state->desc))
+			recorded->copies = state;
+		state->trackers |= state->call_use || state == recorded->copies ? bit : 0;
 		state->is_part |= state->partner || state->desc->role == ROLE_SYSCALL_PATH;
 	}
 }

@@ -14,6 +14,17 @@ struct kept_chain {
 	size_t count, capacity;
 };
 
+/* What syscall_copies.c keeps for a call under --args. */
+struct call_copies {
+	const struct copy_plan *plan;  /* or NULL */
+	const struct syscall *wrapper; /* socketcall, where the sample has the real call */
+	u16 call;                      /* these two as in struct copy_header */
+	u32 check;
+	bool awaits_enter, will_retry;
+	u64 returned_at;            /* if not 0 the call is over, and awaits only its last copy */
+	struct outbuf pieces, exit; /* the bytes of sample.copies and sample.end */
+};
+
 struct interval {
 	struct sample sample; /* with NO_EVENT, it is followed but neither shown nor counted */
 	struct tracker *tracker;
@@ -25,8 +36,9 @@ struct interval {
 	bool spans_exec;
 	bool has_strings, announced;
 	struct outbuf payload, names; /* the bytes of sample.start and sample.names */
-	struct kept_chain chain;      /* only for engine_carry_over() */
-	VEC(struct sample) inside;    /* finished while it was open, and waiting for its result */
+	struct call_copies copies;
+	struct kept_chain chain;   /* only for engine_carry_over() */
+	VEC(struct sample) inside; /* finished while it was open, and waiting for its result */
 };
 
 struct tracked_thread {
@@ -78,7 +90,7 @@ struct tracker_ops {
 extern const struct tracker_ops *const tracker_table[];
 extern const struct tracker_ops lock_tracker, wakeup_tracker;
 extern const struct tracker_ops syscall_tracker, descriptor_tracker, off_cpu_tracker, pair_tracker;
-extern const struct tracker_ops function_tracker, heap_tracker;
+extern const struct tracker_ops function_tracker, heap_tracker, process_tracker;
 
 /* The innermost probed function that the thread of @sample was in at its start, or NULL. */
 const char *function_around(const struct tracker *functions, const struct sample *sample);

@@ -2,9 +2,8 @@
 #include "lib/interval/tracker.h"
 
 const struct tracker_ops *const tracker_table[] = {
-	&descriptor_tracker, &lock_tracker,   &syscall_tracker,
-	&off_cpu_tracker,    &wakeup_tracker, &pair_tracker,
-	&function_tracker,   &heap_tracker,   NULL,
+	&descriptor_tracker, &lock_tracker,    &syscall_tracker,  &off_cpu_tracker, &wakeup_tracker,
+	&pair_tracker,       &process_tracker, &function_tracker, &heap_tracker,    NULL,
 };
 
 _Static_assert(ARRAY_SIZE(tracker_table) <= TRACKERS_MAX + 1, "room for each tracker");

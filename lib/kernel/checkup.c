@@ -193,7 +193,8 @@ static void check_path_strings(struct check *check)
 		find(check, VERDICT_OK, "syscall events carry their path arguments");
 	else
 		find(check, VERDICT_NOTE,
-		     "unavailable: this kernel's syscall events have only the pointer to a path");
+		     "unavailable: this kernel's syscall events have only the pointer to a path; "
+		     "--args copies it");
 	free(format);
 }
 

@@ -12,15 +12,21 @@ static u8 *keep_bytes(struct byte_span *bytes, u8 *room)
 
 void kept_sample_set(struct kept_sample *kept, const struct sample *sample, struct rank rank)
 {
+	struct byte_span *spans[] = { &kept->sample.start.raw, &kept->sample.end.raw,
+				      &kept->sample.names, &kept->sample.copies };
+	size_t size = 1;
+	u8 *room;
+
 	kept->sample = *sample;
 	kept->sample.replay = NULL;
 	kept->sample.record = NULL;
 	kept->rank = rank;
-	vec_reserve(&kept->payloads,
-		    (size_t)sample->start.raw.size + sample->end.raw.size + sample->names.size + 1);
-	keep_bytes(&kept->sample.names,
-		   keep_bytes(&kept->sample.end.raw,
-			      keep_bytes(&kept->sample.start.raw, kept->payloads.items)));
+	for (size_t i = 0; i < ARRAY_SIZE(spans); i++)
+		size += spans[i]->size;
+	vec_reserve(&kept->payloads, size);
+	room = kept->payloads.items;
+	for (size_t i = 0; i < ARRAY_SIZE(spans); i++)
+		room = keep_bytes(spans[i], room);
 }
 
 static int lower_first(const void *left, const void *right)

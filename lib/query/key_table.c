@@ -205,6 +205,25 @@ static struct datum read_tid(UNUSED struct key_reader *reader, const struct samp
 	return datum_of_id(sample->tid);
 }
 
+static struct datum read_ppid(UNUSED struct key_reader *reader, const struct sample *sample)
+{
+	return sample->process && sample->process->ppid ? datum_of_id((s32)sample->process->ppid)
+							: NO_VALUE;
+}
+
+static struct datum read_cmdline(struct key_reader *reader, const struct sample *sample)
+{
+	if (sample->process && sample->process->cmdline)
+		return datum_of_text(sample->process->cmdline);
+	print_command_line(new_text(reader), NULL, sample->comm);
+	return datum_of_buffer(&reader->text);
+}
+
+static struct datum read_cgroup(UNUSED struct key_reader *reader, const struct sample *sample)
+{
+	return datum_of_text(sample->process ? sample->process->cgroup : NULL);
+}
+
 static struct datum read_cpu(UNUSED struct key_reader *reader, const struct sample *sample)
 {
 	return datum_of_id(sample->cpu);
@@ -303,6 +322,12 @@ const struct key_def key_table[] = {
 	  .applies = has_waits },
 	{ "pid", "tgid", NULL, "the process", KEY_OF_THREAD, .read = read_pid },
 	{ "tid", "thread", NULL, "the thread", KEY_OF_THREAD, KEY_ZOOMS, .read = read_tid },
+	{ "cmdline", NULL, "Command Line", "the process's arguments, joined by spaces",
+	  KEY_ON_REQUEST, KEY_TEXT | KEY_YIELDS, .read = read_cmdline },
+	{ "ppid", NULL, NULL, "the process that started it",
+	  KEY_ON_REQUEST, KEY_YIELDS, .read = read_ppid },
+	{ "cgroup", NULL, NULL, "the process's cgroup",
+	  KEY_ON_REQUEST, KEY_TEXT | KEY_YIELDS, .read = read_cgroup },
 	{ "cpu", NULL, NULL, "the CPU", KEY_ON_REQUEST, .read = read_cpu },
 	{ "host", "hostname", NULL, "the machine", KEY_ON_REQUEST, KEY_TEXT, .read = read_host },
 	{ "ret", NULL, NULL, "the call's result",

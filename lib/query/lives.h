@@ -9,6 +9,7 @@
 /* What a sample has besides its thread and its times. Interned, so it has no padding. */
 struct activity {
 	const char *comm, *host, *waker;
+	const struct process_facts *process;
 	const u8 *names;
 	const struct syscall *syscall;
 	struct futex_word lock;

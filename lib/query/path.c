@@ -266,6 +266,7 @@ static struct sample sample_of(const struct schedule *schedule, const struct pie
 		.state = activity->state,
 		.comm = activity->comm,
 		.host = activity->host,
+		.process = activity->process,
 		.syscall = activity->syscall,
 		.errnum = activity->errnum,
 		.names = { activity->names, activity->names_size },

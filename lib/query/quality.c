@@ -80,6 +80,9 @@ static const struct {
 		"the kernel does not say whose they are, so they are shown as [outside], with no "
 		"user function names or durations; a sample of an idle CPU looks the same",
 		"record outside the container, or start it with --pid=host", true),
+	COUNTER(lost_copies, "set(s) of arguments not copied",
+		"those calls show pointers, and may lack their file", "record with a larger -m",
+		true),
 	COUNTER(late_records, "sample(s) out of order", "read after newer ones had been used", NULL,
 		false),
 	COUNTER(unknown_records, "record(s) of unknown type skipped",

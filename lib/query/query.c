@@ -134,6 +134,11 @@ static void take_started(struct engine_client *client, const struct sample *call
 		query->sink->call_started(query->sink, call);
 }
 
+static void take_process_event(struct engine_client *client, const struct process_event *event)
+{
+	query_of(client)->sink->process_event(query_of(client)->sink, event);
+}
+
 /* While live, nobody would read the list, and it would grow without end. */
 static void take_thread(struct engine_client *client, const struct thread_times *times)
 {
@@ -355,6 +360,7 @@ struct error *query_new(struct session *session, const struct selection *selecti
 		.finished = take_finished,
 		.ongoing = take_ongoing,
 		.thread_ended = take_thread,
+		.process_event = sink->process_event ? take_process_event : NULL,
 		.stacks = sink->wants_stacks || where_reads(filter, key_needs_stacks)
 				  ? session->stacks
 				  : NULL,
@@ -502,6 +508,7 @@ void query_quality(struct query *query, struct quality *quality)
 	quality->without_enter = counts->without_enter;
 	quality->restarted = counts->restarted;
 	quality->filtered = counts->filtered;
+	quality->lost_copies = counts->lost_copies;
 	if (query->open.replay)
 		add_input_quality(query, quality);
 }

@@ -60,6 +60,7 @@ static u32 activity_in(struct schedule *schedule, const struct sample *sample)
 	return schedule_intern(schedule, &(struct activity){
 						 .comm = sample->comm,
 						 .host = sample->host,
+						 .process = sample->process,
 						 .waker = sample->wakeup.waker,
 						 .names = names.size ? names.data : NULL,
 						 .names_size = names.size,

@@ -136,7 +136,7 @@ static bool comparison_holds(struct where *where, const struct sample *sample)
 	if (unlikely(reader->met_cut_string && !where->told_of_cuts)) {
 		notices_add(session_notices(reader->session),
 			    "the kernel cut some values of %s, so only their start, followed by "
-			    "'" FIELD_CUT_MARK "', was compared",
+			    "'" FIELD_CUT_MARK "', was compared; --args records whole paths",
 			    reader->key.name);
 		where->told_of_cuts = true;
 	}

@@ -102,6 +102,7 @@ static bool is_known_type(u32 type)
 static bool apply(struct replay *replay, const struct record *record)
 {
 	struct ksymbol_record ksymbol;
+	struct process_record process;
 	struct blocked_record blocked;
 	struct mmap_record mmap;
 	struct comm_record comm;
@@ -161,6 +162,12 @@ static bool apply(struct replay *replay, const struct record *record)
 			return false;
 		replay->totals.unknown_records += !unseen_add(&replay->totals.unseen, &unseen);
 		return true;
+	case RECORD_PROCESS:
+		if (!process_decode(record, &process))
+			return false;
+		tasks_learn(&replay->tasks, &process);
+		set_subject(replay, process.pid, process.pid);
+		return true;
 	case RECORD_BLOCKED:
 		if (!blocked_decode(record, &blocked))
 			return false;
@@ -205,6 +212,7 @@ static void describe_thread(struct replay *replay)
 	replay->thread = tasks_thread(&replay->tasks, record->sample.id.pid, record->sample.id.tid);
 	record->comm =
 		outside ? intern_string(replay->tasks.names, "[outside]") : replay->thread->comm;
+	record->process = replay->thread->process->facts;
 	record->exited = replay->thread->dead;
 	if (record->sample.regs.abi)
 		record->compat = record->sample.regs.abi == PERF_SAMPLE_REGS_ABI_32 &&

@@ -6,11 +6,19 @@
 
 #include "tpprof/symbol/binary.h"
 
+static const struct process_facts unknown_facts;
+
+static void set_facts(struct tasks *tasks, struct process *process, struct process_facts facts)
+{
+	process->facts = intern_data(tasks->names, intern(tasks->names, &facts, sizeof(facts)));
+}
+
 static struct process *add_process(struct tasks *tasks, s32 pid)
 {
 	struct process *process = mem_new(struct process);
 
 	process->pid = pid;
+	process->facts = &unknown_facts;
 	map_insert(&tasks->processes, (u32)pid)->pointer = process;
 	return process;
 }
@@ -84,7 +92,23 @@ void tasks_comm(struct tasks *tasks, const struct comm_record *comm)
 		space_drop(thread->process->space);
 		thread->process->space = NULL;
 		thread->process->compat = false;
+		set_facts(tasks, thread->process,
+			  (struct process_facts){ NULL, thread->process->facts->cgroup,
+						  thread->process->facts->ppid });
 	}
+}
+
+void tasks_learn(struct tasks *tasks, const struct process_record *record)
+{
+	struct process *process = tasks_thread(tasks, record->pid, record->pid)->process;
+	struct process_facts facts = *process->facts;
+
+	facts.ppid = record->ppid ?: facts.ppid;
+	if (*record->cmdline)
+		facts.cmdline = intern_string(tasks->names, record->cmdline);
+	if (*record->cgroup)
+		facts.cgroup = intern_string(tasks->names, record->cgroup);
+	set_facts(tasks, process, facts);
 }
 
 void tasks_fork(struct tasks *tasks, const struct task_record *fork)
@@ -92,6 +116,10 @@ void tasks_fork(struct tasks *tasks, const struct task_record *fork)
 	struct thread *parent;
 	struct process *process;
 
+	if ((fork->existing || !fork->time) && fork->pid == fork->tid &&
+	    fork->parent_pid != fork->pid)
+		tasks_learn(tasks,
+			    &(struct process_record){ 0, fork->pid, fork->parent_pid, "", "" });
 	/* Older versions of perf mark the ones that they make up only by their time. */
 	if (fork->existing || !fork->time || fork->tid == fork->parent_tid)
 		return;
@@ -102,6 +130,10 @@ void tasks_fork(struct tasks *tasks, const struct task_record *fork)
 		process->space = space_share(parent->process->space);
 		process->compat = parent->process->compat;
 		process->forked = fork->time;
+		set_facts(tasks, process,
+			  (struct process_facts){ parent->process->facts->cmdline,
+						  parent->process->facts->cgroup,
+						  MAX(fork->parent_pid, 0) });
 	}
 	add_thread(tasks, process, fork->tid,
 		   *parent->comm == ':' ? name_for_stranger(tasks, fork->tid) : parent->comm);
@@ -151,6 +183,7 @@ void tasks_describe(const struct tasks *tasks, const struct event_desc *event, s
 	map_for_each(slot, &tasks->threads) {
 		const struct thread *thread = slot->pointer;
 		const struct space *space = thread->process->space;
+		const struct process_facts *facts = thread->process->facts;
 		s32 pid = thread->process->pid, tid = thread->tid;
 		struct sample_id id = { .pid = pid, .tid = tid };
 
@@ -160,7 +193,11 @@ void tasks_describe(const struct tasks *tasks, const struct event_desc *event, s
 		comm_encode(out,
 			    &(struct comm_record){ .pid = pid, .tid = tid, .comm = thread->comm },
 			    &event->attr, &id);
-		if (!space || map_insert(&described, (u32)pid)->number++)
+		if (map_insert(&described, (u32)pid)->number++)
+			continue;
+		process_encode(out, &(struct process_record){ 0, pid, (s32)facts->ppid,
+							      facts->cmdline, facts->cgroup });
+		if (!space)
 			continue;
 		vec_for_each(mapping, &space->mappings)
 			describe_mapping(mapping, event, &id, out);

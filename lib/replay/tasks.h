@@ -3,7 +3,9 @@
 
 #include "lib/replay/space.h"
 #include "tpprof/abi/metadata.h"
+#include "tpprof/abi/process.h"
 #include "tpprof/base/intern.h"
+#include "tpprof/replay/replay.h"
 
 /* Samples still come from a thread after its EXIT record, so the latest to die are kept. */
 #define DEAD_THREADS_KEPT 1024
@@ -14,6 +16,7 @@ struct process {
 	bool compat; /* going by where its vDSO is */
 	u64 forked;  /* when; or 0 */
 	struct space *space;
+	const struct process_facts *facts;
 };
 
 struct thread {
@@ -48,7 +51,8 @@ static inline struct thread *tasks_thread(struct tasks *tasks, s32 pid, s32 tid)
 
 void tasks_comm(struct tasks *tasks, const struct comm_record *comm);
 void tasks_fork(struct tasks *tasks, const struct task_record *fork);
+void tasks_learn(struct tasks *tasks, const struct process_record *record);
 void tasks_exit(struct tasks *tasks, const struct task_record *task);
 
-/* Appends COMM and MMAP2 records for all that is alive. */
+/* Appends COMM, MMAP2 and PROCESS records for all that is alive. */
 void tasks_describe(const struct tasks *tasks, const struct event_desc *event, struct outbuf *out);

@@ -5,6 +5,7 @@
 #include <linux/futex.h>
 #include <netinet/in.h>
 
+#include "shapes.h"
 #include "tpprof/syscall/tracepoints.h"
 
 #define CREATES_A_FILE (O_CREAT | 020000000) /* the latter is O_TMPFILE's own bit */
@@ -185,6 +186,8 @@ bool call_string(const struct call_entry *call, int index, struct field_text *st
 {
 	const struct field *fields;
 
+	if (call->copies.size && copied_string(call, index, string))
+		return true;
 	if (!call->format || (u32)index >= format_syscall_arguments(call->format, &fields) ||
 	    !fields[index].copy)
 		return false;

@@ -31,11 +31,6 @@
 #include "tpprof/abi/linux.h"
 
 /* clang-format off */
-#define C(name) { (u32)(name), #name }
-#define LIST(...) (const struct constant[]){ __VA_ARGS__, { 0 } }
-#define CHOICE(...) { ALL_BITS, LIST(__VA_ARGS__), NULL }
-#define FLAGS(...) { 0, NULL, LIST(__VA_ARGS__) }
-
 /* A flag that includes another comes before it. */
 #define OPEN_FLAGS(directory, no_follow, direct, large_file) { \
 	3, LIST(C(O_RDONLY), C(O_WRONLY), C(O_RDWR)), \

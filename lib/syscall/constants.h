@@ -19,6 +19,13 @@ struct constant_set {
 
 #define ALL_BITS UINT32_MAX
 
+/* clang-format off */
+#define C(name) { (u32)(name), #name }
+#define LIST(...) (const struct constant[]){ __VA_ARGS__, { 0 } }
+#define CHOICE(...) { ALL_BITS, LIST(__VA_ARGS__), NULL }
+#define FLAGS(...) { 0, NULL, LIST(__VA_ARGS__) }
+/* clang-format on */
+
 /* For kinds whose names depend on nothing else. Empty for the rest. */
 extern const struct constant_set constant_sets[VALUE_KIND_COUNT];
 

@@ -2,55 +2,14 @@
 #include <fcntl.h>
 
 #include "argument.h"
+#include "shapes.h"
 #include "tpprof/base/json.h"
 #include "tpprof/tracepoint/print.h"
-
-#define FIRST_REALTIME_SIGNAL 32
-#define LAST_SIGNAL 64
-#define LARGEST_DECIMAL_CHOICE 1023
 
 static void print_hex(struct outbuf *out, u64 value)
 {
 	out_str(out, value ? "0x" : "");
 	out_hex(out, value);
-}
-
-static const char *name_of(const struct constant *constant, u32 value)
-{
-	for (; constant && constant->name; constant++)
-		if (constant->value == value)
-			return constant->name;
-	return NULL;
-}
-
-/* Bits that have no name are shown too, as a number. */
-static void print_constants(struct outbuf *out, const struct constant_set *set, u32 value)
-{
-	const char *name = name_of(set->choices, value & set->choice_mask);
-	const char *separator = "";
-
-	if (!name && !value)
-		name = name_of(set->flags, 0) ?: "0";
-	if (name) {
-		out_str(out, name);
-		value &= ~set->choice_mask;
-		separator = "|";
-	}
-	for (const struct constant *flag = set->flags; value && flag && flag->name; flag++) {
-		if (!flag->value || (value & flag->value) != flag->value)
-			continue;
-		out_str(out, separator);
-		out_str(out, flag->name);
-		value &= ~flag->value;
-		separator = "|";
-	}
-	if (!value)
-		return;
-	out_str(out, separator);
-	if (set->choice_mask == ALL_BITS && value <= LARGEST_DECIMAL_CHOICE)
-		out_u64(out, value);
-	else
-		print_hex(out, value);
 }
 
 static bool is_working_directory(const struct argument *argument)
@@ -71,10 +30,8 @@ static void print_value(struct outbuf *out, const struct argument *argument)
 {
 	u64 value = argument->value;
 
-	if (argument->kind == VALUE_SIGNAL && value > FIRST_REALTIME_SIGNAL &&
-	    value <= LAST_SIGNAL) {
-		out_str(out, "SIGRT_");
-		out_u64(out, value - FIRST_REALTIME_SIGNAL);
+	if (argument->kind == VALUE_SIGNAL) {
+		signal_print_name((int)value, out);
 	} else if (argument->constants) {
 		print_constants(out, argument->constants, (u32)value);
 	} else if (is_working_directory(argument)) {
@@ -122,30 +79,17 @@ void call_print_constant(const struct call_entry *call, int index, struct outbuf
 			print_value(out, at);
 }
 
-static void print_quoted(struct outbuf *out, struct field_text string)
-{
-	const char *start = string.text, *end = start + string.size;
-
-	out_char(out, '"');
-	for (const char *at = start; at < end; at++) {
-		if (*at != '"' && *at != '\\')
-			continue;
-		out_text_bytes(out, start, at - start);
-		out_char(out, '\\');
-		start = at;
-	}
-	out_text_bytes(out, start, end - start);
-	out_str(out, string.cut ? "\"" FIELD_CUT_MARK : "\"");
-}
-
 static void print_argument(const struct call_entry *call, const struct argument *argument,
 			   struct outbuf *out)
 {
 	const char *name = descriptor_name(call, argument);
+	struct value_writer writer = { .out = out };
 	struct field_text string = { 0 };
 
+	if (call->copies.size && shape_write(call, argument->index, &writer))
+		return;
 	if (string_of(call, argument, &string) && !string.unreadable)
-		print_quoted(out, string);
+		write_string(&writer, NULL, string);
 	else
 		print_value(out, argument);
 	if (string.unreadable)
@@ -173,10 +117,13 @@ static void print_argument_json(const struct call_entry *call, const struct argu
 				struct outbuf *out)
 {
 	const char *name = descriptor_name(call, argument);
+	struct value_writer writer = { .out = out, .json = true };
 	struct field_text string = { 0 };
 
 	json_key(out, argument->name);
-	if (string_of(call, argument, &string)) {
+	if (call->copies.size && shape_write(call, argument->index, &writer)) {
+		string.cut = writer.met_cut;
+	} else if (string_of(call, argument, &string)) {
 		field_text_print_json(string, out);
 	} else if (is_number(argument)) {
 		print_value(out, argument);
@@ -189,6 +136,8 @@ static void print_argument_json(const struct call_entry *call, const struct argu
 		json_suffixed_key(out, argument->name, "_cut");
 		json_bool(out, NULL, true);
 	}
+	if (call->copies.size)
+		shape_write_change(call, argument->index, argument->name, out);
 	if (name) {
 		json_suffixed_key(out, argument->name, "_path");
 		out_json(out, name);

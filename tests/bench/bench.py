@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import copying
 import keys
 import languages
 import reading
@@ -36,6 +37,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "critical-path": waiting.critical_path,
     "python-frames": languages.python_frames,
     "trace": recording.trace_summary,
+    "trace-args": copying.trace_args,
     "start-stat": recording.start_stat,
     "start-record": recording.start_record,
     "keys": keys.key_delays,

@@ -252,7 +252,8 @@ class Timeline(TestCase):
         self.timeline(calls(3, 4, host="alpha"), "-i", calls(1, 2, host="beta"))
         self.assertEqual({e["args"]["name"]: e["pid"] // 10**7 for e in self.events
                           if e["name"] == "process_name"},
-                         {"alpha: export_scenes": 0, "beta: export_scenes": 1})
+                         {f"alpha: {workload('export_scenes')} calls 3 4": 0,
+                          f"beta: {workload('export_scenes')} calls 1 2": 1})
 
     def test_hostile_names(self):
         tracks = self.timeline(hostile())

@@ -9,7 +9,7 @@ class Habits(TestCase):
     def test_advice(self):
         for arguments, advice in ((["record", "-b", "true"], "a perf option.*\n.*branch stacks"),
                                   (["script", "--show-info"], "a perf option.*\n.*--header"),
-                                  (["trace", "-r", "true"], "an strace option.*\n.*always shown"),
+                                  (["trace", "-w", "true"], "an strace option.*\n.*use -s"),
                                   (["diff", "-c", "ratio", "a", "b"], "--compute is a perf option"),
                                   (["probe"], "a perf command.*\n.*func:NAME")):
             self.assertRegex(tpprof(*arguments, status=2).stderr, advice)

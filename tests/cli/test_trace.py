@@ -124,7 +124,8 @@ class Lines(TestCase):
 
     def test_interrupted_call(self):
         text = trace("-e", "pause,ppoll,rt_sigreturn", *scene("interrupted")).stdout
-        self.assertRegex(text, r"(pause|ppoll)\(.*\) = \? ERESTARTNOHAND .*\n.* rt_sigreturn\(\) = ")
+        self.assertRegex(text, r"(pause|ppoll)\(.*\) = \? ERESTARTNOHAND .*\n"
+                               r".* --- SIGALRM .*\n.* rt_sigreturn\(\) = ")
 
     def test_exec_from_a_thread(self):
         execs = calls("-e", "execve", *scene("exec-from-thread"))
@@ -335,9 +336,9 @@ class Replay(TestCase):
     @host_only
     def test_calls_that_a_kernel_filter_dropped_are_not_waiting(self):
         tpprof("record", "-e", "syscalls:close", "--filter", "ret < 0", *scene("named", "x"))
-        self.assertRegex(trace("-i", "perf.data").stdout, r"\A.* close\(-1\) = -1 EBADF .*\n\Z")
+        self.assertRegex(trace("-qi", "perf.data").stdout, r"\A.* close\(-1\) = -1 EBADF .*\n\Z")
         tpprof("record", "-e", "syscalls:close", "--filter", "ret < 0", *scene("naps", 1))
-        self.assertEqual(trace("-i", "perf.data").stdout, "")
+        self.assertEqual(trace("-qi", "perf.data").stdout, "")
 
     @needs_perf
     def test_files_of_perf(self):

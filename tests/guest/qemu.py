@@ -30,7 +30,7 @@ from guest.debian import Unavailable, Unreachable
 TIMEOUT = 1800
 END_MARK = "guest command ended with status "
 ARM64_USERLAND = """busybox-static dash bash coreutils util-linux mount strace python3 libc-bin
-                    libgcc-s1 libpfm4""".split() + toolchains.LIBRARIES
+                    libgcc-s1 libpfm4 libbpf1""".split() + toolchains.LIBRARIES
 
 
 class Failed(Exception):

@@ -63,12 +63,21 @@ class Toolchain:
         if result.returncode:
             raise BuildFailed(f"with {self.name}, {command[0]} failed:\n{result.stdout}")
 
+    def compile_bpf(self, build):
+        """Its root has no clang, so this machine's does that. Returns what its make must keep."""
+        if self.architecture != "arm64":
+            return []
+        objects = [f"{build}/bpf/{path.stem}" for path in ROOT.glob("lib/bpf/programs/*.bpf.c")]
+        subprocess.run(["make", "-C", ROOT, "--silent", "--keep-going", f"BUILD={build}",
+                        "BPF_MACHINE=aarch64", *objects], stdout=subprocess.DEVNULL)
+        return [f"--old-file={name}" for name in objects if (ROOT / name).exists()]
+
     def build(self, *targets):
         """Returns the directory of the results."""
         build = f"build/{self.name}"
         self.run("make", "-C", "/tpprof", "--silent", "--keep-going", f"-j{os.cpu_count()}",
                  f"BUILD={build}", f"WORKLOAD_DIR={build}/workloads",
-                 f"CC=ccache {self.compiler}", *self.settings, *targets)
+                 f"CC=ccache {self.compiler}", *self.settings, *self.compile_bpf(build), *targets)
         return ROOT / build
 
 

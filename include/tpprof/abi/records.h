@@ -55,6 +55,8 @@ enum {
 			       */
 	RECORD_UNSEEN,        /* struct unseen_record */
 	RECORD_STOPPING,      /* the events are being disabled one by one, the enters first */
+	RECORD_PROCESS,       /* struct process_record */
+	RECORD_EXIT_STATUS,   /* struct exit_status_record */
 	RECORD_PRIVATE_END,
 };
 

@@ -26,6 +26,10 @@ struct capture_options {
 	bool no_runtimes; /* put no BPF program on the events, for the frames of Python */
 	bool runtimes;    /* do all that helps with the frames of languages, whatever it costs */
 	bool off_cpu, wall;
+	bool args;               /* copy what the pointers of syscalls refer to, with BPF */
+	u32 args_data;           /* and so many bytes of the data that they read and write */
+	bool signals;            /* add the events for signals and exits */
+	bool waits_for_children; /* of a command, where they outlive it */
 
 	u64 frequency, period; /* at most one; 0 for the default */
 	enum event_call_graph call_graph;
@@ -67,6 +71,9 @@ struct live_progress {
  */
 MUST_CHECK struct error *live_source_new(const struct capture_options *options,
 					 struct notices *notices, struct source **source);
+
+/* Whether --args would work: loads its BPF program, and attaches it to nothing. */
+MUST_CHECK struct error *arguments_check(const struct kernel *kernel);
 
 /* Enables the events and lets the command go. If that cannot run, live_finish() has its status. */
 MUST_CHECK struct error *live_start(struct source *source);

@@ -12,7 +12,8 @@
 #define PRIVILEGED_REMEDY "run as that program's user and group, or as root with -a"
 #define OUTLIVED_REASON                                                                            \
 	"measuring ended when the command exited, and what they did later is missing"
-#define OUTLIVED_REMEDY "to follow them, keep it alive, as in sh -c 'COMMAND; sleep 10'"
+#define OUTLIVED_REMEDY                                                                            \
+	"to follow them, use trace -f, or keep it alive, as in sh -c 'COMMAND; sleep 10'"
 #define OUTLIVED_NOTICE "the command left children running: " OUTLIVED_REASON "; " OUTLIVED_REMEDY
 
 struct workload;

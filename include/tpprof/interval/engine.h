@@ -14,7 +14,7 @@ struct engine;
 /* Starts and ends that lack their partner. struct quality explains each. */
 struct interval_counts {
 	u64 unpaired, unpaired_expected, unfinished, begun_earlier, without_enter, restarted;
-	u64 filtered;
+	u64 filtered, lost_copies;
 };
 
 /* A thread under --wall. What the three parts leave of @elapsed has no stack. */
@@ -27,12 +27,32 @@ struct thread_times {
 	bool ended_process; /* it called exit_group, which killed the other threads */
 };
 
+struct process_end {
+	enum {
+		END_UNKNOWN,
+		END_EXITED,
+		END_KILLED,
+	} cause;
+	int code; /* the exit status; or the signal, with 0 if the recording does not say which */
+	bool dumped_core;
+};
+
+/* A signal as it is delivered to a thread, or else the end of a process. */
+struct process_event {
+	u64 time;
+	s32 pid, tid;
+	const char *comm;
+	struct byte_span siginfo; /* in the 64-bit layout; without --args only up to si_code */
+	struct process_end end;
+};
+
 /* Whoever runs the engine. The functions are optional, and are called only for what is shown. */
 struct engine_client {
 	void (*started)(struct engine_client *client, const struct sample *call);
 	void (*finished)(struct engine_client *client, const struct sample *sample);
 	void (*ongoing)(struct engine_client *client, const struct sample *sample);
 	void (*thread_ended)(struct engine_client *client, const struct thread_times *times);
+	void (*process_event)(struct engine_client *client, const struct process_event *event);
 
 	struct stacks *stacks; /* NULL if samples need none */
 	bool wants_files;
@@ -75,6 +95,7 @@ static inline struct sample sample_at(const struct recorded *recorded,
 		.tid = record->sample.id.tid,
 		.cpu = record->sample.id.cpu,
 		.comm = record->comm,
+		.process = record->process,
 		.host = recorded->metadata->hostname,
 		.compat = record->compat,
 		.abi = recorded->abis[record->compat],

@@ -67,6 +67,7 @@ struct recorded {
 	enum syscall_abi abis[2];   /* native, then compat */
 	struct event_state *events; /* by index */
 	VEC(struct offer) offers;
+	const struct event_state *copies; /* the event of --args, or NULL */
 
 	const struct syscall_selection *chosen; /* NULL for all */
 	VEC(struct call_source) calls;          /* by syscall_index() */

@@ -88,6 +88,7 @@ struct sample {
 	s32 pid, tid, cpu;
 	enum thread_state state;
 	const char *comm, *host;
+	const struct process_facts *process; /* may be NULL; lasts as long as @comm */
 
 	/* Of a call, of a sample of a syscall tracepoint, or of the call that a wait is in. */
 	const struct syscall *syscall;
@@ -108,6 +109,7 @@ struct sample {
 	struct payload start, end;
 	/* Strings in a row: its file, then what each argument refers to. "" where unknown. */
 	struct byte_span names;
+	struct byte_span copies; /* of a call under --args: what its pointers refer to */
 
 	struct wakeup wakeup;
 	/* Of a futex call or a wait in one, if the sink wants files: its word, and the variable. */
@@ -179,7 +181,17 @@ static inline struct call_entry sample_call(const struct sample *sample)
 				    sample->args,
 				    sample->start.format,
 				    sample->start.raw,
-				    names ? strchr(names, 0) + 1 : NULL };
+				    names ? strchr(names, 0) + 1 : NULL,
+				    sample->copies };
+}
+
+/* A command line, or the mark that it is missing. Not escaped. */
+static inline void print_command_line(struct outbuf *out, const char *cmdline, const char *comm)
+{
+	if (cmdline)
+		out_str(out, cmdline);
+	else
+		out_printf(out, "[missing: %s]", comm);
 }
 
 enum weight_kind {

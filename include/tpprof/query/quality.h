@@ -20,6 +20,7 @@ struct quality {
 	u64 without_enter;        /* of those, calls that were refused before they began */
 	u64 restarted;            /* of those, starts of --pair that another start followed */
 	u64 filtered;             /* starts and ends whose partner the kernel filter dropped */
+	u64 lost_copies;          /* that --args should have made for a call */
 	u64 unseen_compat_tasks;  /* 32-bit processes, whose calls syscalls:* cannot see */
 	u64 privileged_processes; /* which lost their events at an exec */
 	u64 outlived_commands;    /* which ended the recording while their children ran on */

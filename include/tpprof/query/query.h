@@ -37,6 +37,8 @@ struct sink {
 	void (*carry_stacks)(struct sink *sink);
 	/* For query_show_ongoing(): a selected call or wait, as if the recording ended now. */
 	void (*ongoing)(struct sink *sink, const struct sample *sample);
+	/* Optional: every signal and exit, whatever the selection. */
+	void (*process_event)(struct sink *sink, const struct process_event *event);
 	bool wants_stacks;
 	bool wants_files;
 };

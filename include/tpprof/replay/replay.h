@@ -19,6 +19,12 @@ enum replay_kind {
 	REPLAY_END,
 };
 
+/* Of a process at one moment. Like a thread's name, it is kept in the table of names. */
+struct process_facts {
+	const char *cmdline, *cgroup; /* NULL where unknown */
+	s64 ppid;                     /* who started it; 0 if unknown */
+};
+
 /* Lasts until the next replay_next(). */
 struct replay_record {
 	enum replay_kind kind;
@@ -30,8 +36,9 @@ struct replay_record {
 	 */
 	struct sample_record sample;
 	const char *comm; /* of that thread, from @names; ":TID" if unknown */
-	bool compat;      /* it is a 32-bit task on a 64-bit kernel */
-	bool exited;      /* its EXIT has been replayed */
+	const struct process_facts *process;
+	bool compat; /* it is a 32-bit task on a 64-bit kernel */
+	bool exited; /* its EXIT has been replayed */
 };
 
 struct event_total {

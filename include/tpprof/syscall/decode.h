@@ -15,16 +15,17 @@ struct call_entry {
 	struct byte_span raw;
 	/* A string for each argument, in a row: what a descriptor refers to, or "". May be NULL. */
 	const char *descriptor_names;
+	struct byte_span copies; /* under --args: the pieces of copies.h */
 };
 
 static inline bool call_is_32_bit(const struct call_entry *call)
 {
-	return call->compat || call->abi == SYSCALL_ABI_I386 || call->abi == SYSCALL_ABI_ARM;
+	return call->compat || abi_is_32_bit(call->abi);
 }
 
 /* Argument @index of its signature, as syscall_value() gives it, from one register or two. */
 u64 call_argument_value(const struct call_entry *call, int index);
-/* The kernel's copy of what argument @index points to. False if the event carries none. */
+/* The string that argument @index points to. False if neither --args nor the event has it. */
 bool call_string(const struct call_entry *call, int index, struct field_text *string);
 /* Whether a path that is not NULL can be shown only as a pointer. */
 bool call_lacks_path(const struct call_entry *call);

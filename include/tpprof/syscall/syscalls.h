@@ -18,6 +18,11 @@ enum syscall_abi {
 /* @arch is as uname -m, or NULL for this machine's; @compat, a 32-bit task on a 64-bit kernel. */
 enum syscall_abi syscall_abi_of(const char *arch, bool compat);
 
+static inline bool abi_is_32_bit(enum syscall_abi abi)
+{
+	return abi == SYSCALL_ABI_I386 || abi == SYSCALL_ABI_ARM;
+}
+
 /* As strace's. */
 enum syscall_class {
 	CLASS_FILE = 1 << 0, /* takes a path */
@@ -142,12 +147,21 @@ enum descriptor_effect {
 	EFFECT_FCNTL,
 	EFFECT_UNSHARE,
 	EFFECT_SUBMIT, /* to io_uring, which can close any of them */
+	EFFECT_CONNECT,
+	EFFECT_BIND,
+	EFFECT_LISTEN,
+	EFFECT_TELL_ADDRESS, /* gives the port that the kernel chose */
+	EFFECT_MAKE_PAIR,
+	EFFECT_CHANGE_DIRECTORY,
+	EFFECT_TELL_DIRECTORY,
+	EFFECT_LOSE_DIRECTORY, /* the working directory may have another path after it */
 };
 
 struct descriptor_call {
 	const char *name;
 	enum descriptor_effect effect;
 	bool is_essential; /* a recording without it gives no names at all */
+	bool needs_copies; /* it is followed only under --args */
 };
 
 /* Ends in one without a name. */

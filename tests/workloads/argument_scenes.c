@@ -1,0 +1,2 @@
+/* The scenes of trace --args, as a native program. */
+#include "argument_scenes.h"
