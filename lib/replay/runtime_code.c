@@ -49,9 +49,20 @@ bool is_language_library(const char *dso, const char *name, const char *file)
 			 !strstr(file, "-packages/")));
 }
 
+/* Node itself, and what V8 lists in a perf map besides the program's functions. */
+static bool is_node(const char *dso, const char *name)
+{
+	static const char *const kinds[] = { "Builtin:", "BytecodeHandler:", "Stub:", "RegExp:",
+					     NULL };
+
+	if (starts_with(dso, "[JIT]"))
+		return starts_with_any(name, kinds) || strstr(name, " node:");
+	return !strcmp(dso, "node") || starts_with(dso, "libnode.");
+}
+
 bool is_runtime_code(const char *dso, const char *name, const char *file)
 {
-	if (starts_with_any(dso, libraries) || is_python_interpreter(dso))
+	if (starts_with_any(dso, libraries) || is_python_interpreter(dso) || is_node(dso, name))
 		return true;
 	/* Fortran's module procedures are called __MODULE_MOD_NAME. */
 	if (!strstr(name, "_MOD_") && (is_reserved(name) || starts_with_any(name, namespaces)))

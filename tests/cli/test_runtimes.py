@@ -362,6 +362,15 @@ class Node(TestCase):
         self.assertLessEqual(count(found, lambda frames: "[truncated]" in frames),
                              3 + count(found, bool) / 100)
 
+    def test_caller_is_the_javascript_function(self):
+        Path("app.js").write_text("""function load() { require("fs").statSync("."); }
+            for (let i = 0; i < 20000; i++) load();""")
+        tpprof("record", *RATE, "--runtimes", "node", "app.js")
+
+        def in_load(frames):
+            return "uv_fs_stat" in frames and any("load " in name for name in frames)
+        self.assertGreater(count(stacks("--where", "caller ~ '*load */app.js*'"), in_load), 0)
+
     def test_notice_without_it(self):
         result = tpprof("record", *RATE, "node", SCENES / "node_scenes.js")
         self.assertEqual(" ".join(result.stderr.split()).count("record with --runtimes"), 1)
