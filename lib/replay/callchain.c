@@ -108,8 +108,7 @@ static enum stack_cut append_unwound(struct replay *replay, struct unwind_input 
 	u32 kernel_frames = (u32)MAX(chains->entries.count, 1) - 1, count = 0;
 	u32 limit = frames_to_unwind(replay);
 	struct unwinder *unwinder = chains_unwinder(replay, input);
-	const struct runtime_sample sample = { replay->current.sample.id,
-					       blocked ? 0 : replay->current.event->index,
+	const struct runtime_sample sample = { replay->current.sample.id, replay->current.event,
 					       blocked };
 	enum stack_cut cut;
 	u64 *marker;

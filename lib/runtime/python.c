@@ -8,10 +8,12 @@
 #include "tpprof/base/units.h"
 #include "tpprof/base/words.h"
 #include "tpprof/symbol/language.h"
+#include "tpprof/syscall/tracepoints.h"
 
 /* A walk is microseconds from its sample, unless the whole machine was held up in between. */
 #define SURELY_SAME_SAMPLE (50 * NSEC_PER_USEC)
 #define POSSIBLY_SAME_SAMPLE (5 * NSEC_PER_MSEC)
+#define POSSIBLY_SAME_SYSCALL (100 * NSEC_PER_MSEC)
 #define EVENTS_TOLD_APART 16
 #define VOTES_MAX 16
 #define BEYOND_STACK UINT32_MAX
@@ -155,13 +157,29 @@ static void take_message(void *state, const void *message, size_t size, u64 repl
 	vec_push(&thread->walks, mem_dup(walk, size));
 }
 
+static bool is_syscall_enter(const struct event_desc *event)
+{
+	const char *name = skip_prefix(event->name, SYSCALL_PREFIX);
+	const char *raw = skip_prefix(event->name, RAW_SYSCALL_SYSTEM ":");
+
+	return (name && syscall_edge_of(SYSCALL_SYSTEM, name, NULL) == EDGE_ENTER) ||
+	       (raw && syscall_edge_of(RAW_SYSCALL_SYSTEM, raw, NULL) == EDGE_ENTER);
+}
+
+/* These run no program, so any walk near their samples is that of another event. */
+static bool is_probe(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_TRACEPOINT ||
+	       (attr->type >= PERF_TYPE_MAX && !attr->freq && attr->sample_period == 1);
+}
+
 /* Nothing in a walk names its sample, so they are matched by thread and time. */
 static struct python_walk *find_walk(struct process *process, const struct runtime_sample *sample)
 {
 	struct thread *thread = map_get(&process->threads, (u32)sample->id.tid);
-	int *votes = &process->votes[sample->event % EVENTS_TOLD_APART];
 	struct python_walk *before = NULL, *after = NULL;
 	u64 time = sample->id.time, since, until, gap;
+	int *votes;
 
 	if (!thread || sample->blocked)
 		return thread ? thread->asleep : NULL;
@@ -173,8 +191,12 @@ static struct python_walk *find_walk(struct process *process, const struct runti
 		return NULL;
 	since = before ? time - before->ended : UINT64_MAX;
 	until = after ? after->began - MIN(after->began, time) : UINT64_MAX;
-	if (MIN(since, until) > POSSIBLY_SAME_SAMPLE)
+	/* The program was attached after that event was opened, so it runs after it. */
+	if (is_syscall_enter(sample->event))
+		return until <= POSSIBLY_SAME_SYSCALL && after->is_of_syscall ? after : NULL;
+	if (is_probe(&sample->event->attr) || MIN(since, until) > POSSIBLY_SAME_SAMPLE)
 		return NULL;
+	votes = &process->votes[sample->event->index % EVENTS_TOLD_APART];
 	if (before && after)
 		*votes = MAX(-VOTES_MAX, MIN(*votes + (until < since ? 1 : -1), VOTES_MAX));
 	gap = (*votes ? *votes > 0 : until < since) ? until : since;

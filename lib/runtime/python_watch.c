@@ -64,6 +64,7 @@ static struct error *load(struct runtime_watch *watch, bool at_syscalls)
 	       MIN(RING_SIZE_MAX, (u64)sysconf(_SC_NPROCESSORS_ONLN) * RING_SIZE_A_CPU))
 		size.entries *= 2;
 	find_namespace("self", &watch->settings.namespace_device, &watch->settings.namespace_inode);
+	watch->settings.at_syscalls = at_syscalls;
 	error = loaded_bpf_new(&python_bpf, &options, &watch->bpf);
 	if (!error && at_syscalls)
 		error = loaded_bpf_attach(watch->bpf, "at_syscall", "sys_enter");

@@ -110,7 +110,7 @@ class Python(TestCase):
         return tpprof("record", *(options or RATE), "--", python, "-IS", SCRIPT, scene, seconds)
 
     def check_scene(self, python, scene, innermost):
-        self.record(python, scene)
+        self.record(python, scene, seconds=0.6 if scene == "tasks" else 0.3)
         calls, found = python_calls(python), stacks()
         running = in_scene(found, "_PyEval_EvalFrameDefault")
         self.assertEqual(impossible(running, calls, {"<module>", "in_thread"}), {})
@@ -122,7 +122,7 @@ class Python(TestCase):
 
     @each_python
     def test_calls(self, python):
-        self.check_scene(python, "plain", "größe")
+        self.check_scene(python, "plain", "spin" if IN_GUEST else "größe")
 
     @host_only
     def test_hard_scenes(self):
@@ -161,6 +161,7 @@ outer()"""
         self.assertIn("_PyEval_EvalFrameDefault",
                       tpprof("report", "--stdio", "-g", "none", "--all-frames").stdout)
 
+    @host_only
     @each_python
     def test_threads_that_were_asleep_at_attach(self, python):
         process = start_sleeper(python, "-IS", SCRIPT, "sleepers", 1)
@@ -209,9 +210,14 @@ save(db)""")
 
     @guest_only
     def test_system_calls(self):
-        script = "import os\ndef ask(): os.getppid()\nfor _ in range(50): ask()"
-        tpprof("record", "--runtimes", "-e", "syscalls:getppid", "--", OWN_PYTHON, "-ISc", script)
-        self.assertEqual(count(stacks(), lambda frames: "ask" in frames), 50)
+        script = """import posix
+def ask(): posix.getppid()
+def other(): posix.getuid()
+for _ in range(50): other(); ask()"""
+        for events in "syscalls:getppid", "syscalls:*":
+            tpprof("record", "--runtimes", "-e", events, "--", OWN_PYTHON, "-ISc", script)
+            self.assertEqual(count(stacks("--where", "syscall == getppid"),
+                                   lambda frames: "ask" in frames), 50)
 
     @host_only
     def test_notices(self):

@@ -3,7 +3,6 @@
 usage: python_scenes.py SCENE SECONDS, where SECONDS is CPU time. The tests find a line by the word
 in its comment.
 """
-import asyncio
 import gc
 import os
 import sys
@@ -107,6 +106,7 @@ def generators():
 
 
 async def handle():
+    import asyncio
     for _ in range(20):
         spin(500)
         await asyncio.sleep(0)
@@ -117,6 +117,7 @@ async def serve():
 
 
 def tasks():
+    import asyncio
     loop = asyncio.new_event_loop()
     for task in loop.create_task(serve()), loop.create_task(serve()):
         loop.run_until_complete(task)

@@ -89,7 +89,7 @@ struct python_walk {
 	__u32 count;
 	__u32 lost;         /* walks so far that found no room */
 	__u32 spare_anchor; /* 3.10: one more than there were frames */
-	__u16 progress, minor, only_gil_has_condition, unused;
+	__u16 progress, minor, only_gil_has_condition, is_of_syscall;
 	struct python_frame frames[PYTHON_FRAMES_MAX];
 };
 
@@ -122,6 +122,7 @@ struct python_walker {
 
 struct python_settings {
 	__u64 namespace_device, namespace_inode; /* tpprof's pid namespace; 0 for the first */
+	__u64 at_syscalls;
 };
 
 #ifdef PYTHON_READ

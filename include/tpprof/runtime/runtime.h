@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "tpprof/abi/metadata.h"
 #include "tpprof/unwind/unwind.h"
 
 struct binaries;
@@ -26,7 +27,7 @@ void runtimes_follow(struct runtimes *runtimes, const struct record *record);
 /* Whose stack is wanted. */
 struct runtime_sample {
 	struct sample_id id;
-	u32 event;                            /* its index */
+	const struct event_desc *event;       /* of a sample */
 	const struct blocked_record *blocked; /* if it is that, and not a sample */
 };
 

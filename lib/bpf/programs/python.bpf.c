@@ -132,6 +132,7 @@ static __always_inline void walk_thread(__u32 slot)
 	walk->began = bpf_ktime_get_ns();
 	walk->message = (struct python_message){ PYTHON_MESSAGE_WALK, ids.tgid };
 	walk->tid = ids.pid;
+	walk->is_of_syscall = slot == FOR_SYSCALL;
 	walker->process = *process;
 	walker->own_tid = own_ids.pid;
 	python_begin(walker);
@@ -162,6 +163,8 @@ int at_sample(void *context)
 SEC("raw_tracepoint")
 int at_syscall(void *context)
 {
-	walk_thread(FOR_SYSCALL);
+	/* This spares the verifier from checking the walk a second time for nothing. */
+	if (settings.at_syscalls)
+		walk_thread(FOR_SYSCALL);
 	return 0;
 }
