@@ -66,7 +66,10 @@ static struct error *annotate(const struct annotate_settings *settings, struct p
 	error = error ?: find_function(profile, *invocation->operands, &slice, &function);
 	if (error)
 		return error;
-	disassembly_update(&code, slice, function);
+	if (stacks_function(slice->stacks, function)->of_language)
+		disassembly_take_source(&code, slice, function);
+	else
+		disassembly_update(&code, slice, function);
 	error = code.problem;
 	code.problem = NULL;
 	if (!code.rows.count)

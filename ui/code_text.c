@@ -52,29 +52,32 @@ static void print_heading(const struct disassembly *code, const struct slice *sl
 		out_printf(out, "# The hottest instruction is at %llx%s.\n",
 			   code->rows.items[hottest].address,
 			   slice_has_skid(slice) ? "; " SKID_WARNING : "");
-	out_printf(out, "#%*s%*s  Address\n", SHARE_COLUMNS - 1, "Self", SHARE_COLUMNS, "Total");
+	out_printf(out, "#%*s%*s%s\n", SHARE_COLUMNS - 1, "Self", SHARE_COLUMNS, "Total",
+		   vec_last(&code->rows).is_source ? "" : "  Address");
 }
 
 void print_code(const struct disassembly *code, const struct slice *slice, struct output *output)
 {
 	AUTO(out_release) struct outbuf text = { 0 };
 	struct outbuf *out = &output->out;
+	bool has_instructions = !vec_last(&code->rows).is_source;
 
 	print_heading(code, slice, out);
 	vec_for_each(row, &code->rows) {
-		bool is_hot = !row->is_source && percent_of(row->total, code->total) >= HOT_PERCENT;
-		const char *colour = row->is_source ? "\033[2m" : is_hot ? "\033[1m" : NULL;
+		bool is_caption = row->is_source && has_instructions;
+		bool is_hot = !is_caption && percent_of(row->total, code->total) >= HOT_PERCENT;
+		const char *colour = is_caption ? "\033[2m" : is_hot ? "\033[1m" : NULL;
 
 		out_str(out, output->colour && colour ? colour : "");
-		print_share(row->is_source ? 0 : row->self, code->total, out);
-		print_share(row->is_source ? 0 : row->total, code->total, out);
+		print_share(is_caption ? 0 : row->self, code->total, out);
+		print_share(is_caption ? 0 : row->total, code->total, out);
 		if (row->is_source)
 			out_printf(out, " %8s %s ", "", row->arrows);
 		else
 			out_printf(out, " %8llx %s ", row->address, row->arrows);
 		text.size = 0;
 		describe_code_row(row, &text);
-		if (row->is_source && row->total)
+		if (is_caption && row->total)
 			out_printf(&text, "  [line: %.2f%%]", percent_of(row->total, code->total));
 		out_text(out, out_cstr(&text));
 		out_str(out, output->colour && colour ? "\033[m\n" : "\n");

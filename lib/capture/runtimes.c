@@ -22,7 +22,8 @@ struct runtime_watch *watch_runtimes(const struct channels *channels)
 
 	vec_for_each(event, &plan->events) {
 		at_samples |= takes_program(event);
-		at_syscalls |= is_syscall_with_stack(event) && plan->options->runtimes;
+		at_syscalls |= is_syscall_with_stack(event) &&
+			       (plan->options->args || plan->options->runtimes);
 	}
 	if (plan->options->no_runtimes || (!at_samples && !at_syscalls))
 		return NULL;

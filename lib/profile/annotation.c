@@ -13,7 +13,7 @@
 
 struct frame_weight {
 	u64 self, total;
-	const struct slice_entry *last; /* so that recursion counts once */
+	const struct slice_entry *last; /* NULL if no stack has counted for it */
 	u32 stack;                      /* one that has the frame */
 };
 
@@ -21,6 +21,7 @@ struct frame_weight {
 static struct frame_weight *weigh_frames(struct annotation *annotation, const struct slice *slice,
 					 u32 function)
 {
+	AUTO(map_release) struct map last_by_line = { 0 };
 	struct frame_weight *weights;
 
 	vec_for_each(member, &slice->members)
@@ -31,11 +32,18 @@ static struct frame_weight *weigh_frames(struct annotation *annotation, const st
 		bool present = false;
 
 		for (u32 i = 0; i < frames.count; i++) {
+			const struct frame *frame = stacks_frame(slice->stacks, frames.ids[i]);
 			struct frame_weight *weight = &weights[frames.ids[i]];
+			struct map_slot *last;
 
-			if (stacks_frame(slice->stacks, frames.ids[i])->function != function ||
-			    weight->last == member)
+			if (frame->function != function)
 				continue;
+			/* A recursion may pass one line both inlined and not, as two frames. */
+			last = map_insert(&last_by_line,
+					  (uintptr_t)frame->file ^ (u64)frame->line << 44);
+			if (last->pointer == member)
+				continue;
+			last->pointer = (void *)member;
 			weight->last = member;
 			weight->stack = member->entry->key.stack;
 			weight->total += member->weight;

@@ -6,6 +6,7 @@
 #include "tpprof/symbol/functions.h"
 
 #define CODE_SIZE_MAX (4 * MIB)
+#define SOURCE_LINES_MAX 1000000ULL
 
 static bool is_of_function(struct stacks *stacks, u32 location, u32 function)
 {
@@ -331,6 +332,46 @@ void disassembly_update(struct disassembly *code, const struct slice *slice, u32
 		load(code, slice, function);
 	if (code->rows.count)
 		weigh(code, slice, function);
+}
+
+void disassembly_take_source(struct disassembly *code, const struct slice *slice, u32 function)
+{
+	struct annotation *source;
+	u32 first, last;
+
+	vec_push(&code->files, (struct annotation){ .symfs = code->symfs });
+	source = &vec_last(&code->files);
+	/* The interpreter's own time counts as that of the line. */
+	stacks_set_trimming(slice->stacks, true);
+	stacks_want_details(slice->stacks, DETAIL_LINES);
+	annotation_update(source, slice, function);
+	code->problem = source->problem;
+	source->problem = NULL;
+	if (!source->weights.count) {
+		code->problem = code->problem ?: error_new("no sample has a line in this function");
+		return;
+	}
+	code->binary = heaviest_place(slice, function)->binary;
+	code->symbol = stacks_function(slice->stacks, function)->name;
+	code->total = source->total;
+	code->elsewhere = source->elsewhere;
+	first = MIN(source->first_line ?: UINT32_MAX, source->weights.items->line);
+	last = vec_last(&source->weights).line;
+	for (u64 line = first; line <= MIN(last, first + SOURCE_LINES_MAX); line++) {
+		const struct line_weight *weight = annotation_weight(source, (u32)line);
+		const struct code_row row = {
+			.is_source = true,
+			.self = weight ? weight->self : 0,
+			.total = weight ? weight->total : 0,
+			.text = line <= source->lines.count ? source->lines.items[line - 1] : NULL,
+			.file = source->file,
+			.line = (u32)line,
+			.target_row = NO_ROW,
+		};
+
+		if (row.text || weight)
+			vec_push(&code->rows, row);
+	}
 }
 
 void disassembly_release(struct disassembly *code)

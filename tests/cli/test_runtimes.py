@@ -156,6 +156,9 @@ outer()"""
         self.assertEqual(set(re.findall(r" left +python_scenes.py:(\d+)", lines.stdout)) -
                          {str(line_of(SCRIPT, "def left():"))},
                          {str(line_of(SCRIPT, "# left calls"))})
+        hottest = max(tpprof("annotate", "--json", "left").json()["lines"],
+                      key=lambda line: line["total"])
+        self.assertIn("# left calls", hottest["text"])
         text = tpprof("report", "--stdio", "-g", "none", "--sort", "dso,sym").stdout
         self.assertRegex(text, r"Symbol\n +\S+% +python_scenes.py +spin\n")
         self.assertIn("_PyEval_EvalFrameDefault",
@@ -214,8 +217,8 @@ save(db)""")
 def ask(): posix.getppid()
 def other(): posix.getuid()
 for _ in range(50): other(); ask()"""
-        for events in "syscalls:getppid", "syscalls:*":
-            tpprof("record", "--runtimes", "-e", events, "--", OWN_PYTHON, "-ISc", script)
+        for option, events in ("--runtimes", "syscalls:getppid"), ("--args", "syscalls:*"):
+            tpprof("record", option, "-e", events, "--", OWN_PYTHON, "-ISc", script)
             self.assertEqual(count(stacks("--where", "syscall == getppid"),
                                    lambda frames: "ask" in frames), 50)
 
