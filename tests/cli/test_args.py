@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from harness import (TPPROF, TestCase, finish, guest_only, main, needs, run, skip_optional, start,
-                     tpprof, wait_until, workload, x86_only)
+                     tpprof, wait_until, workload, x86_64)
 from strace_comparison import compare
 
 SCRIPT = """mkdir -p some/where; cd some; echo text > where/file; cat where/file missing | head -c 2
@@ -58,8 +58,8 @@ class Arguments(TestCase):
     def test_equal_to_straces(self):
         self.check_against_strace("sh", "-c", f"{workload('argument_scenes')} all; {SCRIPT}", at_least=300)
 
-    @x86_only
     @needs("strace")
+    @x86_64
     def test_equal_to_straces_in_32_bits(self):
         self.check_against_strace(workload("argument_scenes32"), "all", at_least=60)
 

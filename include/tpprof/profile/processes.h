@@ -18,7 +18,7 @@ struct process_row {
 
 struct process_tree {
 	VEC(struct process_row)
-		rows; /* each parent before its children, and those by their start */
+	rows; /* each parent before its children, and those by their start */
 	bool has_cpu_time;
 	struct quality quality;
 };
