@@ -128,7 +128,7 @@ static bool selects_or_names(const struct select_settings *select)
 
 	return select->joined.count || select->selection.time || session->pair || session->symfs ||
 	       session->debuginfod || session->no_inline || session->user_frames ||
-	       session->max_stack;
+	       session->max_stack || select->selection.critical_path;
 }
 
 /* An option that a format would ignore is refused. */

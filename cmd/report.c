@@ -263,6 +263,7 @@ static struct error *add_up(const struct report_settings *settings, struct sessi
 			    const struct profile_request *request)
 {
 	struct report report = { .style = style_of(settings),
+				 .is_of_path = settings->select.selection.critical_path,
 				 .header = settings->header,
 				 .all_histograms = settings->all_histograms };
 	struct error *error = profile_open(session, request, &report.profile);

@@ -14,7 +14,8 @@ struct report {
 	struct weight weight;
 	struct row_style style;
 	bool header, all_histograms;
-	bool brief; /* no histograms and no threads, so no @summary */
+	bool is_of_path; /* --critical-path, where the threads' totals would mislead */
+	bool brief;      /* no histograms and no threads, so no @summary */
 };
 
 void report_print_text(const struct report *report, struct output *output);

@@ -16,6 +16,7 @@ static void print_heading(const struct report *report, const struct event *event
 
 	out_str(out, output->colour ? "\n\033[1m# " : "\n# ");
 	out_text(out, event->name);
+	out_str(out, report->is_of_path ? ", critical path" : "");
 	out_printf(out, ": %s %s", format_count(slice->count).text,
 		   event_noun(event, slice->count));
 	if (weight_is_time(slice)) {
@@ -82,7 +83,8 @@ static void print_summaries(const struct report *report, const struct slice *sli
 {
 	for (summary_builder *const *build = summaries; *build; build++) {
 		AUTO_POINTER(table_free) struct table *table =
-			(*build)(TABLE_TEXT, slice, report->brief ? NULL : report->summary);
+			(*build)(TABLE_TEXT, slice,
+				 report->brief || report->is_of_path ? NULL : report->summary);
 
 		if (!table)
 			continue;

@@ -10,7 +10,8 @@
 #define CAUSE_PERCENT_MIN 1
 #define THREADS_SHOWN 5
 #define FAILURES_SHOWN 3
-#define FAILURES_MIN 10
+#define REPEATS_MIN 10   /* of one failure on one file */
+#define FAILURES_MIN 100 /* on any files: every program looks for a few dozen in vain */
 #define NAME_WIDTH_MAX 48
 
 #define CAUSE(member) offsetof(struct cause, member)
@@ -143,7 +144,8 @@ static void write_causes(struct outbuf *out, enum table_format format, const cha
 				percent_of(cause->time, causes->total) >= CAUSE_PERCENT_MIN;
 
 		if (table->rows.count < limit &&
-		    (are_failures ? cause->count >= FAILURES_MIN : is_large))
+		    (are_failures ? cause->repeats >= REPEATS_MIN || cause->count >= FAILURES_MIN
+				  : is_large))
 			vec_push(&table->rows, cause);
 	}
 	if (format == TABLE_JSON) {
@@ -212,17 +214,18 @@ static const struct cause *largest_with_place(const struct causes *causes)
 	return NULL;
 }
 
-static void print_largest(struct outbuf *out, const char *lead, const struct causes *causes,
+static void print_largest(struct outbuf *out, const char *whole, const struct causes *causes,
 			  bool with_use)
 {
 	const struct cause *cause = largest_with_place(causes);
 
 	if (!cause)
 		return;
-	out_printf(out, "%s %3.0f%%", lead, percent_of(cause->time, causes->total));
-	write_word(out, " ", with_use ? time_use_words[cause->use].title : NULL);
-	write_word(out, " in ", cause->comm);
-	out_char(out, ':');
+	out_printf(out, "    %.0f%% of %s:", percent_of(cause->time, causes->total), whole);
+	if (with_use)
+		out_printf(out, " %s,", time_use_words[cause->use].title);
+	write_word(out, " thread ", cause->comm);
+	out_char(out, ',');
 	write_place(out, cause, false);
 	out_char(out, '\n');
 }
@@ -253,8 +256,8 @@ static void print_locks(struct outbuf *out, const struct why *why)
 			   format_duration(lock->time).text, format_count(lock->waits).text,
 			   lock->waits == 1 ? "" : "s", format_count(lock->threads).text,
 			   lock->threads == 1 ? "" : "s");
-		print_largest(out, "    waiters:", &lock->waiters, false);
-		print_largest(out, "    holders:", &lock->holders, true);
+		print_largest(out, "the waiting", &lock->waiters, false);
+		print_largest(out, "the holders' time", &lock->holders, true);
 	}
 }
 
@@ -270,12 +273,12 @@ static void write_shell_word(struct outbuf *out, const char *word)
 
 static void write_next_command(struct outbuf *out, const struct why *why, const char *recording)
 {
-	const struct causes *causes = why->serves ? &why->work : &why->path;
+	const struct causes *causes = why->end.is_command ? &why->path : &why->work;
 	const struct cause *top = largest_with_place(causes);
 
 	out_str(out, "tpprof report -i ");
 	write_shell_word(out, recording ?: "FILE");
-	out_str(out, why->serves ? "" : " --critical-path");
+	out_str(out, why->end.is_command ? " --critical-path" : "");
 	if (top && top->use != USE_CPU)
 		out_printf(out, " --sort comm,caller,%s",
 			   top->file   ? "file"
@@ -283,15 +286,19 @@ static void write_next_command(struct outbuf *out, const struct why *why, const 
 				       : "waker");
 }
 
-static void print_brief_quality(struct outbuf *out, const struct quality *quality)
+static void print_brief_quality(struct outbuf *out, const struct why *why)
 {
+	const struct causes *whole = why->end.is_command ? &why->path : &why->work;
+	double unknown = percent_of(whole->uses[USE_UNKNOWN], whole->total);
 	AUTO(words_release) struct words findings = { 0 };
 	AUTO_FREE char *line = NULL;
-	struct quality brief = *quality;
+	struct quality brief = why->quality;
 
 	/* Calls are read only for their errors, so it is no loss that one lacks an end. */
 	brief.unpaired = brief.unpaired_expected = brief.unfinished = brief.begun_earlier = 0;
 	brief.without_enter = brief.restarted = 0;
+	if (unknown >= CAUSE_PERCENT_MIN)
+		vec_push(&findings, mem_printf("%.0f%% of the time has no known cause", unknown));
 	describe_quality(&brief, &findings);
 	line = words_join(&findings, "; ");
 	out_str(out, "Quality: ");
@@ -313,13 +320,13 @@ void print_why(struct outbuf *out, const struct why *why, const char *recording)
 		write_causes(out, TABLE_TEXT, "What its threads did, apart from waiting for work",
 			     &why->work, shown);
 		print_threads(out, &why->work);
-		print_largest(out, "  Of the waits for work,", &why->idle, false);
+		print_largest(out, "the idle time", &why->idle, false);
 	}
 	print_locks(out, why);
 	write_causes(out, TABLE_TEXT, "Calls that failed again and again", &why->failures,
 		     FAILURES_SHOWN);
 	out_char(out, '\n');
-	print_brief_quality(out, &why->quality);
+	print_brief_quality(out, why);
 	write_next_command(&next, why, recording);
 	out_str(out, recording ? "To dig further: "
 			       : "To dig further, keep the recording with -o FILE, then: ");

@@ -75,11 +75,8 @@ static void explain_user_mode(struct engine *engine)
 		if (state->desc->role == ROLE_OFF_CPU && state->desc->attr.exclude_kernel)
 			notices_add(
 				engine->client->notices,
-				"this was recorded in user mode only: waits have no stacks, "
-				"syscalls "
-				"or wakers, except that one which ends just after a child's exit "
-				"is put down to that; time in the kernel counts for the user code "
-				"that was sampled next");
+				"only user mode was recorded, so waits have no stacks or syscalls, "
+				"and no wakers other than exits");
 }
 
 static bool start(struct tracker *tracker)

@@ -24,6 +24,8 @@
 #define EARLY_WAKING_MAX NSEC_PER_MSEC
 /* How closely a wait must follow an exit, where nothing else ties the two together. */
 #define EXIT_DELAY_MAX (20 * NSEC_PER_MSEC)
+/* A child's exit is a likelier cause, and may first have to give back much memory. */
+#define CHILD_EXIT_DELAY_MAX (100 * NSEC_PER_MSEC)
 #define EXITS_KEPT 256
 
 /* These return 0 when their time is up. */
@@ -253,10 +255,14 @@ static void blame_exit(const struct wakeup_tracker *self, struct sample *wait, u
 		wait->wakeup = (struct wakeup){ found->comm, found->tid, WAKER_EXIT, 0 };
 }
 
-/* The earliest exit that may have ended @wait, if only its nearness speaks for it. */
-static u64 just_before_end(const struct sample *wait)
+/* For a wait whose end only suggests an exit: there has to be one just before. */
+static void blame_near_exit(const struct wakeup_tracker *self, struct sample *wait, unsigned kin)
 {
-	return wait->time + wait->duration - MIN(wait->duration, EXIT_DELAY_MAX);
+	u64 end = wait->time + wait->duration, early = wait->time - EXIT_DELAY_MAX;
+
+	blame_exit(self, wait, kin, MAX(early, end - EXIT_DELAY_MAX), 0);
+	if (wait->wakeup.kind != WAKER_EXIT)
+		blame_exit(self, wait, kin & KIN_CHILD, MAX(early, end - CHILD_EXIT_DELAY_MAX), 0);
 }
 
 static void wait_ended(struct tracker *tracker, struct interval *interval)
@@ -283,7 +289,8 @@ static void wait_ended(struct tracker *tracker, struct interval *interval)
 	wait->wakeup = woken_by(
 		kind_by_clues(clues, self->wakee && tid ? WAKER_OUTSIDE : WAKER_UNKNOWN), 0);
 	if (!self->has_calls && wait->wakeup.kind == WAKER_UNKNOWN)
-		blame_exit(self, wait, KIN_SIBLING | KIN_CHILD, just_before_end(wait), 0);
+		blame_exit(self, wait, KIN_SIBLING | KIN_CHILD,
+			   wait->time + wait->duration - MIN(wait->duration, EXIT_DELAY_MAX), 0);
 }
 
 static bool timed_out(const struct sample *call)
@@ -298,25 +305,33 @@ static bool was_interrupted(const struct sample *call)
 	       (call->ret == SIGCHLD && starts_with(call->syscall->name, "rt_sigtimedwait"));
 }
 
+static bool met_end_of_stream(const struct sample *call)
+{
+	const char *name = call->syscall->name;
+
+	return call->errnum == EPIPE || call->errnum == ECONNRESET ||
+	       (!call->ret && (starts_with(name, "read") || starts_with(name, "recv")));
+}
+
 static void look_for_exit(const struct wakeup_tracker *self, const struct sample *call,
 			  struct sample *wait)
 {
 	const char *name = call->syscall->name;
-	u64 early = wait->time - EXIT_DELAY_MAX;
 
-	if (was_interrupted(call))
-		blame_exit(self, wait, KIN_CHILD, wait->time, 0);
-	else if (call->errnum == EPIPE || (!call->ret && starts_with(name, "read")))
-		blame_exit(self, wait, KIN_CHILD | KIN_OTHER, early, 0);
-	else if (call->errnum)
-		return;
-	/* pthread_join() waits for a word that holds the thread's id. */
-	else if (takes_futex_word(call->syscall))
-		blame_exit(self, wait, KIN_SIBLING, early, (s32)call->args[2]);
-	else if (list_has_word("wait4,waitid,waitpid,vfork,clone,clone3", name))
-		blame_exit(self, wait, KIN_CHILD, early, call->ret);
-	else if (list_has_word(TIMED_CALLS, name))
-		blame_exit(self, wait, KIN_CHILD, just_before_end(wait), 0);
+	if (was_interrupted(call)) {
+		blame_near_exit(self, wait, KIN_CHILD);
+	} else if (met_end_of_stream(call) || (!call->errnum && list_has_word(TIMED_CALLS, name))) {
+		blame_near_exit(self, wait, KIN_CHILD | KIN_OTHER);
+	} else if (!call->errnum && takes_futex_word(call->syscall)) {
+		/* Only an exit wakes a futex unseen. A join waits for a word with the thread's id.
+		 */
+		if (self->wakee)
+			blame_near_exit(self, wait, KIN_SIBLING);
+		blame_exit(self, wait, KIN_SIBLING, UINT64_MAX, (s32)call->args[2]);
+	} else if (!call->errnum &&
+		   list_has_word("wait4,waitid,waitpid,vfork,clone,clone3", name)) {
+		blame_exit(self, wait, KIN_CHILD, wait->time - CHILD_EXIT_DELAY_MAX, call->ret);
+	}
 }
 
 /* A result tells only of the call's last sleep. */

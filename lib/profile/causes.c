@@ -200,6 +200,7 @@ void causes_rank(struct causes *causes)
 
 		if (file[0] == causes->ranked.count) {
 			vec_push(&causes->ranked, *part);
+			vec_last(&causes->ranked).repeats = part->count;
 			vec_last(&causes->ranked).time = vec_last(&causes->ranked).count = 0;
 		}
 		cause = &causes->ranked.items[file[0]];

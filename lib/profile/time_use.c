@@ -6,6 +6,8 @@
 #include "tpprof/query/schedule.h"
 
 #define CHILD_CALLS "wait4,waitid,waitpid,vfork"
+#define FILE_LOCK_CALLS "flock,fcntl,fcntl64"
+#define SLEEP_CALLS "nanosleep,clock_nanosleep,clock_nanosleep_time64"
 #define PARKING_CALLS                                                                              \
 	"futex,futex_time64,futex_wait,futex_waitv,epoll_wait,epoll_pwait,epoll_pwait2,poll,"      \
 	"ppoll,select,pselect6,accept,accept4,pause,rt_sigsuspend,rt_sigtimedwait," CHILD_CALLS
@@ -52,6 +54,11 @@ bool waits_for_work(struct stacks *stacks, const struct syscall *syscall, u32 st
 	       !waits_for_lock(stacks, syscall, stack);
 }
 
+static bool is_in(const struct sample *wait, const char *calls)
+{
+	return wait->syscall && list_has_word(calls, wait->syscall->name);
+}
+
 static bool is_on_socket(const struct sample *wait)
 {
 	static const char *const kinds[] = { "[socket]", "socket:", "tcp:", "udp:", "unix:" };
@@ -69,23 +76,22 @@ enum time_use time_use_of(struct stacks *stacks, const struct sample *sample)
 	/* From a thread's exit until its waiter runs, nothing is seen of either. */
 	if (sample->state == STATE_RUNNING && sample->cpu < 0 &&
 	    !strcmp(frame_function(stacks, stack_leaf(stacks, sample->stack))->name, PATH_EXITING))
-		return USE_CHILDREN;
+		return sample->tid == sample->pid ? USE_CHILDREN : USE_THREADS;
 	if (sample->state != STATE_BLOCKED)
 		return sample->state == STATE_RUNNING ? USE_CPU : USE_RUN_QUEUE;
 	if (waker == WAKER_DISK)
 		return USE_DISK;
-	if (waits_for_lock(stacks, sample->syscall, sample->stack))
+	if (waits_for_lock(stacks, sample->syscall, sample->stack) ||
+	    is_in(sample, FILE_LOCK_CALLS))
 		return USE_LOCKS;
 	if (waker == WAKER_NETWORK || is_on_socket(sample))
 		return USE_NETWORK;
-	if (waker == WAKER_TIMER)
+	if (waker == WAKER_TIMER || is_in(sample, SLEEP_CALLS))
 		return USE_SLEEP;
-	if ((sample->syscall && list_has_word(CHILD_CALLS, sample->syscall->name)) ||
+	if (is_in(sample, CHILD_CALLS) ||
 	    (waker == WAKER_EXIT && sample->syscall && !takes_futex_word(sample->syscall)))
 		return USE_CHILDREN;
 	if (sample->wakeup.tid)
 		return USE_THREADS;
-	if (sample->syscall && strstr(sample->syscall->name, "nanosleep"))
-		return USE_SLEEP;
 	return waker == WAKER_OUTSIDE ? USE_OUTSIDE : USE_UNKNOWN;
 }

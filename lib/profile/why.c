@@ -7,6 +7,8 @@
 
 /* A lock is worth showing from this share of the elapsed time on. */
 #define LOCK_PERCENT_MIN 1
+/* A command that mostly waits for work, and gets some this often, is a server. */
+#define REQUESTS_MIN 20
 
 struct lock_wait {
 	struct time_span span; /* until the wake-up */
@@ -27,7 +29,7 @@ struct inquiry {
 	struct intern_table lock_keys;
 	VEC(struct lock_tally) locks; /* by key */
 	struct map processes;
-	u64 idle_on_path;
+	u64 idle_on_path, requests; /* the path's waits for work, and how many brought some */
 };
 
 static struct inquiry *inquiry_of(struct sink *sink)
@@ -109,7 +111,10 @@ static void take_from_path(void *context, const struct sample *sample)
 	struct inquiry *inquiry = context;
 
 	causes_add(&inquiry->why->path, sample);
-	inquiry->idle_on_path += is_idle(inquiry->stacks, sample) ? sample->duration : 0;
+	if (is_idle(inquiry->stacks, sample)) {
+		inquiry->idle_on_path += sample->duration;
+		inquiry->requests += sample->wakeup.kind != WAKER_TIMER;
+	}
 }
 
 static void follow_path(struct inquiry *inquiry, struct notices *notices)
@@ -183,7 +188,8 @@ static void conclude(struct inquiry *inquiry, struct notices *notices)
 	why->elapsed = why->end.span.until - why->end.span.from;
 	if (why->end.is_command)
 		follow_path(inquiry, notices);
-	why->serves = !why->end.is_command || inquiry->idle_on_path > why->elapsed / 2;
+	why->serves = !why->end.is_command || (inquiry->idle_on_path > why->elapsed / 2 &&
+					       inquiry->requests >= REQUESTS_MIN);
 	choose_locks(inquiry);
 	causes_rank(&why->path);
 	causes_rank(&why->work);

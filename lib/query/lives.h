@@ -44,6 +44,8 @@ struct life {
 	VEC(struct cpu_sample) samples;
 	VEC(u64) wakings; /* when it woke another thread */
 	bool ended_process;
+	bool is_ticking; /* its last two sleeps were timed, and in one place */
+	u32 last_sleep;  /* the activity of the last, plus 1 */
 	bool is_settled; /* its polling has been found */
 };
 
@@ -55,6 +57,7 @@ struct schedule {
 	struct intern_table activities, files;
 	VEC(struct time_span) gaps; /* in order, and apart */
 
+	struct life *last_ended;
 	s32 first_pid;
 	bool is_attached, has_many_targets;
 	struct {

@@ -197,7 +197,7 @@ static void pass_start(struct walker *walker)
 	const struct life *parent = walker->life->parent;
 
 	if (!parent || !go_to(walker, schedule_life(schedule, parent->tid, walker->life->start)))
-		walker->path->doubts.unknown +=
+		walker->path->doubts.untraced +=
 			go_back_unseen(walker, walker->floor, LABEL_UNTRACED);
 }
 
@@ -302,7 +302,10 @@ void path_explain(struct path_doubts doubts, struct time_span span, struct notic
 		{ doubts.outside, PATH_OUTSIDE,
 		  "an interrupt or a process that was not traced ended these waits" },
 		{ doubts.unknown, PATH_UNKNOWN,
-		  "the recording lacks the wake-ups, which need the right to read tracepoints" },
+		  "the recording has no wake-ups; record again as a user who may read "
+		  "tracepoints" },
+		{ doubts.untraced, PATH_UNTRACED,
+		  "a thread on it was started by one that was not traced" },
 		{ doubts.polling, PATH_POLLING,
 		  "a thread slept again and again in one place while others ran, and may have been "
 		  "waiting for one of them" },

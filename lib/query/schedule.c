@@ -73,12 +73,20 @@ static u32 activity_in(struct schedule *schedule, const struct sample *sample)
 					 });
 }
 
-static void note_run(struct schedule *schedule, s32 tid, u64 time)
+/* A thread that only ticks is no reason for another to poll. */
+static void note_run(struct schedule *schedule, const struct life *life, u64 time)
 {
-	if (schedule->last_runs[0].tid != tid)
+	if (life->is_ticking && !life->end)
+		return;
+	if (schedule->last_runs[0].tid != life->tid)
 		schedule->last_runs[1] = schedule->last_runs[0];
-	schedule->last_runs[0].tid = tid;
+	schedule->last_runs[0].tid = life->tid;
 	schedule->last_runs[0].time = time;
+}
+
+static bool others_ran_since(const struct schedule *schedule, const struct life *life, u64 time)
+{
+	return schedule->last_runs[schedule->last_runs[0].tid == life->tid].time >= time;
 }
 
 void schedule_add(struct schedule *schedule, const struct sample *sample)
@@ -90,16 +98,21 @@ void schedule_add(struct schedule *schedule, const struct sample *sample)
 
 	schedule->event = sample->event;
 	if (sample->state == STATE_RUNNING) {
-		note_run(schedule, life->tid, sample->time);
+		note_run(schedule, life, sample->time);
 		vec_push(&life->samples,
 			 (struct cpu_sample){ sample->time, activity, sample->cpu });
 		return;
 	}
-	note_run(schedule, life->tid, end);
+	if (sample->state == STATE_BLOCKED) {
+		life->is_ticking =
+			sample->wakeup.kind == WAKER_TIMER && life->last_sleep == activity + 1;
+		life->last_sleep = activity + 1;
+	}
+	note_run(schedule, life, end);
 	vec_push(&life->waits,
 		 (struct wait){ sample->time, end, sample->wakeup.time, activity,
 				sample->wakeup.tid, sample->cpu,
-				.others_ran = schedule->last_runs[1].time >= sample->time });
+				.others_ran = others_ran_since(schedule, life, sample->time) });
 	if (waker && sample->wakeup.time)
 		vec_push(&waker->wakings, sample->wakeup.time);
 }
@@ -110,6 +123,15 @@ static void add_gap(struct schedule *schedule, u64 from, u64 until)
 		vec_last(&schedule->gaps).until = MAX(vec_last(&schedule->gaps).until, until);
 	else
 		vec_push(&schedule->gaps, (struct time_span){ from, until });
+}
+
+/* A thread other than the leader ends at its exec, and goes on as a new leader. */
+static void follow_exec(struct schedule *schedule, const struct sample_id *id)
+{
+	struct life *old = schedule->last_ended;
+
+	if (old && old->pid == id->pid && old->tid != id->pid && old->end == id->time)
+		living(schedule, id->pid, id->pid)->parent = old;
 }
 
 void schedule_add_record(struct schedule *schedule, const struct replay_record *record)
@@ -133,6 +155,7 @@ void schedule_add_record(struct schedule *schedule, const struct replay_record *
 		}
 	} else if (header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC) {
 		schedule->first_pid = schedule->first_pid ?: record->sample.id.pid;
+		follow_exec(schedule, &record->sample.id);
 	}
 }
 
@@ -144,6 +167,8 @@ void schedule_end_thread(struct schedule *schedule, const struct thread_times *t
 	life->ended_process = times->ended_process;
 	life->start = times->start;
 	life->end = times->start + times->elapsed;
+	note_run(schedule, life, life->end);
+	schedule->last_ended = life;
 }
 
 s32 schedule_first_pid(const struct schedule *schedule)
@@ -187,7 +212,7 @@ static struct wait *judge_sleeps(const struct schedule *schedule, struct life *l
 {
 	const struct activity *model = activity_of(schedule, first->activity);
 	struct wait *last = first;
-	bool others_ran = first->others_ran;
+	bool others_ran = false; /* during the last two sleeps: a poll stops for a reason */
 	size_t sleeps = 1;
 
 	if (model->waker_kind != WAKER_TIMER)
@@ -200,7 +225,7 @@ static struct wait *judge_sleeps(const struct schedule *schedule, struct life *l
 		if (activity->waker_kind != WAKER_TIMER || activity->stack != model->stack ||
 		    woke_anyone(life, last->end, next->start))
 			break;
-		others_ran |= next->others_ran;
+		others_ran = last->others_ran || next->others_ran;
 		sleeps++;
 		last = next;
 	}

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from collections import Counter
 from pathlib import Path
 
@@ -110,6 +111,27 @@ class PlantedCauses(TestCase):
         self.assertEqual(list(weights("waker", "--where", "caller == cause_timeout && state == blocked")),
                          [("[timer]",)])
 
+    def test_an_exec_from_a_second_thread(self):
+        play("exec")
+        stacks = path_stacks("--critical-path")
+        self.assertGreater(under(stacks, "sleep_then_exec"), 190 * MS)
+        self.assertEqual(under(stacks, "[not traced]"), 0)
+
+    def test_the_end_of_a_socket_at_an_exit(self):
+        play("closing")
+        self.check("cause_sleep", "sleep", "slow_scenes")
+
+    def test_many_sleeps_beside_a_ticking_thread_are_no_polling(self):
+        play("sleeps")
+        self.assertEqual(under(path_stacks("--critical-path"), "[polling]"), 0)
+
+    def test_an_exit_long_before_is_not_blamed(self):
+        with subprocess.Popen(["sh", "-c", "read line; sleep 0.5"], stdin=subprocess.PIPE,
+                              stdout=subprocess.PIPE) as outsider:
+            tpprof("record", "--wall", "sh", "-c", "/bin/echo & exec cat", stdin=outsider.stdout,
+                   stdout=outsider.stdin)
+        self.assertGreater(under(path_stacks("--critical-path"), "[woken from outside]"), 300 * MS)
+
     @needs("make")
     def test_a_parallel_make(self):
         program = workload("slow_scenes")
@@ -187,6 +209,8 @@ class Paths(TestCase):
         self.assertIn("different runs", tpprof("why", "-i", "perf.data", "-i", "other.data", status=2).stderr)
         self.assertIn("no thread 1", tpprof("report", "--critical-path=1", status=2).stderr)
         self.assertIn("--critical-path", tpprof("report", "--critical-path=main", status=2).stderr)
+        self.assertIn("whole recording", tpprof("export", "--format", "perf", "--critical-path", "-o", "copy",
+                                              status=2).stderr)
         self.assertIn("nothing to explain", tpprof("why", status=2).stderr)
         self.assertIn("nothing to record", tpprof("why", "-i", "perf.data", "true", status=2).stderr)
 

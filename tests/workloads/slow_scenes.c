@@ -307,6 +307,41 @@ static void failing(void)
 		must(access("/no/such/settings", R_OK), "access");
 }
 
+static void *sleep_then_exec(void *unused)
+{
+	cause_sleep(200 * MS);
+	execl("/proc/self/exe", "slow_scenes", "short-job", (char *)NULL);
+	return unused;
+}
+
+static void exec_from_thread(void)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, sleep_then_exec, NULL);
+	pause();
+}
+
+static void child_that_closes_a_socket(void)
+{
+	int ends[2];
+	char byte;
+
+	must(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends), "socketpair");
+	if (!fork()) {
+		cause_sleep(200 * MS);
+		_exit(0);
+	}
+	close(ends[1]);
+	must(!recv(ends[0], &byte, 1, 0), "recv");
+}
+
+static void sleep_often(void)
+{
+	for (int i = 0; i < ROUNDS; i++)
+		cause_sleep(6 * MS);
+}
+
 static void long_job(void)
 {
 	cause_sleep(300 * MS);
@@ -325,7 +360,9 @@ int main(int argc, char **argv)
 		{ "pipeline", pipeline, 0 },       { "tcp", over_tcp, 0 },
 		{ "unix", over_unix_socket, 0 },   { "timeout", cause_timeout, 0 },
 		{ "polling", polling, 0 },         { "failing", failing, 0 },
-		{ "long-job", long_job, 0 },       { "short-job", short_job, 0 },
+		{ "exec", exec_from_thread, 0 },   { "closing", child_that_closes_a_socket, 0 },
+		{ "sleeps", sleep_often, 0 },      { "long-job", long_job, 0 },
+		{ "short-job", short_job, 0 },
 	};
 	pthread_t decoy;
 

@@ -168,6 +168,7 @@ static void gather_crumbs(struct browser *browser, struct view *view, struct cru
 	struct outbuf text = { 0 };
 
 	out_str(&text, browser_event(browser)->name);
+	out_str(&text, browser_selection(browser).critical_path ? ", critical path" : "");
 	if (events > 1)
 		out_printf(&text, " (%u/%u)", browser->settings.event + 1, events);
 	vec_push(crumbs, (struct crumb){ out_detach(&text), (u32)(last - root) });

@@ -19,6 +19,7 @@ struct cause {
 	const char *file, *lock;
 	u32 more_files; /* besides that one */
 	int errnum;
+	u64 repeats; /* the part of @count that has all these details */
 };
 
 /* Start it with its stacks. */

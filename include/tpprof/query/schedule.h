@@ -58,7 +58,7 @@ void path_walk(struct path *path, s32 tid, struct time_span span);
 
 /* How much of a path has one of the labels that mean "not known". */
 struct path_doubts {
-	u64 outside, unknown, polling, lost;
+	u64 outside, unknown, untraced, polling, lost;
 };
 
 /*
