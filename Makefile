@@ -6,6 +6,7 @@
 # make check-kernels  the live tests in QEMU on 5.10, 6.1, 6.12, newest and arm64; takes GUEST, TESTS
 # make check-builds   builds for Debian 11, musl and arm64, and with gcc 16; BUILDS="NAME..." picks
 # make check-runtimes  the tests of Python and Java on every supported version; needs micromamba
+# make check-fleet    the recipe of docs/fleet.md, against a ClickHouse server of its own
 # make lint        formatting and static checks; FILES="..." picks files or directories
 # make fuzz        each fuzzer for FUZZ_SECONDS; FUZZ="NAME..." picks some
 # make bench       side by side with perf and strace; BENCH="--help" for its options
@@ -81,7 +82,8 @@ say = $(if $(V),,@printf '  %-5s %s\n' $(1) $@;) mkdir -p $(@D) &&
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 .PHONY: all workloads test-programs demo check check-fresh lint fuzz bench install uninstall dist \
-	deb screenshot clean guest-programs check-kernels check-builds check-runtimes static FORCE
+	deb screenshot clean guest-programs check-kernels check-builds check-runtimes check-fleet \
+	static FORCE
 all: $(BUILD)/tpprof
 
 # Rewritten only when its text changes, so that other flags or a removed file cause a rebuild.
@@ -216,6 +218,11 @@ check-runtimes:
 	@tests/runtimes/install "$(RUNTIMES_DIR)"
 	@$(MAKE) $(PARALLEL) all
 	@RUNTIMES="$(RUNTIMES_DIR)" $(PYTHON) tests/run.py $(or $(TESTS),cli/runtimes)
+
+check-fleet:
+	@$(PACKAGES) install build fleet
+	@$(MAKE) $(PARALLEL) all $(WORKLOAD_DIR)/counted
+	@$(PYTHON) tests/fleet_recipe.py
 
 check-fresh:
 	@$(PACKAGES) install fresh

@@ -5,6 +5,7 @@
 #include "cmd/export_options.h"
 #include "tpprof/datafile/reader.h"
 #include "tpprof/datafile/writer.h"
+#include "tpprof/export/flat.h"
 #include "tpprof/export/trace_event.h"
 #include "tpprof/render/wording.h"
 #include "ui/header.h"
@@ -19,11 +20,11 @@ enum export_format {
 	FORMAT_PPROF,
 	FORMAT_TRACE_EVENT,
 	FORMAT_PERF,
+	FORMAT_JSONL,
 };
 
-static const char *const format_names[] = {
-	"", "svg", "html", "pprof", "trace-event", "perf", NULL
-};
+static const char *const format_names[] = { "",     "svg",   "html", "pprof", "trace-event",
+					    "perf", "jsonl", NULL };
 
 static const struct {
 	const char *extension;
@@ -32,7 +33,7 @@ static const struct {
 	{ ".svg", FORMAT_SVG },     { ".html", FORMAT_HTML },        { ".htm", FORMAT_HTML },
 	{ ".pprof", FORMAT_PPROF }, { ".pprof.gz", FORMAT_PPROF },   { ".pb.gz", FORMAT_PPROF },
 	{ ".prof", FORMAT_PPROF },  { ".json", FORMAT_TRACE_EVENT }, { ".data", FORMAT_PERF },
-	{ ".perf", FORMAT_PERF },
+	{ ".perf", FORMAT_PERF },   { ".jsonl", FORMAT_JSONL },      { ".ndjson", FORMAT_JSONL },
 };
 
 struct export_settings {
@@ -86,17 +87,17 @@ static struct error *add_label(void *field, const char *text)
 static const struct option options[] = {
 	{ 'o', "output", "FILE", "write to FILE; - is standard output",
 	  OPTION_STRING(struct export_settings, output), .complete = COMPLETE_FILE },
-	{ 0, "format", "FORMAT", "svg, html, pprof, trace-event or perf; by default, as FILE ends",
+	{ 0, "format", "FORMAT", "svg, html, pprof, trace-event, jsonl or perf; else as FILE ends",
 	  OPTION_CHOICE(struct export_settings, format, format_names) },
 	{ 0, "weight", "WEIGHT", "count, period, time or a numeric field",
 	  OPTION_STRING(struct export_settings, weight), .words = weight_names },
-	{ 0, "by", "KEYS", "sort keys as the first frames of a flame graph, or as pprof labels",
+	{ 0, "by", "KEYS", "keys for a flame graph's first frames, pprof's labels or jsonl",
 	  OPTION_STRING(struct export_settings, by), .complete = COMPLETE_KEY },
 	{ 0, "reverse", NULL, "start a flame graph from the innermost frames",
 	  OPTION_FLAG(struct export_settings, reverse) },
 	{ 0, "title", "TEXT", "the heading of svg and html, and a comment in pprof",
 	  OPTION_STRING(struct export_settings, title) },
-	{ 0, "label", "KEY=VALUE", "add this label to every pprof sample; repeat for more",
+	{ 0, "label", "KEY=VALUE", "add this label to every pprof or jsonl sample; repeat for more",
 	  OPTION_CALLBACK(struct export_settings, labels, add_label) },
 	{ 0, "limit", "N", "at most N flame graph frames or timeline events; 0 for all",
 	  OPTION_NUMBER(struct export_settings, limit), .max = UINT32_MAX },
@@ -117,8 +118,8 @@ static struct error *choose_format(struct export_settings *settings)
 		settings->output
 			? error_usage("cannot tell the format from the name '%s'", settings->output)
 			: error_usage("export needs -o FILE"),
-		"end the name in .svg, .html, .pb.gz, .json or .data, or give\n"
-		"--format svg, html, pprof, trace-event or perf;\n"
+		"end the name in .svg, .html, .pb.gz, .json, .jsonl or .data, or give\n"
+		"--format svg, html, pprof, trace-event, jsonl or perf;\n"
 		"for folded stacks, use 'tpprof report --folded'");
 }
 
@@ -142,14 +143,15 @@ static struct error *check_options(const struct export_settings *settings)
 		bool given, applies;
 	} uses[] = {
 		{ "--weight", settings->weight, adds_up },
-		{ "--by", settings->by, adds_up },
+		{ "--by", settings->by, adds_up || format == FORMAT_JSONL },
 		{ "--title", settings->title, adds_up },
 		{ settings->select.frames == SHORTEN_NEVER ? "--all-frames" : "--trim-frames",
 		  settings->select.frames, format != FORMAT_PERF },
 		{ settings->select.threads == SHORTEN_NEVER ? "--idle" : "--no-idle",
 		  settings->select.threads, adds_up },
 		{ "--reverse", settings->reverse, draws },
-		{ "--label", settings->labels.count, format == FORMAT_PPROF },
+		{ "--label", settings->labels.count,
+		  format == FORMAT_PPROF || format == FORMAT_JSONL },
 		{ "--limit", settings->limit != LIMIT_UNSET,
 		  draws || format == FORMAT_TRACE_EVENT },
 	};
@@ -192,6 +194,43 @@ static struct error *export_perf(const struct export_settings *settings, struct 
 	return error;
 }
 
+/* For the formats that write each sample as it comes. Fills @quality unless the output has failed.
+ */
+static struct error *stream_samples(struct query *query, struct output *output, const char *path,
+				    struct quality *quality, struct notices *notices)
+{
+	struct error *error = output_open(output, path, OUTPUT_STDOUT);
+	bool done = false;
+
+	while (!error && !done && !output->out.errnum)
+		error = query_step(query, &done);
+	if (!error && done) {
+		query_quality(query, quality);
+		warn_of_quality(notices, quality);
+	}
+	return error;
+}
+
+static struct error *export_flat(const struct export_settings *settings, struct session *session,
+				 struct notices *notices)
+{
+	struct output output = { 0 };
+	struct flat_writer *writer;
+	struct query *query = NULL;
+	struct quality quality;
+	struct error *error =
+		flat_writer_new(session, settings->by, &settings->labels, &output.out, &writer);
+
+	if (error)
+		return error;
+	error = query_new(session, &settings->select.selection, flat_writer_sink(writer, &query),
+			  &query)
+			?: stream_samples(query, &output, settings->output, &quality, notices);
+	query_free(query);
+	flat_writer_free(writer);
+	return output_close(&output, error);
+}
+
 static struct error *export_timeline(const struct export_settings *settings,
 				     struct session *session, struct notices *notices)
 {
@@ -202,17 +241,11 @@ static struct error *export_timeline(const struct export_settings *settings,
 	struct query *query;
 	struct error *error =
 		query_new(session, &settings->select.selection, trace_writer_sink(writer), &query);
-	bool done = false;
 
 	if (!error) {
-		error = output_open(&output, settings->output, OUTPUT_STDOUT);
-		while (!error && !done && !output.out.errnum)
-			error = query_step(query, &done);
-		if (!error && done) {
-			query_quality(query, &quality);
-			warn_of_quality(notices, &quality);
+		error = stream_samples(query, &output, settings->output, &quality, notices);
+		if (!error && !output.out.errnum)
 			trace_writer_finish(writer, &quality, notices);
-		}
 		query_free(query);
 	}
 	trace_writer_free(writer);
@@ -317,6 +350,8 @@ static struct error *run(void *data, struct invocation *invocation)
 		return error;
 	if (!session_events(session).count)
 		error = error_new("the recording has no events to export");
+	else if (settings->format == FORMAT_JSONL)
+		error = export_flat(settings, session, notices);
 	else if (settings->format == FORMAT_TRACE_EVENT)
 		error = export_timeline(settings, session, notices);
 	else
@@ -335,7 +370,7 @@ static void release(void *data)
 
 const struct command export_command = {
 	.name = "export",
-	.summary = "convert a recording: flame graph, HTML, pprof, timeline or perf",
+	.summary = "convert a recording: flame graph, HTML, pprof, timeline, JSON, perf",
 	.usage = "[-i FILE]... [--format FORMAT] -o FILE [OPTION]...",
 	.details = "Examples:\n"
 		   "  tpprof export -o flame.svg\n"

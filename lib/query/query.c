@@ -490,6 +490,11 @@ double query_progress(const struct query *query)
 	return ((double)query->next_input - left) / (double)query->session->inputs.count;
 }
 
+const struct metadata *query_metadata(const struct query *query)
+{
+	return session_metadata(query->session, MAX(query->next_input, 1) - 1);
+}
+
 u64 query_time(const struct query *query)
 {
 	return query->time;

@@ -69,6 +69,8 @@ void query_show_ongoing(struct query *query);
 
 /* From 0 to 1, or negative if the size is unknown. */
 double query_progress(const struct query *query);
+/* Of the input that is being read, or was read last. */
+const struct metadata *query_metadata(const struct query *query);
 /* The sample time that the current input has reached. */
 u64 query_time(const struct query *query);
 /* Names every frame seen, so do not call it for each sample. */
