@@ -36,11 +36,12 @@ static struct error *add_user(void *field, const char *value)
 	const struct passwd *account = getpwnam(value);
 	struct target *target = field;
 	size_t before = target->pids.count;
-	u64 user = account ? account->pw_uid : ANY_USER;
+	u64 user = account ? account->pw_uid : 0;
+	struct error *not_a_number = account ? NULL : parse_u64(value, &user);
+	bool unknown = not_a_number || user >= ANY_USER;
 
-	if (!account)
-		error_free(parse_u64(value, &user));
-	if (user >= ANY_USER)
+	error_free(not_a_number);
+	if (unknown)
 		return error_remedy(error_usage("there is no user '%s'", value),
 				    "give a name or a number");
 	target->listed_as = "the user's processes";

@@ -209,6 +209,9 @@ class Reading(TestCase):
             self.assertEqual(tpprof("script", "-F", "time", flag).stdout.split(),
                              [f"{second}.000000:" for second in seconds])
 
+    def test_unknown_user_is_not_taken_for_root(self):
+        self.assertIn("no user", tpprof("stat", "-u", "no-such-user", "--help", status=2).stderr)
+
     def test_text_flags_are_refused_elsewhere(self):
         for arguments in (["report", "--json", "-t,"], ["report", "--folded", "-g", "flat"],
                           ["script", "--json", "--reltime"], ["report", "--stats", "--pid", "1"]):
