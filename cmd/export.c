@@ -376,6 +376,7 @@ const struct command export_command = {
 		   "  tpprof export -o flame.svg\n"
 		   "  tpprof export -o report.html\n"
 		   "  tpprof export -o cpu.pb.gz --label service_name=api\n"
+		   "  tpprof export -o plain.data          for samply and hotspot\n"
 		   "  tpprof export -o timeline.json --where 'duration > 1ms'\n",
 	.operands = OPERANDS_FILES,
 	.options = options,

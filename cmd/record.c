@@ -82,7 +82,7 @@ static const struct option options[] = {
 	  OPTION_STRING(struct recording_settings, recorder.path), .complete = COMPLETE_FILE },
 	{ 0, "heap", NULL, "the memory that is allocated and not freed, by stack",
 	  OPTION_HANDLER(add_heap) },
-	{ 0, "no-compress", NULL, "write plain records",
+	{ 0, "no-compress", NULL, "write plain records, as samply and hotspot need",
 	  OPTION_FLAG(struct recording_settings, recorder.no_compress) },
 	{ 'z', "compression-level", "LEVEL", NULL,
 	  OPTION_CALLBACK(struct recording_settings, recorder.no_compress, ask_for_compression),

@@ -1,12 +1,13 @@
 """tpprof disturbs no other profiler, and its files neither crash nor mislead their readers."""
 
+import os
 import re
 import shutil
 import subprocess
 from pathlib import Path
 
 from capturing import ENTER, attach, counted, detach, frames, samples
-from harness import (ROOT, TestCase, finish, live, main, needs, needs_perf, needs_tracefs, run,
+from harness import (ROOT, TPPROF, TestCase, finish, live, main, needs, needs_perf, needs_tracefs, run,
                      skip_optional, start, tpprof, workload)
 from perf_data import MMAP, MMAP2, KERNEL, counts, data_records, perf_counts, report
 
@@ -63,6 +64,13 @@ class TheirReaders(TestCase):
     def test_perf_lists_the_build_ids(self):
         build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", workload("counted")).stdout)
         self.assertIn(f"{build_id[1]} {workload('counted')}\n", run("perf", "buildid-list").stdout)
+
+    @needs("perf", "bzip2")
+    def test_perf_archive_packs_the_binaries_as_the_manual_says(self):
+        recipe = re.search(r"```sh\n(tpprof buildid-list.*?)```", (ROOT / "docs/from-perf.md").read_text(), re.S)
+        tpprof("export", "-o", "plain.data")
+        run("sh", "-c", recipe[1], env={**self.environment, "PATH": f"{TPPROF.parent}:{os.environ['PATH']}"})
+        self.assertRegex(run("tar", "tf", "plain.data.tar.bz2").stdout, r"/counted/\w+/elf\n")
 
     def test_kernel_is_mapped_as_perf_does_it(self):
         tpprof("export", "--format", "perf", "-o", "export")
