@@ -106,7 +106,6 @@ static const struct habit perf_options[] = {
 	  USE_PERF },
 	{ "stat", "-M --metrics --topdown --metric-only -T --transaction --smi-cost",
 	  "name the counters with -e; 'tpprof list' shows them" },
-	{ "stat", "--log-fd", "use -o /dev/fd/N" },
 	{ "stat", "--for-each-cgroup -b --bpf-prog --bpf-counters --iostat --cputype "
 	  "--metric-no-group --metric-no-merge --percore-show-thread --td-level", NULL },
 	{ "report script top diff", "-k --vmlinux --kallsyms -m --modules --ignore-vmlinux",

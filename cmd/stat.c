@@ -1,4 +1,5 @@
 /* tpprof stat: count events. */
+#include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -31,7 +32,7 @@ struct stat_settings {
 	u64 interval, interval_count, repeat;
 	enum tally_split split;
 	int only_mode; /* 'u', 'k' or 0 */
-	u64 detail;
+	u64 detail, log_fd;
 	bool unscaled, json, append, null, big_numbers, no_merge, verbose, sync;
 	bool summary, csv_summary, run_table, clear;
 	const char *separator, *output, *pre, *post;
@@ -135,6 +136,8 @@ static const struct option options[] = {
 	{ 0, "json-output", NULL, NULL, OPTION_FLAG(struct stat_settings, json) },
 	{ 'o', "output", "FILE", "write to FILE, not to standard error",
 	  OPTION_STRING(struct stat_settings, output), .complete = COMPLETE_FILE },
+	{ 0, "log-fd", "FD", "write to this open descriptor",
+	  OPTION_NUMBER(struct stat_settings, log_fd), .min = 1, .max = INT32_MAX },
 	{ 0, "append", NULL, "add to that file's end", OPTION_FLAG(struct stat_settings, append) },
 	{ 0, "timeout", "MS", NULL, OPTION_DURATION(struct stat_settings, target.duration),
 	  .unit = NSEC_PER_MSEC, .min = NSEC_PER_MSEC },
@@ -151,7 +154,11 @@ static struct error *check_settings(const struct stat_settings *settings)
 		return error_usage("-x and --json are two formats: choose one");
 	if (settings->separator && !*settings->separator)
 		return error_remedy(error_usage("the separator of -x is empty"), "write -x,");
-	if (settings->append && !settings->output)
+	if (settings->log_fd && settings->output)
+		return error_usage("-o and --log-fd both say where to write: choose one");
+	if (settings->log_fd && fcntl((int)settings->log_fd, F_GETFD) < 0)
+		return error_new("--log-fd: descriptor %llu is not open", settings->log_fd);
+	if (settings->append && !settings->output && !settings->log_fd)
 		return error_remedy(error_usage("--append needs a file"), "add -o FILE");
 	if (settings->interval_count && !settings->interval)
 		return error_remedy(error_usage("--interval-count needs intervals"), "add -I 1000");
@@ -306,6 +313,7 @@ static struct error *run_stat(void *context, struct invocation *invocation)
 	struct reporter reporter = { .notices = &invocation->notices };
 	const char *separator = settings->separator;
 	bool chosen_events = settings->events.count;
+	bool uses_log_fd = settings->log_fd && settings->log_fd != STDERR_FILENO;
 	struct error *error;
 	char *subject;
 
@@ -323,6 +331,10 @@ static struct error *run_stat(void *context, struct invocation *invocation)
 					  OUTPUT_STDERR);
 	if (error)
 		return error;
+	if (uses_log_fd) {
+		out_to_fd(&reporter.output.out, (int)settings->log_fd);
+		reporter.output.colour = wants_colour((int)settings->log_fd);
+	}
 	complete_events(settings);
 	subject = target_describe(&settings->target);
 	reporter.tally = (struct tally){ &settings->events, settings->split,
@@ -340,7 +352,7 @@ static struct error *run_stat(void *context, struct invocation *invocation)
 		.hides_idle = settings->target.listed_as && settings->split == SPLIT_BY_THREAD,
 		.clears_screen = settings->clear,
 		.marks_summary = settings->summary && settings->csv_summary,
-		.notices = settings->output ? NULL : reporter.notices,
+		.notices = settings->output || uses_log_fd ? NULL : reporter.notices,
 	};
 	error = count(settings, chosen_events, &reporter, &invocation->status);
 	tally_release(&reporter.tally);

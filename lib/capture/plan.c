@@ -93,7 +93,7 @@ static struct error *adjust_chosen_events(struct plan *plan)
 	vec_for_each(event, &plan->events) {
 		struct perf_event_attr *attr = &event->spec.attr;
 
-		has_durations |= event->spec.half != PAIR_NONE;
+		has_durations |= event->spec.half != PAIR_NONE || event->spec.probe == PROBE_ENTRY;
 		if (event->role != ROLE_PLAIN)
 			continue;
 		event_limit_to_mode(&event->spec, (char)options->only_mode);

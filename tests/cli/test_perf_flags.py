@@ -58,6 +58,7 @@ class Pausing(TestCase):
                                         (["stat", "--control", "ctl"], 2, "fifo:"),
                                         (["stat", "--control", "fifo:file"], 1, "not a FIFO"),
                                         (["record", "--wall", "-D", "5"], 2, "both their ends"),
+                                        (["record", "--heap", "-D", "5"], 2, "both their ends"),
                                         (["record", "--wall", "--all-user"], 2, ":u or :k"),
                                         (["record", "-k", "realtime"], 2, "always CLOCK_MONOTONIC")):
             self.assertIn(text, tpprof(*arguments, "true", status=status).stderr)
@@ -90,6 +91,10 @@ class Stat(TestCase):
     def test_duration_time(self):
         row, _ = tpprof("stat", "-j", "-e", "duration_time,faults", "true").json_lines("stderr")
         self.assertEqual((row["event"], row["count"], row["unit"]), ("duration_time", row["elapsed"], "ns"))
+
+    def test_log_fd(self):
+        self.assertRegex(tpprof("stat", "-x,", "--log-fd", "1", *self.CALLS).stdout, "^1234,")
+        tpprof("stat", "--log-fd", "99", "true", status=1)
 
     def test_modes_and_numbers(self):
         self.assertEqual([row[2] for row in stat("--all-user", "-e", "faults,cs:k", "true")],
