@@ -370,7 +370,7 @@ static void release(void *data)
 
 const struct command export_command = {
 	.name = "export",
-	.summary = "convert a recording: flame graph, HTML, pprof, timeline, JSON, perf",
+	.summary = "convert to a flame graph, HTML, pprof, a timeline, JSON or perf",
 	.usage = "[-i FILE]... [--format FORMAT] -o FILE [OPTION]...",
 	.details = "Examples:\n"
 		   "  tpprof export -o flame.svg\n"

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from capturing import ENTER, attach, counted, detach, frames, samples
-from harness import (ROOT, TPPROF, TestCase, finish, live, main, needs, needs_perf, needs_tracefs, run,
+from harness import (ROOT, TPPROF, TestCase, compile_program, finish, live, main, needs, needs_perf, needs_tracefs, run,
                      skip_optional, start, tpprof, workload)
 from perf_data import MMAP, MMAP2, KERNEL, counts, data_records, perf_counts, report
 
@@ -68,9 +68,11 @@ class TheirReaders(TestCase):
     @needs("perf", "bzip2")
     def test_perf_archive_packs_the_binaries_as_the_manual_says(self):
         recipe = re.search(r"```sh\n(tpprof buildid-list.*?)```", (ROOT / "docs/from-perf.md").read_text(), re.S)
+        program = compile_program("void _start(void) { for (;;); }", "-static", "-nostdlib", "-Wl,--build-id")
+        tpprof("record", "-e", "page-faults:u", "-c", "1", "--duration", "300ms", program)
         tpprof("export", "-o", "plain.data")
         run("sh", "-c", recipe[1], env={**self.environment, "PATH": f"{TPPROF.parent}:{os.environ['PATH']}"})
-        self.assertRegex(run("tar", "tf", "plain.data.tar.bz2").stdout, r"/counted/\w+/elf\n")
+        self.assertRegex(run("tar", "tf", "plain.data.tar.bz2").stdout, r"/program/\w+/elf\n")
 
     def test_kernel_is_mapped_as_perf_does_it(self):
         tpprof("export", "--format", "perf", "-o", "export")
