@@ -21,7 +21,7 @@ class Commands(TestCase):
         self.assertIn("did you mean help?", tpprof("hlep", status=2).stderr)
 
     def test_command_of_perf(self):
-        self.assertIn("a perf command that tpprof lacks", tpprof("annotate", status=2).stderr)
+        self.assertIn("a perf command that tpprof lacks", tpprof("c2c", status=2).stderr)
 
     def test_hostile_text_stays_text(self):
         stderr = tpprof(b"\x1b[2J\n\xff", status=2).stderr
