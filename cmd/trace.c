@@ -438,6 +438,10 @@ static struct error *run(void *parsed, struct invocation *invocation)
 		return error;
 	settings->trace.summary &= !settings->trace.with_summary;
 	settings->select.verbose = settings->capture.verbose;
+	if (settings->failed && !traces_syscalls(settings))
+		return error_remedy(
+			error_usage("--failed cannot tell which results of a function are errors"),
+			"say so yourself, as in --where 'ret < 0'");
 	if (settings->trace.summary && settings->trace.max_calls)
 		return error_remedy(error_usage("-s prints no calls for --max-events to count"),
 				    "use -S");

@@ -62,10 +62,13 @@ static void put_value_type(struct encoder *encoder, enum profile_field field, u6
 static void add_column(struct encoder *encoder, enum weight_kind kind, const char *name)
 {
 	struct column *column = &encoder->columns[encoder->column_count++];
+	bool is_bytes = encoder->event->type->has_bytes && kind != WEIGHT_COUNT;
 
 	column->kind = kind;
 	column->name = identifier(encoder, name);
-	column->unit = pprof_text(&encoder->tables, kind == WEIGHT_TIME ? "nanoseconds" : "count");
+	column->unit = pprof_text(&encoder->tables, kind == WEIGHT_TIME ? "nanoseconds"
+						    : is_bytes          ? "bytes"
+									: "count");
 	put_value_type(encoder, PROFILE_SAMPLE_TYPE, column->name, column->unit);
 }
 
@@ -91,7 +94,8 @@ static void put_types(struct encoder *encoder)
 	if (event->has_time)
 		add_column(encoder, WEIGHT_TIME, event->type->pprof.time);
 	else
-		add_column(encoder, WEIGHT_PERIOD, event->name);
+		add_column(encoder, WEIGHT_PERIOD,
+			   event->type->has_bytes ? "inuse_space" : event->name);
 	if (slice->weight_kind == WEIGHT_FIELD)
 		add_column(encoder, WEIGHT_FIELD, encoder->job->weight.field.name);
 	for (size_t i = 0; i < encoder->column_count; i++)

@@ -20,7 +20,7 @@ static const struct event_type heap_type = {
 	.time_meaning = "time",
 	.default_keys = "comm,caller",
 	.category = "allocation",
-	.pprof = { "alloc_objects", "time", "inuse_space" },
+	.pprof = { "alloc_objects", "time", "space" },
 	.has_bytes = true,
 };
 

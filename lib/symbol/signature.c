@@ -127,9 +127,8 @@ static struct register_queue abi_registers(unsigned machine, Dwarf_Die *function
 	Dwarf_Die type, unit;
 	int language = dwarf_diecu(function, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
 
-	/* Rust promises no convention, and a compiler marks a function whose own it has changed. */
-	if (language == DW_LANG_Rust ||
-	    number_of(function, DW_AT_calling_convention) == DW_CC_nocall)
+	/* A compiler marks a function whose convention it has changed. */
+	if (number_of(function, DW_AT_calling_convention) == DW_CC_nocall)
 		return (struct register_queue){ 0 };
 	if (machine == EM_AARCH64)
 		return (struct register_queue){ arm64, ARRAY_SIZE(arm64) };

@@ -180,6 +180,7 @@ class Functions(Probing):
         self.assertIn("the limit is 256", self.refusal("func:libc:*"))
         self.assertIn("no program or library is called", self.refusal("func:libnothing:f"))
         self.assertIn("lacks a name", self.refusal("func:"))
+        self.assertIn("ret < 0", tpprof("trace", "--failed", "-e", "func:scale", PROBED, status=2).stderr)
 
 
 @live
@@ -199,6 +200,15 @@ class OtherPrograms(Probing):
         calls = self.calls("func:main.deep", "./program")
         self.assertEqual(Counter((call["args"]["n"], call["ret"]) for call in calls),
                          {(depth, depth): 4 for depth in range(1, 101)})
+
+    @needs("rustc")
+    def test_rust(self):
+        Path("main.rs").write_text("""
+            #[inline(never)] fn halve(n: i32) -> i32 { n / 2 }
+            fn main() { halve(-8); println!("unharmed"); }""")
+        run("rustc", "-g", "-o", "program", "main.rs")
+        self.assertEqual([(call["args"], call["ret"]) for call in self.calls("func:main::halve", "./program")],
+                         [({"n": -8}, -4)])
 
     def test_a_stripped_library_that_is_loaded_later(self):
         compile_program("int twice(int n) { return 2 * n; }", "-O2", "-s", "-shared", "-fPIC",
