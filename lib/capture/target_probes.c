@@ -16,6 +16,7 @@ struct error *target_place_probes(const struct target *target, struct event_list
 				  bool only_counts, struct notices *notices)
 {
 	struct probe_options options = { .only_counts = only_counts };
+	const char *command = target->argv ? *target->argv : NULL;
 	AUTO_FREE char *program = NULL;
 	struct error *error;
 
@@ -24,10 +25,10 @@ struct error *target_place_probes(const struct target *target, struct event_list
 	error = target_check(target, events->kernel);
 	if (error)
 		return error;
-	if (target->argv && *target->argv && target_kind(target) != TARGET_TASKS)
-		options.scope.program = program = find_program(*target->argv);
-	if (target_kind(target) == TARGET_COMMAND && !program)
-		return error_remedy(error_new("%s: command not found", *target->argv),
+	if (command && target_kind(target) != TARGET_TASKS)
+		options.scope.program = program = find_program(command);
+	if (command && target_kind(target) == TARGET_COMMAND && !program)
+		return error_remedy(error_new("%s: command not found", command),
 				    "check its spelling and $PATH");
 	options.inherits = target_inherits(target) && target_kind(target) != TARGET_SYSTEM;
 	target_processes(target, &options.scope.pids);

@@ -161,7 +161,7 @@ static struct error *open_capstone(UNUSED struct arm64 *self)
 
 struct error *arm64_disassembler_new(bool with_text, struct disassembler **result)
 {
-	struct arm64 self = { .base = { decode } };
+	struct arm64 self = { .base = { .decode = decode } };
 	struct error *error = with_text ? open_capstone(&self) : NULL;
 
 	if (!error)

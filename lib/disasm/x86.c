@@ -226,7 +226,7 @@ struct error *x86_disassembler_new(bool is_64_bit, struct disassembler **result)
 	static const struct library_function functions[] = { FUNCTIONS(ENTRY) };
 	AUTO_FREE char *soname = mem_printf("libZydis.so.%d.%d", ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
 					    ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
-	struct x86 self = { .base = { decode, print } };
+	struct x86 self = { .base = { .decode = decode, .print = print } };
 	struct error *error = library_load(soname, functions, ARRAY_SIZE(functions), &self);
 
 	if (error)

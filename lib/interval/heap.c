@@ -161,6 +161,7 @@ static void unmap(struct heap_tracker *self, struct process_heap *heap, u64 star
 		  u64 time)
 {
 	u64 end = add_saturating(start, ALIGN_UP(size, SMALLEST_PAGE));
+	AUTO_FREE VEC(struct block *) emptied = { 0 };
 
 	for (size_t i = 0; i < heap->spans.count; i++) {
 		struct span span = heap->spans.items[i];
@@ -175,8 +176,10 @@ static void unmap(struct heap_tracker *self, struct process_heap *heap, u64 star
 			vec_push(&heap->spans, (struct span){ end, span.end, span.block });
 		span.block->in_use -= MIN(span.end, end) - MAX(span.start, start);
 		if (!span.block->in_use)
-			emit_block(self, heap, span.block, false);
+			vec_push(&emptied, span.block);
 	}
+	vec_for_each(block, &emptied)
+		emit_block(self, heap, *block, false);
 }
 
 static bool is_mapped(const struct process_heap *heap, u64 address)

@@ -93,7 +93,7 @@ extern const struct tracker_ops syscall_tracker, descriptor_tracker, off_cpu_tra
 extern const struct tracker_ops function_tracker, heap_tracker, process_tracker;
 
 /* The innermost probed function that the thread of @sample was in at its start, or NULL. */
-const char *function_around(const struct tracker *functions, const struct sample *sample);
+const char *function_around(const struct tracker *tracker, const struct sample *sample);
 
 u32 tracker_bit(const struct tracker_ops *ops);
 void recorded_offer(struct recorded *recorded, const struct event_type *type, const char *name,

@@ -76,7 +76,7 @@ static enum passing classify(Dwarf_Die *owner, struct scalar *scalar)
 	u64 encoding;
 	int tag, size;
 
-	*scalar = (struct scalar){ SCALAR_NONE };
+	*scalar = (struct scalar){ .kind = SCALAR_NONE };
 	if (!type_of(owner, &type))
 		return ELSEWHERE;
 	tag = dwarf_tag(&type);
