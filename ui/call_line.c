@@ -69,9 +69,9 @@ static void add_function_outcome(const struct sample *call, struct outbuf *out)
 void call_line_begin(struct call_line *line, const struct line_style *style,
 		     const struct sample *call, const struct call_entry *entry)
 {
-	line->add_outcome = call->syscall ? NULL
-			    : style->json ? add_function_outcome
-					  : function_print_outcome;
+	line->add_outcome = !call->type->has_functions ? NULL
+			    : style->json              ? add_function_outcome
+						       : function_print_outcome;
 	line->syscall = call->syscall;
 	line->abi = entry->abi;
 	line->compat = call->compat;

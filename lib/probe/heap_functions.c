@@ -69,7 +69,7 @@ struct error *add_heap_functions(struct placing *placing, const struct request *
 {
 	AUTO_FREE struct file_list files = { 0 };
 	size_t before = placing->functions.count;
-	struct error *error = NULL;
+	struct error *error = open_disassembler(placing);
 
 	vec_for_each(file, target_programs(placing))
 		vec_push(&files, *file);

@@ -112,7 +112,8 @@ MUST_CHECK struct error *search_files(struct placing *placing, const struct requ
 char *describe_searched(struct placing *placing, const struct request *request);
 void probe_files_release(struct placing *placing);
 
-/* sites.c. These need placing->disassembler. */
+/* sites.c. Call the first before the others. */
+MUST_CHECK struct error *open_disassembler(struct placing *placing);
 MUST_CHECK struct error *find_sites(struct placing *placing, struct user_function *function,
 				    bool with_exits);
 /* Appends the functions that the ifunc at @address chooses from. */

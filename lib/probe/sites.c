@@ -32,6 +32,13 @@ struct walk {
 	VEC(u64) pending;
 };
 
+struct error *open_disassembler(struct placing *placing)
+{
+	return placing->disassembler
+		       ? NULL
+		       : disassembler_new(NATIVE_MACHINE, false, &placing->disassembler);
+}
+
 static int by_address(const void *left, const void *right)
 {
 	return COMPARE(((const struct instruction *)left)->address,

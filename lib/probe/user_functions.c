@@ -168,14 +168,12 @@ struct error *add_function(struct placing *placing, const struct request *reques
 	struct map_slot *known = map_find(&function.file->functions, function.address);
 	bool only_counts = placing->options->only_counts;
 	struct definition *definition;
-	struct error *error = NULL;
+	struct error *error;
 
 	if (known)
 		return note_alias(placing, request, name,
 				  &placing->definitions.items[known->number - 1], is_quiet);
-	if (!placing->disassembler)
-		error = disassembler_new(NATIVE_MACHINE, false, &placing->disassembler);
-	error = error ?: find_sites(placing, &function, !only_counts && !function.is_only_entered);
+	error = find_sites(placing, &function, !only_counts && !function.is_only_entered);
 	if (error) {
 		sites_release(&function.sites);
 		return error;
@@ -231,7 +229,7 @@ struct error *add_user_functions(struct placing *placing, const struct request *
 
 	vec_for_each(match, &search.matches)
 		names += match == search.matches.items || strcmp(match->name, match[-1].name) != 0;
-	error = error ?: refuse_too_many(request, names);
+	error = error ?: refuse_too_many(request, names) ?: open_disassembler(placing);
 	for (size_t i = 0; !error && i < search.matches.count; i++) {
 		struct error *problem = add_match(placing, request, &search.matches.items[i]);
 

@@ -31,7 +31,8 @@ static void rig_close(struct rig *rig)
 
 static void begin(struct rig *rig, s32 tid, u64 milliseconds)
 {
-	struct sample call = { .time = milliseconds * NSEC_PER_MSEC,
+	struct sample call = { .type = &call_type,
+			       .time = milliseconds * NSEC_PER_MSEC,
 			       .tid = tid,
 			       .comm = "t",
 			       .syscall = syscall_named("sync"),

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define KEEPS __attribute__((noipa))
+#define KEEPS __attribute__((noinline))
 #define CHUNK 65536
 
 static void *volatile kept;

@@ -8,7 +8,11 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#ifdef __clang__
+#define PROBED __attribute__((noinline))
+#else
 #define PROBED __attribute__((noipa))
+#endif
 #define STACK_SIZE 65536
 
 static volatile long sink;
