@@ -99,8 +99,10 @@ static const struct habit perf_options[] = {
 	  "--switch-output with --switch-max-files keeps the recent past" },
 	{ "record top", "-b --branch-any -j --branch-filter",
 	  "tpprof reads files with branch stacks but does not record them" },
+	{ "record", "--all-cgroups",
+	  "leave it out: the key 'cgroup' has each process's, as of the attach or its last exec" },
 	{ "record", "--phys-data --data-page-size --code-page-size -I --intr-regs --user-regs "
-	  "--transaction --running-time --namespaces --all-cgroups --kcore -n --no-samples -s --stat "
+	  "--transaction --running-time --namespaces --kcore -n --no-samples -s --stat "
 	  "--dry-run --strict-freq --synth --kernel-callchains --user-callchains --timestamp-filename "
 	  "--timestamp-boundary --switch-output-event --debuginfod --vmlinux --clang-opt --clang-path",
 	  USE_PERF },

@@ -23,12 +23,12 @@ extern const char *const built_in_terminals[];
 
 #define USUAL_TERMINAL "xterm-256color"
 
-const char build_note[] =
-	"This is the static build. It loads no libraries, and so it lacks:\n"
-	"  the features that use BPF, such as --args (libbpf)\n"
-	"  the names of the processor's own events (libpfm4)\n"
-	"  decoding of instructions and of Intel PT (libipt and the disassemblers)\n"
-	"  --debuginfod (libdebuginfod)\n";
+const char build_note[] = "This is the static build. It loads no libraries, and so it lacks:\n"
+			  "  --args, and the part of --runtimes that uses BPF (libbpf)\n"
+			  "  the names of the processor's own events (libpfm4)\n"
+			  "  annotate's instructions, and func: events on x86 (Zydis, Capstone)\n"
+			  "  decoding of Intel PT (libipt)\n"
+			  "  --debuginfod (libdebuginfod)\n";
 
 /* A library of this machine would bring a second libc into the process, of any version. */
 void *__wrap_dlopen(const char *name UNUSED, int flags UNUSED)
