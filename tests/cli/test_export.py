@@ -7,7 +7,8 @@ import re
 from decimal import Decimal
 from pathlib import Path
 
-from harness import Terminal, TPPROF, TestCase, host_only, live, main, needs_perf, run, tpprof
+from harness import (Terminal, TPPROF, TestCase, host_only, live, main, needs_perf, run, tpprof,
+                     workload)
 from scenes import HOSTILE, HOSTILE_FUNCTION, calls, drawn_frames, hostile, recording
 
 
