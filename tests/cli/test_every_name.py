@@ -9,7 +9,7 @@ from pathlib import Path
 
 import user_names
 from harness import (IN_GUEST, ROOT, TPPROF, TestCase, finish, guest_only, live, main, run,
-                     skip_optional, start, tpprof, workload)
+                     skip_optional, start, tpprof, workload, wait_until)
 from perf_data import KERNEL, MMAP2, Recording, data_records, save
 
 KERNEL_HALF = 1 << 63
@@ -138,11 +138,16 @@ class LoadedCode(Names):
     def test_modules_that_come_and_go_while_recording(self):
         uses, kallsyms = {"brd": USE_BRD, "tun": USE_TUN}, {}
         recorder = self.record("; ".join(
-            f"insmod /modules/{module}.ko; {LET_THE_TEST_LOOK}; {use}; sleep 1; rmmod {module}"
-            for module, use in uses.items()))
-        for module in uses:
+            f"insmod /modules/{module}.ko; {LET_THE_TEST_LOOK}; {use}; {LET_THE_TEST_LOOK}; "
+            f"rmmod {module}" for module, use in uses.items()))
+        for module, use in uses.items():
             recorder.stdout.readline()
             kallsyms[module] = Kallsyms()
+            print(file=recorder.stdin, flush=True)
+            recorder.stdout.readline()
+            # A module that has gone before the recorder reads its symbols stays unnamed.
+            wait_until(lambda: use.split()[0] in tpprof("script", "-F", "comm", status=None).stdout.split(),
+                       "the recorder to catch up")
             print(file=recorder.stdin, flush=True)
         finish(recorder)
         for module, use in uses.items():
