@@ -90,7 +90,8 @@ class Probing(TestCase):
     def calls(self, events, *command):
         result = tpprof("trace", "--json", "-o", "calls", "-e", events, *command)
         self.assertIn("unharmed", result.stdout)
-        return run("cat", "calls").json_lines()
+        # A call that lasts over half a second is printed when it ends.
+        return sorted(run("cat", "calls").json_lines(), key=lambda call: call["time"])
 
     def refusal(self, event, *command, status=2):
         result = tpprof("stat", "-e", event, *(command or [PROBED]), status=status)
