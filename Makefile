@@ -11,6 +11,7 @@
 # make fuzz        each fuzzer for FUZZ_SECONDS; FUZZ="NAME..." picks some
 # make bench       side by side with perf and strace; BENCH="--help" for its options
 # make screenshot  the pictures in docs/, from real runs; needs root and tmux
+# make churn       record, top and trace for CHURN_SECONDS while programs come and go; needs root
 # make install, uninstall, dist, deb, check-fresh, clean
 #
 # static, demo, check, lint, fuzz, bench and deb first install the system packages that they need.
@@ -24,6 +25,7 @@ CLANG ?= clang
 PKG_CONFIG ?= pkg-config
 PYTHON ?= python3
 FUZZ_SECONDS ?= 600
+CHURN_SECONDS ?= 1800
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
@@ -83,7 +85,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 .PHONY: all workloads test-programs demo check check-fresh lint fuzz bench install uninstall dist \
 	deb screenshot clean guest-programs check-kernels check-builds check-runtimes check-fleet \
-	static FORCE
+	static churn FORCE
 all: $(BUILD)/tpprof
 
 # Rewritten only when its text changes, so that other flags or a removed file cause a rebuild.
@@ -247,6 +249,9 @@ fuzz:
 		$(FUZZ:%=build/fuzz/fuzz_%)
 	@printf '%s\n' $(FUZZ) | \
 		xargs -P $$(nproc) -I NAME scripts/fuzz NAME $(FUZZ_SECONDS) $(FUZZ_FLAGS)
+
+churn: all
+	@$(PYTHON) tests/bench/churn.py $(CHURN_SECONDS)
 
 bench:
 	@$(PACKAGES) install build bpf bench

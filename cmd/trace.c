@@ -232,6 +232,7 @@ static struct error *print_steps(struct trace_view *view, struct output *output,
 		error = query_step(view->query, &done);
 		if (view->step_done)
 			view->step_done(view);
+		query_bound_stacks(view->query);
 		error = error ?: out_flush(&output->out);
 		print_notices(notices);
 	}

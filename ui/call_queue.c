@@ -178,3 +178,11 @@ void call_queue_remark(struct call_queue *queue, const char *text)
 	out_str(&entry->line.text, text);
 	insert(queue, entry, ENTRY_REMARK, queue->now);
 }
+
+void call_queue_carry_stacks(struct call_queue *queue, struct stacks *stacks)
+{
+	vec_for_each(entry, &queue->spare)
+		(*entry)->line.stack = STACK_EMPTY;
+	vec_for_each(entry, &queue->all)
+		(*entry)->line.stack = stacks_carry(stacks, (*entry)->line.stack);
+}

@@ -29,5 +29,7 @@ struct call_line *call_queue_find(const struct call_queue *queue, s32 tid);
 void call_queue_finish(struct call_queue *queue, s32 tid, bool wanted);
 /* The line for a signal or an exit, to be filled in at once. */
 struct call_line *call_queue_event(struct call_queue *queue, u64 time);
+/* After stacks_renew(). */
+void call_queue_carry_stacks(struct call_queue *queue, struct stacks *stacks);
 /* Text only: a remark in its place among the calls. */
 void call_queue_remark(struct call_queue *queue, const char *text);

@@ -52,7 +52,7 @@ struct stack_text *stack_text_new(struct stacks *stacks, const struct frame_styl
 	return text;
 }
 
-static void forget(struct stack_text *text)
+void stack_text_forget(struct stack_text *text)
 {
 	arena_release(&text->kept);
 	map_release(&text->by_serial);
@@ -65,7 +65,7 @@ void stack_text_free(struct stack_text *text)
 {
 	if (!text)
 		return;
-	forget(text);
+	stack_text_forget(text);
 	out_release(&text->stack_draft);
 	out_release(&text->place_draft);
 	free(text);
@@ -225,7 +225,7 @@ static struct kept_text *spell_stack(struct stack_text *text, struct replay *rep
 static void make_room(struct stack_text *text)
 {
 	if (unlikely(text->kept.total > KEPT_MAX))
-		forget(text);
+		stack_text_forget(text);
 }
 
 static void print_kept(struct stack_text *text, struct map *cache, u64 key, struct replay *replay,

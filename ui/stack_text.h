@@ -17,6 +17,8 @@ struct frame_style {
 
 struct stack_text *stack_text_new(struct stacks *stacks, const struct frame_style *style);
 void stack_text_free(struct stack_text *text);
+/* Drops the text that is kept, as is needed after stacks_renew(). */
+void stack_text_forget(struct stack_text *text);
 
 /* The stack of the current record: a line a frame, innermost first, or a JSON array. */
 void print_record_stack(struct stack_text *text, struct replay *replay, struct outbuf *out);

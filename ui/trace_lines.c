@@ -14,6 +14,7 @@ struct trace_lines {
 	struct call_queue *queue;
 	struct trace_view *summary; /* or NULL */
 	u64 calls_left;
+	struct stacks *stacks;
 	bool has_path_events, told_of_paths;
 };
 
@@ -136,6 +137,15 @@ static void show_event(struct sink *sink, const struct process_event *event)
 	call_line_of_event(call_queue_event(lines->queue, event->time), &lines->style, event);
 }
 
+static void carry_stacks(struct sink *sink)
+{
+	struct trace_lines *lines = lines_of(sink);
+
+	call_queue_carry_stacks(lines->queue, lines->stacks);
+	if (lines->style.stacks)
+		stack_text_forget(lines->style.stacks);
+}
+
 static void print_the_rest(struct trace_view *view, const struct quality *quality)
 {
 	struct trace_lines *lines = lines_of(&view->sink);
@@ -177,6 +187,8 @@ struct trace_view *trace_lines_new(struct session *session, const struct trace_o
 		.finish = print_the_rest,
 		.free = lines_free,
 	};
+	lines->view.sink.carry_stacks = carry_stacks;
+	lines->stacks = session_stacks(session);
 	lines->notices = notices;
 	lines->calls_left = options->max_calls ?: UINT64_MAX;
 	if (options->with_summary)

@@ -4,6 +4,7 @@
 #include "tpprof/base/units.h"
 #include "tpprof/disasm/disasm.h"
 #include "tpprof/symbol/functions.h"
+#include "tpprof/symbol/release.h"
 
 #define CODE_SIZE_MAX (4 * MIB)
 #define SOURCE_LINES_MAX 1000000ULL
@@ -62,6 +63,7 @@ static struct error *find_code(struct disassembly *code, const struct location *
 	} else if (!binary_function_bounds(place->binary, at, address, &end)) {
 		return error_new("nothing in %s tells where this function starts", name);
 	}
+	binary_pin(place->binary);
 	code->binary = place->binary;
 	code->symbol = symbol.name;
 	code->offset = place->offset - (at - *address);

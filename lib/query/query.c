@@ -4,6 +4,8 @@
 #include "lib/query/stack_audit.h"
 #include "tpprof/query/schedule.h"
 
+#define STACKS_BETWEEN_RENEWALS 512
+
 /* What lasts for one input. */
 struct open_input {
 	struct session_input *input;
@@ -27,6 +29,7 @@ struct query {
 	struct selector selector;
 	struct schedule *schedule; /* gets the samples in place of the sink, for a critical path */
 	bool selected_any;
+	u32 stacks_carried; /* by the last query_bound_stacks() */
 	struct stack_audit audit;
 	struct quality quality; /* but for what the engine, the replay and the source still hold */
 	struct query_summary summary;
@@ -460,6 +463,8 @@ struct error *query_step(struct query *query, bool *done)
 		else
 			break;
 	}
+	if (!error && query->open.replay && replay_release_is_due(query->open.replay, query->time))
+		replay_release_unused(query->open.replay, query->time);
 	*done = !error && !query->open.replay && query->next_input == input_count;
 	return error;
 }
@@ -534,4 +539,16 @@ void query_renew_stacks(struct query *query)
 	if (query->open.replay)
 		replay_forget_stacks(query->open.replay);
 	engine_carry_stacks(query->engine);
+}
+
+void query_bound_stacks(struct query *query)
+{
+	struct stacks *stacks = query->session->stacks;
+
+	if (!query->open.replay || !query->open.source->live ||
+	    stacks_count(stacks) < query->stacks_carried * 2 + STACKS_BETWEEN_RENEWALS)
+		return;
+	query_renew_stacks(query);
+	stacks_drop_old(stacks);
+	query->stacks_carried = stacks_count(stacks);
 }

@@ -4,11 +4,11 @@
 #include <stdio.h>
 
 #include "tpprof/base/escape.h"
-#include "tpprof/base/intern.h"
 #include "tpprof/base/units.h"
 #include "tpprof/symbol/binary.h"
 
 #define BINARIES_NAMED_MAX 3
+#define BINARIES_TALLIED_MAX 4096
 #define NAME_SIZE_MAX 48
 
 enum verdict {
@@ -42,11 +42,6 @@ static enum verdict verdict_of(struct stack_audit *audit, struct stacks *stacks,
 	return audit->verdicts.items[location];
 }
 
-struct binary_tally {
-	const char *name;
-	u64 frames;
-};
-
 static int by_frames(const void *left, const void *right)
 {
 	const struct binary_tally *a = left, *b = right;
@@ -54,25 +49,35 @@ static int by_frames(const void *left, const void *right)
 	return COMPARE(b->frames, a->frames) ?: strcmp(a->name, b->name);
 }
 
-static void explain_unresolved(const struct stack_audit *audit, const struct stacks *stacks,
-			       struct quality *quality)
+static void tally_by_binary(struct stack_audit *audit, const struct stacks *stacks)
 {
-	AUTO(intern_release) struct intern_table names = { 0 };
-	AUTO(out_release) struct outbuf text = { 0 };
-	VEC(struct binary_tally) tallies = { 0 };
+	struct intern_table *names = &audit->binary_names;
 
 	for (u32 id = 0; id < audit->unnamed.count; id++) {
 		const struct binary *binary = stacks_location(stacks, id)->binary;
 		const char *name = binary ? binary_short_name(binary) : "[unknown]";
+		size_t size = strnlen(name, NAME_SIZE_MAX);
 		u32 index;
 
 		if (!audit->unnamed.items[id])
 			continue;
-		index = intern(&names, name, MIN(strlen(name), NAME_SIZE_MAX));
-		vec_resize(&tallies, intern_count(&names));
-		tallies.items[index].name = intern_data(&names, index);
-		tallies.items[index].frames += audit->unnamed.items[id];
+		index = intern_count(names) < BINARIES_TALLIED_MAX ? intern(names, name, size)
+								   : intern_find(names, name, size);
+		if (index == INTERN_NONE)
+			continue;
+		vec_resize(&audit->tallies, intern_count(names));
+		audit->tallies.items[index].name = intern_data(names, index);
+		audit->tallies.items[index].frames += audit->unnamed.items[id];
 	}
+}
+
+static void explain_unresolved(const struct stack_audit *audit, struct quality *quality)
+{
+	AUTO(out_release) struct outbuf text = { 0 };
+	VEC(struct binary_tally) tallies = { 0 };
+
+	vec_for_each(tally, &audit->tallies)
+		vec_push(&tallies, *tally);
 	vec_sort(&tallies, by_frames);
 	for (size_t i = 0; i < MIN(tallies.count, BINARIES_NAMED_MAX); i++) {
 		out_str(&text, i ? ", " : "in ");
@@ -81,7 +86,9 @@ static void explain_unresolved(const struct stack_audit *audit, const struct sta
 			out_printf(&text, " (%s)", format_count(tallies.items[i].frames).text);
 	}
 	if (tallies.count > BINARIES_NAMED_MAX)
-		out_printf(&text, " and %zu more", tallies.count - BINARIES_NAMED_MAX);
+		out_printf(&text, " and %s%zu more",
+			   tallies.count == BINARIES_TALLIED_MAX ? "at least " : "",
+			   tallies.count - BINARIES_NAMED_MAX);
 	snprintf(quality->unresolved_reason, sizeof(quality->unresolved_reason),
 		 "%s, which %s stripped, missing or generated code", out_cstr(&text),
 		 tallies.count > 1 ? "are" : "is");
@@ -119,9 +126,10 @@ void stack_audit_settle(struct stack_audit *audit, struct stacks *stacks, struct
 				count_unnamed(audit, locations.ids[i], uses, quality);
 		}
 	}
-	audit->uses.count = 0;
+	tally_by_binary(audit, stacks);
+	audit->uses.count = audit->verdicts.count = audit->unnamed.count = 0;
 	if (quality->unresolved_frames)
-		explain_unresolved(audit, stacks, quality);
+		explain_unresolved(audit, quality);
 }
 
 void stack_audit_release(struct stack_audit *audit)
@@ -129,4 +137,6 @@ void stack_audit_release(struct stack_audit *audit)
 	vec_release(&audit->uses);
 	vec_release(&audit->verdicts);
 	vec_release(&audit->unnamed);
+	intern_release(&audit->binary_names);
+	vec_release(&audit->tallies);
 }

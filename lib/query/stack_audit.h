@@ -1,15 +1,22 @@
 /* Counts the stacks that are cut and the frames that have no name, once for each distinct stack. */
 #pragma once
 
-#include "tpprof/base/vec.h"
+#include "tpprof/base/intern.h"
 #include "tpprof/query/quality.h"
 #include "tpprof/replay/stacks.h"
+
+struct binary_tally {
+	const char *name;
+	u64 frames; /* that had no name */
+};
 
 /* Ready when zeroed. */
 struct stack_audit {
 	VEC(u64) uses;    /* by stack, since the last settling */
-	VEC(u8) verdicts; /* by location */
-	VEC(u64) unnamed; /* by location: the frames there that had no name */
+	VEC(u8) verdicts; /* by location, while settling */
+	VEC(u64) unnamed; /* likewise: the frames there that had no name */
+	struct intern_table binary_names;
+	VEC(struct binary_tally) tallies; /* by those */
 };
 
 static inline void stack_audit_add(struct stack_audit *audit, u32 stack)

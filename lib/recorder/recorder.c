@@ -321,6 +321,10 @@ static struct error *catch_up(struct recorder *recorder, u64 time)
 	u64 now = monotonic_now();
 	struct error *error;
 
+	if (replay_release_is_due(recorder->replay, time)) {
+		binaries_write_names(recorder->binaries, &recorder->names);
+		replay_release_unused(recorder->replay, time);
+	}
 	if (switch_is_due(recorder, time, true))
 		return switch_file(recorder, time);
 	if (now < recorder->next_flush)

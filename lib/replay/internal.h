@@ -78,6 +78,7 @@ struct replay {
 	struct thread *thread; /* of the record, or NULL */
 	u32 steps_since_pause;
 	bool must_fill;
+	u64 next_release;
 	u64 batches; /* taken so far */
 
 	struct replay_totals totals;

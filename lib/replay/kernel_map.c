@@ -100,9 +100,7 @@ void kernel_map_describe(const struct kernel_map *map, const struct event_desc *
 {
 	const struct sample_id id = { .pid = -1, .id = event->ids.count ? event->ids.items[0] : 0 };
 
-	if (!map->loaded)
-		return;
-	vec_for_each(mapping, &map->loaded->mappings) {
+	space_for_each(mapping, map->loaded) {
 		const struct binary_id *binary = binary_identity(mapping->binary);
 		u64 size = mapping->end - mapping->start;
 

@@ -1,7 +1,29 @@
-/* Address spaces, as sorted arrays that are copied on write. */
+/* Address spaces, as sorted lists of chunks. A chunk never changes, so any number may share it. */
 #include "lib/replay/space.h"
 
+#define CHUNK_MAX 64
 #define PIECES_MAX 3 /* a new mapping, and what it leaves of others on either side */
+
+/* Never empty. */
+struct chunk {
+	u32 users, count;
+	struct mapping items[];
+};
+
+struct position {
+	size_t chunk, item;
+};
+
+static void chunk_drop(struct chunk *chunk)
+{
+	if (!--chunk->users)
+		free(chunk);
+}
+
+static const struct mapping *last_of(const struct chunk *chunk)
+{
+	return &chunk->items[chunk->count - 1];
+}
 
 struct space *space_share(struct space *space)
 {
@@ -14,23 +36,10 @@ void space_drop(struct space *space)
 {
 	if (!space || --space->users)
 		return;
-	free(space->storage);
+	vec_for_each(chunk, &space->chunks)
+		chunk_drop(*chunk);
+	vec_release(&space->chunks);
 	free(space);
-}
-
-/* Moves the mappings of @from to the middle of new storage for @space. */
-static void rehouse(struct space *space, const struct space *from)
-{
-	size_t count = from ? from->mappings.count : 0, margin = count / 2 + PIECES_MAX;
-	struct mapping *storage = mem_array(count + 2 * margin, sizeof(*storage));
-
-	if (count)
-		memcpy(storage + margin, from->mappings.items, count * sizeof(*storage));
-	free(space->storage);
-	space->storage = storage;
-	space->storage_end = storage + count + 2 * margin;
-	space->mappings.items = storage + margin;
-	space->mappings.count = count;
 }
 
 static struct space *own(struct space *shared)
@@ -41,70 +50,97 @@ static struct space *own(struct space *shared)
 		return shared;
 	copy = mem_new(struct space);
 	copy->users = 1;
-	copy->has_jit_code = shared && shared->has_jit_code;
-	rehouse(copy, shared);
+	if (!shared)
+		return copy;
+	copy->has_jit_code = shared->has_jit_code;
+	vec_for_each(chunk, &shared->chunks) {
+		(*chunk)->users++;
+		vec_push(&copy->chunks, *chunk);
+	}
 	space_drop(shared);
 	return copy;
 }
 
-/* The index of the first mapping that ends after @address. */
-static size_t first_ending_after(const struct space *space, u64 address)
+/* If no mapping ends after @address, the position's chunk is one past the last. */
+static struct position first_ending_after(const struct space *space, u64 address)
 {
-	size_t low = 0, high = space->mappings.count;
+	struct position low = { 0 };
+	size_t high = space->chunks.count;
+	const struct chunk *chunk;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
+	while (low.chunk < high) {
+		size_t middle = (low.chunk + high) / 2;
 
-		if (space->mappings.items[middle].end > address)
+		if (last_of(space->chunks.items[middle])->end > address)
 			high = middle;
 		else
-			low = middle + 1;
+			low.chunk = middle + 1;
+	}
+	if (low.chunk == space->chunks.count)
+		return low;
+	chunk = space->chunks.items[low.chunk];
+	for (high = chunk->count - 1; low.item < high;) {
+		size_t middle = (low.item + high) / 2;
+
+		if (chunk->items[middle].end > address)
+			high = middle;
+		else
+			low.item = middle + 1;
 	}
 	return low;
 }
 
-/* Puts @count @pieces in the place of the mappings from @first up to @last. */
-static void splice(struct space *space, size_t first, size_t last, const struct mapping *pieces,
+/* Puts @count @mappings, in new chunks, in the place of the chunks from @first up to @end. */
+static void splice(struct space *space, size_t first, size_t end, const struct mapping *mappings,
 		   size_t count)
 {
-	size_t after = space->mappings.count - last;
-	ptrdiff_t growth = (ptrdiff_t)count - (ptrdiff_t)(last - first);
-	struct mapping *items = space->mappings.items;
+	size_t added = (count + CHUNK_MAX - 1) / CHUNK_MAX, after = space->chunks.count - end;
 
-	if (items - space->storage < growth ||
-	    space->storage_end - (items + space->mappings.count) < growth) {
-		rehouse(space, space);
-		items = space->mappings.items;
+	for (size_t i = first; i < end; i++)
+		chunk_drop(space->chunks.items[i]);
+	vec_reserve(&space->chunks, first + added + after + 1);
+	memmove(space->chunks.items + first + added, space->chunks.items + end,
+		after * sizeof(struct chunk *));
+	space->chunks.count = first + added + after;
+	for (size_t i = 0; i < added; i++) {
+		size_t from = count * i / added, size = count * (i + 1) / added - from;
+		struct chunk *chunk = mem_array(1, sizeof(*chunk) + size * sizeof(*mappings));
+
+		chunk->users = 1;
+		chunk->count = (u32)size;
+		memcpy(chunk->items, mappings + from, size * sizeof(*mappings));
+		space->chunks.items[first + i] = chunk;
 	}
-	if (first < after)
-		space->mappings.items = memmove(items - growth, items, first * sizeof(*items));
-	else
-		memmove(items + first + count, items + last, after * sizeof(*items));
-	memcpy(space->mappings.items + first, pieces, count * sizeof(*items));
-	space->mappings.count = first + count + after;
 }
 
 /* Removes what lies in the range of @mapping, and if @keep puts that there. */
 static void replace(struct space *space, struct mapping mapping, bool keep)
 {
-	size_t first = first_ending_after(space, mapping.start), last = first, count = 0;
-	const struct mapping *items = space->mappings.items;
-	struct mapping pieces[PIECES_MAX];
+	struct mapping kept[2 * CHUNK_MAX + PIECES_MAX];
+	size_t first, last, count = 0;
+	const struct chunk *chunk;
 
-	while (last < space->mappings.count && items[last].start < mapping.end)
-		last++;
-
-	if (first < last && items[first].start < mapping.start) {
-		pieces[count] = items[first];
-		pieces[count++].end = mapping.start;
+	if (!space->chunks.count) {
+		splice(space, 0, 0, &mapping, keep);
+		return;
+	}
+	first = MIN(first_ending_after(space, mapping.start).chunk, space->chunks.count - 1);
+	last = MIN(first_ending_after(space, mapping.end).chunk, space->chunks.count - 1);
+	chunk = space->chunks.items[first];
+	for (u32 i = 0; i < chunk->count && chunk->items[i].start < mapping.start; i++) {
+		kept[count] = chunk->items[i];
+		kept[count++].end = MIN(chunk->items[i].end, mapping.start);
 	}
 	if (keep)
-		pieces[count++] = mapping;
-	if (first < last && items[last - 1].end > mapping.end) {
-		pieces[count] = items[last - 1];
-		pieces[count++].start = mapping.end;
+		kept[count++] = mapping;
+	chunk = space->chunks.items[last];
+	for (u32 i = 0; i < chunk->count; i++) {
+		if (chunk->items[i].end <= mapping.end)
+			continue;
+		kept[count] = chunk->items[i];
+		kept[count++].start = MAX(chunk->items[i].start, mapping.end);
 	}
-	splice(space, first, last, pieces, count);
+	splice(space, first, last + 1, kept, count);
 }
 
 void space_map(struct space **space, struct mapping mapping, u64 version)
@@ -122,16 +158,25 @@ void space_unmap(struct space **space, u64 start, u64 end)
 
 const struct mapping *space_next(const struct space *space, u64 address)
 {
-	size_t index = space ? first_ending_after(space, address) : 0;
+	struct position next;
 
-	return space && index < space->mappings.count ? &space->mappings.items[index] : NULL;
+	if (!space)
+		return NULL;
+	next = first_ending_after(space, address);
+	return next.chunk < space->chunks.count ? &space->chunks.items[next.chunk]->items[next.item]
+						: NULL;
 }
 
 const struct mapping *space_previous(const struct space *space, u64 address)
 {
-	size_t index = space ? first_ending_after(space, address) : 0;
+	struct position next;
 
-	return index ? &space->mappings.items[index - 1] : NULL;
+	if (!space)
+		return NULL;
+	next = first_ending_after(space, address);
+	if (next.item)
+		return &space->chunks.items[next.chunk]->items[next.item - 1];
+	return next.chunk ? last_of(space->chunks.items[next.chunk - 1]) : NULL;
 }
 
 const struct mapping *space_find(const struct space *space, u64 address)
@@ -143,8 +188,7 @@ const struct mapping *space_find(const struct space *space, u64 address)
 
 bool space_overlaps(const struct space *space, struct mapping mapping)
 {
-	size_t index = space ? first_ending_after(space, mapping.start) : 0;
+	const struct mapping *next = space_next(space, mapping.start);
 
-	return space && index < space->mappings.count &&
-	       space->mappings.items[index].start < mapping.end;
+	return next && next->start < mapping.end;
 }

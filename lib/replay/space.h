@@ -9,17 +9,15 @@ struct mapping {
 	struct binary *binary;
 };
 
-/* Shared by a parent and its children until one of them maps something. NULL is an empty one. */
+/*
+ * Shared by a parent and its children until one of them maps something, and after that they still
+ * share all chunks but the one that changed. NULL is an empty one.
+ */
 struct space {
 	u32 users;
 	bool has_jit_code;
-	u64 version; /* unique to this set of mappings, for caches */
-	struct {
-		struct mapping *items;
-		size_t count;
-	} mappings;
-	/* With room at both ends, since mmap() counts downwards and /proc upwards. */
-	struct mapping *storage, *storage_end;
+	u64 version;                /* unique to this set of mappings, for caches */
+	VEC(struct chunk *) chunks; /* in the order of addresses */
 };
 
 struct space *space_share(struct space *space);
@@ -35,3 +33,7 @@ const struct mapping *space_find(const struct space *space, u64 address);
 /* The last mapping that ends at or below @address, or NULL. */
 const struct mapping *space_previous(const struct space *space, u64 address);
 bool space_overlaps(const struct space *space, struct mapping mapping);
+
+#define space_for_each(each, space)                                                                \
+	for (const struct mapping *each = space_next(space, 0); each;                              \
+	     each = space_next(space, each->end))

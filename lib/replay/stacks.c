@@ -7,6 +7,7 @@
 #include "tpprof/base/map.h"
 #include "tpprof/base/words.h"
 #include "tpprof/symbol/language.h"
+#include "tpprof/symbol/release.h"
 
 #define UNKNOWN "[unknown]"
 
@@ -32,13 +33,15 @@ struct location_entry {
 	struct location location;
 	const char *label;
 	struct id_list frames; /* empty until named */
+	u32 carried_as;        /* its id in the next generation plus 1, or 0 */
 };
 
 /* What stacks_renew() forgets. A stack's key is its locations, then why it was cut. */
 struct generation {
-	struct intern_table stacks;
+	struct intern_table stacks, location_keys;
+	VEC(struct location_entry *) locations;
 	VEC(struct id_list) frames, trimmed;
-	struct arena frame_lists;
+	struct arena arena;
 	struct map labelled; /* stack and label's location to stack */
 };
 
@@ -47,8 +50,7 @@ struct stacks {
 	bool trims;
 	struct generation current, old;
 
-	struct intern_table names, location_keys, function_keys, frame_keys;
-	VEC(struct location_entry *) locations;
+	struct intern_table names, function_keys, frame_keys;
 	VEC(struct function *) functions;
 	VEC(struct frame *) frames;
 	struct arena arena;
@@ -58,9 +60,11 @@ struct stacks {
 static void generation_release(struct generation *generation)
 {
 	intern_release(&generation->stacks);
+	intern_release(&generation->location_keys);
+	vec_release(&generation->locations);
 	vec_release(&generation->frames);
 	vec_release(&generation->trimmed);
-	arena_release(&generation->frame_lists);
+	arena_release(&generation->arena);
 	map_release(&generation->labelled);
 }
 
@@ -78,7 +82,7 @@ void stacks_want_details(struct stacks *stacks, unsigned details)
 	if ((stacks->details & details) == details)
 		return;
 	stacks->details |= details;
-	vec_for_each(entry, &stacks->locations)
+	vec_for_each(entry, &stacks->current.locations)
 		(*entry)->frames.count = 0;
 	stacks->current.frames.count = stacks->current.trimmed.count = 0;
 }
@@ -100,10 +104,8 @@ void stacks_free(struct stacks *stacks)
 	generation_release(&stacks->current);
 	generation_release(&stacks->old);
 	intern_release(&stacks->names);
-	intern_release(&stacks->location_keys);
 	intern_release(&stacks->function_keys);
 	intern_release(&stacks->frame_keys);
-	vec_release(&stacks->locations);
 	vec_release(&stacks->functions);
 	vec_release(&stacks->frames);
 	arena_release(&stacks->arena);
@@ -113,14 +115,15 @@ void stacks_free(struct stacks *stacks)
 
 static u32 add_location(struct stacks *stacks, struct location_key key)
 {
-	u32 id = intern(&stacks->location_keys, &key, sizeof(key));
+	u32 id = intern(&stacks->current.location_keys, &key, sizeof(key));
 
-	if (id == stacks->locations.count) {
-		struct location_entry *entry = arena_new(&stacks->arena, struct location_entry);
+	if (id == stacks->current.locations.count) {
+		struct location_entry *entry =
+			arena_new(&stacks->current.arena, struct location_entry);
 
 		entry->location = (struct location){ key.binary, key.offset, key.kernel };
 		entry->label = key.label;
-		vec_push(&stacks->locations, entry);
+		vec_push(&stacks->current.locations, entry);
 	}
 	return id;
 }
@@ -246,14 +249,20 @@ static u32 function_at(struct stacks *stacks, const struct location *location,
 	return id;
 }
 
+/* A frame may outlast its binary. */
+static const char *keep_name(struct stacks *stacks, const char *name)
+{
+	return name ? intern_string(&stacks->names, name) : NULL;
+}
+
 /* Code without a symbol gets no name, and its offset in the binary. */
-static void find_offset(const struct location *location, struct frame *frame)
+static void find_offset(struct stacks *stacks, const struct location *location, struct frame *frame)
 {
 	struct symbol symbol;
 
 	if (!binary_symbol(location->binary, location->offset, &symbol))
 		symbol = (struct symbol){ 0 };
-	frame->symbol = symbol.name;
+	frame->symbol = keep_name(stacks, symbol.name);
 	frame->offset = location->offset - symbol.start;
 }
 
@@ -291,14 +300,15 @@ static struct id_list name_location(struct stacks *stacks, const struct location
 		count = 1;
 	}
 	if (location->binary && stacks->details & DETAIL_OFFSETS)
-		find_offset(location, &frame);
-	ids = arena_alloc(&stacks->arena, count * sizeof(*ids));
+		find_offset(stacks, location, &frame);
+	ids = arena_alloc(&stacks->current.arena, count * sizeof(*ids));
 	for (size_t i = 0; i < count; i++) {
 		struct function label = { .name = entry->label, .dso = "", .kind = FRAME_LABEL };
 
 		frame.function = entry->label ? add_function(stacks, label, NULL)
 					      : function_at(stacks, location, &source[i]);
-		frame.file = stacks->details & DETAIL_LINES ? source[i].file : NULL;
+		frame.file =
+			stacks->details & DETAIL_LINES ? keep_name(stacks, source[i].file) : NULL;
 		frame.line = stacks->details & DETAIL_LINES ? source[i].line : 0;
 		frame.inlined = i + 1 < count;
 		ids[i] = add_frame(stacks, frame);
@@ -308,7 +318,7 @@ static struct id_list name_location(struct stacks *stacks, const struct location
 
 struct id_list location_frames(struct stacks *stacks, u32 location)
 {
-	struct location_entry *entry = stacks->locations.items[location];
+	struct location_entry *entry = stacks->current.locations.items[location];
 
 	if (unlikely(!entry->frames.count))
 		entry->frames = name_location(stacks, entry);
@@ -327,7 +337,7 @@ static struct id_list name_stack(struct stacks *stacks, u32 stack)
 		append_ids(stacks,
 			   location_frames(stacks, stacks_label(stacks, cut ? "[truncated]"
 									    : "[no stack]")));
-	return (struct id_list){ arena_copy(&stacks->current.frame_lists, stacks->scratch.items,
+	return (struct id_list){ arena_copy(&stacks->current.arena, stacks->scratch.items,
 					    stacks->scratch.count * sizeof(u32)),
 				 (u32)stacks->scratch.count };
 }
@@ -361,7 +371,7 @@ static struct id_list trim_stack(struct stacks *stacks, u32 stack)
 	append_ids(stacks, frames);
 	frames.count = trim_frames(stacks, stacks->scratch.items, frames.count);
 	if (memcmp(frames.ids, stacks->scratch.items, frames.count * sizeof(u32)) != 0)
-		frames.ids = arena_copy(&stacks->current.frame_lists, stacks->scratch.items,
+		frames.ids = arena_copy(&stacks->current.arena, stacks->scratch.items,
 					frames.count * sizeof(u32));
 	return frames;
 }
@@ -415,7 +425,7 @@ u32 stack_caller(struct stacks *stacks, u32 stack)
 
 const struct location *stacks_location(const struct stacks *stacks, u32 location)
 {
-	return &stacks->locations.items[location]->location;
+	return &stacks->current.locations.items[location]->location;
 }
 
 const struct frame *stacks_frame(const struct stacks *stacks, u32 frame)
@@ -446,13 +456,43 @@ void stacks_renew(struct stacks *stacks)
 	stacks_add(stacks, NULL, 0, STACK_WHOLE);
 }
 
+static u32 carry_location(struct stacks *stacks, u32 old_location)
+{
+	struct location_entry *old = stacks->old.locations.items[old_location], *entry;
+	const struct location_key *key = intern_data(&stacks->old.location_keys, old_location);
+
+	if (old->carried_as)
+		return old->carried_as - 1;
+	old->carried_as = add_location(stacks, *key) + 1;
+	entry = stacks->current.locations.items[old->carried_as - 1];
+	if (!entry->frames.count && old->frames.count)
+		entry->frames =
+			(struct id_list){ arena_copy(&stacks->current.arena, old->frames.ids,
+						     old->frames.count * sizeof(u32)),
+					  old->frames.count };
+	return old->carried_as - 1;
+}
+
 u32 stacks_carry(struct stacks *stacks, u32 old_stack)
 {
-	return intern(&stacks->current.stacks, intern_data(&stacks->old.stacks, old_stack),
-		      intern_size(&stacks->old.stacks, old_stack));
+	const u32 *key = intern_data(&stacks->old.stacks, old_stack);
+	size_t count = intern_size(&stacks->old.stacks, old_stack) / sizeof(u32) - 1;
+
+	stacks->scratch.count = 0;
+	for (size_t i = 0; i < count; i++)
+		vec_push(&stacks->scratch, carry_location(stacks, key[i]));
+	return finish_stack(stacks, (struct id_list){ 0 }, (enum stack_cut)key[count]);
 }
 
 void stacks_drop_old(struct stacks *stacks)
 {
 	generation_release(&stacks->old);
+}
+
+bool stacks_mark_places(const struct stacks *stacks)
+{
+	vec_for_each(entry, &stacks->current.locations)
+		if ((*entry)->location.binary)
+			binary_mark_place((*entry)->location.binary, (*entry)->location.offset);
+	return stacks->details & DETAIL_LINES;
 }

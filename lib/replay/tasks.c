@@ -81,6 +81,24 @@ struct thread *tasks_find_or_add(struct tasks *tasks, s32 pid, s32 tid)
 			  name_for_stranger(tasks, tid));
 }
 
+/* A thread that execs takes over its leader's number, and nothing reports the end of its own. */
+static void remove_siblings(struct tasks *tasks, const struct thread *survivor)
+{
+	VEC(struct thread *) siblings = { 0 };
+
+	map_for_each(slot, &tasks->threads) {
+		struct thread *thread = slot->pointer;
+
+		if (thread->process == survivor->process && thread != survivor && !thread->dead)
+			vec_push(&siblings, thread);
+	}
+	vec_for_each(thread, &siblings) {
+		map_remove(&tasks->threads, (u32)(*thread)->tid);
+		thread_free(tasks, *thread);
+	}
+	vec_release(&siblings);
+}
+
 void tasks_comm(struct tasks *tasks, const struct comm_record *comm)
 {
 	struct thread *thread = tasks_thread(tasks, comm->pid, comm->tid);
@@ -88,6 +106,8 @@ void tasks_comm(struct tasks *tasks, const struct comm_record *comm)
 	thread->comm = intern_string(tasks->names, comm->comm);
 	if (comm->exec) {
 		/* Another thread's execve ends the leader, and takes over its number. */
+		if (thread->dead)
+			remove_siblings(tasks, thread);
 		thread->dead = false;
 		space_drop(thread->process->space);
 		thread->process->space = NULL;
@@ -142,14 +162,16 @@ void tasks_fork(struct tasks *tasks, const struct task_record *fork)
 void tasks_exit(struct tasks *tasks, const struct task_record *task)
 {
 	s32 *grave = &tasks->dead[tasks->deaths++ % DEAD_THREADS_KEPT];
-	struct thread *oldest = map_get(&tasks->threads, (u32)*grave);
+	struct thread *oldest = map_get(&tasks->threads, (u32)*grave), *thread;
 
 	if (oldest && oldest->dead && oldest->tid != task->tid) {
 		map_remove(&tasks->threads, (u32)oldest->tid);
 		thread_free(tasks, oldest);
 	}
 	*grave = task->tid;
-	tasks_thread(tasks, task->pid, task->tid)->dead = true;
+	thread = tasks_thread(tasks, task->pid, task->tid);
+	thread->dead = true;
+	thread->died = task->time;
 }
 
 static void describe_mapping(const struct mapping *mapping, const struct event_desc *event,
@@ -199,7 +221,7 @@ void tasks_describe(const struct tasks *tasks, const struct event_desc *event, s
 							      facts->cmdline, facts->cgroup });
 		if (!space)
 			continue;
-		vec_for_each(mapping, &space->mappings)
+		space_for_each(mapping, space)
 			describe_mapping(mapping, event, &id, out);
 	}
 	map_release(&described);

@@ -22,6 +22,7 @@ struct process {
 struct thread {
 	s32 tid;
 	bool dead;
+	u64 died; /* when */
 	const char *comm;
 	struct process *process;
 };

@@ -61,7 +61,7 @@ static bool is_listed_by_jit(struct replay *replay, const struct mmap_record *mm
 /* A library that was opened at run time may have been closed, and its place given to a JIT. */
 static bool stays_loaded(const struct space *space, struct binary *binary)
 {
-	vec_for_each(mapping, &space->mappings)
+	space_for_each(mapping, space)
 		if (is_file(mapping->binary) && binary_stays_loaded(binary, mapping->binary))
 			return true;
 	return false;

@@ -4,6 +4,7 @@
 #include "debuginfod.h"
 #include "jit.h"
 #include "kallsyms.h"
+#include "tpprof/base/units.h"
 
 #define DESCRIPTORS_MAX 128
 /* A recording from elsewhere has a problem with every binary, and they would bury the report. */
@@ -40,13 +41,18 @@ struct binaries *binaries_new(const struct binaries_options *options)
 	return binaries;
 }
 
-static void binary_free(struct binary *binary)
+void binary_free(struct binary *binary)
 {
 	jit_free(binary);
 	elf_files_release(&binary->elf);
 	table_release(&binary->kernel.module_symbols);
 	map_release(&binary->places);
 	vec_release(&binary->unwritten);
+	if (binary->own) {
+		intern_release(&binary->own->strings);
+		arena_release(&binary->own->arena);
+	}
+	free(binary->own);
 	free(binary);
 }
 
@@ -58,6 +64,7 @@ void binaries_free(struct binaries *binaries)
 		binary_free(*binary);
 	vec_release(&binaries->all);
 	vec_release(&binaries->jits);
+	vec_release(&binaries->opened);
 	map_release(&binaries->told);
 	vec_release(&binaries->unwritten);
 	roots_release(binaries);
@@ -90,17 +97,13 @@ struct binary *binaries_get(struct binaries *binaries, const struct binary_id *i
 	binary = mem_new(struct binary);
 	binary->ops = ops_by_kind[id->kind];
 	binary->owner = binaries;
-	binary->index = index;
+	if (binaries->options.live && (id->kind == BINARY_FILE || id->kind == BINARY_JIT))
+		binary->own = mem_new(struct own_memory);
 	binary->id = *id;
 	binary->build_id = id->build_id;
 	identity_complete(binary);
 	vec_push(&binaries->all, binary);
 	return binary;
-}
-
-u32 binary_index(const struct binary *binary)
-{
-	return binary->index;
 }
 
 const struct binary_id *binary_identity(const struct binary *binary)
@@ -115,8 +118,10 @@ const char *binary_short_name(const struct binary *binary)
 
 void binary_reach(struct binary *binary, s32 pid, u64 start, u64 end)
 {
-	if (binary->owner->options.live && binary->ops->reach)
-		binary->ops->reach(binary, pid, start, end);
+	if (!binary->owner->options.live || !binary->ops->reach)
+		return;
+	binary->last_used = MAX(binary->last_used, monotonic_now());
+	binary->ops->reach(binary, pid, start, end);
 }
 
 void binaries_set_replayed(struct binaries *binaries, u64 time)
@@ -133,19 +138,19 @@ u64 binaries_catch_up(struct binaries *binaries, u64 time)
 	return binaries->jit_version;
 }
 
-const char *binaries_word(struct binaries *binaries, const struct error *error)
+const char *binary_word(struct binary *binary, const struct error *error)
 {
 	char *text =
 		mem_printf("%s%s%s", error->cause, error->remedy ? "; " : "", error->remedy ?: "");
-	const char *kept = keep_string(binaries, text);
+	const char *kept = intern_string(binary_strings(binary), text);
 
 	free(text);
 	return kept;
 }
 
-const char *binaries_describe(struct binaries *binaries, struct error *error)
+const char *binary_describe(struct binary *binary, struct error *error)
 {
-	const char *text = binaries_word(binaries, error);
+	const char *text = binary_word(binary, error);
 
 	error_free(error);
 	return text;
@@ -159,7 +164,8 @@ void binary_set_problem(struct binary *binary, const char *problem)
 
 void binaries_tell(struct binaries *binaries, const char *problem)
 {
-	if (!problem || map_insert(&binaries->told, (uintptr_t)problem)->number++)
+	if (!problem || binaries->told.count > PROBLEMS_TOLD_MAX ||
+	    map_insert(&binaries->told, (uintptr_t)keep_string(binaries, problem))->number++)
 		return;
 	if (binaries->told.count <= PROBLEMS_TOLD_MAX)
 		notices_add(binaries->options.notices, "%s", problem);
@@ -174,7 +180,7 @@ struct place *binary_place(struct binary *binary, u64 offset)
 	struct map_slot *slot = map_insert(&binary->places, offset);
 
 	if (!slot->pointer) {
-		struct place *place = arena_new(&binary->owner->arena, struct place);
+		struct place *place = arena_new(binary_arena(binary), struct place);
 
 		place->offset = offset;
 		slot->pointer = place;
@@ -198,6 +204,7 @@ bool binary_symbol_quietly(struct binary *binary, u64 offset, struct symbol *sym
 {
 	struct place *place = binary_place(binary, offset);
 
+	binaries_close_oldest(binary->owner);
 	place_find_symbol(binary, place);
 	*symbol = place->symbol;
 	return symbol->name;
@@ -231,6 +238,7 @@ size_t binary_source(struct binary *binary, u64 offset, const struct source_fram
 {
 	struct place *place = binary_place(binary, offset);
 
+	binaries_close_oldest(binary->owner);
 	place_find_frames(binary, place);
 	if (!place->frame_count)
 		tell_of_missing_lines(binary);

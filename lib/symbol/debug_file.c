@@ -183,11 +183,10 @@ static void find_debug_file(struct binary *binary, int root)
 	if (search.found || !search.refusal)
 		error_free(search.refusal);
 	else
-		binary->elf.debug_problem = binaries_describe(
-			binary->owner,
-			error_remedy(
-				error_context(search.refusal, "refused the debug file of %s", path),
-				"replace it with the one from the same build"));
+		binary->elf.debug_problem = binary_describe(
+			binary, error_remedy(error_context(search.refusal,
+							   "refused the debug file of %s", path),
+					     "replace it with the one from the same build"));
 	free(path);
 }
 

@@ -80,7 +80,7 @@ static const char *plt_name(struct intern_table *strings, const char *target)
 bool elf_find_symbol(struct binary *binary, u64 address, struct symbol *symbol)
 {
 	struct symbol_table *table = elf_table(binary);
-	struct intern_table *strings = &binary->owner->strings;
+	struct intern_table *strings = binary_strings(binary);
 	struct image *image = binary->elf.image_problem ? NULL : binary->elf.image;
 	struct table_symbol found;
 
@@ -134,11 +134,11 @@ static void load_lines(struct binary *binary, struct image *image)
 				  image->path),
 			"install or build it again");
 	if (error) {
-		binary->elf.debug_problem = binaries_describe(binary->owner, error);
+		binary->elf.debug_problem = binary_describe(binary, error);
 		return;
 	}
 	binary_prepare_split_files(binary, image);
-	binary->elf.lines = lines_new(image->dwarf, &binary->elf.split, &binary->owner->strings);
+	binary->elf.lines = lines_new(image->dwarf, &binary->elf.split, binary_strings(binary));
 }
 
 struct lines *elf_lines(struct binary *binary)
@@ -162,7 +162,7 @@ struct go_lines *elf_go_lines(struct binary *binary)
 	struct image *image = binary->id.kind == BINARY_FILE ? binary_image(binary) : NULL;
 
 	if (image && !files->go_lines_tried)
-		files->go_lines = go_lines_new(image, &binary->owner->strings);
+		files->go_lines = go_lines_new(image, binary_strings(binary));
 	files->go_lines_tried = true;
 	return image ? files->go_lines : NULL;
 }
@@ -180,12 +180,12 @@ void elf_find_place_frames(struct binary *binary, struct place *place)
 		return;
 	count = lines ? lines_find(lines, place->address, &frames, &problem)
 		      : go_lines_find(go_lines, place->address, &frames);
-	place->frames_problem = problem ? binaries_word(binary->owner, problem) : NULL;
+	place->frames_problem = problem ? binary_word(binary, problem) : NULL;
 	if (!count)
 		return;
 	place_find_symbol(binary, place);
 	frames[count - 1].function = place->symbol.name;
-	place->frames = arena_copy(&binary->owner->arena, frames, count * sizeof(*frames));
+	place->frames = arena_copy(binary_arena(binary), frames, count * sizeof(*frames));
 	place->frame_count = (u32)count;
 }
 
@@ -220,6 +220,7 @@ Elf *binary_elf(struct binary *binary)
 {
 	struct image *image = binary_image(binary);
 
+	binary->elf.is_lent = true;
 	if (image)
 		return image->elf;
 	/* Unlike names, unwind tables are not carried, so this is told whatever else has been. */

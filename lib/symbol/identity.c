@@ -135,7 +135,7 @@ static char *full_name(const struct binary_id *id)
 
 static const char *keep(struct binary *binary, char *text)
 {
-	const char *kept = intern_string(&binary->owner->strings, text);
+	const char *kept = intern_string(binary_strings(binary), text);
 
 	free(text);
 	return kept;
@@ -147,7 +147,7 @@ void identity_complete(struct binary *binary)
 
 	id->path = keep(binary, full_name(id));
 	id->anchor = id->kind == BINARY_KERNEL
-			     ? intern_string(&binary->owner->strings, id->anchor ?: DEFAULT_ANCHOR)
+			     ? intern_string(binary_strings(binary), id->anchor ?: DEFAULT_ANCHOR)
 			     : NULL;
 	binary->short_name = keep(binary, short_name(id));
 }

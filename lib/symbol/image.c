@@ -158,6 +158,15 @@ bool image_file_changed(const struct image *image)
 	       memcmp(image->build_id_bytes, image->build_id.bytes, image->build_id.size) != 0;
 }
 
+bool image_is_linked(const struct image *image)
+{
+	struct stat now;
+
+	return !(image->fd >= 0 ? fstat(image->fd, &now) : stat(image->path, &now)) &&
+	       now.st_nlink && now.st_dev == image->status.st_dev &&
+	       now.st_ino == image->status.st_ino;
+}
+
 bool image_usable(struct image *image)
 {
 	u64 now = monotonic_now();

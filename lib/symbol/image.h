@@ -64,6 +64,8 @@ void image_free(struct image *image);
 void image_watch(struct image *image, int fd, struct descriptor_budget *budget);
 /* Whether the file has been written to since it was opened. */
 bool image_file_changed(const struct image *image);
+/* Whether the file is known to have a name still, so that holding it costs no disk space. */
+bool image_is_linked(const struct image *image);
 /* False for NULL, and once the mapped bytes are another file's or gone: touching them may fault. */
 bool image_usable(struct image *image);
 

@@ -42,8 +42,8 @@ bool binary_lists_code(struct binary *binary, u64 start, u64 end)
 
 static const char *explain_doubt(struct binary *binary)
 {
-	return binaries_describe(
-		binary->owner,
+	return binary_describe(
+		binary,
 		error_remedy(
 			error_new("process %d reused addresses of its JIT code, and where it is "
 				  "not known which function ran, frames have no name",
@@ -90,7 +90,7 @@ static const struct jit_function *function_at(struct binary *binary, const struc
 
 static const char *name_of(struct binary *binary, const struct jit_function *function)
 {
-	return intern_name(&binary->owner->strings, function->name, strlen(function->name));
+	return intern_name(binary_strings(binary), function->name, strlen(function->name));
 }
 
 /* Neither answer is kept, since the files can still name the address, or name it anew. */
@@ -119,7 +119,7 @@ static void jit_find_frames(struct binary *binary, struct place *place)
 	if (function->lines[0].file == line->file)
 		frame.first_line = function->lines[0].line;
 	if (!place->frames || memcmp(place->frames, &frame, sizeof(frame)) != 0)
-		place->frames = arena_copy(&binary->owner->arena, &frame, sizeof(frame));
+		place->frames = arena_copy(binary_arena(binary), &frame, sizeof(frame));
 }
 
 static struct error *jit_explain_no_source(UNUSED struct binary *binary)

@@ -247,7 +247,7 @@ static struct error *look_at_dump(struct binary *binary, struct jitdump *dump, s
 				 dump->path);
 	if (look.fd < 0)
 		return error_errno(-look.fd, "code made at run time has no names: %s", dump->path);
-	error = jitdump_read(dump, &look, &binary->owner->strings);
+	error = jitdump_read(dump, &look, binary_strings(binary));
 	keep_open(binary, &dump->file, look.fd);
 	return error;
 }
@@ -286,7 +286,7 @@ void binaries_add_jitdump(struct binaries *binaries, const struct mmap_record *m
 	struct jit_process *jit = jit_of(binary);
 	int fd;
 
-	dump.path = intern_string(&binaries->strings, path);
+	dump.path = intern_string(binary_strings(binary), path);
 	free(path);
 	binary_reach(binary, mmap->pid, 0, 0);
 	/* A child still maps its parent's file. */
@@ -363,7 +363,7 @@ void jit_look(struct binary *binary)
 	if (binary->carried && (binary->problem || jit->carried.count))
 		error_free(error);
 	else
-		binary->problem = error ? binaries_describe(binary->owner, error) : NULL;
+		binary->problem = error ? binary_describe(binary, error) : NULL;
 	jit_functions_added(binary, first);
 	if (look.is_last)
 		jit_close_files(binary);

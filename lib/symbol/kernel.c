@@ -171,7 +171,7 @@ static void link_kallsyms(struct binary *binary, struct kallsyms **kept)
 	if (error && !module && binary->build_id.size && binary->id.address)
 		link_cached(binary);
 	if (error)
-		binary->kernel.problem = binaries_describe(binary->owner, error);
+		binary->kernel.problem = binary_describe(binary, error);
 	free(module);
 }
 

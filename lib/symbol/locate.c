@@ -176,6 +176,7 @@ struct error *binary_adopt_file(struct binary *binary, int fd, const char *path)
 		close(fd);
 	}
 	binary_adopt_image(binary, image);
+	binary_count_opening(binary);
 	return NULL;
 }
 
@@ -285,7 +286,7 @@ static void find_image(struct binary *binary)
 	if (error && binary->build_id.size)
 		find_copy(binary, path);
 	if (error && !binary->elf.image) {
-		binary->elf.image_problem = binaries_describe(binary->owner, error);
+		binary->elf.image_problem = binary_describe(binary, error);
 	} else if (error) {
 		if (!error->errnum && !binary->carried && binary->id.kind == BINARY_FILE)
 			notices_add(binary->owner->options.notices,
@@ -315,10 +316,9 @@ struct image *binary_image(struct binary *binary)
 	if (image_usable(files->image))
 		return files->image;
 	if (files->image && !files->image_problem)
-		files->image_problem = binaries_describe(
-			binary->owner,
-			error_remedy(error_new("%s was overwritten while it was being read",
-					       binary->id.path),
-				     "replace programs by renaming, as install(1) does"));
+		files->image_problem = binary_describe(
+			binary, error_remedy(error_new("%s was overwritten while it was being read",
+						       binary->id.path),
+					     "replace programs by renaming, as install(1) does"));
 	return NULL;
 }

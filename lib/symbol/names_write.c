@@ -251,11 +251,16 @@ static bool lacks_a_name(struct binary *binary)
 	return false;
 }
 
+void binary_tell_of_unnamed(struct binary *binary)
+{
+	if (binary->problem && lacks_a_name(binary))
+		binaries_tell(binary->owner, binary->problem);
+}
+
 void binaries_tell_of_unnamed(struct binaries *binaries)
 {
 	vec_for_each(binary, &binaries->all)
-		if ((*binary)->problem && lacks_a_name(*binary))
-			binaries_tell(binaries, (*binary)->problem);
+		binary_tell_of_unnamed(*binary);
 }
 
 void binaries_forget_names(struct binaries *binaries)

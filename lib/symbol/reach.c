@@ -135,7 +135,7 @@ static void try_every_way(struct binary *binary, s32 pid, u64 start, u64 end, in
 			return;
 		binary_debug_file(binary, root);
 		binary->elf.process_root =
-			intern_string(&binary->owner->strings, proc_path(pid, "root").text);
+			intern_string(binary_strings(binary), proc_path(pid, "root").text);
 		return;
 	}
 	if (try_file(binary, AT_FDCWD, binary->id.path))

@@ -32,6 +32,7 @@ struct elf_files {
 	const char *process_root; /* "/proc/PID/root" of a container that mapped it; or NULL */
 	bool is_not_elf;          /* the mapped file was found, and is of another format */
 	bool is_for_windows;
+	bool is_lent;           /* binary_elf() has handed it out */
 	bool debug_is_packaged; /* it can be had again by build id */
 	const char *image_problem, *debug_problem;
 	struct symbol_table table, variables;
@@ -70,11 +71,17 @@ struct binary_ops {
 extern const struct binary_ops file_ops, vdso_ops, kernel_ops, module_ops, jit_ops, language_ops,
 	ksymbol_ops;
 
+/* The strings and places of a binary that may be freed before the others. */
+struct own_memory {
+	struct intern_table strings;
+	struct arena arena;
+};
+
 struct binary {
 	const struct binary_ops *ops;
 	struct binaries *owner;
 	struct binary_id id;
-	u32 index;
+	struct own_memory *own; /* NULL if it lasts as long as @owner, and uses that one's */
 	const char *short_name;
 	struct build_id build_id; /* the recorded one, or else that of the file that was reached */
 
@@ -89,6 +96,9 @@ struct binary {
 	bool has_lines; /* the recorder saw its debug information */
 	bool queued;    /* in binaries.unwritten */
 	VEC(struct place *) unwritten;
+
+	bool is_mapped, is_in_stacks; /* the marks of release.h */
+	u64 last_used;                /* when it was last reached, or marked as mapped */
 };
 
 /* A mount namespace or a chroot of a live process, held for a moment in case the process ends. */
@@ -109,6 +119,8 @@ struct binaries {
 	struct root own_root;
 	VEC(struct root) roots;
 	size_t bytes_copied;
+	VEC(struct binary *) opened; /* since files were last closed */
+	size_t opened_bytes;
 	struct kallsyms *running_kallsyms, *cached_kallsyms;
 	struct kallsyms *recent_kallsyms; /* for the modules that the latest batch has announced */
 	struct debuginfod *debuginfod;
@@ -119,16 +131,27 @@ struct binaries {
 	VEC(struct binary *) unwritten; /* those with something to carry */
 };
 
+static inline struct intern_table *binary_strings(struct binary *binary)
+{
+	return binary->own ? &binary->own->strings : &binary->owner->strings;
+}
+
+static inline struct arena *binary_arena(struct binary *binary)
+{
+	return binary->own ? &binary->own->arena : &binary->owner->arena;
+}
+
 /* binary.c */
+void binary_free(struct binary *binary);
 struct place *binary_place(struct binary *binary, u64 offset);
 void place_find_symbol(struct binary *binary, struct place *place);
 void place_find_frames(struct binary *binary, struct place *place);
 /* Joins cause and remedy. The second also frees @error. */
-const char *binaries_word(struct binaries *binaries, const struct error *error);
-const char *binaries_describe(struct binaries *binaries, struct error *error);
+const char *binary_word(struct binary *binary, const struct error *error);
+const char *binary_describe(struct binary *binary, struct error *error);
 /* Keeps the first problem, to be told when a name is found missing. */
 void binary_set_problem(struct binary *binary, const char *problem);
-/* A notice, once for each @problem. That is one of the strings of @binaries, or NULL. */
+/* A notice, once for each @problem. It may be NULL. */
 void binaries_tell(struct binaries *binaries, const char *problem);
 
 /* identity.c */
@@ -186,10 +209,16 @@ void roots_release(struct binaries *binaries);
 /* The root directory of @pid, borrowed, if it is not ours; else -1. */
 int foreign_root(struct binaries *binaries, s32 pid);
 
+/* release.c */
+void binary_count_opening(struct binary *binary);
+/* Bounds the files that a recording's reader has open. Call it while no image is being read. */
+void binaries_close_oldest(struct binaries *binaries);
+
 /* jit_files.c */
 /* Reads what has been added to the files of the processes that samples have needed. */
 void jits_look(struct binaries *binaries);
 
 /* names_write.c */
+void binary_tell_of_unnamed(struct binary *binary);
 void binary_queue(struct binary *binary);
 void place_queue(struct binary *binary, struct place *place);

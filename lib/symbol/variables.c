@@ -61,6 +61,7 @@ bool binary_variable(struct binary *binary, u64 offset, struct symbol *variable)
 	place = binary_place(binary, offset);
 	place->has_symbol = place->has_frames = true;
 	*variable = place->symbol = (struct symbol){
+		/* A sample may outlast the binary, so this is not among its own strings. */
 		.name = demangle(&binary->owner->strings, found.name),
 		.start = found.start + offset - address,
 		.size = found.end - found.start,

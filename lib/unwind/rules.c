@@ -313,29 +313,38 @@ const struct rule *rules_compile(struct rules *rules, struct binary_rules *table
 
 struct binary_rules *rules_of(struct rules *rules, struct binary *binary)
 {
-	u32 index = binary_index(binary);
-	struct binary_rules **table;
+	struct binary_rules *table = map_get(&rules->by_binary, (uintptr_t)binary);
 
-	if (index >= rules->by_binary.count)
-		vec_resize(&rules->by_binary, index + 1);
-	table = &rules->by_binary.items[index];
-	if (!*table) {
-		*table = mem_new(struct binary_rules);
-		(*table)->binary = binary;
-		(*table)->is_generated = binary_identity(binary)->kind == BINARY_JIT;
-	}
-	return *table;
+	if (likely(table))
+		return table;
+	table = mem_new(struct binary_rules);
+	table->binary = binary;
+	table->is_generated = binary_identity(binary)->kind == BINARY_JIT;
+	map_insert(&rules->by_binary, (uintptr_t)binary)->pointer = table;
+	return table;
+}
+
+static void table_free(struct binary_rules *table)
+{
+	code_image_free(table->image);
+	map_release(&table->by_place);
+	free(table);
+}
+
+void rules_forget(struct rules *rules, struct binary *binary)
+{
+	struct binary_rules *table = map_get(&rules->by_binary, (uintptr_t)binary);
+
+	if (!table)
+		return;
+	table_free(table);
+	map_remove(&rules->by_binary, (uintptr_t)binary);
 }
 
 void rules_release(struct rules *rules)
 {
-	vec_for_each(table, &rules->by_binary) {
-		if (!*table)
-			continue;
-		code_image_free((*table)->image);
-		map_release(&(*table)->by_place);
-		free(*table);
-	}
-	vec_release(&rules->by_binary);
+	map_for_each(slot, &rules->by_binary)
+		table_free(slot->pointer);
+	map_release(&rules->by_binary);
 	intern_release(&rules->distinct);
 }

@@ -16,11 +16,12 @@ struct binary_rules {
 
 /* Ready when zeroed. */
 struct rules {
-	VEC(struct binary_rules *) by_binary;
+	struct map by_binary;         /* its address -> struct binary_rules * */
 	struct intern_table distinct; /* a few hundred rules serve all addresses, and stay cached */
 };
 
 struct binary_rules *rules_of(struct rules *rules, struct binary *binary);
+void rules_forget(struct rules *rules, struct binary *binary);
 void rules_release(struct rules *rules);
 
 /* The image, if it can be read now and is for @machine. */

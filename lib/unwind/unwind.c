@@ -63,6 +63,11 @@ void unwinder_free(struct unwinder *unwinder)
 	free(unwinder);
 }
 
+void unwinder_forget(struct unwinder *unwinder, struct binary *binary)
+{
+	rules_forget(&unwinder->rules, binary);
+}
+
 struct unwind_counts unwinder_counts(const struct unwinder *unwinder)
 {
 	return unwinder->counts;

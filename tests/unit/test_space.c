@@ -18,10 +18,15 @@ struct model {
 
 static void check(const struct model *model)
 {
+	const struct mapping *previous = NULL;
+
 	for (u64 address = 0; address < ADDRESSES; address++) {
 		const struct mapping *mapping = space_find(model->space, address);
 
 		assert_int_equal(mapping ? mapping->bias : 0, model->biases[address]);
+		assert_ptr_equal(space_previous(model->space, address), previous);
+		if (mapping && mapping->end == address + 1)
+			previous = mapping;
 	}
 }
 

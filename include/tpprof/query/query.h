@@ -94,3 +94,5 @@ const struct query_summary *query_summary(const struct query *query);
 
 /* Calls stacks_renew() on the session's table, and carries over the stacks of open intervals. */
 void query_renew_stacks(struct query *query);
+/* For a live run whose sink keeps few stacks: forgets the others, once there are many. */
+void query_bound_stacks(struct query *query);

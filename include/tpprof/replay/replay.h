@@ -128,5 +128,12 @@ bool replay_locate_data(struct replay *replay, s32 pid, u64 address, struct loca
  */
 void replay_write_state(struct replay *replay, const struct event_desc *event, struct outbuf *out);
 
+/*
+ * For a live source, at a pause or between two records, when the replay has come to @time: lets go
+ * of the address spaces of ended processes, and of the binaries that nothing needs any longer.
+ */
+bool replay_release_is_due(const struct replay *replay, u64 time);
+void replay_release_unused(struct replay *replay, u64 time);
+
 /* Call after stacks_renew(). */
 void replay_forget_stacks(struct replay *replay);

@@ -102,7 +102,7 @@ u32 stack_caller(struct stacks *stacks, u32 stack);
 /* One frame, and before it one for each inlined call. */
 struct id_list location_frames(struct stacks *stacks, u32 location);
 
-/* What these return never moves. */
+/* What these return never moves, but a location lasts only as long as its id. */
 const struct location *stacks_location(const struct stacks *stacks, u32 location);
 const struct frame *stacks_frame(const struct stacks *stacks, u32 frame);
 const struct function *stacks_function(const struct stacks *stacks, u32 function);
@@ -116,9 +116,11 @@ static inline const struct function *frame_function(const struct stacks *stacks,
 }
 
 /*
- * For runs without end: renewing forgets every stack id. Until stacks_drop_old(), stacks_carry()
- * gives the new id for an old one. Locations, frames and functions keep theirs.
+ * For runs without end: renewing forgets the ids of all stacks and locations. Until
+ * stacks_drop_old(), stacks_carry() gives a stack's new id. Frames and functions keep theirs.
  */
 void stacks_renew(struct stacks *stacks);
 u32 stacks_carry(struct stacks *stacks, u32 old_stack);
 void stacks_drop_old(struct stacks *stacks);
+/* Calls binary_mark_place() for each location. Returns whether frames have lines. */
+bool stacks_mark_places(const struct stacks *stacks);

@@ -10,8 +10,8 @@
  *	module, BPF	the distance from its start
  *	JIT		the address itself
  *
- * Strings last as long as the struct binaries, and equal strings are equal pointers. All of it is
- * used from one thread.
+ * Strings last as long as their binary, which is as long as the struct binaries unless a live run
+ * releases it (release.h). All of it is used from one thread.
  */
 #pragma once
 
@@ -74,8 +74,6 @@ u64 binary_id_from_mmap(const struct mmap_record *mmap, struct binary_id *id);
 struct binary *binaries_get(struct binaries *binaries, const struct binary_id *id)
 	__attribute__((returns_nonnull));
 
-/* Dense, from 0. */
-u32 binary_index(const struct binary *binary);
 /* Its path is never NULL: it can be "[kernel.kallsyms]", "[vdso]" or "/tmp/perf-123.map". */
 const struct binary_id *binary_identity(const struct binary *binary);
 /* For a column: "libc.so.6", "[kernel.kallsyms]", "[ext4]", "[JIT] tid 123". */

@@ -96,6 +96,8 @@ struct unwinder;
 
 struct unwinder *unwinder_new(void);
 void unwinder_free(struct unwinder *unwinder);
+/* Call it before the files of @binary are closed. */
+void unwinder_forget(struct unwinder *unwinder, struct binary *binary);
 
 /*
  * Stores the user frames in @ips, innermost first, and their number in @count. The first is the
