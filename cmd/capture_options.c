@@ -232,7 +232,10 @@ void capture_settings_release(struct capture_settings *settings)
 static _Atomic(struct source *) signalled_source;
 static _Atomic u64 first_signal_time;
 
-/* Asking again a second later gives up on a finish that hangs, say on a stalled pipe. */
+/*
+ * The command normally gets its signal once the output is complete. That may hang, say on a stalled
+ * pipe: so asking again signals the command at once, and asking a second later gives up.
+ */
 static void stop_on_signal(int number, siginfo_t *info, void *context UNUSED)
 {
 	struct source *source = signalled_source;
@@ -240,6 +243,8 @@ static void stop_on_signal(int number, siginfo_t *info, void *context UNUSED)
 
 	if (!first_signal_time)
 		first_signal_time = now;
+	else if (source && info->si_code != SI_KERNEL)
+		live_signal_command(source, number);
 	if (now - first_signal_time > NSEC_PER_SEC) {
 		signal(number, SIG_DFL);
 		raise(number);

@@ -80,6 +80,9 @@ static struct error *open_event(struct opening *opening, u32 index, struct slot 
 	if (event->left_out || (!leads && place.group_fd < 0) ||
 	    (event->has_copies && descriptor.tid != -1))
 		return NULL;
+	if (event->role != ROLE_SIDEBAND)
+		event->spec.attr.wakeup_watermark =
+			ring_wakeup_fill(plan_ring_size_on(plan, slot.cpu));
 	error = open_filtered(plan, event, &place, &descriptor.fd);
 	if (error && may_leave_out(opening, index, error)) {
 		event->left_out = true;
@@ -174,7 +177,9 @@ static struct error *open_all(void *context, const struct slots *slots)
 		for (u32 index = 0; !error && index < sampling; index++)
 			error = open_event(opening, index, slot);
 	}
-	return error ?: open_sideband_of_siblings(opening, slots) ?: open_copies(opening, slots);
+	if (error || !slots->threads.count)
+		return error;
+	return open_sideband_of_siblings(opening, slots) ?: open_copies(opening, slots);
 }
 
 static int compare_channels(const void *left, const void *right)
@@ -197,7 +202,8 @@ static struct error *map_ring(struct channels *channels, struct channel *channel
 {
 	const struct plan *plan = channels->plan;
 	const struct descriptor *owner = ring_owner(plan, channel);
-	size_t size = channel->sideband ? plan->sideband_size : plan->ring_size;
+	size_t size =
+		channel->sideband ? plan->sideband_size : plan_ring_size_on(plan, channel->cpu);
 	int result = ring_map(&channel->ring, kernel_of(channels), owner->fd, size);
 
 	if (channel->sideband)
@@ -264,6 +270,7 @@ static struct error *attach(struct opening *opening, pid_t command)
 	const struct attachment attachment = {
 		.command = command,
 		.per_cpu = true,
+		.whole_cpus = plan->economy == ECONOMY_WHOLE_CPUS,
 		.events = count_wanted(plan),
 		.open = open_all,
 		.close = close_all,
@@ -327,7 +334,7 @@ struct error *channels_open(struct channels *channels, pid_t command)
 	cpus_online(kernel_of(channels), &channels->online);
 	opening.fds = mem_array(plan->events.count, sizeof(*opening.fds));
 	opening.opened = mem_array(plan->events.count, sizeof(*opening.opened));
-	if (target_kind(plan->options->target) == TARGET_SYSTEM) {
+	if (plan_sees_all_tasks(plan)) {
 		pid_t self = kernel_traced_tid(kernel_of(channels));
 
 		if (self > 0)

@@ -89,6 +89,17 @@ static void tell_of_unsampled(struct intake_context *context)
 		unseen_add(&context->progress.unsampled, &news);
 }
 
+static void follow_new_tasks(struct drain *drain)
+{
+	struct intake_context *context = &drain->context;
+
+	if (!context->followed)
+		return;
+	for (size_t i = 0; i < drain->count; i++)
+		drain->intakes[i].head = ring_head(&drain->intakes[i].channel->ring);
+	followed_catch_up(context->followed, context->channels, &context->scratch);
+}
+
 /* Returns the time of the first exec whose command line may yet come. */
 static u64 tell_of_processes(struct drain *drain)
 {
@@ -98,6 +109,7 @@ static u64 tell_of_processes(struct drain *drain)
 
 	if (!process_watch_read(&context->processes))
 		return UINT64_MAX;
+	follow_new_tasks(drain);
 	for (size_t i = 0; i < drain->count && drain->intakes[i].channel->sideband; i++)
 		while (intake_run(&drain->intakes[i], context) != INTAKE_EMPTIED)
 			continue;
@@ -117,6 +129,7 @@ static u64 empty_rings(struct drain *drain)
 	u64 began = monotonic_now(), reached = INTAKE_EMPTIED, unsettled;
 	bool has_cpu_time = unsampled_read(&drain->context.unsampled, drain->context.closing);
 
+	follow_new_tasks(drain);
 	for (size_t i = 0; i < drain->count; i++) {
 		u64 time = intake_run(&drain->intakes[i], &drain->context);
 
@@ -238,6 +251,8 @@ static void prepare(struct drain *drain, const struct drain_options *options)
 	drain->context.launch = options->launch;
 	drain->context.runtimes = options->runtimes;
 	drain->context.hidden_pid = options->hidden_pid;
+	if (options->channels->plan->economy == ECONOMY_WHOLE_CPUS)
+		drain->context.followed = followed_new(options->channels->plan->options->target);
 	unsampled_init(&drain->context.unsampled, options->channels, options->metadata,
 		       options->command);
 	drain->context.processes = (struct process_watch){
@@ -334,6 +349,7 @@ void drain_free(struct drain *drain)
 	out_release(&drain->context.made_up);
 	out_release(&drain->context.from_runtimes);
 	process_watch_release(&drain->context.processes);
+	followed_free(drain->context.followed);
 	unsampled_release(&drain->context.unsampled);
 	free(drain->intakes);
 	free(drain->polls);

@@ -20,7 +20,7 @@ u64 channels_check_hotplug(const struct channels *channels, u64 elapsed)
 		missed++;
 	}
 	vec_release(&online);
-	if (target_kind(plan->options->target) != TARGET_SYSTEM)
+	if (!plan_sees_all_tasks(plan))
 		return missed;
 	/* The kernel's two clocks drift apart a little. */
 	elapsed -= MIN(elapsed, OFFLINE_TOLERANCE + elapsed / 100);

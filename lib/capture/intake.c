@@ -24,11 +24,16 @@ struct record_tail {
 	u64 id;
 } __attribute__((packed, may_alias));
 
+static const struct record_tail *tail_of(const struct record *record)
+{
+	return (const struct record_tail *)((const u8 *)record + record->size) - 1;
+}
+
 static u64 time_of(const struct record *record)
 {
 	if (record->type == PERF_RECORD_SAMPLE)
 		return ((const struct sample_head *)record)->time;
-	return ((const struct record_tail *)((const u8 *)record + record->size) - 1)->time;
+	return tail_of(record)->time;
 }
 
 bool intake_queue_made_up(struct intake_context *context, enum queue_rank rank)
@@ -169,8 +174,7 @@ static bool tells_of_privilege(const struct intake_context *context, const struc
 	struct task_record task;
 
 	return record->type == PERF_RECORD_EXIT && task_decode(record, &task) &&
-	       task.pid == task.tid &&
-	       target_kind(context->channels->plan->options->target) != TARGET_SYSTEM &&
+	       task.pid == task.tid && !plan_sees_all_tasks(context->channels->plan) &&
 	       process_is_protected(task.pid);
 }
 
@@ -202,6 +206,20 @@ static bool describes_outsider(const struct record *record)
 	       !load_u32(record + 1);
 }
 
+static bool is_of_target(const struct intake *intake, const struct followed *followed,
+			 const struct record *record)
+{
+	const struct sample_head *head = (const struct sample_head *)record;
+	const struct record_tail *tail = tail_of(record);
+
+	if (record->type == PERF_RECORD_SAMPLE)
+		return followed_has_thread(followed, head->pid, head->tid);
+	if (record->type == PERF_RECORD_KSYMBOL || record->type == PERF_RECORD_THROTTLE)
+		return true;
+	return intake->channel->sideband ? followed_has_process(followed, tail->pid)
+					 : followed_has_thread(followed, tail->pid, tail->tid);
+}
+
 static void take_record(struct intake *intake, struct intake_context *context,
 			const struct record *record)
 {
@@ -215,6 +233,8 @@ static void take_record(struct intake *intake, struct intake_context *context,
 		return;
 	}
 	if (is_sample && ((const struct sample_head *)record)->pid == context->hidden_pid)
+		return;
+	if (unlikely(context->followed) && !is_of_target(intake, context->followed, record))
 		return;
 	if (!is_sample && context->metadata->has_outsiders && describes_outsider(record))
 		return;
@@ -276,7 +296,8 @@ static void ask_for_losses(struct intake *intake, struct intake_context *context
 u64 intake_run(struct intake *intake, struct intake_context *context)
 {
 	struct ring *ring = &intake->channel->ring;
-	u64 head = ring_head(ring), start = ring->next, reached = INTAKE_EMPTIED;
+	u64 head = context->followed ? intake->head : ring_head(ring);
+	u64 start = ring->next, reached = INTAKE_EMPTIED;
 	const struct record *record;
 
 	while (reached == INTAKE_EMPTIED && (record = ring_take(ring, head, &context->scratch))) {

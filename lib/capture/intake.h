@@ -2,6 +2,7 @@
 #pragma once
 
 #include "channels.h"
+#include "followed.h"
 #include "process_watch.h"
 #include "queue.h"
 #include "runtimes.h"
@@ -13,9 +14,10 @@ struct intake_context {
 	const struct channels *channels;
 	const struct metadata *metadata;
 	struct queue *queue;
-	pid_t hidden_pid; /* whose samples to discard */
-	u64 watermark;    /* the last that was published */
-	bool closing;     /* the last pass: every loss must be announced */
+	pid_t hidden_pid;          /* whose samples to discard */
+	struct followed *followed; /* the only tasks whose records are kept; or NULL */
+	u64 watermark;             /* the last that was published */
+	bool closing;              /* the last pass: every loss must be announced */
 
 	struct live_progress progress;
 	bool loss_unknown; /* a ring was full at the end, and this kernel has no count to ask for */
@@ -34,6 +36,7 @@ struct intake_context {
 /* Start it with its channel. */
 struct intake {
 	struct channel *channel;
+	u64 head; /* with context->followed: the end of the records that it can judge */
 	/*
 	 * The kernel tells of a loss in a LOST record, but only when it next writes to the ring,
 	 * and in a counter, at once. Both add up to the same, so the greater is believed.

@@ -7,6 +7,7 @@
 
 #include "arguments.h"
 #include "drain.h"
+#include "economy.h"
 #include "kernel_code.h"
 #include "mapped_file.h"
 #include "process_watch.h"
@@ -361,6 +362,7 @@ static struct error *open_live(struct live *live)
 {
 	const struct capture_options *options = &live->options;
 	struct error *error = NULL;
+	pid_t command;
 
 	if (options->runtimes && options->target->argv)
 		live->launch = runtime_launch_new(options->target->argv);
@@ -374,11 +376,12 @@ static struct error *open_live(struct live *live)
 					&live->channels);
 	if (error)
 		return error;
+	command = live->workload ? workload_pid(live->workload) : 0;
 	live->plan.compat = target_is_compat(live);
 	error = plan_events(&live->plan) ?: argument_copier_new(&live->plan, &live->copier);
 	if (!error)
-		error = channels_open(&live->channels,
-				      live->workload ? workload_pid(live->workload) : 0);
+		error = channels_open(&live->channels, command);
+	error = retry_cheaper_plans(&live->channels, command, error);
 	error = error ?: argument_copier_attach(live->copier, &live->channels);
 	return error ?: describe(live) ?: start_drain(live);
 }
@@ -423,6 +426,14 @@ static void snapshot_sleepers(struct live *live, struct snapshot *snapshot, pid_
 	vec_release(&threads);
 }
 
+static void count_duration_from(struct live *live, u64 time)
+{
+	u64 duration = live->options.target->duration;
+
+	if (duration)
+		drain_stop_at(live->drain, time + MIN(duration, UINT64_MAX - time));
+}
+
 /* Each look at /proc follows the enabling of the events that report changes to what it finds. */
 static void start_on_running_tasks(struct live *live)
 {
@@ -446,6 +457,9 @@ static void start_on_running_tasks(struct live *live)
 			    live->channels.left_out.amounts[UNSEEN_THREADS]);
 	if (!live->options.target->delay)
 		channels_enable_samples(&live->channels);
+	/* Not after the snapshots, which can take long on a busy machine. */
+	if (!live->workload)
+		count_duration_from(live, monotonic_now());
 	if (live->plan.names_files)
 		snapshot_descriptors(&snapshot, live->options.target, &pids);
 	if (plan_follows_waits(&live->plan))
@@ -475,7 +489,6 @@ static void start_on_command(struct live *live)
 struct error *live_start(struct source *source)
 {
 	struct live *live = live_of(source);
-	u64 duration = live->options.target->duration, from;
 	struct error *error = NULL;
 
 	if (live->stop_signal != NOT_ASKED)
@@ -487,12 +500,11 @@ struct error *live_start(struct source *source)
 	if (live->workload) {
 		live->command_released = true;
 		error = workload_start(live->workload);
+		count_duration_from(live, monotonic_now());
 	}
-	from = live->workload ? monotonic_now() : live->started;
-	pausing_start(&live->pausing, live->options.target, from);
+	pausing_start(&live->pausing, live->options.target,
+		      live->workload ? monotonic_now() : live->started);
 	drain_serve(live->drain, &live->pausing);
-	if (duration)
-		drain_stop_at(live->drain, from + MIN(duration, UINT64_MAX - from));
 	return error;
 }
 
@@ -504,6 +516,14 @@ void live_stop(struct source *source, int signal)
 	live->stop_signal = signal;
 	drain_stop_at(live->drain, 0);
 	errno = errnum;
+}
+
+void live_signal_command(struct source *source, int signal)
+{
+	struct live *live = live_of(source);
+
+	if (live->command_released)
+		workload_signal(live->workload, signal);
 }
 
 struct live_progress live_progress(const struct source *source)

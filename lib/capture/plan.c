@@ -130,7 +130,8 @@ struct error *plan_events(struct plan *plan)
 	error = error ?: adjust_chosen_events(plan);
 	if (error)
 		return error;
-	plan_context(plan);
+	if (plan->economy != ECONOMY_BARE_WAITS)
+		plan_context(plan);
 	add_sideband(plan);
 	return plan_attrs(plan) ?: plan_aux(plan) ?: plan_rings(plan);
 }
@@ -143,6 +144,13 @@ void plan_release(struct plan *plan)
 		free(event->number_filter);
 	}
 	vec_release(&plan->events);
+	vec_release(&plan->cpus_in_use);
+}
+
+bool plan_sees_all_tasks(const struct plan *plan)
+{
+	return target_kind(plan->options->target) == TARGET_SYSTEM ||
+	       plan->economy == ECONOMY_WHOLE_CPUS;
 }
 
 static bool plan_has_syscalls(const struct plan *plan)

@@ -18,21 +18,35 @@ struct planned_event {
 	bool left_out;   /* the job can do without it, and it could not be opened */
 };
 
+/* How a plan saves descriptors, in the order in which economy.c tries them. */
+enum plan_economy {
+	ECONOMY_NONE,
+	ECONOMY_RAW_PAIR,   /* also for a few syscalls */
+	ECONOMY_WHOLE_CPUS, /* for -p and -t: events on CPUs, whose records are filtered */
+	ECONOMY_BARE_WAITS, /* --wall without the calls that label its waits */
+	ECONOMY_COUNT,
+};
+
 struct plan {
 	const struct capture_options *options;
 	struct notices *notices;
 	bool compat; /* the target is known to be a 32-bit program */
+	enum plan_economy economy;
 
 	VEC(struct planned_event) events; /* the sideband event is the last */
 	bool names_files;                 /* descriptors are followed */
 	u32 kernel_max_stack;
 	size_t ring_size, sideband_size, aux_size; /* for each CPU */
+	struct cpu_list cpus_in_use;               /* where the target may run */
+	size_t spare_ring_size; /* at most this on the other CPUs; 0 for no difference */
 };
 
 /* Start @plan with its first three members. Release it whatever the result. */
 MUST_CHECK struct error *plan_events(struct plan *plan);
 void plan_release(struct plan *plan);
 
+/* Whether the events fire for every task on a CPU. */
+bool plan_sees_all_tasks(const struct plan *plan);
 /* Whether a thread that is asleep when recording starts matters. */
 bool plan_follows_waits(const struct plan *plan);
 
@@ -79,5 +93,8 @@ void plan_describe_aux(const struct plan *plan, struct outbuf *out);
 
 /* plan_rings.c: sizes the rings to the job and to the lock limit. */
 MUST_CHECK struct error *plan_rings(struct plan *plan);
+size_t plan_ring_size_on(const struct plan *plan, int cpu);
+/* How full a sample ring of @size gets before the drain thread is woken. */
+u32 ring_wakeup_fill(size_t size);
 /* Halves the sizes that the user did not choose. False if none can be. */
 bool plan_shrink_rings(struct plan *plan);

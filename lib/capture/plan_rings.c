@@ -1,5 +1,7 @@
 /* How large the rings are, and how full they get before the drain thread is woken. */
+#include <errno.h>
 #include <linux/capability.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include "plan.h"
@@ -16,8 +18,9 @@
 #define SIDEBAND_SIZE MIB
 #define SIDEBAND_SIZE_MIN (16 * KIB) /* a few records with the longest paths */
 #define RING_TO_SIDEBAND 16          /* at 8, the two miss the usual lock limit by a page */
-#define MEMORY_SHARE 32              /* all rings together take at most this part of RAM */
-#define MEMORY_MAX (2 * GIB)         /* and this, which takes half a second to clear */
+#define RING_TO_SPARE 16
+#define MEMORY_SHARE 32      /* all rings together take at most this part of RAM */
+#define MEMORY_MAX (2 * GIB) /* and this, which takes half a second to clear */
 #define MLOCK_KB_DEFAULT 516
 
 static size_t power_of_two_from(size_t size)
@@ -59,15 +62,10 @@ static size_t size_for_job(const struct plan *plan)
 	return power_of_two_from(size);
 }
 
-static u64 cpu_count(void)
+/* What all rings together may lock. The command is already forked, and keeps its own limit. */
+static u64 lockable(u64 cpu_count)
 {
-	return (u64)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
-}
-
-/* What the rings of one CPU may lock. The command is already forked, and keeps its own limit. */
-static u64 lockable_for_each_cpu(void)
-{
-	u64 allowance = (u64)sysctl_read(SYSCTL_MLOCK_KB, MLOCK_KB_DEFAULT) * KIB;
+	u64 allowance = (u64)sysctl_read(SYSCTL_MLOCK_KB, MLOCK_KB_DEFAULT) * KIB * cpu_count;
 	struct rlimit limit;
 
 	if (has_capability(CAP_IPC_LOCK) || sysctl_read(SYSCTL_PARANOID, 2) < 0 ||
@@ -75,28 +73,95 @@ static u64 lockable_for_each_cpu(void)
 		return UINT64_MAX;
 	limit.rlim_cur = limit.rlim_max;
 	setrlimit(RLIMIT_MEMLOCK, &limit);
-	return allowance + MIN(limit.rlim_max / cpu_count(), UINT64_MAX - allowance);
+	return allowance + MIN(limit.rlim_max, UINT64_MAX - allowance);
 }
 
 /* Rings whose size the user chose may take more than the usual share of the memory. */
-static u64 room_for_each_cpu(const struct plan *plan)
+static u64 room_for_rings(const struct plan *plan, u64 cpu_count)
 {
-	u64 memory = (u64)sysconf(_SC_PHYS_PAGES) * page_size(), lockable = lockable_for_each_cpu();
+	u64 memory = (u64)sysconf(_SC_PHYS_PAGES) * page_size(), room = lockable(cpu_count);
 
-	if (plan->options->ring_size)
-		return lockable;
-	return MIN(lockable, MIN(memory / MEMORY_SHARE, MEMORY_MAX) / cpu_count());
+	return plan->options->ring_size ? room : MIN(room, MIN(memory / MEMORY_SHARE, MEMORY_MAX));
+}
+
+/* A command starts with our own affinity, which is that of thread 0. */
+static void list_target_threads(const struct target *target, struct pid_list *threads)
+{
+	struct pid_list processes = { 0 };
+
+	target_processes(target, &processes);
+	vec_for_each(pid, &processes)
+		process_threads(*pid, threads);
+	vec_for_each(tid, &target->tids)
+		vec_push(threads, *tid);
+	if (target_kind(target) == TARGET_COMMAND)
+		vec_push(threads, 0);
+	vec_release(&processes);
+}
+
+static void find_cpus_in_use(struct plan *plan, const struct cpu_list *recorded)
+{
+	struct pid_list threads = { 0 };
+	bool is_anywhere = plan_sees_all_tasks(plan);
+	cpu_set_t allowed, of_thread;
+
+	CPU_ZERO(&allowed);
+	list_target_threads(plan->options->target, &threads);
+	vec_for_each(tid, &threads) {
+		if (!sched_getaffinity(*tid, sizeof(of_thread), &of_thread))
+			CPU_OR(&allowed, &allowed, &of_thread);
+		else
+			is_anywhere |= errno != ESRCH;
+	}
+	vec_for_each(cpu, recorded)
+		if (is_anywhere || CPU_ISSET(*cpu, &allowed))
+			vec_push(&plan->cpus_in_use, *cpu);
+	vec_release(&threads);
+}
+
+size_t plan_ring_size_on(const struct plan *plan, int cpu)
+{
+	if (!plan->spare_ring_size || cpu_list_has(&plan->cpus_in_use, cpu))
+		return plan->ring_size;
+	return MIN(plan->ring_size, plan->spare_ring_size);
+}
+
+static u64 size_of_all_rings(const struct plan *plan, const struct cpu_list *recorded,
+			     u64 cpu_count)
+{
+	u64 size = cpu_count * (plan->sideband_size + page_size());
+
+	vec_for_each(cpu, recorded)
+		size += plan_ring_size_on(plan, *cpu) + plan->aux_size + page_size();
+	return size;
+}
+
+/* The target may yet change its affinity, so the other CPUs keep rings that are of some use. */
+static bool shrink_spare_rings(struct plan *plan, const struct cpu_list *recorded)
+{
+	size_t half = MIN(plan->spare_ring_size ?: SIZE_MAX, plan->ring_size) / 2;
+
+	if (plan->options->ring_size || plan->cpus_in_use.count == recorded->count ||
+	    half < plan->ring_size / RING_TO_SPARE ||
+	    half <= MAX(largest_sample(plan), page_size()))
+		return false;
+	plan->spare_ring_size = half;
+	return true;
+}
+
+u32 ring_wakeup_fill(size_t size)
+{
+	/* Early enough to leave most of the ring for the time that the thread takes to run. */
+	return (u32)MIN(size / 4, WAKEUP_FILL_MAX);
 }
 
 static void set_wakeups(struct plan *plan)
 {
-	/* Early enough to leave most of the ring for the time that the thread takes to run. */
-	size_t fill = MIN(plan->ring_size / 4, WAKEUP_FILL_MAX);
-
 	vec_for_each(event, &plan->events) {
 		event->spec.attr.watermark = 1;
 		/* A new binary has to be reached while its process still lives. */
-		event->spec.attr.wakeup_watermark = event->role == ROLE_SIDEBAND ? 1 : (u32)fill;
+		event->spec.attr.wakeup_watermark =
+			event->role == ROLE_SIDEBAND ? 1 : ring_wakeup_fill(plan->ring_size);
 	}
 }
 
@@ -155,9 +220,25 @@ static void check_aux_area(struct plan *plan)
 				plan->aux_size);
 }
 
+static void fit_rings(struct plan *plan)
+{
+	const struct cpu_list *chosen = &plan->options->target->cpus, *recorded;
+	struct cpu_list online = { 0 };
+	u64 room;
+
+	cpus_online(plan->options->kernel, &online);
+	recorded = chosen->count ? chosen : &online;
+	room = room_for_rings(plan, online.count);
+	find_cpus_in_use(plan, recorded);
+	while (size_of_all_rings(plan, recorded, online.count) > room &&
+	       plan->sideband_size > (plan->options->ring_size ? SIDEBAND_SIZE / 8 : 0))
+		if (!shrink_spare_rings(plan, recorded) && !plan_shrink_rings(plan))
+			break;
+	vec_release(&online);
+}
+
 struct error *plan_rings(struct plan *plan)
 {
-	u64 room = room_for_each_cpu(plan);
 	struct error *error;
 
 	plan->ring_size = plan->options->ring_size ?: size_for_job(plan);
@@ -171,9 +252,6 @@ struct error *plan_rings(struct plan *plan)
 		SIDEBAND_SIZE, plan->ring_size / (plan->options->ring_size ? 2 : RING_TO_SIDEBAND));
 	check_aux_area(plan);
 	set_wakeups(plan);
-	while (plan->ring_size + plan->sideband_size + plan->aux_size + 2 * page_size() > room &&
-	       plan->sideband_size > (plan->options->ring_size ? SIDEBAND_SIZE / 8 : 0))
-		if (!plan_shrink_rings(plan))
-			break;
+	fit_rings(plan);
 	return NULL;
 }

@@ -258,6 +258,16 @@ void plan_warn_of_compat(struct plan *plan, pid_t pid)
 	free(subject);
 }
 
+static size_t own_pairs_max(const struct plan *plan)
+{
+	/* Only raw_syscalls sees a 32-bit program's calls. */
+	if (plan->compat)
+		return 0;
+	return plan->economy == ECONOMY_RAW_PAIR || plan->economy == ECONOMY_BARE_WAITS
+		       ? 1
+		       : OWN_PAIRS_MAX;
+}
+
 struct error *plan_syscalls(struct plan *plan)
 {
 	const struct syscall_selection *selection = plan->options->syscalls;
@@ -271,8 +281,7 @@ struct error *plan_syscalls(struct plan *plan)
 		raw.all |= syscall_selection_is_all(selection);
 		syscall_selection_names(selection, &raw.names);
 	}
-	/* Only raw_syscalls sees a 32-bit program's calls. */
-	use_raw = raw.all || raw.names.count > (plan->compat ? 0 : OWN_PAIRS_MAX);
+	use_raw = raw.all || raw.names.count > own_pairs_max(plan);
 	if (!use_raw && selection)
 		use_raw = !add_own_pairs(plan, &raw.names);
 	if (use_raw) {

@@ -324,6 +324,14 @@ static struct error *attach_tasks(const struct target *target, struct kernel *ke
 	}
 }
 
+static struct error *attach_cpus_for_tasks(const struct target *target, struct kernel *kernel,
+					   const struct attachment *attachment, struct slots *slots)
+{
+	list_left_out(target, &slots->left_out);
+	add_slots(slots, -1, 0);
+	return open_slots(kernel, attachment, slots);
+}
+
 /* The kernel says ENOENT, just as it does of an event that the machine lacks. */
 static struct error *check_controller(struct kernel *kernel, const char *cgroup, struct slot slot)
 {
@@ -354,7 +362,9 @@ struct error *target_attach(const struct target *target, struct kernel *kernel,
 	if (!slots->cpus.count && (attachment->per_cpu || kind == TARGET_SYSTEM))
 		cpus_online(kernel, &slots->cpus);
 	if (kind == TARGET_TASKS) {
-		error = attach_tasks(target, kernel, attachment, notices, slots);
+		error = attachment->whole_cpus
+				? attach_cpus_for_tasks(target, kernel, attachment, slots)
+				: attach_tasks(target, kernel, attachment, notices, slots);
 		if (!error)
 			tell_of_left_out(&slots->left_out, notices);
 		return error;

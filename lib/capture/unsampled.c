@@ -94,7 +94,7 @@ void unsampled_init(struct unsampled_watch *watch, const struct channels *channe
 
 	*watch = (struct unsampled_watch){ .channels = channels };
 	/* The clock of a whole CPU also counts while that is idle. */
-	if (!event || target_kind(target) == TARGET_SYSTEM)
+	if (!event || plan_sees_all_tasks(channels->plan))
 		return;
 	attr = &event->spec.attr;
 	watch->kind = kind_for(attr);

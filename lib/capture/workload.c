@@ -248,14 +248,23 @@ bool workload_has_exited(struct workload *workload)
 	return reap(workload, WNOHANG);
 }
 
+void workload_signal(const struct workload *workload, int signal)
+{
+	int errnum = errno;
+
+	if (!workload->exited) {
+		kill(workload->pid, signal);
+		kill(workload->pid, SIGCONT);
+	}
+	errno = errnum;
+}
+
 static bool exits_after(struct workload *workload, int signal, u64 seconds)
 {
 	u64 deadline = monotonic_now() + seconds * NSEC_PER_SEC;
 
-	if (!workload_has_exited(workload) && signal) {
-		kill(workload->pid, signal);
-		kill(workload->pid, SIGCONT);
-	}
+	if (!workload_has_exited(workload) && signal)
+		workload_signal(workload, signal);
 	while (!workload_has_exited(workload) && monotonic_now() < deadline)
 		poll(&(struct pollfd){ .fd = workload->pidfd, .events = POLLIN }, 1,
 		     POLL_MILLISECONDS);

@@ -1,4 +1,5 @@
 /* What the live source asks of the kernel: attrs, groups, filters and mappings. */
+#include <sched.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -64,6 +65,26 @@ static void only_the_enter_has_a_stack(void **state)
 	assert_true(sideband->attr.mmap2 && sideband->attr.comm && sideband->attr.task);
 	assert_non_null(sideband->ring);
 	assert_int_equal(sideband->attr.wakeup_watermark, 1);
+}
+
+static void rings_are_largest_where_the_command_may_run(UNUSED void **state)
+{
+	struct fake_machine *machine = fake_machine_new(128);
+	int here = sched_getcpu();
+	cpu_set_t before, one;
+	struct fake_event *used, *spare;
+
+	sched_getaffinity(0, sizeof(before), &before);
+	CPU_ZERO(&one);
+	CPU_SET(here, &one);
+	assert_int_equal(sched_setaffinity(0, sizeof(one), &one), 0);
+	open_events(machine, "syscalls:openat");
+	sched_setaffinity(0, sizeof(before), &before);
+	used = fake_event(machine, ENTER, here % 128);
+	spare = fake_event(machine, ENTER, (here + 1) % 128);
+	assert_true(used->ring_size > spare->ring_size);
+	assert_true(spare->attr.wakeup_watermark <= spare->ring_size / 4);
+	fake_machine_free(machine);
 }
 
 static void exits_are_enabled_before_enters(void **state)
@@ -257,6 +278,7 @@ static void a_leader_needs_aux_samples(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(rings_are_largest_where_the_command_may_run),
 		TEST(only_the_enter_has_a_stack),
 		TEST(exits_are_enabled_before_enters),
 		TEST(all_syscalls_take_few_descriptors_on_128_cpus),

@@ -84,6 +84,8 @@ MUST_CHECK struct error *live_start(struct source *source);
  * one. Safe in a signal handler.
  */
 void live_stop(struct source *source, int signal);
+/* For a signal handler too: sends @signal to a command at once, and not only at the end. */
+void live_signal_command(struct source *source, int signal);
 
 /* From any thread. Exact once the last batch is out. */
 struct live_progress live_progress(const struct source *source);

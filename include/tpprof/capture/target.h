@@ -58,9 +58,10 @@ struct slots {
 };
 
 struct attachment {
-	pid_t command; /* the held workload, for TARGET_COMMAND */
-	bool per_cpu;  /* a slot for each CPU even for a thread, as rings need */
-	size_t events; /* descriptors a slot, to make room for */
+	pid_t command;   /* the held workload, for TARGET_COMMAND */
+	bool per_cpu;    /* a slot for each CPU even for a thread, as rings need */
+	bool whole_cpus; /* for TARGET_TASKS: a slot for each CPU, and none for threads */
+	size_t events;   /* descriptors a slot, to make room for */
 	/* Opens every event, disabled. Going slot by slot leaves new threads the least time. */
 	struct error *(*open)(void *context, const struct slots *slots);
 	/* Undoes a successful open(), which is about to be called again. */

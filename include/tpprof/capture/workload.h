@@ -50,6 +50,8 @@ bool workload_has_exited(struct workload *workload);
  * after a grace each SIGTERM and SIGKILL. It tells of the last.
  */
 void workload_stop(struct workload *workload, int signal, struct notices *notices);
+/* Only sends it, unless the command has been reaped. Safe in a signal handler. */
+void workload_signal(const struct workload *workload, int signal);
 
 /* Once it has exited: as a shell gives it, 128+N for signal N. */
 int workload_status(const struct workload *workload);
