@@ -4,6 +4,7 @@
 #include "tpprof/base/units.h"
 
 #define SWITCH_TIME_MIN (10 * NSEC_PER_MSEC)
+#define LAST_SIZE_DEFAULT (256 * MIB)
 
 static struct error *set_aux_sample(void *field, const char *value)
 {
@@ -96,6 +97,13 @@ static const struct option options[] = {
 	  OPTION_HANDLER(set_switch_output), .words = switch_words },
 	{ 0, "switch-max-files", "N", "keep only the newest N of those files",
 	  OPTION_NUMBER(struct recording_settings, recorder.max_files), .min = 1 },
+	{ 0, "last", "TIME", "keep the last TIME in memory, and write it on SIGUSR2",
+	  OPTION_DURATION(struct recording_settings, recorder.last), .unit = NSEC_PER_SEC,
+	  .min = 100 * NSEC_PER_MSEC },
+	{ 0, "trigger", "EXPR", "also write it when a call or a wait passes EXPR",
+	  OPTION_STRING(struct recording_settings, recorder.trigger) },
+	{ 0, "last-size", "SIZE", "use at most SIZE of memory for that (default 256M)",
+	  OPTION_SIZE(struct recording_settings, recorder.last_size), .min = MIB },
 	{ 'q', "quiet", NULL, "print no progress and no totals, only warnings",
 	  OPTION_FLAG(struct recording_settings, quiet) },
 	{ .help = "Events and stacks",
@@ -108,10 +116,20 @@ static const struct option options[] = {
 static struct error *check_settings(const struct recording_settings *settings)
 {
 	enum event_call_graph mode = settings->capture.options.call_graph;
+	const struct recorder_options *recorder = &settings->recorder;
 
-	if (settings->recorder.max_files && !settings->recorder.switching)
-		return error_remedy(error_usage("--switch-max-files needs --switch-output"),
-				    "for example: --switch-output 1m --switch-max-files 10");
+	if ((recorder->trigger || recorder->last_size) && !recorder->last)
+		return error_remedy(error_usage("%s needs --last",
+						recorder->trigger ? "--trigger" : "--last-size"),
+				    "for example: --last 30s --trigger 'duration > 100ms'");
+	if (recorder->last && recorder->switching)
+		return error_remedy(error_usage("--last writes only the recent past, and "
+						"--switch-output all of it"),
+				    "give one or the other");
+	if (recorder->max_files && !recorder->switching && !recorder->last)
+		return error_remedy(
+			error_usage("--switch-max-files needs --switch-output or --last"),
+			"for example: --switch-output 1m --switch-max-files 10");
 	if (settings->recorder.keep_stack_bytes &&
 	    (mode == EVENT_CALL_GRAPH_FP || mode == EVENT_CALL_GRAPH_NONE))
 		return error_remedy(error_usage("this --call-graph copies no stack bytes to keep"),
@@ -119,9 +137,17 @@ static struct error *check_settings(const struct recording_settings *settings)
 	return NULL;
 }
 
-static struct error *run(void *settings, struct invocation *invocation)
+static struct error *run(void *parsed, struct invocation *invocation)
 {
-	return check_settings(settings) ?: make_recording(settings, invocation);
+	struct recording_settings *settings = parsed;
+	struct capture_options *capture = &settings->capture.options;
+	struct error *error = check_settings(settings);
+
+	settings->recorder.last_size = settings->recorder.last_size ?: LAST_SIZE_DEFAULT;
+	/* The usual default has nothing that a trigger could test. */
+	capture->wall |=
+		settings->recorder.trigger && !settings->capture.events.count && !capture->off_cpu;
+	return error ?: make_recording(settings, invocation);
 }
 
 static void release(void *settings)

@@ -46,8 +46,10 @@ static struct error *record_to_end(const struct recording_settings *settings,
 		if (notices->taken < notices->lines.count || written.files > files)
 			record_status_erase(&status);
 		print_notices(notices);
-		if (written.files > files && settings->recorder.switching && !settings->quiet)
-			tell_user("completed %s", written.last_file);
+		if (written.files > files && !settings->quiet &&
+		    (settings->recorder.switching || settings->recorder.last))
+			tell_user("completed %s%s%s", written.last_file,
+				  written.last_cause ? ": " : "", written.last_cause ?: "");
 		files = written.files;
 		record_status_update(&status, source, recorder);
 	}
@@ -103,7 +105,7 @@ struct error *make_recording(struct recording_settings *settings, struct invocat
 	if (error)
 		return error;
 	capture_stop_on_signals(source);
-	if (settings->switch_on_signal)
+	if (settings->switch_on_signal || settings->recorder.last)
 		sigaction(SIGUSR2,
 			  &(struct sigaction){ .sa_handler = note_switch_signal,
 					       .sa_flags = SA_RESTART },

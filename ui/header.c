@@ -92,6 +92,8 @@ static void print_date(struct outbuf *out, u64 nanoseconds)
 
 static void print_machine(struct outbuf *out, const struct metadata *metadata)
 {
+	print_text(out, "trigger", metadata->trigger);
+	print_text(out, "fired by", metadata->trigger_cause);
 	print_text(out, "hostname", metadata->hostname);
 	print_text(out, "os release", metadata->kernel_release);
 	print_text(out, "boot id", metadata->boot_id);
@@ -194,6 +196,15 @@ void header_print_json(struct outbuf *out, const struct metadata *metadata)
 	json_u64(out, "format_version", metadata->format_version);
 	json_u64(out, "captured_on", metadata->clock_realtime);
 	json_string(out, "writer", metadata->writer);
+	if (metadata->trigger) {
+		json_open(out, "trigger", '{');
+		json_string(out, "condition", metadata->trigger);
+		json_string(out, "cause", metadata->trigger_cause);
+		json_u64(out, "tid", metadata->trigger_tid);
+		json_u64(out, "time", metadata->trigger_time);
+		json_u64(out, "duration", metadata->trigger_duration);
+		json_close(out, '}');
+	}
 	json_string(out, "hostname", metadata->hostname);
 	json_string(out, "os_release", metadata->kernel_release);
 	json_string(out, "boot_id", metadata->boot_id);

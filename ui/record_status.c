@@ -86,9 +86,15 @@ void record_status_update(struct record_status *status, const struct source *sou
 
 void print_record_totals(const struct recorder_progress *written, const char *path)
 {
-	char *where = written->files > 1   ? mem_printf("%llu files", written->files)
-		      : !strcmp(path, "-") ? mem_strdup("standard output")
-					   : mem_strdup(written->last_file);
+	char *where;
+
+	if (!written->files) {
+		tell_user("the trigger never fired, so no file was written");
+		return;
+	}
+	where = written->files > 1   ? mem_printf("%llu files", written->files)
+		: !strcmp(path, "-") ? mem_strdup("standard output")
+				     : mem_strdup(written->last_file);
 
 	tell_user("wrote %s sample%s to %s (%s)", format_count(written->samples).text,
 		  written->samples == 1 ? "" : "s", where, format_size(written->bytes).text);

@@ -157,6 +157,16 @@ static void write_causes(struct outbuf *out, enum table_format format, const cha
 	}
 }
 
+static void print_trigger(struct outbuf *out, const struct why *why)
+{
+	out_str(out, "The trigger '");
+	out_text(out, why->trigger);
+	out_str(out, "' fired: ");
+	out_text(out, why->trigger_cause);
+	out_printf(out, ".\nThis explains the %s of it that the file holds.\n\n",
+		   format_duration(why->elapsed).text);
+}
+
 static void print_heading(struct outbuf *out, const struct why *why)
 {
 	if (why->end.is_one_of_many) {
@@ -189,11 +199,13 @@ static bool is_visible(const struct causes *causes, enum time_use use)
 
 static void print_split(struct outbuf *out, const struct why *why)
 {
-	const struct causes *whole = why->end.is_command ? &why->path : &why->work;
+	bool has_path = why->end.is_command || why->trigger;
+	const struct causes *whole = has_path ? &why->path : &why->work;
+	const char *main_title = why->trigger ? "that thread" : "main thread";
 	bool has_main = !why->end.is_one_of_many;
 
-	out_printf(out, "%20s%*s%19s\n", "", has_main ? 19 : 0, has_main ? "main thread" : "",
-		   why->end.is_command ? "critical path" : "threads at work");
+	out_printf(out, "%20s%*s%19s\n", "", has_main ? 19 : 0, has_main ? main_title : "",
+		   has_path ? "critical path" : "threads at work");
 	for (enum time_use use = 0; use < USE_KINDS; use++) {
 		if (!(has_main && is_visible(&why->own, use)) && !is_visible(whole, use))
 			continue;
@@ -278,7 +290,11 @@ static void write_next_command(struct outbuf *out, const struct why *why, const 
 
 	out_str(out, "tpprof report -i ");
 	write_shell_word(out, recording ?: "FILE");
-	out_str(out, why->end.is_command ? " --critical-path" : "");
+	out_str(out, why->end.is_command || why->trigger ? " --critical-path" : "");
+	if (why->trigger)
+		out_printf(out, "=%d --time %llu.%09llu,%llu.%09llu", why->end.tid,
+			   why->end.span.from / NSEC_PER_SEC, why->end.span.from % NSEC_PER_SEC,
+			   why->end.span.until / NSEC_PER_SEC, why->end.span.until % NSEC_PER_SEC);
 	if (top && top->use != USE_CPU)
 		out_printf(out, " --sort comm,caller,%s",
 			   top->file   ? "file"
@@ -311,7 +327,7 @@ void print_why(struct outbuf *out, const struct why *why, const char *recording)
 	size_t shown = why->serves && why->end.is_command ? CAUSES_SHOWN / 2 - 1 : CAUSES_SHOWN;
 	AUTO(out_release) struct outbuf next = { 0 };
 
-	print_heading(out, why);
+	(why->trigger ? print_trigger : print_heading)(out, why);
 	print_split(out, why);
 	write_causes(out, TABLE_TEXT, "What held it up, along the critical path", &why->path,
 		     shown);
@@ -364,6 +380,8 @@ void print_why_json(struct outbuf *out, const struct why *why, const char *recor
 	json_string(out, "comm", why->comm);
 	json_s64(out, "pid", why->end.pid);
 	json_bool(out, "attached", !why->end.is_command);
+	json_string(out, "trigger", why->trigger);
+	json_string(out, "trigger_cause", why->trigger_cause);
 	json_u64(out, "elapsed", why->elapsed);
 	json_u64(out, "threads", why->threads);
 	json_u64(out, "processes", why->processes);

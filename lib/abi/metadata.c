@@ -33,7 +33,8 @@ void metadata_add_format(struct metadata *metadata, const char *system, const ch
 	{                                                                                          \
 		&(metadata)->printk_formats, &(metadata)->hostname, &(metadata)->kernel_release,   \
 			&(metadata)->arch, &(metadata)->boot_id, &(metadata)->cpu_model,           \
-			&(metadata)->cpu_id, &(metadata)->writer                                   \
+			&(metadata)->cpu_id, &(metadata)->writer, &(metadata)->trigger,            \
+			&(metadata)->trigger_cause                                                 \
 	}
 
 static void copy_event(struct metadata *metadata, const struct event_desc *from)

@@ -28,6 +28,7 @@ static const size_t string_members[] = {
 	offsetof(struct metadata, kernel_release), offsetof(struct metadata, arch),
 	offsetof(struct metadata, boot_id),        offsetof(struct metadata, cpu_model),
 	offsetof(struct metadata, cpu_id),         offsetof(struct metadata, printk_formats),
+	offsetof(struct metadata, trigger),        offsetof(struct metadata, trigger_cause),
 };
 
 #define NUMBER(member)                                                                             \
@@ -41,6 +42,7 @@ static const struct number_member {
 	NUMBER(cpus_online),    NUMBER(cpus_possible),    NUMBER(memory_kib),
 	NUMBER(long_size),      NUMBER(kernel_max_stack), NUMBER(unwind_max_stack),
 	NUMBER(clock_realtime), NUMBER(clock_sample),     NUMBER(has_outsiders),
+	NUMBER(trigger_tid),    NUMBER(trigger_time),     NUMBER(trigger_duration),
 };
 
 static u64 get_number(const struct metadata *metadata, const struct number_member *member)

@@ -30,6 +30,8 @@ struct inquiry {
 	VEC(struct lock_tally) locks; /* by key */
 	struct map processes;
 	u64 idle_on_path, requests; /* the path's waits for work, and how many brought some */
+	s32 trigger_tid;            /* or 0 */
+	struct time_span span;      /* what is to be explained: the call that fired, or all */
 };
 
 static struct inquiry *inquiry_of(struct sink *sink)
@@ -71,9 +73,13 @@ static bool is_failure(const struct sample *call)
 	       !call->lock.address;
 }
 
-static void take_sample(struct sink *sink, const struct sample *sample)
+static s32 main_thread(const struct inquiry *inquiry)
 {
-	struct inquiry *inquiry = inquiry_of(sink);
+	return inquiry->trigger_tid ?: schedule_first_pid(inquiry->schedule);
+}
+
+static void add_cause(struct inquiry *inquiry, const struct sample *sample)
+{
 	struct why *why = inquiry->why;
 
 	if (sample->type->has_results) {
@@ -81,13 +87,26 @@ static void take_sample(struct sink *sink, const struct sample *sample)
 			causes_add_failure(&why->failures, sample);
 		return;
 	}
-	schedule_add(inquiry->schedule, sample);
-	if (sample->tid == schedule_first_pid(inquiry->schedule))
+	if (sample->tid == main_thread(inquiry))
 		causes_add(&why->own, sample);
 	causes_add(is_idle(inquiry->stacks, sample) ? &why->idle : &why->work, sample);
 	if (sample->state == STATE_BLOCKED &&
 	    waits_for_lock(inquiry->stacks, sample->syscall, sample->stack))
 		add_lock_wait(inquiry, sample);
+}
+
+static void take_sample(struct sink *sink, const struct sample *sample)
+{
+	struct inquiry *inquiry = inquiry_of(sink);
+	u64 end = MIN(sample->time + sample->duration, inquiry->span.until);
+	struct sample part = *sample;
+
+	if (!sample->type->has_results)
+		schedule_add(inquiry->schedule, sample);
+	part.time = MAX(sample->time, inquiry->span.from);
+	part.duration = end - part.time;
+	if (part.time <= end)
+		add_cause(inquiry, &part);
 }
 
 static void take_record(struct sink *sink, const struct replay_record *record)
@@ -102,7 +121,7 @@ static void take_thread(struct sink *sink, const struct thread_times *times)
 	schedule_end_thread(inquiry->schedule, times);
 	inquiry->why->threads++;
 	inquiry->why->processes += !map_insert(&inquiry->processes, (u32)times->pid)->number++;
-	if (times->tid == schedule_first_pid(inquiry->schedule))
+	if (times->tid == main_thread(inquiry))
 		inquiry->why->comm = times->comm;
 }
 
@@ -186,10 +205,11 @@ static void conclude(struct inquiry *inquiry, struct notices *notices)
 	struct why *why = inquiry->why;
 
 	why->elapsed = why->end.span.until - why->end.span.from;
-	if (why->end.is_command)
+	if (why->end.is_command || why->trigger)
 		follow_path(inquiry, notices);
-	why->serves = !why->end.is_command || (inquiry->idle_on_path > why->elapsed / 2 &&
-					       inquiry->requests >= REQUESTS_MIN);
+	why->serves = !why->trigger &&
+		      (!why->end.is_command || (inquiry->idle_on_path > why->elapsed / 2 &&
+						inquiry->requests >= REQUESTS_MIN));
 	choose_locks(inquiry);
 	causes_rank(&why->path);
 	causes_rank(&why->work);
@@ -211,6 +231,28 @@ static void inquiry_release(struct inquiry *inquiry)
 	schedule_free(inquiry->schedule);
 }
 
+static void focus_on_trigger(struct inquiry *inquiry, const struct session *session)
+{
+	const struct metadata *metadata = session_metadata(session, 0);
+
+	if (session_input_count(session) > 1 || !metadata->trigger_tid || !metadata->trigger_cause)
+		return;
+	inquiry->why->trigger = metadata->trigger;
+	inquiry->why->trigger_cause = metadata->trigger_cause;
+	inquiry->trigger_tid = (s32)metadata->trigger_tid;
+	inquiry->span = (struct time_span){ metadata->trigger_time,
+					    metadata->trigger_time + metadata->trigger_duration };
+}
+
+static struct error *find_end(struct inquiry *inquiry, struct path_end *end)
+{
+	struct error *error = schedule_find_end(inquiry->schedule, inquiry->trigger_tid, end);
+
+	end->span.from = MAX(end->span.from, inquiry->span.from);
+	end->span.until = MAX(end->span.from, MIN(end->span.until, inquiry->span.until));
+	return error;
+}
+
 void why_set_options(struct session_options *options)
 {
 	static const struct syscall_selection every_call = { .inverted = true };
@@ -230,6 +272,7 @@ struct error *why_ask(struct session *session, struct why *why)
 			  .wants_files = true },
 		.why = why,
 		.stacks = stacks,
+		.span = ALL_TIME,
 		.schedule = schedule_new(stacks),
 	};
 	struct query *query = NULL;
@@ -237,9 +280,10 @@ struct error *why_ask(struct session *session, struct why *why)
 
 	*why = (struct why){ 0 };
 	why->own.stacks = why->path.stacks = why->work.stacks = why->idle.stacks = stacks;
+	focus_on_trigger(&inquiry, session);
 	error = query_new(session, &(struct selection){ 0 }, &inquiry.sink, &query)
 			?: query_run(query);
-	error = error ?: schedule_find_end(inquiry.schedule, 0, &why->end);
+	error = error ?: find_end(&inquiry, &why->end);
 	if (!error && why->end.is_one_of_many)
 		why->end.span = (struct time_span){ query_summary(query)->first_time,
 						    query_summary(query)->last_time };

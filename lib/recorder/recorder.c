@@ -1,7 +1,7 @@
 /* The recorder: a reader of the replay that encodes each record again, for the writer. */
 #include "tpprof/recorder/recorder.h"
 
-#include "rotation.h"
+#include "flight.h"
 #include "tpprof/base/units.h"
 #include "tpprof/datafile/writer.h"
 #include "tpprof/interval/engine.h"
@@ -19,12 +19,14 @@ struct recorder {
 	struct metadata *stored; /* the source's, as it is in the file */
 	struct binaries *binaries;
 	struct replay *replay;
-	struct writer *writer;
+	struct writer *writer; /* NULL under --last */
 	struct rotation rotation;
+	struct flight flight; /* has a window only under --last */
 
 	struct recorded *recorded;
 
-	/* Only when switching: follows what is open, for the start of the next file. */
+	/* Only when switching or under --last: follows what is open, for the start of the next
+	 * file. */
 	struct engine_client client;
 	struct engine *engine;
 
@@ -81,7 +83,11 @@ static struct error *open_writer(struct recorder *recorder)
 struct error *recorder_new(const struct recorder_options *options, struct source *source,
 			   struct notices *notices, struct recorder **result)
 {
-	struct error *error = options->switching ? rotation_check(options->path) : NULL;
+	bool makes_many = options->switching || options->last;
+	struct error *error = makes_many
+				      ? rotation_check(options->last ? "--last" : "--switch-output",
+						       options->path)
+				      : NULL;
 	struct recorder *recorder;
 
 	if (error)
@@ -97,12 +103,15 @@ struct error *recorder_new(const struct recorder_options *options, struct source
 	recorder->replay = replay_new(
 		&(struct replay_setup){ .source = source, .binaries = recorder->binaries });
 	recorder->recorded = recorded_new(source->metadata, NULL);
-	if (options->switching) {
+	if (makes_many) {
 		recorder->client.carries_over = true;
 		recorder->engine = engine_new(&recorder->client);
 		engine_begin_input(recorder->engine, recorder->recorded, recorder->replay, false);
 	}
-	error = open_writer(recorder);
+	recorder->flight = (struct flight){ &recorder->options, recorder->stored,
+					    &recorder->rotation, .notices = notices };
+	error = options->last ? flight_init(&recorder->flight, source, recorder->replay)
+			      : open_writer(recorder);
 	if (error)
 		recorder_free(recorder);
 	*result = error ? NULL : recorder;
@@ -114,6 +123,7 @@ void recorder_free(struct recorder *recorder)
 	if (!recorder)
 		return;
 	writer_free(recorder->writer);
+	flight_release(&recorder->flight);
 	engine_free(recorder->engine);
 	recorded_free(recorder->recorded);
 	replay_free(recorder->replay);
@@ -130,7 +140,7 @@ void recorder_free(struct recorder *recorder)
 struct error *recorder_start(struct recorder *recorder)
 {
 	recorder->file_began = monotonic_now();
-	return writer_start(recorder->writer);
+	return recorder->writer ? writer_start(recorder->writer) : NULL;
 }
 
 /* The first @length entries of @chain, with the last of them replaced by the mark of a cut. */
@@ -172,7 +182,7 @@ static void store_stackless(struct recorder *recorder, const struct replay_recor
 {
 	out_bytes(&recorder->pending, record->header, record->header->size);
 	/* A switch of files needs every record, and any call that labels waits may name a lock. */
-	if (!recorder->options.switching && record->event->role != ROLE_WAIT_LABEL)
+	if (!recorder->engine && record->event->role != ROLE_WAIT_LABEL)
 		recorder->progress.samples +=
 			replay_copy_repeats(recorder->replay, &recorder->pending, PENDING_MAX);
 }
@@ -241,16 +251,22 @@ static void store_record(struct recorder *recorder, const struct replay_record *
 		out_bytes(&recorder->aux_description, header, header->size);
 	if (header->type == RECORD_STARTED)
 		recorder->file_began = record->sample.id.time;
+	if (header->type == RECORD_STARTED && recorder->flight.window)
+		window_set_first_time(recorder->flight.window, record->sample.id.time);
 	recorder->stopped |= header->type == RECORD_STOPPED;
 	out_bytes(&recorder->pending, header, header->size);
 }
 
 static struct error *write_buffer(struct recorder *recorder, struct outbuf *buffer)
 {
-	size_t size = buffer->size;
+	struct error *error = NULL;
 
+	if (buffer->size && recorder->flight.window)
+		window_append(recorder->flight.window, buffer, false);
+	else if (buffer->size)
+		error = writer_append(recorder->writer, buffer->data, buffer->size);
 	buffer->size = 0;
-	return size ? writer_append(recorder->writer, buffer->data, size) : NULL;
+	return error;
 }
 
 /* Names go first, so that wherever the file is cut, its samples have theirs. */
@@ -269,7 +285,8 @@ static struct error *complete_file(struct recorder *recorder)
 	writer_free(recorder->writer);
 	recorder->writer = NULL;
 	if (!error && recorder->options.switching)
-		error = rotation_retire(&recorder->rotation, recorder->notices);
+		error = rotation_retire(&recorder->rotation, recorder->options.path,
+					recorder->notices);
 	if (error)
 		return error;
 	recorder->progress.files++;
@@ -279,10 +296,21 @@ static struct error *complete_file(struct recorder *recorder)
 	return NULL;
 }
 
+/* Appends what a reader must know who begins at @time. Names are noted afresh from there on. */
+static void describe_start(struct recorder *recorder, u64 time, struct outbuf *out)
+{
+	const struct outbuf *aux = &recorder->aux_description;
+
+	binaries_forget_names(recorder->binaries);
+	out_bytes(out, aux->data, aux->size);
+	replay_write_state(recorder->replay, vec_last(&recorder->stored->events), out);
+	moment_encode(out, RECORD_STARTED, time);
+	engine_carry_over(recorder->engine, time, out);
+}
+
 /* All records up to @time are in the old file and all later ones will be in the new. */
 static struct error *switch_file(struct recorder *recorder, u64 time)
 {
-	const struct outbuf *aux = &recorder->aux_description;
 	struct error *error;
 
 	moment_encode(&recorder->pending, RECORD_STOPPED, time);
@@ -292,12 +320,7 @@ static struct error *switch_file(struct recorder *recorder, u64 time)
 	recorder->switch_asked = 0;
 	recorder->file_began = time;
 	recorder->samples_before_file = recorder->progress.samples;
-	binaries_forget_names(recorder->binaries);
-	out_bytes(&recorder->pending, aux->data, aux->size);
-	replay_write_state(recorder->replay, vec_last(&recorder->stored->events),
-			   &recorder->pending);
-	moment_encode(&recorder->pending, RECORD_STARTED, time);
-	engine_carry_over(recorder->engine, time, &recorder->pending);
+	describe_start(recorder, time, &recorder->pending);
 	return NULL;
 }
 
@@ -315,6 +338,52 @@ static bool switch_is_due(const struct recorder *recorder, u64 time, bool by_siz
 		recorder->progress.samples > recorder->samples_before_file);
 }
 
+static struct error *begin_segment(struct recorder *recorder, u64 time)
+{
+	AUTO(out_release) struct outbuf start = { 0 };
+	struct error *error = write_pending(recorder);
+
+	window_begin_segment(recorder->flight.window, time, &recorder->progress);
+	describe_start(recorder, time, &start);
+	/* The names of the blocked threads' stacks, which later samples may rely on too. */
+	error = error ?: write_pending(recorder);
+	window_append(recorder->flight.window, &start, true);
+	return error;
+}
+
+static struct error *write_window(struct recorder *recorder, u64 time)
+{
+	AUTO(out_release) struct outbuf ending = { 0 };
+	struct error *error = write_pending(recorder);
+
+	if (!recorder->stopped)
+		moment_encode(&ending, RECORD_STOPPED, time);
+	flight_write(&recorder->flight, time, &ending, recorder->switch_asked, &recorder->progress);
+	recorder->switch_asked = 0;
+	return error;
+}
+
+static struct error *catch_up_in_flight(struct recorder *recorder, u64 time)
+{
+	if (time <= recorder->file_began || recorder->stopped)
+		return NULL;
+	if (recorder->flight.has_fired ||
+	    (recorder->switch_asked && time >= recorder->switch_asked))
+		return write_window(recorder, time);
+	if (window_wants_segment(recorder->flight.window, time))
+		return begin_segment(recorder, time);
+	return NULL;
+}
+
+static struct error *end_flight(struct recorder *recorder, u64 time)
+{
+	struct error *error = NULL;
+
+	if (!recorder->flight.trigger || recorder->flight.has_fired || recorder->switch_asked)
+		error = write_window(recorder, time);
+	return error ?: flight_finish(&recorder->flight);
+}
+
 /* The replay has reached @time. */
 static struct error *catch_up(struct recorder *recorder, u64 time)
 {
@@ -325,6 +394,8 @@ static struct error *catch_up(struct recorder *recorder, u64 time)
 		binaries_write_names(recorder->binaries, &recorder->names);
 		replay_release_unused(recorder->replay, time);
 	}
+	if (recorder->flight.window)
+		return catch_up_in_flight(recorder, time);
 	if (switch_is_due(recorder, time, true))
 		return switch_file(recorder, time);
 	if (now < recorder->next_flush)
@@ -353,12 +424,16 @@ struct error *recorder_run(struct recorder *recorder, bool *done)
 			return catch_up(recorder, record->sample.id.time);
 		case REPLAY_END:
 			*done = true;
-			error = complete_file(recorder);
+			error = recorder->flight.window
+					? end_flight(recorder, record->sample.id.time)
+					: complete_file(recorder);
 			binaries_tell_of_unnamed(recorder->binaries);
 			return error;
 		}
 		if (unlikely(recorder->engine))
 			engine_take(recorder->engine, record);
+		if (unlikely(recorder->flight.trigger))
+			trigger_take(recorder->flight.trigger, record);
 		/* A recorder that has fallen behind gets no pauses. */
 		if (unlikely(recorder->options.switching) && record->kind == REPLAY_SAMPLE &&
 		    switch_is_due(recorder, record->sample.id.time, false))
@@ -378,6 +453,8 @@ struct recorder_progress recorder_progress(const struct recorder *recorder)
 {
 	struct recorder_progress progress = recorder->progress;
 
+	if (recorder->flight.window)
+		return recorder->flight.written;
 	progress.bytes =
 		recorder->completed_bytes + (recorder->writer ? writer_bytes(recorder->writer) : 0);
 	return progress;

@@ -9,13 +9,13 @@
 
 #define STAMPS_A_SECOND 100
 
-struct error *rotation_check(const char *path)
+struct error *rotation_check(const char *option, const char *path)
 {
 	struct stat status;
 
 	if (strcmp(path, "-") && (lstat(path, &status) || S_ISREG(status.st_mode)))
 		return NULL;
-	return error_remedy(error_usage("--switch-output cannot rename '%s'", path),
+	return error_remedy(error_usage("%s cannot rename '%s'", option, path),
 			    "give -o the name of an ordinary file, not a pipe, device or link");
 }
 
@@ -57,14 +57,13 @@ static void delete_oldest(struct words *kept, struct notices *notices)
 		notices_add_error(notices, error_errno(errno, "cannot delete %s", kept->items[0]));
 }
 
-struct error *rotation_retire(struct rotation *rotation, struct notices *notices)
+struct error *rotation_retire(struct rotation *rotation, const char *from, struct notices *notices)
 {
 	struct words *kept = &rotation->kept;
 	char *name = next_name(rotation);
 
-	if (rename(rotation->path, name)) {
-		struct error *error =
-			error_errno(errno, "cannot rename %s to %s", rotation->path, name);
+	if (rename(from, name)) {
+		struct error *error = error_errno(errno, "cannot rename %s to %s", from, name);
 
 		free(name);
 		return error;

@@ -1,4 +1,4 @@
-/* Naming the completed files of --switch-output, and deleting the oldest. */
+/* Naming the completed files of --switch-output and --last, and deleting the oldest. */
 #pragma once
 
 #include "tpprof/base/error.h"
@@ -14,7 +14,8 @@ struct rotation {
 };
 
 /* Refuses a path that cannot be renamed, such as a pipe's. */
-MUST_CHECK struct error *rotation_check(const char *path);
-/* Renames the file at @path to PATH.YYYYMMDDhhmmssCC, as perf does, which becomes the last kept. */
-MUST_CHECK struct error *rotation_retire(struct rotation *rotation, struct notices *notices);
+MUST_CHECK struct error *rotation_check(const char *option, const char *path);
+/* Renames the file at @from to PATH.YYYYMMDDhhmmssCC, as perf does, which becomes the last kept. */
+MUST_CHECK struct error *rotation_retire(struct rotation *rotation, const char *from,
+					 struct notices *notices);
 void rotation_release(struct rotation *rotation);

@@ -72,6 +72,11 @@ struct metadata {
 	u64 clock_realtime, clock_sample; /* one moment, as time of day and as sample time */
 	u8 has_outsiders; /* whole CPUs from inside a pid namespace: other tasks have pid 0 */
 
+	/* Of a file of --last: its condition or "SIGUSR2", and the interval that passed, if any. */
+	char *trigger, *trigger_cause;
+	u32 trigger_tid;
+	u64 trigger_time, trigger_duration;
+
 	struct map event_by_id;
 };
 

@@ -1,7 +1,8 @@
 /*
  * The answer to "why was it slow", from a --wall recording. A command is explained by its critical
  * path. A server has no end to walk back from, and is explained by all that its threads did when
- * they were not waiting for work.
+ * they were not waiting for work. A file that a trigger wrote is explained by the path through the
+ * call that fired it.
  */
 #pragma once
 
@@ -21,9 +22,10 @@ struct why {
 	struct path_end end;
 	const char *comm; /* of the command's thread */
 	u64 elapsed, threads, processes;
+	const char *trigger, *trigger_cause; /* or NULL; with them, @end is that of the call */
 
 	struct causes own;  /* the main thread of the first process */
-	struct causes path; /* empty unless it is a command */
+	struct causes path; /* empty unless it is a command or has a trigger */
 	struct causes work, idle;
 	bool serves; /* so @work says more than @path */
 

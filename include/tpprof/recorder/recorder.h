@@ -16,6 +16,11 @@ struct recorder_options {
 	bool switching;
 	u64 switch_time, switch_size; /* 0: not for that reason */
 	u64 max_files;                /* the oldest beyond this many are deleted; 0 keeps all */
+
+	/* Instead: keep this much time in memory, and write such a file only when there is cause.
+	 */
+	u64 last, last_size;
+	const char *trigger; /* a condition as for --where; or NULL, to write one at the end */
 };
 
 struct recorder_progress {
@@ -24,7 +29,8 @@ struct recorder_progress {
 	u64 blocked;   /* threads that were already waiting at the start */
 	u64 too_large; /* samples whose stack bytes or outer frames did not fit in a record */
 	u64 files;     /* completed */
-	const char *last_file; /* the latest of those, or NULL; lasts until the next */
+	const char *last_file;  /* the latest of those, or NULL; lasts until the next */
+	const char *last_cause; /* what fired its trigger, or NULL; lasts until recorder_run() */
 };
 
 struct recorder;
@@ -38,7 +44,7 @@ void recorder_free(struct recorder *recorder);
 MUST_CHECK struct error *recorder_start(struct recorder *recorder);
 /* Records for a moment. At the source's end it completes the file and sets @done. */
 MUST_CHECK struct error *recorder_run(struct recorder *recorder, bool *done);
-/* When switching: completes the present file once it has all that has happened so far. */
+/* When switching, or under @last: completes a file once it has all that has happened so far. */
 void recorder_ask_switch(struct recorder *recorder);
 
 struct recorder_progress recorder_progress(const struct recorder *recorder);
