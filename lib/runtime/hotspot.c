@@ -32,8 +32,8 @@ enum {
 };
 
 #define ARGUMENTS_SIZE_MAX 4096 /* that lie between sp and the caller's sp */
-#define RETURN_SLACK 256        /* by which sp is still too low just after a return */
 #define STUB_FRAME_MAX 4096
+#define STUB_PUSHES_MAX 64 /* in bytes, by a stub that has no frame */
 #define PROLOGUE_MAX 40
 
 struct step {
@@ -72,6 +72,7 @@ static void process_free(void *state)
 	map_release(&vm->segments);
 	map_release(&vm->methods);
 	vec_release(&vm->heaps);
+	vec_release(&vm->codelets);
 	free((char *)vm->library.path);
 	free(vm);
 }
@@ -97,11 +98,6 @@ static u64 passed_sp(const struct step *step)
 	return value - step->frame->sp <= ARGUMENTS_SIZE_MAX ? value : 0;
 }
 
-static bool is_in_interpreter(const struct hotspot *vm, u64 pc)
-{
-	return pc >= vm->interpreter_start && pc < vm->interpreter_end;
-}
-
 static bool code_is(const struct code_blob *blob, u64 pc, const char *bytes)
 {
 	u64 offset = pc - blob->code_start;
@@ -125,7 +121,7 @@ static bool is_return_address(struct step *step, u64 pc)
 {
 	const struct code_blob *blob;
 
-	if (is_in_interpreter(step->vm, pc) || pc == step->vm->call_stub_return)
+	if (hotspot_is_in_interpreter(step->vm, pc) || pc == step->vm->call_stub_return)
 		return true;
 	blob = hotspot_blob(step->vm, pc, step->time);
 	/* A direct call, or one through a register. */
@@ -211,29 +207,40 @@ static bool leave_entering(struct step *step, u64 caller_sp)
 	       go_to(step, register_value(step, RAX), caller_sp, frame->fp);
 }
 
-/* A frame that is making a call has noted its sp: as an address, or later as an index from fp. */
-static bool is_innermost(struct step *step)
+/* A return ends in: leave; pop %r13; mov %rbx, %rsp; jmp *%r13. This is for after the leave. */
+static u64 pending_return_address(struct step *step)
 {
-	s64 noted = (s64)word_at(step, step->frame->fp + SP_AT_CALL);
-	u64 sp = noted < 0 ? step->frame->fp + (u64)noted * 8 : (u64)noted;
+	const struct code_blob *blob = hotspot_blob(step->vm, step->frame->pc, step->time);
 
-	return !noted || step->frame->sp + RETURN_SLACK >= sp;
+	if (blob && code_is(blob, step->frame->pc - 1, "\xc9\x41\x5d"))
+		return word_at(step, step->frame->sp);
+	return hotspot_is_in_cache(step->vm, register_value(step, R13)) ? register_value(step, R13)
+									: 0;
 }
 
 static bool leave_interpreted(struct step *step)
 {
 	struct generated_frame *frame = step->frame;
-	u64 fp = frame->fp, bytecode;
+	enum codelet_kind kind = hotspot_codelet_at(step->vm, frame->pc);
+	u64 fp = frame->fp, bytecode, pc;
 
 	frame->name = 0;
-	if (frame->interrupted && passed_sp(step))
+	if (frame->interrupted && kind == CODELET_RETURN && (pc = pending_return_address(step)))
+		return go_to(step, pc, register_value(step, RBX), fp);
+	if (frame->interrupted && kind == CODELET_ENTRY && passed_sp(step))
 		return leave_entering(step, passed_sp(step));
 	if (fp - frame->sp > MIB)
 		return false;
-	if (frame->interrupted && fp - frame->sp < -METHOD)
+	if (frame->interrupted && kind == CODELET_ENTRY && fp - frame->sp < -METHOD)
 		return leave_entering(step, word_at(step, fp + CALLER_SP));
-	if (frame->interrupted && !is_innermost(step))
-		return false;
+	/*
+	 * A frame notes its sp only during a call, so elsewhere this one is an older method's. That
+	 * is so in the entry of a method such as Math.sin, which calls a stub and builds no frame.
+	 */
+	if (kind != CODELET_CALL && word_at(step, fp + SP_AT_CALL))
+		return kind == CODELET_ENTRY &&
+		       hotspot_is_in_interpreter(step->vm, word_at(step, frame->sp)) &&
+		       leave_partial(step, 8);
 	/* The place in the frame is brought up to date only for a call. */
 	bytecode = frame->interrupted ? register_value(step, R13) : word_at(step, fp + BYTECODE);
 	return name_interpreted(step, word_at(step, fp + METHOD), bytecode) &&
@@ -271,12 +278,17 @@ static u64 size_in_prologue(const struct code_blob *blob, u64 entry, u64 pc, boo
 	return at == pc ? size : 0;
 }
 
-/* The frame ends in: add $size, %rsp; pop %rbp; cmp POLL(%r15), %rsp; ja SAFEPOINT; ret. */
+/*
+ * The frame ends in: add $size, %rsp; pop %rbp; cmp POLL(%r15), %rsp; ja SAFEPOINT; ret. To pass
+ * on an exception, a jump follows the pop.
+ */
 static bool is_after_frame(const struct code_blob *blob, u64 pc)
 {
 	return code_at(blob, pc) == RETURN || code_is(blob, pc, "\x49\x3b\xa7") ||
 	       code_is(blob, pc, "\x49\x3b\x67") ||
-	       (code_is(blob, pc, "\x0f\x87") && code_at(blob, pc + 6) == RETURN);
+	       (code_is(blob, pc, "\x0f\x87") && code_at(blob, pc + 6) == RETURN) ||
+	       (code_at(blob, pc - 1) == POP_RBP &&
+		(code_is(blob, pc - 5, "\x48\x83\xc4") || code_is(blob, pc - 8, "\x48\x81\xc4")));
 }
 
 /* For an interrupted frame that may be in its first or last instructions. */
@@ -325,26 +337,123 @@ static bool leave_compiled(struct step *step, struct code_blob *blob)
 	return leave_fixed(step, blob->frame_size);
 }
 
-/* An adapter moves the arguments between the interpreter's places and those of compiled code. */
-static bool leave_adapter(struct step *step)
+/* The address just after the first @bytes in @blob, or 0. */
+static u64 find_end_of(const struct code_blob *blob, const char *bytes)
+{
+	const u8 *found = memmem(blob->code.data, blob->code.size, bytes, strlen(bytes));
+
+	return found ? blob->code_start + (u64)(found - blob->code.data) + strlen(bytes) : 0;
+}
+
+enum {
+	TAKES_RETURN = 1, /* the return address is then in rax, and not on top of the stack */
+	PUTS_RETURN = 2,
+	SETS_R13 = 4,
+};
+
+/* The instructions with which an adapter makes room for the arguments. */
+static const struct adapter_instruction {
+	const char *start;
+	u8 size, effect;
+} adapter_instructions[] = {
+	{ "\x48\x8b\x04\x24", 4, 0 },            /* mov (%rsp), %rax */
+	{ "\x4c\x8b\xdc", 3, 0 },                /* mov %rsp, %r11 */
+	{ "\x58", 1, TAKES_RETURN },             /* pop %rax */
+	{ "\x4c\x8b\xec", 3, SETS_R13 },         /* mov %rsp, %r13 */
+	{ "\x4c\x8d\x6c\x24\x08", 5, SETS_R13 }, /* lea 8(%rsp), %r13 */
+	{ "\x48\x83\xec", 4, TAKES_RETURN },     /* sub $byte, %rsp */
+	{ "\x48\x81\xec", 7, TAKES_RETURN },     /* sub $word, %rsp */
+	{ "\x48\x83\xe4\xf0", 4, TAKES_RETURN }, /* and $-16, %rsp */
+	{ "\x50", 1, PUTS_RETURN },              /* push %rax */
+	{ "\x48\x89\x04\x24", 4, PUTS_RETURN },  /* mov %rax, (%rsp) */
+};
+
+/* What those from @at up to @pc have done. */
+static u8 adapter_effects(const struct code_blob *blob, u64 at, u64 pc)
+{
+	u8 effects = 0;
+
+	for (size_t i = 0; at < pc && i < ARRAY_SIZE(adapter_instructions);) {
+		const struct adapter_instruction *instruction = &adapter_instructions[i++];
+
+		if (code_is(blob, at, instruction->start)) {
+			effects |= instruction->effect;
+			at += instruction->size;
+			i = 0;
+		}
+	}
+	return effects;
+}
+
+/*
+ * An adapter moves the arguments between the interpreter's places and those of compiled code. Its
+ * first part leads to compiled code. The second checks the call, may have the JVM patch the caller,
+ * and leads to the interpreter. Until that part sets r13, it may hold the sp of some older call.
+ */
+static bool leave_adapter(struct step *step, const struct code_blob *blob)
 {
 	struct generated_frame *frame = step->frame;
-	u64 sp = passed_sp(step) > frame->sp ? passed_sp(step) : frame->sp + 8;
+	u64 second = find_end_of(blob, "\x41\xff\xe3");   /* jmp *%r11 */
+	u64 patching = find_end_of(blob, "\x4c\x8b\xec"); /* mov %rsp, %r13 */
+	u64 patched = find_end_of(blob, "\x49\x8b\xe5");  /* mov %r13, %rsp */
+	u64 pc = frame->pc, sp = passed_sp(step);
+	u8 effects = pc < second ? adapter_effects(blob, blob->code_start, pc) | SETS_R13
+				 : adapter_effects(blob, patched, pc);
+	bool is_in_rax = effects & TAKES_RETURN && !(effects & PUTS_RETURN);
 
-	return go_to(step, word_at(step, frame->sp), sp, frame->fp);
+	if (!second || patching < second || patched < patching)
+		return false;
+	if (pc >= patching && pc < patched)
+		return sp && go_to(step, word_at(step, sp), sp + 8, frame->fp);
+	if (!(effects & SETS_R13))
+		sp = is_in_rax ? frame->sp : frame->sp + 8;
+	return sp && go_to(step, is_in_rax ? register_value(step, RAX) : word_at(step, frame->sp),
+			   sp, frame->fp);
+}
+
+/* Whether @pc follows a call into @stub: a direct one, or mov $address, %r10; call *%r10. */
+static bool follows_call_into(struct step *step, u64 pc, const struct code_blob *stub)
+{
+	bool is_direct = hotspot_read(step->vm, pc - 5, 1) == CALL;
+	u64 target = is_direct ? pc + (u64)(s32)hotspot_read(step->vm, pc - 4, 4)
+			       : hotspot_read(step->vm, pc - 11, 8);
+
+	return target - stub->code_start < stub->code.size;
+}
+
+/* Most stubs set up a frame pointer. In one that does not, it is an older frame's, or no pointer. */
+static bool leave_stub_by_pointer(struct step *step, const struct code_blob *blob)
+{
+	struct generated_frame *frame = step->frame;
+	u64 pc, word;
+
+	if (frame->fp - frame->sp > STUB_FRAME_MAX)
+		return false;
+	pc = word_at(step, frame->fp + 8);
+	if (hotspot_is_in_cache(step->vm, pc))
+		return follows_call_into(step, pc, blob) &&
+		       leave_by_pointer(step, frame->fp + 16);
+	for (u64 at = frame->sp; at < MIN(frame->fp, frame->sp + STUB_PUSHES_MAX); at += 8)
+		if (generated_read(frame, at, &word) && is_return_address(step, word))
+			return false;
+	return leave_to_native(step);
 }
 
 static bool leave_stub(struct step *step, const struct code_blob *blob)
 {
 	struct generated_frame *frame = step->frame;
 	AUTO_FREE char *label = mem_printf("[%s]", blob->name.text);
-	u64 pc = frame->pc, method = 0;
+	u64 pc = frame->pc;
 	bool left;
 
 	frame->name = hotspot_name_label(step->vm, label);
+	if (strstr(label, "I2C"))
+		return leave_adapter(step, blob);
+	/* These push interpreted frames first, and only then fill in their methods. */
+	if (strstr(label, "Deoptimization") || strstr(label, "UncommonTrap"))
+		return !frame->interrupted && leave_fixed(step, blob->frame_size) &&
+		       !hotspot_is_in_interpreter(step->vm, frame->pc);
 	if (frame->interrupted) {
-		if (strstr(label, "I2C"))
-			return leave_adapter(step);
 		if (strstr(label, "vtable") || strstr(label, "adapters") ||
 		    strstr(label, "InlineCache") || code_at(blob, pc) == PUSH_RBP)
 			return leave_partial(step, 8);
@@ -355,14 +464,7 @@ static bool leave_stub(struct step *step, const struct code_blob *blob)
 	}
 	if (blob->frame_size && !frame->interrupted)
 		return leave_fixed(step, blob->frame_size);
-	/* Most stubs set up a frame pointer. In one that does not, it may be an older frame's. */
-	if (frame->fp - frame->sp > STUB_FRAME_MAX ||
-	    (generated_read(frame, frame->fp + METHOD, &method) &&
-	     map_get(&step->vm->methods, method)))
-		return false;
-	if (!hotspot_is_in_cache(step->vm, word_at(step, frame->fp + 8)))
-		return leave_to_native(step);
-	return leave_by_pointer(step, frame->fp + 16);
+	return leave_stub_by_pointer(step, blob);
 }
 
 static bool leave(struct step *step)
@@ -371,14 +473,14 @@ static bool leave(struct step *step)
 	struct code_blob *blob;
 	bool left;
 
-	if (frame->pc == step->vm->call_stub_return && !frame->interrupted) {
-		frame->name = hotspot_name_label(step->vm, "[call stub]");
-		return leave_to_native(step);
-	}
-	if (is_in_interpreter(step->vm, frame->pc)) {
+	if (hotspot_is_in_interpreter(step->vm, frame->pc)) {
 		left = leave_interpreted(step);
 		frame->name = frame->name ?: hotspot_name_label(step->vm, "[interpreter]");
 		return left;
+	}
+	if (frame->pc == step->vm->call_stub_return && !frame->interrupted) {
+		frame->name = hotspot_name_label(step->vm, "[call stub]");
+		return leave_to_native(step);
 	}
 	blob = hotspot_blob(step->vm, frame->pc, step->time);
 	if (blob)
@@ -415,8 +517,6 @@ static enum generated_step step_over(void *state, const struct runtime_stack *st
 		return stack->input->arch == UNWIND_ARM64 ? GENERATED_UNKNOWN : GENERATED_UNSURE;
 	if (!hotspot_is_in_cache(vm, frame->pc))
 		return GENERATED_UNKNOWN;
-	if (!vm->interpreter_start)
-		hotspot_find_interpreter(vm);
 	if (leave(&step))
 		return GENERATED_DONE;
 	return step.is_off_copy ? GENERATED_OFF_COPY : GENERATED_FAILED;

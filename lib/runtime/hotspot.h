@@ -20,7 +20,7 @@
 struct hotspot_fields {
 	u64 version, heaps, interpreter, call_stub_return, flags, flag_count;
 	u64 flag_name, flag_address, flag_size;
-	u64 array_length, array_items, queue_start, queue_size;
+	u64 array_length, array_items, queue_start, queue_size, codelet_size, codelet_name;
 	u64 heap_memory, heap_segments, heap_shift, space_start, space_end, block_used, block_size;
 	u64 blob_name, blob_size, blob_frame_size, blob_frame_complete, blob_code_end;
 	u64 blob_code, blob_code_offset;
@@ -41,6 +41,19 @@ struct code_heap {
 	u32 shift;
 };
 
+/* The interpreter is made of codelets: one for each bytecode, and some for calls and returns. */
+enum codelet_kind {
+	CODELET_PLAIN,
+	CODELET_ENTRY,  /* builds a method's frame */
+	CODELET_RETURN, /* takes it down */
+	CODELET_CALL,   /* makes a call, or goes on after one */
+};
+
+struct codelet {
+	u64 start;
+	enum codelet_kind kind;
+};
+
 struct hotspot {
 	const struct runtime_context *context;
 	s32 pid;
@@ -52,6 +65,7 @@ struct hotspot {
 	bool describes_every_pc; /* -XX:+DebugNonSafepoints */
 	VEC(struct code_heap) heaps;
 	u64 interpreter_start, interpreter_end, call_stub_return;
+	VEC(struct codelet) codelets;
 
 	struct map blobs;    /* by their address */
 	struct map segments; /* the address of a blob, by where code was found in it */
@@ -60,8 +74,9 @@ struct hotspot {
 
 /* hotspot_structs.c */
 MUST_CHECK struct error *hotspot_open(struct hotspot *vm);
-/* Finds the interpreter, which the JVM generates a little after its first stubs. */
-void hotspot_find_interpreter(struct hotspot *vm);
+bool hotspot_is_in_interpreter(struct hotspot *vm, u64 pc);
+/* For a @pc in the interpreter. */
+enum codelet_kind hotspot_codelet_at(const struct hotspot *vm, u64 pc);
 bool hotspot_has_ended(const struct hotspot *vm);
 /* A number of up to 8 bytes from the JVM's memory, or 0. */
 u64 hotspot_read(const struct hotspot *vm, u64 address, size_t size);

@@ -4,6 +4,7 @@
 
 #include "hotspot.h"
 #include "process.h"
+#include "tpprof/base/words.h"
 
 #define VERSION_FIRST 17
 #define VERSION_LAST 25
@@ -38,6 +39,8 @@ static const struct wanted wanted[] = {
 	NEEDED("GrowableArray<int>", "_data", array_items),
 	NEEDED("StubQueue", "_stub_buffer", queue_start),
 	NEEDED("StubQueue", "_buffer_limit", queue_size),
+	NEEDED("InterpreterCodelet", "_size", codelet_size),
+	NEEDED("InterpreterCodelet", "_description", codelet_name),
 	NEEDED("CodeHeap", "_memory", heap_memory),
 	NEEDED("CodeHeap", "_segmap", heap_segments),
 	NEEDED("CodeHeap", "_log2_segment_size", heap_shift),
@@ -245,7 +248,7 @@ static bool flag_is_set(const struct hotspot *vm, const char *name)
 	return false;
 }
 
-void hotspot_find_interpreter(struct hotspot *vm)
+static void find_interpreter(struct hotspot *vm)
 {
 	u64 queue = hotspot_read(vm, vm->at.interpreter, 8);
 
@@ -253,6 +256,53 @@ void hotspot_find_interpreter(struct hotspot *vm)
 	vm->interpreter_start = hotspot_read(vm, queue + vm->at.queue_start, 8);
 	vm->interpreter_end =
 		vm->interpreter_start + hotspot_read(vm, queue + vm->at.queue_size, 4);
+}
+
+static enum codelet_kind kind_of_codelet(const char *name)
+{
+	if (starts_with(name, "method entry point"))
+		return CODELET_ENTRY;
+	if (strstr(name, "invoke") || strstr(name, "entry points"))
+		return CODELET_CALL;
+	return strstr(name, "return") ? CODELET_RETURN : CODELET_PLAIN;
+}
+
+static void find_codelets(struct hotspot *vm)
+{
+	u64 start = vm->interpreter_start, size;
+
+	while (start < vm->interpreter_end && vm->codelets.count < ENTRIES_MAX &&
+	       (size = hotspot_read(vm, start + vm->at.codelet_size, 4))) {
+		struct jvm_text name =
+			hotspot_text(vm, hotspot_read(vm, start + vm->at.codelet_name, 8));
+
+		vec_push(&vm->codelets, ((struct codelet){ start, kind_of_codelet(name.text) }));
+		start += size;
+	}
+}
+
+/*
+ * The JVM generates the interpreter a little after its first stubs, and then gives back the room
+ * that was left over. So it is read for good only once code has run in that room.
+ */
+bool hotspot_is_in_interpreter(struct hotspot *vm, u64 pc)
+{
+	if (!vm->interpreter_start)
+		find_interpreter(vm);
+	if (!vm->codelets.count && pc >= vm->interpreter_start && pc < vm->interpreter_end) {
+		find_interpreter(vm);
+		find_codelets(vm);
+	}
+	return pc >= vm->interpreter_start && pc < vm->interpreter_end;
+}
+
+enum codelet_kind hotspot_codelet_at(const struct hotspot *vm, u64 pc)
+{
+	enum codelet_kind kind = CODELET_PLAIN;
+
+	for (size_t i = 0; i < vm->codelets.count && vm->codelets.items[i].start <= pc; i++)
+		kind = vm->codelets.items[i].kind;
+	return kind;
 }
 
 static struct error *explain_unreadable(const struct hotspot *vm, int errnum)
@@ -280,15 +330,12 @@ struct error *hotspot_open(struct hotspot *vm)
 		return explain_unreadable(vm, errno);
 	if (vm->version < VERSION_FIRST || vm->version > VERSION_LAST || !has_all_fields(vm))
 		return error_remedy(
-			error_new(
-				"%s is a JVM that tpprof does not know, so its stacks have no Java "
-				"frames",
-				vm->library.path),
+			error_new("%s is a JVM that tpprof does not know, so its stacks have no "
+				  "Java frames",
+				  vm->library.path),
 			"use HotSpot 17, 21 or 25, or run with -XX:+PreserveFramePointer and write "
-			"a "
-			"perf map with 'jcmd PID Compiler.perfmap'");
+			"a perf map with 'jcmd PID Compiler.perfmap'");
 	find_heaps(vm);
-	hotspot_find_interpreter(vm);
 	vm->describes_every_pc = flag_is_set(vm, "DebugNonSafepoints");
 	return NULL;
 }
