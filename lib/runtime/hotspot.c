@@ -421,7 +421,8 @@ static bool follows_call_into(struct step *step, u64 pc, const struct code_blob 
 	return target - stub->code_start < stub->code.size;
 }
 
-/* Most stubs set up a frame pointer. In one that does not, it is an older frame's, or no pointer. */
+/* Most stubs set up a frame pointer. In one that does not, it is an older frame's, or no pointer.
+ */
 static bool leave_stub_by_pointer(struct step *step, const struct code_blob *blob)
 {
 	struct generated_frame *frame = step->frame;
@@ -431,8 +432,7 @@ static bool leave_stub_by_pointer(struct step *step, const struct code_blob *blo
 		return false;
 	pc = word_at(step, frame->fp + 8);
 	if (hotspot_is_in_cache(step->vm, pc))
-		return follows_call_into(step, pc, blob) &&
-		       leave_by_pointer(step, frame->fp + 16);
+		return follows_call_into(step, pc, blob) && leave_by_pointer(step, frame->fp + 16);
 	for (u64 at = frame->sp; at < MIN(frame->fp, frame->sp + STUB_PUSHES_MAX); at += 8)
 		if (generated_read(frame, at, &word) && is_return_address(step, word))
 			return false;

@@ -26,7 +26,9 @@ RATE = ["-e", "cpu-clock", "-F", 100 if IN_GUEST else 2000]
 GIL = "[waiting for the GIL]"
 
 JAVA_CALLS = {
-    "main": {"work", "nap", "Worker.<init>"}, "Worker.run": {"work"},
+    "main": {"work", "nap", "turns", "Worker.<init>"}, "Worker.run": {"work"},
+    "turns": {"slowLeft", "slowRight"}, "slowLeft": {"left"}, "left": {"slowLeft"},
+    "slowRight": {"right"}, "right": {"slowRight"},
     "work": {"even", "shapes", "garbage", "Square.<init>", "Circle.<init>", "Line.<init>"},
     "even": {"odd", "mix"}, "odd": {"even"}, "shapes": {"Square.area", "Circle.area", "Line.area"},
     "Square.area": {"mix"}, "Circle.area": {"mix"},
@@ -259,7 +261,7 @@ for _ in range(50): other(); ask()"""
 
     @host_only
     def test_shares_agree_with_py_spy(self):
-        """Both watch one run of the standard library's tokenizer and compiler."""
+        """To four standard errors, on one run of the standard library's tokenizer and compiler."""
         spy = next(OTHERS.glob("py-spy/bin/py-spy"), None) or skip_optional("needs py-spy")
         script = """import ast, difflib, io, time, tokenize
 text = open(difflib.__file__).read()
@@ -276,7 +278,9 @@ while time.process_time() < 5:
         for name in "_tokenize", "unparse", "parse":
             shares = [count(found, lambda frames: name in frames) / count(found, bool)
                       for found in (ours, theirs)]
-            self.assertAlmostEqual(*shares, delta=2 / independent ** 0.5, msg=name)
+            variance = shares[0] * (1 - shares[0]) * (1 / independent + 1 / count(ours, bool))
+            self.assertGreater(shares[0], 0.05, name)
+            self.assertAlmostEqual(*shares, delta=4 * variance ** 0.5, msg=name)
 
 
 def java_stacks():
@@ -328,6 +332,20 @@ class Java(TestCase):
                                    "sym,srcline").stdout
                     self.assertEqual(re.search(r"JavaScenes.odd .*JavaScenes.java:(\d+)", lines)[1],
                                      str(line_of(self.SOURCE, "// odd calls")))
+
+    def test_calls_between_compiled_and_interpreted_methods(self):
+        """Most samples fall in adapters, or where a frame is being built or taken down."""
+        for java in JAVAS:
+            with self.subTest(java=str(java)):
+                tpprof("record", "-e", "cpu-clock", "-F", 10000, "--", java,
+                       "-XX:CompileCommand=exclude,JavaScenes::slow*", "-cp", self.classes,
+                       "JavaScenes", "turns")
+                found = java_stacks()
+                self.assertEqual(impossible(found, JAVA_CALLS, {"main"}), {})
+                adapters = [(frames, samples) for frames, samples in found
+                            if "[I2C/C2I adapters]" in frames]
+                self.assertGreater(count(adapters, bool), 20)
+                self.assert_mostly_whole(adapters)
 
     def test_attach(self):
         for java in JAVAS:

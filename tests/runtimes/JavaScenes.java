@@ -1,7 +1,7 @@
 /**
  * Java whose legal call chains are known; the tests list who may call whom.
  *
- * usage: JavaScenes ROUNDS, or JavaScenes sleep
+ * usage: JavaScenes ROUNDS | sleep | turns
  */
 public class JavaScenes {
 	static volatile long sink;
@@ -65,6 +65,28 @@ public class JavaScenes {
 		}
 	}
 
+	static long left(int depth) {
+		return depth == 0 ? 0 : slowLeft(depth - 1) + 1;
+	}
+
+	static long slowLeft(int depth) {
+		return left(depth) + 1;
+	}
+
+	static long right(int depth, long a, long b) {
+		return depth == 0 ? a : slowRight(depth - 1, a, b) + b;
+	}
+
+	static long slowRight(int depth, long a, long b) {
+		return right(depth, b, a) + 1;
+	}
+
+	/* The tests keep the slow methods from being compiled. */
+	static void turns() {
+		for (int i = 0; i < 1000000; i++)
+			sink += slowLeft(i % 5) + slowRight(i % 7, i, 1);
+	}
+
 	static void nap() throws InterruptedException {
 		System.out.println("ready");
 		Thread.sleep(600000);
@@ -81,6 +103,10 @@ public class JavaScenes {
 	public static void main(String[] arguments) throws InterruptedException {
 		if (arguments[0].equals("sleep"))
 			nap();
+		if (arguments[0].equals("turns")) {
+			turns();
+			return;
+		}
 		Worker worker = new Worker();
 		worker.rounds = Integer.parseInt(arguments[0]);
 		worker.start();
