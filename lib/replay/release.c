@@ -13,6 +13,24 @@ bool replay_release_is_due(const struct replay *replay, u64 time)
 	       (time >= replay->next_release || binaries_need_release(replay->setup.binaries));
 }
 
+static bool is_running(const struct thread *thread, u64 time)
+{
+	return !thread->dead || thread->died + EXIT_GRACE > time;
+}
+
+static void release_runtimes(struct replay *replay, u64 time)
+{
+	AUTO(map_release) struct map running = { 0 };
+
+	map_for_each(slot, &replay->tasks.threads) {
+		const struct thread *thread = slot->pointer;
+
+		if (is_running(thread, time))
+			map_insert(&running, (u32)thread->process->pid);
+	}
+	runtimes_release_ended(replay->chains.runtimes, &running);
+}
+
 static void mark_mapped(struct tasks *tasks, u64 time)
 {
 	AUTO(map_release) struct map running = { 0 };
@@ -21,7 +39,7 @@ static void mark_mapped(struct tasks *tasks, u64 time)
 	map_for_each(slot, &tasks->threads) {
 		const struct thread *thread = slot->pointer;
 
-		if (!thread->dead || thread->died + EXIT_GRACE > time)
+		if (is_running(thread, time))
 			map_insert(&running, (uintptr_t)thread->process);
 	}
 	map_for_each(slot, &tasks->threads) {
@@ -49,6 +67,7 @@ void replay_release_unused(struct replay *replay, u64 time)
 {
 	struct release_round round = { time, .closing = forget_rules, .context = replay };
 
+	release_runtimes(replay, time);
 	mark_mapped(&replay->tasks, time);
 	if (replay->setup.stacks)
 		round.with_lines = stacks_mark_places(replay->setup.stacks);

@@ -11,8 +11,8 @@ static const struct runtime_module *const modules[RUNTIME_COUNT] = {
 /* One runtime in one process. A process may have several, as when Python embeds a JVM. */
 struct instance {
 	void *state;
-	bool is_mapped; /* else only messages have come, ahead of the records that the replay is at
-			 */
+	bool is_mapped;       /* else only messages have come, which run ahead of the replay */
+	bool has_lost_leader; /* other threads may outlast the first */
 };
 
 struct runtimes {
@@ -88,34 +88,57 @@ void runtimes_take_message(struct runtimes *runtimes, const struct record *recor
 			record->size - sizeof(*head), replayed);
 }
 
-static void follow_task(struct runtimes *runtimes, enum runtime_id id, u32 type,
-			const struct task_record *task)
+void runtimes_release_ended(struct runtimes *runtimes, const struct map *running)
 {
-	bool is_fork = type == PERF_RECORD_FORK;
-	struct instance *instance =
-		find_instance(runtimes, id, is_fork ? task->parent_pid : task->pid);
+	for (int id = 0; id < RUNTIME_COUNT; id++) {
+		VEC(s32) ended = { 0 };
 
-	if (!instance)
-		return;
-	if (is_fork) {
-		if (instance->is_mapped && modules[id]->survives_fork && !task->existing)
-			add_instance(runtimes, id, task->pid, NULL)->is_mapped = true;
-	} else if (task->pid == task->tid) {
-		remove_instance(runtimes, id, task->pid);
-	} else if (modules[id]->forget_thread) {
-		modules[id]->forget_thread(instance->state, task->tid);
+		map_for_each(slot, &runtimes->instances[id])
+			if (((struct instance *)slot->pointer)->has_lost_leader &&
+			    !map_find(running, slot->key))
+				vec_push(&ended, (s32)slot->key);
+		vec_for_each(pid, &ended)
+			remove_instance(runtimes, id, *pid);
+		vec_release(&ended);
 	}
 }
 
-/* Messages run ahead of the replay, so a module that gets them may know the new program already. */
-static void follow_exec(struct runtimes *runtimes, enum runtime_id id, s32 pid)
+/*
+ * After an exec, or in a new process that has an old one's pid. Messages run ahead of the replay,
+ * so a module that gets them may know the new program already.
+ */
+static void forget_program(struct runtimes *runtimes, enum runtime_id id, s32 pid)
 {
 	struct instance *instance = find_instance(runtimes, id, pid);
 
 	if (instance && modules[id]->take_message)
-		instance->is_mapped = false;
+		instance->is_mapped = instance->has_lost_leader = false;
 	else if (instance)
 		remove_instance(runtimes, id, pid);
+}
+
+static void follow_fork(struct runtimes *runtimes, enum runtime_id id,
+			const struct task_record *task)
+{
+	const struct instance *parent = find_instance(runtimes, id, task->parent_pid);
+
+	if (task->existing || task->pid == task->parent_pid)
+		return;
+	forget_program(runtimes, id, task->pid);
+	if (parent && parent->is_mapped && modules[id]->survives_fork)
+		add_instance(runtimes, id, task->pid, NULL)->is_mapped = true;
+}
+
+static void follow_exit(struct runtimes *runtimes, enum runtime_id id,
+			const struct task_record *task)
+{
+	struct instance *instance = find_instance(runtimes, id, task->pid);
+
+	if (!instance)
+		return;
+	instance->has_lost_leader |= task->pid == task->tid;
+	if (modules[id]->forget_thread)
+		modules[id]->forget_thread(instance->state, task->tid);
 }
 
 void runtimes_follow(struct runtimes *runtimes, const struct record *record)
@@ -134,12 +157,15 @@ void runtimes_follow(struct runtimes *runtimes, const struct record *record)
 			break;
 		case PERF_RECORD_COMM:
 			if (comm_decode(record, &comm) && comm.exec)
-				follow_exec(runtimes, id, comm.pid);
+				forget_program(runtimes, id, comm.pid);
 			break;
 		case PERF_RECORD_FORK:
+			if (task_decode(record, &task) && task.time)
+				follow_fork(runtimes, id, &task);
+			break;
 		case PERF_RECORD_EXIT:
 			if (task_decode(record, &task))
-				follow_task(runtimes, id, record->type, &task);
+				follow_exit(runtimes, id, &task);
 			break;
 		default:
 			return;

@@ -10,6 +10,7 @@
 #include "tpprof/unwind/unwind.h"
 
 struct binaries;
+struct map;
 struct runtimes;
 
 /* What a live source has learnt for a runtime. It is used on arrival, and never stored. */
@@ -23,6 +24,8 @@ void runtimes_free(struct runtimes *runtimes);
 void runtimes_take_message(struct runtimes *runtimes, const struct record *record, u64 replayed);
 /* Any other record but a sample, in its turn. */
 void runtimes_follow(struct runtimes *runtimes, const struct record *record);
+/* Frees what is known of processes that have exited, and whose pids are not in @running. */
+void runtimes_release_ended(struct runtimes *runtimes, const struct map *running);
 
 /* Whose stack is wanted. */
 struct runtime_sample {
