@@ -33,6 +33,7 @@ struct libbpf {
 	void *(*bpf_object__find_program_by_name)(const void *object, const char *name);
 	void *(*bpf_object__find_map_by_name)(const void *object, const char *name);
 	int (*bpf_program__fd)(const void *program);
+	int (*bpf_program__set_autoload)(void *program, bool loads);
 	int (*bpf_map__fd)(const void *map);
 	int (*bpf_map__set_max_entries)(void *map, u32 entries);
 	int (*bpf_map__set_initial_value)(void *map, const void *data, size_t size);
@@ -47,6 +48,7 @@ static const struct library_function functions[] = {
 	LIBRARY_FUNCTION(struct libbpf, bpf_object__find_program_by_name),
 	LIBRARY_FUNCTION(struct libbpf, bpf_object__find_map_by_name),
 	LIBRARY_FUNCTION(struct libbpf, bpf_program__fd),
+	LIBRARY_FUNCTION(struct libbpf, bpf_program__set_autoload),
 	LIBRARY_FUNCTION(struct libbpf, bpf_map__fd),
 	LIBRARY_FUNCTION(struct libbpf, bpf_map__set_max_entries),
 	LIBRARY_FUNCTION(struct libbpf, bpf_map__set_initial_value),
@@ -134,8 +136,13 @@ static int apply_options(struct loaded_bpf *loaded, const struct bpf_load_option
 {
 	const struct libbpf *libbpf = &loaded->libbpf;
 	int result = 0;
-	void *map;
+	void *map, *program;
 
+	if (options->unused_program) {
+		program = libbpf->bpf_object__find_program_by_name(loaded->object,
+								   options->unused_program);
+		result = program ? libbpf->bpf_program__set_autoload(program, false) : -ENOENT;
+	}
 	for (size_t i = 0; i < options->size_count && !result; i++) {
 		map = libbpf->bpf_object__find_map_by_name(loaded->object, options->sizes[i].map);
 		result = map ? libbpf->bpf_map__set_max_entries(map, options->sizes[i].entries)

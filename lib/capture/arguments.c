@@ -60,7 +60,7 @@ static struct error *load_program(const struct kernel *kernel, struct copy_setti
 			(const struct bpf_map_size[]){ { "rings", cpus },
 						       { "buffers", cpus * BUFFERS_A_CPU },
 						       { "wanted", wanted_max } },
-			3 },
+			3, NULL },
 		program);
 }
 

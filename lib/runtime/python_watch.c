@@ -56,15 +56,19 @@ static bool find_namespace(const char *process, u64 *device, u64 *inode)
 static struct error *load(struct runtime_watch *watch, bool at_syscalls)
 {
 	struct bpf_map_size size = { "messages", RING_SIZE_A_CPU };
-	const struct bpf_load_options options = { &watch->settings, sizeof(watch->settings), &size,
-						  1 };
+	const struct bpf_load_options options = {
+		.settings = &watch->settings,
+		.settings_size = sizeof(watch->settings),
+		.sizes = &size,
+		.size_count = 1,
+		.unused_program = at_syscalls ? NULL : "at_syscall",
+	};
 	struct error *error;
 
 	while (size.entries <
 	       MIN(RING_SIZE_MAX, (u64)sysconf(_SC_NPROCESSORS_ONLN) * RING_SIZE_A_CPU))
 		size.entries *= 2;
 	find_namespace("self", &watch->settings.namespace_device, &watch->settings.namespace_inode);
-	watch->settings.at_syscalls = at_syscalls;
 	error = loaded_bpf_new(&python_bpf, &options, &watch->bpf);
 	if (!error && at_syscalls)
 		error = loaded_bpf_attach(watch->bpf, "at_syscall", "sys_enter");

@@ -29,6 +29,7 @@ struct bpf_load_options {
 	size_t settings_size;
 	const struct bpf_map_size *sizes;
 	size_t size_count;
+	const char *unused_program; /* to spare the verifier; or NULL */
 };
 
 struct loaded_bpf;

@@ -14,7 +14,7 @@
 #include <stdbool.h>
 
 #define PYTHON_FRAMES_MAX 1920
-#define PYTHON_STEPS_MAX 9216 /* one for each thread that is tried, and for each frame */
+#define PYTHON_STEPS_MAX 9261 /* one for each thread that is tried, and for each frame */
 #define PYTHON_TEXT_MAX 1024
 #define PYTHON_LINES_MAX 28000
 #define PYTHON_OBJECT_SIZE 256
@@ -112,6 +112,7 @@ struct python_code {
 struct python_walker {
 	struct python_process process;
 	__u64 interpreter, thread, frame, cframe;
+	__u64 outer_cframe, outer_frame; /* the next after @cframe, and its frame; 0 until read */
 	__u64 landmark;   /* an earlier frame, to notice a list that runs in a circle */
 	__u64 code, key;  /* of the latest frame */
 	__u32 own_tid;    /* as the process sees it */
@@ -122,7 +123,6 @@ struct python_walker {
 
 struct python_settings {
 	__u64 namespace_device, namespace_inode; /* tpprof's pid namespace; 0 for the first */
-	__u64 at_syscalls;
 };
 
 #ifdef PYTHON_READ
@@ -162,6 +162,7 @@ PYTHON_STEP void python_try_thread(struct python_walker *walker, __u64 thread)
 	     (__u32)python_pointer(walker, python_pointer(walker, thread + at->thread_pthread) +
 						   at->pthread_tid) != walker->own_tid))
 		return;
+	walker->outer_cframe = 0;
 	walker->cframe = at->thread_cframe ? python_pointer(walker, thread + at->thread_cframe) : 0;
 	walker->frame =
 		python_pointer(walker, at->thread_frame ? thread + at->thread_frame
@@ -278,13 +279,20 @@ PYTHON_STEP void python_describe_code(struct python_walker *walker, struct pytho
 PYTHON_STEP __u32 python_take_cframe(struct python_walker *walker)
 {
 	const struct python_layout *at = &walker->process.layout;
-	__u64 cframe = walker->cframe, outer = python_pointer(walker, cframe + at->cframe_previous);
+	__u64 cframe = walker->cframe;
 
+	if (!walker->outer_cframe) {
+		walker->outer_cframe = python_pointer(walker, cframe + at->cframe_previous);
+		if (at->minor == 11)
+			walker->outer_frame =
+				python_pointer(walker, walker->outer_cframe + at->cframe_frame);
+	}
 	/* The last one is part of the thread's state, and 3.10 leaves its link unset. */
-	if (!outer || cframe - walker->thread < PYTHON_THREAD_SIZE ||
-	    (at->minor == 11 && python_pointer(walker, outer + at->cframe_frame) != walker->frame))
+	if (!walker->outer_cframe || cframe - walker->thread < PYTHON_THREAD_SIZE ||
+	    (at->minor == 11 && walker->outer_frame != walker->frame))
 		return 0;
-	walker->cframe = outer;
+	walker->cframe = walker->outer_cframe;
+	walker->outer_cframe = 0;
 	return (__u32)cframe | 1;
 }
 

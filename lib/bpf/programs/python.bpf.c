@@ -9,7 +9,8 @@
 	(!bpf_probe_read_user(to, size, (const void *)(address)))
 #include "tpprof/bpf/python_walk.h"
 
-#define STEPS_A_ROUND 96
+#define ROUND 21
+_Static_assert(ROUND *ROUND *ROUND == PYTHON_STEPS_MAX, "three loops make all the steps");
 
 /* A sample can interrupt the walk for a system call, so each has its own scratch space. */
 enum {
@@ -80,25 +81,20 @@ __noinline int step(__u32 slot)
 	return progress;
 }
 
-__noinline int step_a_round(__u32 slot)
-{
-	int progress = PYTHON_GO_ON;
+/* Defines @name, which calls @inner until the walk ends, or ROUND times. */
+#define REPEAT(name, inner)                                                                        \
+	__noinline int name(__u32 slot)                                                            \
+	{                                                                                          \
+		int progress = PYTHON_GO_ON;                                                       \
+                                                                                                   \
+		_Pragma("nounroll") for (int i = 0; i < ROUND && progress == PYTHON_GO_ON; i++)    \
+			progress = inner(slot);                                                    \
+		return progress;                                                                   \
+	}
 
-#pragma nounroll
-	for (int i = 0; i < STEPS_A_ROUND && progress == PYTHON_GO_ON; i++)
-		progress = step(slot);
-	return progress;
-}
-
-__noinline int step_to_end(__u32 slot)
-{
-	int progress = PYTHON_GO_ON;
-
-#pragma nounroll
-	for (int i = 0; i < PYTHON_STEPS_MAX / STEPS_A_ROUND && progress == PYTHON_GO_ON; i++)
-		progress = step_a_round(slot);
-	return progress;
-}
+REPEAT(take_some_steps, step)
+REPEAT(take_many_steps, take_some_steps)
+REPEAT(step_to_end, take_many_steps)
 
 static __always_inline bool get_ids(__u64 device, __u64 inode, struct bpf_pidns_info *ids)
 {
@@ -163,8 +159,6 @@ int at_sample(void *context)
 SEC("raw_tracepoint")
 int at_syscall(void *context)
 {
-	/* This spares the verifier from checking the walk a second time for nothing. */
-	if (settings.at_syscalls)
-		walk_thread(FOR_SYSCALL);
+	walk_thread(FOR_SYSCALL);
 	return 0;
 }
