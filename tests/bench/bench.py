@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import copying
+import functions
 import keys
 import languages
 import reading
@@ -38,6 +39,8 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "python-frames": languages.python_frames,
     "trace": recording.trace_summary,
     "trace-args": copying.trace_args,
+    "function-time": functions.time_calls,
+    "function-count": functions.count_calls,
     "start-stat": recording.start_stat,
     "start-record": recording.start_record,
     "keys": keys.key_delays,
