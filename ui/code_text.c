@@ -46,7 +46,8 @@ static void print_heading(const struct disassembly *code, const struct slice *sl
 	out_printf(out, " (%s), with what it calls. Shares are of that.\n",
 		   format_weight(slice->weight_kind, code->total).text);
 	if (code->elsewhere)
-		out_printf(out, "# Another %.2f%% is in other copies or parts of the function.\n",
+		out_printf(out,
+			   "# Another %.2f%% is in other code that reports give the same name.\n",
 			   percent_of(code->elsewhere, slice->weight));
 	if (hottest != NO_ROW)
 		out_printf(out, "# The hottest instruction is at %llx%s.\n",

@@ -48,7 +48,7 @@ static struct error *find_code(struct disassembly *code, const struct location *
 {
 	enum binary_kind kind = binary_identity(place->binary)->kind;
 	const char *name = binary_short_name(place->binary);
-	struct symbol symbol = { .name = name };
+	struct symbol symbol;
 	u64 at, end;
 
 	if (kind != BINARY_FILE && kind != BINARY_VDSO)
@@ -60,7 +60,11 @@ static struct error *find_code(struct disassembly *code, const struct location *
 	if (binary_symbol_quietly(place->binary, place->offset, &symbol)) {
 		*address = at - (place->offset - symbol.start);
 		end = *address + symbol.size;
-	} else if (!binary_function_bounds(place->binary, at, address, &end)) {
+	} else if (binary_function_bounds(place->binary, at, address, &end)) {
+		AUTO_FREE char *nameless = mem_printf("0x%llx", *address);
+
+		symbol.name = arena_strdup(&code->texts, nameless);
+	} else {
 		return error_new("nothing in %s tells where this function starts", name);
 	}
 	binary_pin(place->binary);

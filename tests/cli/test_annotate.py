@@ -71,6 +71,10 @@ class Annotating(TestCase):
         self.assertIn("not at hand", tpprof("annotate", "crunch", status=1).stderr)
         self.assertIn("<rand@plt>", tpprof("annotate", "--symfs", "root", "crunch").stdout)
 
+    def test_a_stripped_program_is_cut_by_its_unwind_table(self):
+        self.record("-s")
+        self.assertRegex(tpprof("annotate").stdout, r"(?s)^# 0x[0-9a-f]+ in program:.*div.*<rand@plt>")
+
     def test_the_browser(self):
         self.record("-g")
         terminal = Terminal(TPPROF, "report", "--no-children", columns=120)
