@@ -39,11 +39,13 @@ static bool is_needed(const char *kind)
 	return false;
 }
 
-static bool should_hide(const char *name)
+static bool should_hide(const struct image *image, const char *name)
 {
 	/* libdw would open the path in it by itself, even if that is a FIFO. */
 	if (!strcmp(name, ".gnu_debugaltlink"))
 		return true;
+	if (image->wants_locations && list_has_word("loc,loclists", debug_kind(name) ?: name))
+		return false;
 	return debug_kind(name) && !is_needed(debug_kind(name));
 }
 
@@ -181,7 +183,7 @@ Dwarf *image_dwarf(struct image *image)
 	image->shared_debug = read_shared_debug_link(image);
 	while ((section = elf_nextscn(image->elf, section))) {
 		if (gelf_getshdr(section, &header) &&
-		    (should_hide(image_section_name(image, &header)) ||
+		    (should_hide(image, image_section_name(image, &header)) ||
 		     !prepare_compressed(image, section, &header))) {
 			header.sh_type = SHT_NOBITS;
 			gelf_update_shdr(section, &header);

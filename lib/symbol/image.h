@@ -46,6 +46,8 @@ struct image {
 	int fd; /* to watch the file with, or -1 */
 	struct descriptor_budget *budget;
 
+	bool wants_locations; /* of variables. It counts only before image_dwarf() is first called
+			       */
 	bool dwarf_tried, eh_frame_tried;
 	Dwarf_CFI *eh_frame;
 	Dwarf *dwarf;

@@ -33,6 +33,33 @@ static bool is_inlined(Dwarf_Die *function)
 	return number_of(function, DW_AT_inline) & DW_INL_inlined;
 }
 
+static bool flag_of(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	bool value = false;
+
+	dwarf_formflag(dwarf_attr_integrate(die, name, &attribute), &value);
+	return value;
+}
+
+static int stop_at_first(UNUSED Dwarf_Die *instance, void *found)
+{
+	*(bool *)found = true;
+	return DWARF_CB_ABORT;
+}
+
+/* gcc marks a function as inlined even if it has only made a copy of it. */
+static bool has_inlined_instances(Dwarf_Die *copy)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Die origin;
+	bool found = false;
+
+	if (dwarf_formref_die(dwarf_attr(copy, DW_AT_abstract_origin, &attribute), &origin))
+		dwarf_func_inline_instances(&origin, stop_at_first, &found);
+	return found;
+}
+
 static int test_function(Dwarf_Die *function, void *context)
 {
 	struct search *search = context;
@@ -43,9 +70,18 @@ static int test_function(Dwarf_Die *function, void *context)
 	return dwarf_haspc(function, search->address) == 1;
 }
 
+static Dwarf *dwarf_with_locations(struct binary *binary)
+{
+	struct image *image = elf_dwarf_image(binary);
+
+	if (image)
+		image->wants_locations = true;
+	return elf_lines(binary) ? image_dwarf(binary->elf.lines_image) : NULL;
+}
+
 static bool find_function(struct binary *binary, struct search *search)
 {
-	Dwarf *dwarf = elf_lines(binary) ? image_dwarf(binary->elf.lines_image) : NULL;
+	Dwarf *dwarf = dwarf_with_locations(binary);
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die root;
 
@@ -127,9 +163,6 @@ static struct register_queue abi_registers(unsigned machine, Dwarf_Die *function
 	Dwarf_Die type, unit;
 	int language = dwarf_diecu(function, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
 
-	/* A compiler marks a function whose convention it has changed. */
-	if (number_of(function, DW_AT_calling_convention) == DW_CC_nocall)
-		return (struct register_queue){ 0 };
 	if (machine == EM_AARCH64)
 		return (struct register_queue){ arm64, ARRAY_SIZE(arm64) };
 	if (language == DW_LANG_Go)
@@ -162,17 +195,6 @@ static void add_parameter(struct signature *signature, Dwarf_Die *die, u64 addre
 		signature->parameters[signature->count++] = parameter;
 }
 
-/* Go lists the results after the parameters. */
-static bool is_result_of_go(Dwarf_Die *parameter)
-{
-	Dwarf_Attribute attribute;
-	bool is_result = false;
-
-	dwarf_formflag(dwarf_attr_integrate(parameter, DW_AT_variable_parameter, &attribute),
-		       &is_result);
-	return is_result;
-}
-
 bool binary_signature(struct binary *binary, u64 address, bool follows_abi,
 		      struct signature *signature)
 {
@@ -185,18 +207,26 @@ bool binary_signature(struct binary *binary, u64 address, bool follows_abi,
 	/* An assembler describes its functions too, but knows nothing of their types. */
 	if (type_of(function, &type) && dwarf_tag(&type) == DW_TAG_unspecified_type)
 		return false;
-	*signature = (struct signature){ .is_also_inlined = is_inlined(function) };
-	if (follows_abi) {
+	*signature = (struct signature){
+		.is_also_inlined =
+			follows_abi ? is_inlined(function) : has_inlined_instances(function),
+	};
+	/* A compiler marks a function whose convention it has changed. */
+	if (follows_abi && number_of(function, DW_AT_calling_convention) != DW_CC_nocall) {
 		classify(function, &signature->result);
 		abi = abi_registers(binary->elf.image->header.e_machine, function);
 	}
 	for (int end = dwarf_child(function, &child); !end; end = dwarf_siblingof(&child, &child)) {
 		if (dwarf_tag(&child) != DW_TAG_formal_parameter)
 			continue;
-		if (is_result_of_go(&child)) {
+		/* Go lists the results after the parameters. */
+		if (flag_of(&child, DW_AT_variable_parameter)) {
 			classify(&child, &signature->result);
 			break;
 		}
+		/* clang 14 drops a local function's unused parameter without that mark. */
+		if (!dwarf_hasattr(&child, DW_AT_location) && !flag_of(function, DW_AT_external))
+			abi.left = 0;
 		add_parameter(signature, &child, address, &abi);
 	}
 	return true;
