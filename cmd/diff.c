@@ -173,7 +173,8 @@ static struct key_list keys_for(const struct comparison *comparison, const struc
 		return comparison->keys;
 	if (event->type->has_results && comparison->grouping == DIFF_SELF)
 		return keys_named(event->type->has_functions ? "function" : "syscall");
-	return keys_named("sym");
+	return keys_named(event->type->has_bytes && comparison->grouping == DIFF_SELF ? "caller"
+										      : "sym");
 }
 
 static void add_view(struct comparison *comparison, const struct event_match *match)

@@ -64,14 +64,13 @@ static struct error *ask_for_compression(void *field, const char *level)
 			    "write -z alone, or --no-compress");
 }
 
-static struct error *add_heap(void *field, const char *value UNUSED)
+static struct error *add_heap(void *field, const char *program)
 {
 	struct event_list *events = &((struct recording_settings *)field)->capture.events;
 
-	vec_for_each(spec, events)
-		if (starts_with(spec->name, HEAP_PREFIX) && spec->probe)
-			return NULL;
-	vec_push(events, (struct event_spec){ .name = mem_strdup(HEAP_PREFIX "all"),
+	if (!*program)
+		return error_usage("the name of the program is empty");
+	vec_push(events, (struct event_spec){ .name = mem_printf(HEAP_PREFIX "%s", program),
 					      .probe = PROBE_UNPLACED });
 	return NULL;
 }
@@ -81,8 +80,9 @@ static const char *const switch_words[] = { "signal", NULL };
 static const struct option options[] = {
 	{ 'o', "output", "FILE", "write to FILE, or with - to a pipe (default perf.data)",
 	  OPTION_STRING(struct recording_settings, recorder.path), .complete = COMPLETE_FILE },
-	{ 0, "heap", NULL, "the memory that is allocated and not freed, by stack",
-	  OPTION_HANDLER(add_heap) },
+	{ 0, "heap", "PROGRAM",
+	  "the memory not freed, by stack; also by a child PROGRAM's allocator",
+	  OPTION_HANDLER(add_heap), .implied = HEAP_OF_TARGET, .complete = COMPLETE_FILE },
 	{ 0, "no-compress", NULL, "write plain records, as samply and hotspot need",
 	  OPTION_FLAG(struct recording_settings, recorder.no_compress) },
 	{ 'z', "compression-level", "LEVEL", NULL,

@@ -302,6 +302,7 @@ static struct error *count(struct stat_settings *settings, bool chosen_events,
 	}
 	if ((!settings->interval || settings->summary) && reporter->tally.elapsed.count) {
 		explain_zeros(&reporter->tally, reporter->notices);
+		explain_cost_of_probes(&reporter->tally, reporter->notices);
 		count_table_print(&reporter->table);
 	}
 	return error;

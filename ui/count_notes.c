@@ -1,6 +1,7 @@
-/* Derived metrics, and hints about zeros. */
+/* Derived metrics, and hints about zeros and about the cost of probes. */
 #include "ui/count_notes.h"
 
+#include "tpprof/base/units.h"
 #include "tpprof/syscall/syscalls.h"
 #include "tpprof/syscall/tracepoints.h"
 
@@ -12,6 +13,9 @@
 	KEY(PERF_TYPE_HW_CACHE,                                                                    \
 	    PERF_COUNT_HW_CACHE_##id | PERF_COUNT_HW_CACHE_RESULT_##result << 16)
 #define CLOCK SOFTWARE(TASK_CLOCK)
+/* At a few microseconds each, hits this close together take several percent of a CPU. */
+#define COSTLY_HIT_INTERVAL (100 * NSEC_PER_USEC)
+#define COSTLY_HITS_MIN 1000
 
 static const struct ratio {
 	u64 event, base;
@@ -206,4 +210,19 @@ void explain_zeros(const struct tally *tally, struct notices *notices)
 				    "context switches and migrations happen in the kernel, so "
 				    "with :u they are always zero");
 	}
+}
+
+void explain_cost_of_probes(const struct tally *tally, struct notices *notices)
+{
+	u64 hits = 0;
+
+	vec_for_each(place, &tally->places)
+		for (size_t i = 0; i < tally->events->count; i++)
+			if (tally->events->items[i].probe)
+				hits += series_mean(&place->cells[i].value);
+	if (hits >= COSTLY_HITS_MIN && series_mean(&tally->elapsed) / hits < COSTLY_HIT_INTERVAL)
+		notices_add(notices,
+			    "the probes fired %s times, at up to several microseconds each, so the "
+			    "times are inflated",
+			    format_count(hits).text);
 }

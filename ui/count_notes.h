@@ -25,3 +25,5 @@ struct metric metric_of(const struct metric_bases *bases, size_t event);
 void explain_zeros(const struct tally *tally, struct notices *notices);
 /* The same for one syscall that was never made. */
 void explain_absent_syscall(const char *name, struct notices *notices);
+/* Adds a notice if probes fired so often that they slowed the target. */
+void explain_cost_of_probes(const struct tally *tally, struct notices *notices);

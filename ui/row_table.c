@@ -12,6 +12,7 @@
 #include "tpprof/base/escape.h"
 #include "tpprof/base/units.h"
 #include "tpprof/render/table.h"
+#include "tpprof/render/wording.h"
 
 #define SHARE_WIDTH 7
 #define NUMBER_WIDTH 10
@@ -227,6 +228,7 @@ static void add_columns(struct row_layout *layout, const struct key_list *keys,
 			const char *weight_title)
 {
 	bool of_intervals = slice_event(layout->slice)->type->has_durations;
+	bool in_bytes = weight_is_bytes(layout->slice);
 	bool children = layout->style->children, counts = layout->style->counts || of_intervals;
 	enum weight_kind kind = layout->slice->weight_kind;
 	const char *period_title =
@@ -246,7 +248,10 @@ static void add_columns(struct row_layout *layout, const struct key_list *keys,
 		  read_share, .width = SHARE_WIDTH + 1 },
 		{ NULL, children ? "Self" : NULL, COLUMN_SHARE, offsetof(struct row, self),
 		  read_share, .width = SHARE_WIDTH },
-		{ NULL, kind >= WEIGHT_TIME ? weight_title : NULL,
+		{ NULL,
+		  in_bytes              ? "Bytes"
+		  : kind >= WEIGHT_TIME ? weight_title
+					: NULL,
 		  kind == WEIGHT_TIME ? COLUMN_TIME : COLUMN_COUNT, offsetof(struct row, total),
 		  .width = NUMBER_WIDTH },
 		{ NULL,

@@ -1,7 +1,10 @@
 /* The functions that --heap probes. */
 #include "tpprof/abi/probes.h"
 
-const struct heap_function heap_functions[] = {
+#include <string.h>
+
+/* In order of preference, where one function has several names. */
+static const struct heap_function heap_functions[] = {
 	{ "malloc", HEAP_ALLOCATES, 0 },
 	{ "calloc", HEAP_ALLOCATES_ARRAY, 1 },
 	{ "realloc", HEAP_REALLOCATES, 1 },
@@ -21,3 +24,11 @@ const struct heap_function heap_functions[] = {
 	{ "munmap", HEAP_UNMAPS, 0 },
 	{ 0 },
 };
+
+const struct heap_function *heap_function_named(const char *name)
+{
+	for (const struct heap_function *at = heap_functions; name && at->name; at++)
+		if (!strcmp(at->name, name))
+			return at;
+	return NULL;
+}

@@ -6,7 +6,7 @@
  * The calls of one thread, or of one goroutine, form a nest. A probe that fires above an open call
  * shows that the call is no longer running. If it lies close below, it is on the same stack, and
  * an exception or longjmp has left it. If it lies far off, it may be a coroutine's that is only
- * suspended, so it is set aside until it returns.
+ * suspended, so it is set aside in case it returns.
  */
 #include "tpprof/interval/function.h"
 
@@ -52,7 +52,8 @@ struct open_call {
 
 struct nest {
 	struct open_call *innermost;
-	s32 pid, tid;
+	s32 pid;
+	enum extent fate; /* of the calls that are still open when the process ends */
 };
 
 /* What a thread is in. A kernel function may interrupt any user code, so it nests apart. */
@@ -205,7 +206,9 @@ static struct nest *nest_at(struct function_tracker *self, s32 pid, u64 address)
 {
 	struct map_slot *slot = map_insert(&self->nests, nest_key(pid, address));
 
-	slot->pointer = slot->pointer ?: mem_dup(&(struct nest){ .pid = pid }, sizeof(struct nest));
+	slot->pointer = slot->pointer
+				?: mem_dup(&(struct nest){ .pid = pid, .fate = EXTENT_UNFINISHED },
+					   sizeof(struct nest));
 	return slot->pointer;
 }
 
@@ -213,31 +216,6 @@ static void forget_nest(struct function_tracker *self, u64 key)
 {
 	free(map_get(&self->nests, key));
 	map_remove(&self->nests, key);
-}
-
-/* Deals with the calls that lie below @position, which cannot be running any more. */
-static void pass_calls(struct function_tracker *self, struct nest *nest, s64 position,
-		       bool is_one_stack, u64 time)
-{
-	struct open_call *last_far = NULL, *at;
-
-	for (at = nest->innermost; at && at->position < position; at = at->outer) {
-		s64 above = at->outer ? MIN(at->outer->position, position) : position;
-
-		if (!is_one_stack && (u64)above - (u64)at->position > SAME_STACK_DISTANCE)
-			last_far = at;
-	}
-	while (last_far) {
-		struct nest *aside = nest_at(self, nest->pid, (u64)nest->innermost->position);
-
-		at = nest->innermost;
-		nest->innermost = at->outer;
-		at->outer = aside->innermost;
-		aside->innermost = at;
-		last_far = at == last_far ? NULL : last_far;
-	}
-	while (nest->innermost && nest->innermost->position < position)
-		abandon(self, nest, EXTENT_NO_RETURN, time);
 }
 
 /* One firing of a probe. */
@@ -252,6 +230,50 @@ struct hit {
 static u64 read_field(const struct hit *hit, const struct field *field)
 {
 	return field_integer(field, hit->record->sample.raw);
+}
+
+/* An entry ends the calls at its position as a catch does: they have not returned. */
+static enum exit_kind kind_of(const struct hit *hit)
+{
+	return hit->probe->traits ? EXIT_CATCH : read_field(hit, hit->probe->exit);
+}
+
+/* Whether the hit comes after an exception or a longjmp; @near is the open call next to it. */
+static bool follows_leap(const struct hit *hit, const struct open_call *near)
+{
+	if (kind_of(hit) == EXIT_CATCH && !hit->probe->traits)
+		return true;
+	return near && (near->position < hit->position ||
+			(near->position == hit->position && hit->probe->traits));
+}
+
+/* Deals with the calls that lie below the hit, which cannot be running any more. */
+static void pass_calls(struct function_tracker *self, struct nest *nest, const struct hit *hit,
+		       bool is_one_stack)
+{
+	const s64 position = hit->position;
+	bool has_leapt;
+	struct open_call *last_far = NULL, *at;
+
+	for (at = nest->innermost; at && at->position < position; at = at->outer) {
+		s64 above = at->outer ? MIN(at->outer->position, position) : position;
+
+		if (!is_one_stack && (u64)above - (u64)at->position > SAME_STACK_DISTANCE)
+			last_far = at;
+	}
+	has_leapt = last_far && follows_leap(hit, last_far->outer);
+	while (last_far) {
+		struct nest *aside = nest_at(self, nest->pid, (u64)nest->innermost->position);
+
+		at = nest->innermost;
+		nest->innermost = at->outer;
+		at->outer = aside->innermost;
+		aside->innermost = at;
+		aside->fate = has_leapt ? EXTENT_NO_RETURN : EXTENT_END_LOST;
+		last_far = at == last_far ? NULL : last_far;
+	}
+	while (nest->innermost && nest->innermost->position < position)
+		abandon(self, nest, EXTENT_NO_RETURN, hit->time);
 }
 
 static void open_call(struct function_tracker *self, struct nest *nest, const struct hit *hit)
@@ -287,7 +309,7 @@ static bool is_at(const struct nest *nest, s64 position)
 /* Ends the calls that are at the hit's position: as it says if it is an exit, or else as left. */
 static void end_calls(struct function_tracker *self, struct nest *nest, const struct hit *hit)
 {
-	enum exit_kind kind = hit->probe->traits ? EXIT_CATCH : read_field(hit, hit->probe->exit);
+	enum exit_kind kind = kind_of(hit);
 
 	while (is_at(nest, hit->position))
 		if (kind == EXIT_CATCH)
@@ -315,7 +337,7 @@ static void take_user_hit(struct function_tracker *self, struct nest *nest, cons
 
 		if (is_same && last->traits & TRAIT_LOOPS)
 			return;
-		if (!is_same && last->traits & TRAIT_TAIL_CALLS) {
+		if (last->traits & (is_same ? TRAIT_CALLS_ITSELF : TRAIT_TAIL_CALLS)) {
 			open_call(self, nest, hit);
 			return;
 		}
@@ -366,11 +388,10 @@ static void take_sample(struct tracker *tracker, const struct event_state *state
 		nest = in_kernel ? &calls->kernel : &calls->user;
 		nest->pid = id->pid;
 	}
-	nest->tid = id->tid;
 	if (in_kernel) {
 		take_kernel_hit(self, nest, &hit);
 	} else {
-		pass_calls(self, nest, hit.position, task, hit.time);
+		pass_calls(self, nest, &hit, task);
 		take_user_hit(self, nest, &hit);
 	}
 	if (task && !nest->innermost)
@@ -394,8 +415,7 @@ static void end_process(struct function_tracker *self, s32 pid, u64 time)
 	vec_for_each(key, &keys) {
 		struct nest *nest = map_get(&self->nests, *key);
 
-		/* No probe fires in a nest of calls that were set aside, so it has no thread. */
-		end_nest(self, nest, nest->tid ? EXTENT_UNFINISHED : EXTENT_END_LOST, time);
+		end_nest(self, nest, nest->fate, time);
 		forget_nest(self, *key);
 	}
 }

@@ -13,6 +13,7 @@
 #define MAPPING_IS_STACK 0x20000
 #define ERRNO_MAX 4095
 #define SMALLEST_PAGE (4 * KIB)
+#define SILENT_PROGRAMS_MAX 8 /* that a notice names */
 
 static const struct event_type heap_type = {
 	.noun = "allocation",
@@ -44,6 +45,7 @@ struct process_heap {
 	struct map blocks; /* by address */
 	VEC(struct span) spans;
 	u64 last_freed;
+	char *silent_program; /* what it has executed, until that first calls malloc(); or NULL */
 };
 
 /* The posix_memalign() that a thread is in has stored a pointer. */
@@ -57,6 +59,8 @@ struct heap_tracker {
 	const struct heap_function **functions; /* by event index */
 	struct map processes;
 	u64 lost, unknown_frees;
+	u64 unseen_results; /* of allocators that ended in a jump */
+	struct words silent_programs;
 	VEC(u64) doubtful; /* the sizes of the blocks in use whose free may have been lost */
 };
 
@@ -65,17 +69,10 @@ static struct heap_tracker *own(struct tracker *tracker)
 	return container_of(tracker, struct heap_tracker, tracker);
 }
 
-static const struct heap_function *function_named(const char *name)
-{
-	for (const struct heap_function *at = heap_functions; name && at->name; at++)
-		if (!strcmp(at->name, name))
-			return at;
-	return NULL;
-}
-
 static const struct heap_function *function_of(const struct event_state *state)
 {
-	return state->format ? function_named(skip_prefix(state->desc->name, HEAP_PREFIX)) : NULL;
+	return state->format ? heap_function_named(skip_prefix(state->desc->name, HEAP_PREFIX))
+			     : NULL;
 }
 
 static void prepare(struct recorded *recorded, u32 bit)
@@ -250,10 +247,16 @@ static void take_allocation(struct tracker *tracker, struct interval *interval)
 	bool was_mapped;
 
 	/* What one allocator asks of another, or of mmap(), is not the program's request. */
-	if (!function || !call->has_ret || -result - 1 < ERRNO_MAX ||
-	    function_named(function_around(tracker->engine->functions, call)))
+	if (!function || heap_function_named(function_around(tracker->engine->functions, call)))
 		return;
 	heap = heap_of(self, call->pid);
+	if (function->action < HEAP_MAPS) {
+		free(heap->silent_program);
+		heap->silent_program = NULL;
+	}
+	self->unseen_results += !call->has_ret;
+	if (!call->has_ret || -result - 1 < ERRNO_MAX)
+		return;
 	size = argument(call, function->size_argument);
 	switch (function->action) {
 	case HEAP_REALLOCATES:
@@ -344,10 +347,19 @@ static void end_heap(struct heap_tracker *self, s32 pid, bool is_kept)
 	vec_for_each(block, &blocks)
 		if (block == &vec_last(&blocks) || block[1] != *block)
 			emit_block(self, heap, *block, is_kept);
+	if (is_kept && heap->silent_program && self->silent_programs.count < SILENT_PROGRAMS_MAX)
+		words_add_once(&self->silent_programs, heap->silent_program);
+	free(heap->silent_program);
 	map_release(&heap->blocks);
 	vec_release(&heap->spans);
 	free(heap);
 	map_remove(&self->processes, (u32)pid);
+}
+
+static void take_exec(struct heap_tracker *self, const struct comm_record *exec)
+{
+	end_heap(self, exec->pid, false);
+	heap_of(self, exec->pid)->silent_program = mem_strdup(exec->comm);
 }
 
 static void take_record(struct tracker *tracker, const struct replay_record *record)
@@ -355,11 +367,12 @@ static void take_record(struct tracker *tracker, const struct replay_record *rec
 	const struct record *header = record->header;
 	const struct sample_id *id = &record->sample.id;
 	struct lost_record lost;
+	struct comm_record comm;
 
 	if (header->type == PERF_RECORD_LOST && lost_decode(header, &lost))
 		own(tracker)->lost += lost.count;
-	else if (header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC)
-		end_heap(own(tracker), id->pid, false);
+	else if (header->type == PERF_RECORD_COMM && comm_decode(header, &comm) && comm.exec)
+		take_exec(own(tracker), &comm);
 	else if (header->type == PERF_RECORD_FORK && id->pid == id->tid)
 		end_heap(own(tracker), id->pid, true); /* of an earlier process with that number */
 }
@@ -380,14 +393,32 @@ static void tell_of_doubts(struct heap_tracker *self, struct notices *notices)
 	if (self->lost || bytes)
 		notices_add(notices,
 			    "events were lost, so up to %s of the bytes in use may have been "
-			    "freed, and "
-			    "up to %s allocations are missing",
+			    "freed, and up to %s allocations are missing",
 			    format_size(bytes).text, format_count(self->lost).text);
 	if (self->unknown_frees)
 		notices_add(notices,
 			    "%s of the frees had no allocation. Blocks from before the recording "
 			    "or before a fork are not counted, nor are the allocator's own",
 			    format_count(self->unknown_frees).text);
+}
+
+static void tell_of_unseen(const struct heap_tracker *self, struct notices *notices)
+{
+	AUTO_FREE char *names = words_join(&self->silent_programs, ", ");
+
+	if (self->unseen_results)
+		notices_add(
+			notices,
+			"up to %s allocations are missing, because the allocator ended in a jump "
+			"that could not be followed. Its debug symbols may help",
+			format_count(self->unseen_results).text);
+	if (self->silent_programs.count)
+		notices_add(notices,
+			    "no malloc() was seen in %s%s. For a child that is static, or has an "
+			    "allocator of its own, record with --heap=PROGRAM",
+			    names,
+			    self->silent_programs.count == SILENT_PROGRAMS_MAX ? " and maybe more"
+									       : "");
 }
 
 static void stop(struct tracker *tracker, UNUSED u64 time)
@@ -402,8 +433,10 @@ static void stop(struct tracker *tracker, UNUSED u64 time)
 		end_heap(self, (s32)pids.items[--pids.count], true);
 	map_release(&self->processes);
 	tell_of_doubts(self, tracker->engine->client->notices);
+	tell_of_unseen(self, tracker->engine->client->notices);
 	vec_release(&self->doubtful);
-	self->lost = self->unknown_frees = 0;
+	words_release(&self->silent_programs);
+	self->lost = self->unknown_frees = self->unseen_results = 0;
 }
 
 const struct tracker_ops heap_tracker = {

@@ -154,7 +154,8 @@ static char *ask_loader(const struct probe_file *program)
 }
 
 /* The lines read "NAME => PATH (ADDRESS)", or "PATH (ADDRESS)". */
-static void add_needed_libraries(struct placing *placing, const struct probe_file *program)
+static void add_needed_libraries(struct placing *placing, const struct probe_file *program,
+				 struct file_list *list)
 {
 	AUTO(words_release) struct words lines = { 0 };
 	AUTO_FREE char *text = ask_loader(program);
@@ -167,7 +168,7 @@ static void add_needed_libraries(struct placing *placing, const struct probe_fil
 		if (!end || end <= path || !strchr(path, '/'))
 			continue;
 		end[-1] = '\0';
-		error_free(add_file(placing, path, path, &placing->libraries));
+		error_free(add_file(placing, path, path, list));
 	}
 }
 
@@ -179,7 +180,7 @@ const struct file_list *target_libraries(struct placing *placing)
 		return &placing->libraries;
 	placing->libraries_listed = true;
 	if (scope->program && target_programs(placing)->count)
-		add_needed_libraries(placing, *placing->programs.items);
+		add_needed_libraries(placing, *placing->programs.items, &placing->libraries);
 	vec_for_each(pid, &scope->pids)
 		add_mapped_files(placing, *pid);
 	return &placing->libraries;
@@ -241,6 +242,18 @@ static struct error *find_named(struct placing *placing, const char *name, struc
 		return NULL;
 	return error_remedy(error_usage("no program or library is called '%s'", name),
 			    "give its path");
+}
+
+struct error *find_with_libraries(struct placing *placing, const char *name, struct file_list *list)
+{
+	AUTO_FREE struct file_list named = { 0 };
+	struct error *error = find_named(placing, name, &named);
+
+	vec_for_each(file, &named) {
+		add_once(list, *file);
+		add_needed_libraries(placing, *file, list);
+	}
+	return error;
 }
 
 static bool search_list(const struct file_list *files,

@@ -11,15 +11,15 @@ struct search {
 
 static void test_symbol(void *context, const struct function_symbol *symbol)
 {
+	const struct heap_function *function = heap_function_named(symbol->name);
 	struct search *search = context;
 
 	/* Placement new and delete are given their memory, and only that mangles with a void *. */
 	if (strchr(symbol->linker_name, '.') || ends_with(symbol->linker_name, "mPv") ||
 	    ends_with(symbol->linker_name, "PvS_"))
 		return;
-	for (const struct heap_function *at = heap_functions; at->name; at++)
-		if (!strcmp(at->name, symbol->name))
-			vec_push(&search->found, (struct found){ at, symbol->address });
+	if (function)
+		vec_push(&search->found, (struct found){ function, symbol->address });
 	search->has_malloc |= !strcmp(symbol->name, "malloc");
 }
 
@@ -68,13 +68,15 @@ static struct error *add_allocator(struct placing *placing, const struct request
 struct error *add_heap_functions(struct placing *placing, const struct request *request)
 {
 	AUTO_FREE struct file_list files = { 0 };
-	size_t before = placing->functions.count;
 	struct error *error = open_disassembler(placing);
+	bool is_named = strcmp(request->pattern, HEAP_OF_TARGET) != 0, has_malloc = false;
 
 	vec_for_each(file, target_programs(placing))
 		vec_push(&files, *file);
 	vec_for_each(file, target_libraries(placing))
 		vec_push(&files, *file);
+	if (is_named)
+		error = error ?: find_with_libraries(placing, request->pattern, &files);
 	vec_for_each(file, &files) {
 		struct search search = { 0 };
 
@@ -83,12 +85,13 @@ struct error *add_heap_functions(struct placing *placing, const struct request *
 			binary_visit_functions((*file)->binary, test_symbol, &search);
 		if (search.has_malloc && !error)
 			error = add_allocator(placing, request, *file, &search);
+		has_malloc |= search.has_malloc;
 		vec_release(&search.found);
 	}
-	if (error || placing->functions.count > before)
+	if (error || has_malloc)
 		return error;
 	return error_remedy(
 		error_new("--heap finds no malloc() in the program or its libraries"),
-		"give a command or -p; a static program must have its symbols, and Go's "
-		"own heap is not seen");
+		"give a command, -p or --heap=PROGRAM; a static program must have its symbols, "
+		"and Go's own heap is not seen");
 }

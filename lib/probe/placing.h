@@ -61,10 +61,10 @@ struct exit_site {
 
 /* Where to probe one function. */
 struct function_sites {
-	u64 entry; /* at or just after its start */
-	bool loops;
+	u64 entry;                /* at or just after its start */
+	bool loops, calls_itself; /* as in enum function_trait */
 	VEC(struct exit_site) exits;
-	VEC(struct instruction) stores; /* those of its own code that store a word */
+	VEC(struct instruction) stores; /* those that store a word */
 	VEC(u64) jumps_to;              /* the other code whose exits are among those */
 };
 
@@ -104,6 +104,9 @@ MUST_CHECK struct error *refuse_too_many(const struct request *request, size_t c
 /* files.c */
 const struct file_list *target_programs(struct placing *placing);
 const struct file_list *target_libraries(struct placing *placing);
+/* Appends the program or library that the user calls @name, and the libraries that it needs. */
+MUST_CHECK struct error *find_with_libraries(struct placing *placing, const char *name,
+					     struct file_list *list);
 /* Calls @search for the request's binary; or else for the programs, and then for the libraries. */
 MUST_CHECK struct error *search_files(struct placing *placing, const struct request *request,
 				      bool (*search)(void *context, struct probe_file *file),

@@ -27,6 +27,7 @@ struct piece {
 struct walk {
 	struct placing *placing;
 	struct probe_file *file;
+	u64 start; /* of the function */
 	struct function_sites *sites;
 	VEC(struct piece) pieces;
 	VEC(u64) pending;
@@ -169,6 +170,57 @@ static bool is_import_stub(const struct probe_file *file, u64 address)
 	return false;
 }
 
+struct import {
+	const char *name, *linker_name;
+	u64 address;
+	bool is_ambiguous;
+};
+
+static void test_definition(void *context, const struct function_symbol *symbol)
+{
+	struct import *import = context;
+
+	if (strcmp(symbol->name, import->name) != 0 || strchr(symbol->linker_name, '.'))
+		return;
+	import->is_ambiguous |= import->address && import->address != symbol->address;
+	import->address = symbol->address;
+	import->linker_name = symbol->linker_name;
+}
+
+static const char *name_at(const struct probe_file *file, u64 address)
+{
+	struct symbol symbol;
+	u64 offset;
+
+	if (address && binary_bytes_at(file->binary, address, &offset).left &&
+	    binary_symbol_quietly(file->binary, offset, &symbol))
+		return symbol.name;
+	return "";
+}
+
+/*
+ * A library reaches its own exported functions through stubs too. Such a stub leads back into the
+ * file, unless another of the target's files has a function of that name.
+ */
+static u64 past_stub(struct walk *walk, u64 target)
+{
+	const char *stub = is_import_stub(walk->file, target) ? name_at(walk->file, target) : "";
+	AUTO_FREE char *name = NULL;
+	struct import import = { 0 };
+
+	if (!ends_with(stub, "@plt"))
+		return target;
+	import.name = name = mem_strndup(stub, strlen(stub) - strlen("@plt"));
+	binary_visit_functions(walk->file->binary, test_definition, &import);
+	if (!import.address || import.is_ambiguous ||
+	    binary_is_ifunc(walk->file->binary, import.address))
+		return target;
+	vec_for_each(file, &walk->placing->files)
+		if (*file != walk->file && binary_find_object((*file)->binary, import.linker_name))
+			return target;
+	return import.address;
+}
+
 /* Goes on at @address, unless the code there cannot be decoded. This moves the pieces. */
 static bool follow(struct walk *walk, u64 address)
 {
@@ -208,23 +260,22 @@ static void reach_everything(struct walk *walk, struct piece *piece)
 /* calloc() ends in a jump to memset(), for one. */
 static enum exit_kind kind_of_jump(const struct probe_file *file, u64 target)
 {
-	struct symbol symbol;
-	u64 offset;
+	const char *name = name_at(file, target);
 
-	if (target && binary_bytes_at(file->binary, target, &offset).left &&
-	    binary_symbol_quietly(file->binary, offset, &symbol) &&
-	    list_has_word("memset@plt,memcpy@plt,memmove@plt", symbol.name))
-		return EXIT_COPY;
-	return EXIT_JUMP;
+	return *name && list_has_word("memset@plt,memcpy@plt,memmove@plt", name) ? EXIT_COPY
+										 : EXIT_JUMP;
 }
 
 static struct error *take_jump(struct walk *walk, struct piece *piece, const struct instruction *at)
 {
-	if (!at->target && stays_inside(walk, piece, at)) {
+	u64 target = holds(piece, at->target) ? at->target : past_stub(walk, at->target);
+
+	if (!target && stays_inside(walk, piece, at)) {
 		reach_everything(walk, piece);
 		return NULL;
 	}
-	if (at->target && follow(walk, at->target))
+	walk->sites->calls_itself |= target == walk->start && !holds(piece, at->target);
+	if (target && follow(walk, target))
 		return NULL;
 	/* A probe on a conditional jump would fire whether or not it is taken. */
 	if (at->flow == FLOW_BRANCH && is_import_stub(walk->file, at->target))
@@ -254,7 +305,7 @@ static struct error *visit(struct walk *walk, u64 address)
 		vec_push(&walk->pending, next);
 	if (at->flow == FLOW_CALL && binary_section(walk->file->binary, ".gcc_except_table", NULL))
 		reach_everything(walk, piece);
-	if (at->stores_word && at->can_probe && piece == walk->pieces.items)
+	if (at->stores_word && at->can_probe)
 		vec_push(&walk->sites->stores, *at);
 	if (at->flow == FLOW_RETURN)
 		return add_exit(walk, at, EXIT_RETURN);
@@ -313,7 +364,8 @@ static struct error *choose_entry(const struct piece *piece, struct user_functio
 
 struct error *find_sites(struct placing *placing, struct user_function *function, bool with_exits)
 {
-	struct walk walk = { placing, function->file, .sites = &function->sites };
+	struct walk walk = { placing, function->file, function->address,
+			     .sites = &function->sites };
 	struct error *error;
 
 	vec_resize(&walk.pieces, 1);
@@ -321,8 +373,10 @@ struct error *find_sites(struct placing *placing, struct user_function *function
 		error = choose_entry(walk.pieces.items, function);
 	else
 		error = error_new("its code cannot be decoded with certainty");
-	if (with_exits)
+	if (with_exits) {
+		target_libraries(placing);
 		vec_push(&walk.pending, function->address);
+	}
 	while (!error && walk.pending.count)
 		error = visit(&walk, walk.pending.items[--walk.pending.count]);
 	vec_for_each(piece, &walk.pieces)
@@ -332,6 +386,20 @@ struct error *find_sites(struct placing *placing, struct user_function *function
 	return error_remedy(error, "probe a function that calls it, or one that it calls");
 }
 
+/* The chooser of time(), for one, looks up the kernel's code by name. Its own is only a fallback.
+ */
+static bool asks_for_vdso(const struct probe_file *file, const struct piece *chooser)
+{
+	vec_for_each(at, &chooser->code) {
+		struct cursor data = binary_bytes_at(file->binary, at->reference, NULL);
+		const char *text = at->reference ? cursor_string(&data) : NULL;
+
+		if (text && (starts_with(text, "__vdso_") || starts_with(text, "__kernel_")))
+			return true;
+	}
+	return false;
+}
+
 /* The chooser returns one of the addresses of functions that it loads. */
 void find_implementations(struct placing *placing, struct probe_file *file, u64 address,
 			  struct map *found)
@@ -339,7 +407,7 @@ void find_implementations(struct placing *placing, struct probe_file *file, u64 
 	AUTO(piece_release) struct piece piece = { 0 };
 	u64 start, end;
 
-	if (!decode_piece(placing, file, address, &piece))
+	if (!decode_piece(placing, file, address, &piece) || asks_for_vdso(file, &piece))
 		return;
 	vec_for_each(at, &piece.code)
 		if (at->reference &&

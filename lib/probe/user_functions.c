@@ -216,7 +216,7 @@ static struct error *add_match(struct placing *placing, const struct request *re
 		function.address = slot->key;
 		error = error
 				?: add_function(placing, request, match->name, function,
-						is_glob(request->pattern));
+						is_glob(request->pattern) && *match->name == '_');
 	}
 	return error_context(error, "%s cannot be probed", match->name);
 }
@@ -261,7 +261,8 @@ static void add_exit_site(struct placing *placing, const struct user_function *f
 
 static u32 flow_traits(const struct user_function *function)
 {
-	u32 traits = function->sites.loops ? TRAIT_LOOPS : 0;
+	u32 traits = (function->sites.loops ? TRAIT_LOOPS : 0) |
+		     (function->sites.calls_itself ? TRAIT_CALLS_ITSELF : 0);
 
 	vec_for_each(address, &function->sites.jumps_to)
 		if (map_find(&function->file->functions, *address))
@@ -351,8 +352,6 @@ void finish_user_functions(struct placing *placing)
 
 	for (u32 i = 0; i < placing->definitions.count; i++)
 		write_sites(placing, i, signatures);
-	if (placing->functions.count && !placing->options->only_counts) {
-		target_libraries(placing);
+	if (placing->functions.count && !placing->options->only_counts)
 		add_catch_sites(placing, &placing->files);
-	}
 }

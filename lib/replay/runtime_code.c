@@ -1,13 +1,15 @@
 /* Tells the C library and the languages' own runtimes from the code that a user wrote. */
 #include "lib/replay/runtime_code.h"
 
+#include "tpprof/abi/probes.h"
 #include "tpprof/base/words.h"
 #include "tpprof/symbol/language.h"
 
 static const char *const libraries[] = {
-	"libc.so", "libc-",   "libc.musl", "ld-",       "ld.so",     "libpthread", "librt.",
-	"librt-",  "libdl.",  "libdl-",    "libm.so",   "libm-",     "libgcc_s",   "libstdc++",
-	"libc++",  "libstd-", "[vdso",     "libjvm.so", "libjli.so", NULL,
+	"libc.so",   "libc-",        "libc.musl",    "ld-",         "ld.so",   "libpthread",
+	"librt.",    "librt-",       "libdl.",       "libdl-",      "libm.so", "libm-",
+	"libgcc_s",  "libstdc++",    "libc++",       "libstd-",     "[vdso",   "libjvm.so",
+	"libjli.so", "libjemalloc.", "libmimalloc.", "libtcmalloc", NULL,
 };
 
 /* These are linked or inlined into the program itself: C++'s, Rust's and Go's. */
@@ -27,7 +29,7 @@ static bool starts_with_any(const char *text, const char *const *prefixes)
 static bool is_reserved(const char *name)
 {
 	return starts_with(name, "__") || starts_with(name, "_IO_") || starts_with(name, "_dl_") ||
-	       !strcmp(name, "_start");
+	       !strcmp(name, "_start") || heap_function_named(name);
 }
 
 bool is_python_interpreter(const char *dso)

@@ -5,7 +5,7 @@ import subprocess
 
 from capturing import attach, detach, is_reading
 from harness import (TestCase, compile_program, finish, host_only, live, main, needs, run, start,
-                     tpprof, wait_until, workload)
+                     tpprof, wait_until, workload, x86_64)
 
 LEAKY = workload("leaky")
 KEPT = {"keep_malloc": 1000, "keep_large": 1 << 20, "keep_calloc": 21021, "keep_realloc": 5000,
@@ -17,6 +17,16 @@ libc = ctypes.CDLL(None)
 for _ in range(20):
     bytearray(3_000_000)
     libc.strdup(b"x" * 99_999)
+"""
+
+# When optimized, this malloc() ends in a jump through a pointer.
+OWN_ALLOCATOR = """
+static char arena[70000];
+static void *take(unsigned long size) { return arena; }
+void *(*volatile method)(unsigned long) = take, *volatile kept;
+void *malloc(unsigned long size) { return method(size); }
+void keep(void) { kept = malloc(sizeof(arena)); }
+int main(void) { keep(); }
 """
 
 
@@ -65,6 +75,19 @@ class Others(TestCase):
         for flags in ([], ["-static"]):
             tpprof("record", "--heap", compile_program(source, *flags, compiler="g++"))
             self.assertEqual(bytes_by("keep"), {"keep": 500})
+
+    def test_a_childs_own_allocator_has_to_be_named(self):
+        program = compile_program(OWN_ALLOCATOR, "-O0")
+        tpprof("record", "--heap", "sh", "-c", f"{program}; true")
+        self.assertIn("no malloc() was seen in program", tpprof("report", "--stdio").stderr)
+        tpprof("record", f"--heap={program}", "sh", "-c", f"{program}; true")
+        self.assertRegex(tpprof("report", "--stdio").stdout, r" 70000 +program +keep\n")
+        self.assertRegex(tpprof("diff", "perf.data", "perf.data").stdout, r" 70,000 .* keep\n")
+
+    @x86_64
+    def test_a_result_that_cannot_be_seen_is_counted(self):
+        tpprof("record", "--heap", compile_program(OWN_ALLOCATOR, "-O2", "-fno-inline", "-fno-builtin"))
+        self.assertIn("up to 1 allocations are missing", tpprof("report", "--stdio").stderr)
 
     def test_a_leak_planted_in_python_is_the_largest_stack(self):
         tpprof("record", "--heap", "/usr/bin/python3", "-S", "-c", LEAKY_PYTHON)

@@ -1,7 +1,9 @@
 """func:, kfunc: and usdt:, on programs whose calls are known."""
 
 import os
+import re
 import shlex
+import shutil
 import signal
 import subprocess
 from collections import Counter
@@ -9,7 +11,7 @@ from pathlib import Path
 
 from capturing import attach, detach, frames, report, stat
 from harness import (TPPROF, TRACEFS, TestCase, compile_program, finish, guest_only, host_only, live,
-                     main, needs, run, skip_optional, start, tpprof, wait_until, workload)
+                     main, needs, run, skip_optional, start, tpprof, wait_until, workload, x86_64)
 
 PROBED = workload("probed")
 
@@ -60,6 +62,35 @@ int main(void) {
     int (*twice)(int) = dlsym(dlopen("./plugin.so", RTLD_NOW), "twice");
     return twice(twice(1)) != 4 || puts("unharmed") < 0;
 }
+"""
+
+FAR_THROWER = """
+#include <cstdio>
+#include <csetjmp>
+jmp_buf landing;
+void leave(bool throws) { if (throws) throw 1; longjmp(landing, 1); }
+void roomy(bool throws) { volatile char room[50000]; leave(throws); }
+void mark() {}
+int main() {
+    try { roomy(true); } catch (int) {}
+    mark();
+    if (!setjmp(landing)) roomy(false);
+    puts("unharmed");
+    mark();
+}
+"""
+
+# In a shared library, each of these jumps to the other through a stub.
+PARITY = """
+int odd(int);
+int even(int n) { return n ? odd(n - 1) : 1; }
+int odd(int n) { return n ? even(n - 1) : 0; }
+"""
+
+UNUSED_PARAMETER = """
+#include <stdio.h>
+static __attribute__((noinline)) int second(int unused, int used) { return used + puts("unharmed"); }
+int main(int count, char **words) { return !second(count + 10, count) + !second(count + 20, -count); }
 """
 
 # The kernel would run the first instruction of "vector" as a jump, and cannot step "locked".
@@ -194,6 +225,28 @@ class OtherPrograms(Probing):
                           ("guarded", 5), ("add", 4), ("guarded", -1), ("add", None), ("add", None)])
         self.assertEqual([call["args"]["count"] for call in calls if "left_early" in call], [1, 3, 5])
 
+    def test_leaving_from_far_down_the_stack(self):
+        calls = self.calls("func:leave,func:roomy,func:mark", compile_program(FAR_THROWER, "-O0", compiler="g++"))
+        self.assertEqual([call["function"] for call in calls if "left_early" in call], ["roomy", "leave"] * 2)
+
+    def test_tail_calls_that_come_back_through_a_librarys_stubs(self):
+        library = compile_program(PARITY, "-O2", "-g", "-shared", "-fPIC", output="libparity.so")
+        program = compile_program('int puts(const char *), even(int); int main(void) { even(4); puts("unharmed"); }',
+                                  library)
+        self.assertEqual([(call["args"]["n"], call["ret"]) for call in self.calls("func:even", program)],
+                         [(4, 1), (2, 1), (0, 1)])
+
+    def test_a_parameter_that_the_compiler_has_dropped(self):
+        for compiler in filter(shutil.which, ("gcc", "clang")):
+            program = compile_program(UNUSED_PARAMETER, "-O2", "-g", compiler=compiler)
+            result = tpprof("trace", "-e", "func:second", program)
+            self.assertEqual(re.findall(r"second\((.*?)\)", result.stderr), ["used: 1", "used: -1"])
+            self.assertNotIn("inlined", result.stderr)
+
+    @x86_64
+    def test_a_function_that_the_kernel_supplies_is_refused(self):
+        self.assertIn("not in libc", self.refusal("func:libc:time", status=1))
+
     @needs("go")
     def test_goroutines_whose_stacks_move(self):
         Path("main.go").write_text(GOROUTINES)
@@ -217,9 +270,8 @@ class OtherPrograms(Probing):
         calls = self.calls("func:./plugin.so:twice", compile_program(LOADER, "-ldl"))
         self.assertEqual([(call["args"]["arg0"], call["ret"]) for call in calls], [(1, 2), (2, 4)])
 
+    @x86_64
     def test_instructions_and_data_that_a_probe_would_break(self):
-        if os.uname().machine != "x86_64":
-            skip_optional("needs x86-64")
         program = compile_program(ASSEMBLY)
         calls = self.calls("func:vector,func:locked,func:spin,func:table", program)
         self.assertEqual([call["ret"] for call in calls][-3:], [1, 9, 0xc3])

@@ -259,7 +259,7 @@ static int choose_columns(struct outline_layout *table, int width)
 	if (weighed && width >= WIDTH_FOR_WEIGHT)
 		table->weight = WEIGHT_WIDTH;
 	if (width >= (weighed ? WIDTH_FOR_COUNT : WIDTH_FOR_WEIGHT))
-		table->count = COUNT_WIDTH;
+		table->count = MAX(COUNT_WIDTH, (int)strlen(count_title(table->browser).text) + 1);
 	if (width >= WIDTH_FOR_BAR)
 		table->bar = BAR_WIDTH;
 	if (width >= WIDTH_FOR_BINARY && lists_functions(outline))

@@ -34,6 +34,7 @@ enum function_trait {
 	TRAIT_LOOPS = 1 << 7,      /* it may jump back to its entry */
 	TRAIT_TAIL_CALLS = 1 << 8, /* it may jump to the entry of another probed function */
 	TRAIT_KERNEL = 1 << 9,
+	TRAIT_CALLS_ITSELF = 1 << 10,     /* its tail calls may lead back to its own entry */
 	TRAIT_ARGUMENT_ADDRESS = 1 << 16, /* for the first argument; the next bits, for the rest */
 };
 
@@ -58,6 +59,8 @@ enum heap_action {
 };
 
 #define HEAP_STORE_NAME "(stores)"
+/* --heap is the event "heap:BINARY", or with this for the target's own files. */
+#define HEAP_OF_TARGET "*"
 
 struct heap_function {
 	const char *name;
@@ -65,8 +68,8 @@ struct heap_function {
 	u32 size_argument;
 };
 
-/* Ends in a NULL name. */
-extern const struct heap_function heap_functions[];
+/* NULL if there is none, or if @name is NULL. */
+const struct heap_function *heap_function_named(const char *name);
 
 /* If not, only its entry is probed, and it has no fields but its arguments. */
 static inline bool heap_allocates(const struct heap_function *function)
