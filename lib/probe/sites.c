@@ -27,7 +27,7 @@ struct piece {
 struct walk {
 	struct placing *placing;
 	struct probe_file *file;
-	u64 start; /* of the function */
+	const struct user_function *function;
 	struct function_sites *sites;
 	VEC(struct piece) pieces;
 	VEC(u64) pending;
@@ -205,12 +205,12 @@ static const char *name_at(const struct probe_file *file, u64 address)
 static u64 past_stub(struct walk *walk, u64 target)
 {
 	const char *stub = is_import_stub(walk->file, target) ? name_at(walk->file, target) : "";
-	AUTO_FREE char *name = NULL;
-	struct import import = { 0 };
+	const char *suffix = strstr(stub, "@plt");
+	AUTO_FREE char *name = suffix ? mem_strndup(stub, (size_t)(suffix - stub)) : NULL;
+	struct import import = { .name = name };
 
-	if (!ends_with(stub, "@plt"))
+	if (!name)
 		return target;
-	import.name = name = mem_strndup(stub, strlen(stub) - strlen("@plt"));
 	binary_visit_functions(walk->file->binary, test_definition, &import);
 	if (!import.address || import.is_ambiguous ||
 	    binary_is_ifunc(walk->file->binary, import.address))
@@ -247,7 +247,7 @@ static struct error *add_exit(struct walk *walk, const struct instruction *at, e
 	return NULL;
 }
 
-/* Switch tables and exception tables lead to code that no instruction names. */
+/* Switch tables, exception tables and Go's recover() lead to code that no instruction names. */
 static void reach_everything(struct walk *walk, struct piece *piece)
 {
 	bool *is_done = &piece->reached[piece->code.count];
@@ -274,7 +274,7 @@ static struct error *take_jump(struct walk *walk, struct piece *piece, const str
 		reach_everything(walk, piece);
 		return NULL;
 	}
-	walk->sites->calls_itself |= target == walk->start && !holds(piece, at->target);
+	walk->sites->calls_itself |= target == walk->function->address && !holds(piece, at->target);
 	if (target && follow(walk, target))
 		return NULL;
 	/* A probe on a conditional jump would fire whether or not it is taken. */
@@ -303,7 +303,9 @@ static struct error *visit(struct walk *walk, u64 address)
 	next = at->address + at->length;
 	if (instruction_falls_through(at) && holds(piece, next))
 		vec_push(&walk->pending, next);
-	if (at->flow == FLOW_CALL && binary_section(walk->file->binary, ".gcc_except_table", NULL))
+	if (at->flow == FLOW_CALL &&
+	    (walk->function->is_go ||
+	     binary_section(walk->file->binary, ".gcc_except_table", NULL)))
 		reach_everything(walk, piece);
 	if (at->stores_word && at->can_probe)
 		vec_push(&walk->sites->stores, *at);
@@ -364,8 +366,7 @@ static struct error *choose_entry(const struct piece *piece, struct user_functio
 
 struct error *find_sites(struct placing *placing, struct user_function *function, bool with_exits)
 {
-	struct walk walk = { placing, function->file, function->address,
-			     .sites = &function->sites };
+	struct walk walk = { placing, function->file, function, .sites = &function->sites };
 	struct error *error;
 
 	vec_resize(&walk.pieces, 1);

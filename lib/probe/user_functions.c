@@ -264,9 +264,13 @@ static u32 flow_traits(const struct user_function *function)
 	u32 traits = (function->sites.loops ? TRAIT_LOOPS : 0) |
 		     (function->sites.calls_itself ? TRAIT_CALLS_ITSELF : 0);
 
-	vec_for_each(address, &function->sites.jumps_to)
-		if (map_find(&function->file->functions, *address))
-			traits |= TRAIT_TAIL_CALLS;
+	vec_for_each(address, &function->sites.jumps_to) {
+		const struct map_slot *callee = map_find(&function->file->functions, *address);
+
+		if (callee)
+			traits |= callee->number == function->definition + 1 ? TRAIT_CALLS_ITSELF
+									     : TRAIT_TAIL_CALLS;
+	}
 	return traits;
 }
 

@@ -47,7 +47,10 @@ func deep(n int) int {
     if n == 1 { time.Sleep(time.Millisecond); return 1 }
     return deep(n-1) + pad[n%64]
 }
+//go:noinline
+func recovers() (n int) { defer func() { recover(); n = 7 }(); panic("down") }
 func main() {
+    recovers()
     var group sync.WaitGroup
     for i := 0; i < 4; i++ { group.Add(1); go func() { deep(100); group.Done() }() }
     group.Wait()
@@ -236,6 +239,14 @@ class OtherPrograms(Probing):
         self.assertEqual([(call["args"]["n"], call["ret"]) for call in self.calls("func:even", program)],
                          [(4, 1), (2, 1), (0, 1)])
 
+    def test_a_tail_call_to_an_overload(self):
+        source = """#include <cstdio>
+            __attribute__((noipa)) int say(const char *text) { return puts(text) < 0; }
+            __attribute__((noipa)) int say() { return say("unharmed"); }
+            int main() { return say(); }"""
+        calls = self.calls("func:say", compile_program(source, "-O2", compiler="g++"))
+        self.assertEqual([call["ret"] for call in calls], [0, 0])
+
     def test_a_parameter_that_the_compiler_has_dropped(self):
         for compiler in filter(shutil.which, ("gcc", "clang")):
             program = compile_program(UNUSED_PARAMETER, "-O2", "-g", compiler=compiler)
@@ -251,7 +262,8 @@ class OtherPrograms(Probing):
     def test_goroutines_whose_stacks_move(self):
         Path("main.go").write_text(GOROUTINES)
         run("go", "build", "-o", "program", "main.go")
-        calls = self.calls("func:main.deep", "./program")
+        first, *calls = self.calls("func:main.deep,func:main.recovers", "./program")
+        self.assertEqual(first["ret"], 7)
         self.assertEqual(Counter((call["args"]["n"], call["ret"]) for call in calls),
                          {(depth, depth): 4 for depth in range(1, 101)})
 

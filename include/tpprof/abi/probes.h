@@ -34,7 +34,7 @@ enum function_trait {
 	TRAIT_LOOPS = 1 << 7,      /* it may jump back to its entry */
 	TRAIT_TAIL_CALLS = 1 << 8, /* it may jump to the entry of another probed function */
 	TRAIT_KERNEL = 1 << 9,
-	TRAIT_CALLS_ITSELF = 1 << 10,     /* its tail calls may lead back to its own entry */
+	TRAIT_CALLS_ITSELF = 1 << 10,     /* its tail calls may lead to itself, or to an overload */
 	TRAIT_ARGUMENT_ADDRESS = 1 << 16, /* for the first argument; the next bits, for the rest */
 };
 
