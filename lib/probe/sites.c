@@ -13,6 +13,7 @@
 
 #define FUNCTION_SIZE_MAX (16 * MIB)
 #define PIECES_MAX 32
+#define PADDING_MAX 64     /* bytes between two functions */
 #define SWITCH_LOOK_BACK 4 /* instructions between adding up a case's address and jumping to it */
 #define GO_STACK_CHECK_MAX 6
 
@@ -288,6 +289,24 @@ static struct error *take_jump(struct walk *walk, struct piece *piece, const str
 				     : NULL;
 }
 
+/* Hand-written code may run on into the next function, as strcasecmp() does into strcasecmp_l(). */
+static void follow_past_end(struct walk *walk, const struct piece *piece)
+{
+	const struct instruction *last = &vec_last(&piece->code);
+	u64 start, end;
+
+	while (last > piece->code.items && last->is_filler)
+		last--;
+	if (last->flow != FLOW_NEXT && last->flow != FLOW_BRANCH)
+		return;
+	for (u64 at = piece->end; at < piece->end + PADDING_MAX; at++) {
+		if (binary_function_bounds(walk->file->binary, at, &start, &end) && start == at) {
+			follow(walk, at);
+			return;
+		}
+	}
+}
+
 static struct error *visit(struct walk *walk, u64 address)
 {
 	struct piece *piece = known_piece(walk, address);
@@ -303,6 +322,10 @@ static struct error *visit(struct walk *walk, u64 address)
 	next = at->address + at->length;
 	if (instruction_falls_through(at) && holds(piece, next))
 		vec_push(&walk->pending, next);
+	if (instruction_falls_through(at) && next == piece->end) {
+		follow_past_end(walk, piece);
+		piece = known_piece(walk, address);
+	}
 	if (at->flow == FLOW_CALL &&
 	    (walk->function->is_go ||
 	     binary_section(walk->file->binary, ".gcc_except_table", NULL)))

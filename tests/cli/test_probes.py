@@ -105,12 +105,13 @@ __asm__(FUNCTION(vector, "vzeroupper; mov $7, %eax; ret")
         FUNCTION(locked, "lock incl (%rdi); mov (%rdi), %eax; ret")
         FUNCTION(spin, "1: dec %edi; jnz 1b; mov $9, %eax; ret")
         FUNCTION(table, "movzbl 1f(%rip), %eax; ret; 1: .byte 0xc3")
+        FUNCTION(slide, "mov $11, %edi") ".p2align 4\n" FUNCTION(bottom, "mov %edi, %eax; ret")
         FUNCTION(swap, "lock xadd %esi, (%rdi); ret"));
-int vector(void), locked(int *), spin(int), table(void);
+int vector(void), locked(int *), spin(int), table(void), slide(void);
 int main(void) {
     int word = 0;
     return (__builtin_cpu_supports("avx") && vector() != 7) || locked(&word) != 1 || spin(5) != 9 ||
-        table() != 0xc3 || puts("unharmed") < 0;
+        table() != 0xc3 || slide() != 11 || puts("unharmed") < 0;
 }
 """
 
@@ -285,8 +286,8 @@ class OtherPrograms(Probing):
     @x86_64
     def test_instructions_and_data_that_a_probe_would_break(self):
         program = compile_program(ASSEMBLY)
-        calls = self.calls("func:vector,func:locked,func:spin,func:table", program)
-        self.assertEqual([call["ret"] for call in calls][-3:], [1, 9, 0xc3])
+        calls = self.calls("func:vector,func:locked,func:spin,func:table,func:slide", program)
+        self.assertEqual([call["ret"] for call in calls][-4:], [1, 9, 0xc3, 11])
         self.assertIn("cannot probe its first instruction", self.refusal("func:swap", program, status=1))
         self.assertIn("each such round", tpprof("stat", "-e", "func:spin", program).stderr)
 
