@@ -10,6 +10,7 @@
 	X(ZydisDecoderInit)                                                                        \
 	X(ZydisDecoderDecodeFull)                                                                  \
 	X(ZydisCalcAbsoluteAddress)                                                                \
+	X(ZydisMnemonicGetString)                                                                  \
 	X(ZydisRegisterGetClass)                                                                   \
 	X(ZydisRegisterGetLargestEnclosing)                                                        \
 	X(ZydisFormatterInit)                                                                      \
@@ -160,45 +161,106 @@ static bool decode(struct disassembler *base, const u8 *bytes, size_t size,
 	return true;
 }
 
-/* A condition has several names. These are the ones that objdump and gdb use. */
-static void print_with_usual_condition(const char *text, struct outbuf *out)
+/* Zydis has Intel's names. These are the ones that objdump and gdb use. */
+static void print_usual_name(const char *name, struct outbuf *out)
 {
-	static const char *const names[][2] = { { "z", "e" },   { "nz", "ne" }, { "nle", "g" },
-						{ "nl", "ge" }, { "nbe", "a" }, { "nb", "ae" } };
-	const char *condition = skip_prefix(text, "j") ?: skip_prefix(text, "set") ?: skip_prefix(text, "cmov");
+	static const char *const conditions[][2] = {
+		{ "z", "e" },   { "nz", "ne" }, { "nle", "g" },
+		{ "nl", "ge" }, { "nbe", "a" }, { "nb", "ae" }
+	};
+	static const char *const names[][2] = {
+		{ "cbw", "cbtw" },   { "cwde", "cwtl" },  { "cdqe", "cltq" },
+		{ "cwd", "cwtd" },   { "cdq", "cltd" },   { "cqo", "cqto" },
+		{ "movzx", "movz" }, { "movsx", "movs" }, { "movsxd", "movs" },
+	};
+	const char *condition = skip_prefix(name, "j") ?: skip_prefix(name, "set") ?: skip_prefix(name, "cmov");
 
-	for (size_t i = 0; condition && i < ARRAY_SIZE(names); i++) {
-		const char *rest = skip_prefix(condition, names[i][0]);
-
-		if (rest && *rest == ' ') {
-			out_printf(out, "%.*s%s%s", (int)(condition - text), text, names[i][1],
-				   rest);
+	for (size_t i = 0; condition && i < ARRAY_SIZE(conditions); i++) {
+		if (!strcmp(condition, conditions[i][0])) {
+			out_printf(out, "%.*s%s", (int)(condition - name), name, conditions[i][1]);
 			return;
 		}
 	}
-	out_str(out, text);
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		name = strcmp(name, names[i][0]) ? name : names[i][1];
+	out_str(out, name);
+}
+
+static const char *size_suffix(const ZydisDecodedOperand *operand)
+{
+	return operand->size == 8    ? "b"
+	       : operand->size == 16 ? "w"
+	       : operand->size == 32 ? "l"
+	       : operand->size == 64 ? "q"
+				     : "";
+}
+
+static const char *x87_suffix(const ZydisDecodedOperand *operand)
+{
+	if (operand->element_type == ZYDIS_ELEMENT_TYPE_INT)
+		return operand->size == 16 ? "s" : operand->size == 32 ? "l" : "ll";
+	switch (operand->element_type) {
+	case ZYDIS_ELEMENT_TYPE_FLOAT32:
+		return "s";
+	case ZYDIS_ELEMENT_TYPE_FLOAT64:
+		return "l";
+	default:
+		return operand->element_type == ZYDIS_ELEMENT_TYPE_FLOAT80 ? "t" : "";
+	}
+}
+
+/* AT&T's syntax gives a size where no register shows it. Zydis's own makes up names: movdqax. */
+static void print_suffix(const struct decoded *decoded, const char *name, u8 operands,
+			 struct outbuf *out)
+{
+	const ZydisDecodedOperand *first = decoded->operands, *last = first + MAX(operands, 1) - 1;
+	const ZydisInstructionCategory category = decoded->is.meta.category;
+	bool is_integer = decoded->is.meta.isa_ext == ZYDIS_ISA_EXT_BASE &&
+			  category != ZYDIS_CATEGORY_SETCC && flow_of(&decoded->is) == FLOW_NEXT;
+	bool shifts = category == ZYDIS_CATEGORY_SHIFT || category == ZYDIS_CATEGORY_ROTATE;
+
+	if (!operands)
+		return;
+	if (list_has_word("movzx,movsx,movsxd", name))
+		out_printf(out, "%s%s", size_suffix(last), size_suffix(first));
+	else if (strstr(name, "cvtsi2") && last->type == ZYDIS_OPERAND_TYPE_MEMORY)
+		out_str(out, size_suffix(last));
+	else if (*name == 'f' && last->type == ZYDIS_OPERAND_TYPE_MEMORY)
+		out_str(out, x87_suffix(last));
+	else if (is_integer && first->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+		 (last->type != ZYDIS_OPERAND_TYPE_REGISTER || (shifts && operands == 2)))
+		out_str(out, size_suffix(first));
 }
 
 static void print(struct disassembler *base, const u8 *bytes, const struct instruction *instruction,
 		  struct outbuf *out)
 {
 	struct x86 *self = container_of(base, struct x86, base);
+	bool is_indirect = (instruction->flow == FLOW_CALL || instruction->flow == FLOW_JUMP) &&
+			   !instruction->target;
+	const char *name, *word, *rest;
 	struct decoded decoded;
-	char text[TEXT_MAX], *operand;
+	char text[TEXT_MAX];
+	u8 operands;
 
-	if (!decode_whole(self, bytes, instruction->length, &decoded) ||
-	    !ZYAN_SUCCESS(self->ZydisFormatterFormatInstruction(
-		    &self->formatter, &decoded.is, decoded.operands,
-		    decoded.is.operand_count_visible, text, sizeof(text), instruction->address,
-		    NULL)))
+	if (!decode_whole(self, bytes, instruction->length, &decoded))
 		return;
+	/* A long nop encodes a register too, which means nothing. */
+	operands = MIN(decoded.is.operand_count_visible, instruction->is_filler ? 1 : UINT8_MAX);
+	decoded.is.operand_count_visible = operands;
+	if (!ZYAN_SUCCESS(self->ZydisFormatterFormatInstruction(
+		    &self->formatter, &decoded.is, decoded.operands, operands, text, sizeof(text),
+		    instruction->address, NULL)))
+		return;
+	name = self->ZydisMnemonicGetString(decoded.is.mnemonic);
+	word = strstr(text, name) ?: text;
+	rest = strchrnul(word, ' ');
+	out_bytes(out, text, (size_t)(word - text));
+	print_usual_name(name, out);
+	print_suffix(&decoded, name, operands, out);
 	/* Zydis 4.0 leaves out the star of an indirect call or jump. */
-	operand = strrchr(text, ' ');
-	if ((instruction->flow == FLOW_CALL || instruction->flow == FLOW_JUMP) &&
-	    !instruction->target && operand && operand[1] != '*')
-		out_printf(out, "%.*s *%s", (int)(operand - text), text, operand + 1);
-	else
-		print_with_usual_condition(text, out);
+	if (*rest)
+		out_printf(out, " %s%s", is_indirect && rest[1] != '*' ? "*" : "", rest + 1);
 }
 
 static void start_formatter(struct x86 *self)
@@ -207,7 +269,6 @@ static void start_formatter(struct x86 *self)
 		ZydisFormatterProperty property;
 		ZyanUPointer value;
 	} settings[] = {
-		{ ZYDIS_FORMATTER_PROP_FORCE_SIZE, true },
 		{ ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, false },
 		{ ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, true },
 		{ ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_PADDING_DISABLED },

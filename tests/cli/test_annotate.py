@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness import (TPPROF, Terminal, TestCase, compile_program, host_only, live, main, needs, run,
                      tpprof, x86_64)
+from perf_data import Recording, save
 
 SOURCE = """#include <stdlib.h>
 __attribute__((noipa)) long crunch(long rounds) {
@@ -36,9 +37,7 @@ class Annotating(TestCase):
         listing = run("objdump", "--disassemble=crunch", "--no-show-raw-insn", self.program).stdout
         theirs = re.findall(r"^ +([0-9a-f]+):\t(\w+)", listing, re.M)
         self.assertEqual(list(ours), [int(address, 16) for address, _ in theirs])
-        for address, mnemonic in theirs:
-            mnemonic = {"cqto": "cqo", "cltq": "cdqe"}.get(mnemonic, mnemonic)
-            self.assertEqual(ours[int(address, 16)]["text"][:3].strip(), mnemonic[:3])
+        self.assertEqual([row["text"].split()[0] for row in ours.values()], [name for _, name in theirs])
         self.assertIn("rand@plt", [row.get("target_name") for row in ours.values()])
 
         counted = run("perf", "annotate", "-i", "perf.data", "--stdio", "-n", "-s", "crunch").stdout
@@ -87,6 +86,28 @@ class Annotating(TestCase):
         terminal.wait_for("source of crunch")
         terminal.press("q")
         self.assertEqual(terminal.wait_for_exit(), 0)
+
+
+@host_only
+class AnotherMachine(TestCase):
+    @needs("clang", "ld.lld", "llvm-objdump", "readelf")
+    def test_arm64_is_as_objdump_has_it(self):
+        library = compile_program("long other(long); long crunch(long n) { while (n % 7) n += other(n); return n; }",
+                                  "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-O1", "-g", "-shared", "-nostdlib",
+                                  "-Wl,--build-id=sha1,-z,separate-code", compiler="clang")
+        listing = run("llvm-objdump", "--disassemble-symbols=crunch", "--no-show-raw-insn", library).stdout
+        theirs = {int(at, 16): name for at, name in re.findall(r"^ +([0-9a-f]+): +\t(\S+)", listing, re.M)}
+        [call] = [at for at, name in theirs.items() if name == "bl"]
+        build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", library).stdout)[1]
+        recording = Recording()
+        clock = recording.event("cpu-clock")
+        recording.mmap(library, 0x400000, 0x20000, bytes.fromhex(build_id))
+        recording.sample(clock, 5, (0x400000 + call,))
+        save(recording.file())
+        ours = {int(row["address"], 16): row for row in tpprof("annotate", "--json").json()["instructions"]}
+        self.assertEqual(list(ours), list(theirs))
+        self.assertEqual([(at, row["text"].split()[0], row["target_name"], row["line"])
+                          for at, row in ours.items() if row["self"]], [(call, "bl", "other@plt", 1)])
 
 
 if __name__ == "__main__":

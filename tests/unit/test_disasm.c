@@ -52,6 +52,12 @@ static void x86(UNUSED void **state)
 		{ "\xff\xe0", 2, FLOW_JUMP, 0, true, "jmp *%rax" },
 		{ "\xc5\xf8\x77", 3, FLOW_NEXT, 0, false, "vzeroupper" },
 		{ "\xf0\xff\x07", 3, FLOW_NEXT, 0, false, "lock incl (%rdi)" },
+		{ "\x66\x0f\x6f\x07", 4, FLOW_NEXT, 0, true, "movdqa (%rdi), %xmm0" },
+		{ "\x0f\xb6\x07", 3, FLOW_NEXT, 0, true, "movzbl (%rdi), %eax" },
+		{ "\x48\x83\x3f\x01", 4, FLOW_NEXT, 0, true, "cmpq $0x1, (%rdi)" },
+		{ "\x0f\x94\x07", 3, FLOW_NEXT, 0, true, "sete (%rdi)" },
+		{ "\x0f\x1f\x00", 3, FLOW_NEXT, 0, true, "nopl (%rax)" },
+		{ "\xd9\x07", 2, FLOW_NEXT, 0, true, "flds (%rdi)" },
 	};
 
 	check_examples(EM_X86_64, examples, ARRAY_SIZE(examples));
