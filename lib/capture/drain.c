@@ -135,6 +135,8 @@ static u64 empty_rings(struct drain *drain)
 
 		reached = MIN(reached, time);
 	}
+	outer_stacks_read(&drain->context.outer_stacks, drain->context.queue,
+			  drain->context.watermark);
 	queue_runtime_records(drain->context.runtimes, &drain->context.from_runtimes,
 			      drain->context.queue);
 	drain->behind = reached != INTAKE_EMPTIED;

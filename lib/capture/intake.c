@@ -149,6 +149,7 @@ static bool queue_sample(struct intake_context *context, const struct record *re
 		map_get(&context->metadata->event_by_id, ((const struct sample_head *)record)->id);
 	struct sample_record sample;
 	u64 room;
+	u32 in_use;
 
 	context->unsampled.samples += event == context->unsampled.sampled;
 	if (event && event == context->copies && sample_decode(&event->attr, record, &sample))
@@ -157,7 +158,10 @@ static bool queue_sample(struct intake_context *context, const struct record *re
 	    !sample_decode(&event->attr, record, &sample) || !sample.stack_room)
 		return queue_whole(context->queue, record, RANK_SAMPLE);
 
-	sample.stack.size = stack_bytes_in_use(&context->stack_bases, &sample);
+	in_use = stack_bytes_in_use(&context->stack_bases, &sample);
+	if (in_use == sample.stack.size && !event->attr.exclude_callchain_user)
+		outer_stacks_note(&context->outer_stacks, &sample);
+	sample.stack.size = in_use;
 	/* A spare word keeps the sign that the copy ended before the room did. */
 	room = MIN(ALIGN_UP(sample.stack.size + 1, sizeof(u64)), sample.stack_room);
 	if (likely(queue_trimmed(context->queue, record, &sample, room, RANK_STACK_BYTES)))

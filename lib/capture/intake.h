@@ -3,6 +3,7 @@
 
 #include "channels.h"
 #include "followed.h"
+#include "outer_stacks.h"
 #include "process_watch.h"
 #include "queue.h"
 #include "runtimes.h"
@@ -28,6 +29,7 @@ struct intake_context {
 	struct outbuf from_runtimes;
 	struct ring_scratch scratch;
 	struct stack_bases stack_bases;
+	struct outer_stacks outer_stacks;
 	struct unsampled_watch unsampled;
 	struct process_watch processes;
 	const struct event_desc *copies; /* the event of --args, or NULL */

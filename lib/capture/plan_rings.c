@@ -21,6 +21,7 @@
 #define RING_TO_SPARE 16
 #define MEMORY_SHARE 32      /* all rings together take at most this part of RAM */
 #define MEMORY_MAX (2 * GIB) /* and this, which takes half a second to clear */
+#define STACK_SIZE_GROWN (62 * KIB)
 #define MLOCK_KB_DEFAULT 516
 
 static size_t power_of_two_from(size_t size)
@@ -44,21 +45,30 @@ static size_t largest_sample(const struct plan *plan)
 	return largest;
 }
 
+/* What the events with a frequency write between two fillings of a ring. */
+static u64 size_for_frequencies(const struct plan *plan)
+{
+	u64 bytes_a_second = 0;
+
+	vec_for_each(event, &plan->events)
+		if (event->spec.attr.freq)
+			bytes_a_second += event->spec.attr.sample_freq *
+					  plan_sample_size(plan, &event->spec.attr);
+	return bytes_a_second / RING_FILLS_A_SECOND;
+}
+
 static size_t size_for_job(const struct plan *plan)
 {
 	size_t size = RING_SIZE_MIN;
-	u64 bytes_a_second = 0;
 
 	vec_for_each(event, &plan->events) {
 		const struct perf_event_attr *attr = &event->spec.attr;
 		bool bulky = attr->sample_stack_user || attr->aux_sample_size;
 
-		if (attr->freq)
-			bytes_a_second += attr->sample_freq * plan_sample_size(plan, attr);
-		else if (event->role != ROLE_SIDEBAND)
+		if (!attr->freq && event->role != ROLE_SIDEBAND)
 			size = MAX(size, bulky ? RING_SIZE_TRACED_STACKS : RING_SIZE_TRACED);
 	}
-	size = MAX(size, MIN(bytes_a_second / RING_FILLS_A_SECOND, RING_SIZE_TRACED_STACKS));
+	size = MAX(size, MIN(size_for_frequencies(plan), RING_SIZE_TRACED_STACKS));
 	return power_of_two_from(size);
 }
 
@@ -237,6 +247,23 @@ static void fit_rings(struct plan *plan)
 	vec_release(&online);
 }
 
+/* The kernel stops copying where a stack ends, so the others pay only with room in the ring. */
+static void grow_stack_copies(struct plan *plan)
+{
+	vec_for_each(event, &plan->events) {
+		struct perf_event_attr *attr = &event->spec.attr;
+		u32 planned = attr->sample_stack_user;
+
+		if (!planned || !attr->freq || event->spec.tracepoint ||
+		    plan->options->stack_size || event->spec.given & GIVEN_STACK_SIZE)
+			continue;
+		attr->sample_stack_user = STACK_SIZE_GROWN;
+		if (size_for_frequencies(plan) > plan->ring_size ||
+		    plan_sample_size(plan, attr) > MIN(plan->ring_size / 4, RECORD_SIZE_MAX))
+			attr->sample_stack_user = planned;
+	}
+}
+
 struct error *plan_rings(struct plan *plan)
 {
 	struct error *error;
@@ -253,5 +280,6 @@ struct error *plan_rings(struct plan *plan)
 	check_aux_area(plan);
 	set_wakeups(plan);
 	fit_rings(plan);
+	grow_stack_copies(plan);
 	return NULL;
 }

@@ -109,6 +109,10 @@ static const struct {
 		false),
 	COUNTER(stacks, NULL, NULL, NULL, false),
 	COUNTER(truncated_stacks, NULL, NULL, NULL, false),
+	COUNTER(joined_stacks, "stack(s) joined",
+		"deeper than the copy, so their outer frames are those that the thread had at "
+		"another moment",
+		NULL, false),
 	COUNTER(frame_pointer_stacks, "stack(s) from frame pointers alone",
 		"where code keeps none, callers are missing without a mark",
 		"tpprof record unwinds whole stacks by default", false),

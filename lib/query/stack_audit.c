@@ -118,6 +118,7 @@ void stack_audit_settle(struct stack_audit *audit, struct stacks *stacks, struct
 		quality->stacks += uses;
 		quality->cuts[cut] += uses;
 		quality->truncated_stacks += cut ? uses : 0;
+		quality->joined_stacks += stack_is_joined(stacks, stack) ? uses : 0;
 		for (u32 i = 0; i < locations.count; i++) {
 			enum verdict verdict = verdict_of(audit, stacks, locations.ids[i]);
 

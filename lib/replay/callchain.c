@@ -13,6 +13,7 @@ void chains_release(struct chains *chains)
 {
 	unwinder_free(chains->unwinder);
 	runtimes_free(chains->runtimes);
+	joins_release(&chains->joins);
 	vec_release(&chains->entries);
 }
 
@@ -100,27 +101,44 @@ static u32 frames_to_unwind(const struct replay *replay)
 	return MIN(limit ?: UNWIND_DEFAULT_MAX_FRAMES, RECORD_SIZE_MAX / sizeof(u64));
 }
 
+static bool may_join(const struct replay *replay)
+{
+	return replay->setup.source->live && replay->current.kind == REPLAY_SAMPLE &&
+	       replay->thread && replay->thread->tid > 0 &&
+	       !replay->current.event->attr.exclude_callchain_user;
+}
+
 /* Appends the user frames of the sample that @input is about, or else of @blocked. */
 static enum stack_cut append_unwound(struct replay *replay, struct unwind_input *input,
 				     const struct blocked_record *blocked)
 {
 	struct chains *chains = &replay->chains;
-	u32 kernel_frames = (u32)MAX(chains->entries.count, 1) - 1, count = 0;
+	u32 kernel_frames = (u32)MAX(chains->entries.count, 1) - 1;
 	u32 limit = frames_to_unwind(replay);
 	struct unwinder *unwinder = chains_unwinder(replay, input);
 	const struct runtime_sample sample = { replay->current.sample.id, replay->current.event,
 					       blocked };
-	enum stack_cut cut;
+	struct join join = { unwinder, input, .tid = sample.id.tid, .time = sample.id.time };
+	bool is_joined;
 	u64 *marker;
 
 	input->max_frames = limit - MIN(kernel_frames, limit - 1);
 
-	vec_reserve(&chains->entries, chains->entries.count + 1 + input->max_frames);
+	vec_reserve(&chains->entries, chains->entries.count + 2 + input->max_frames);
 	marker = chains->entries.items + chains->entries.count;
 	*marker = PERF_CONTEXT_USER;
-	cut = runtimes_unwind(chains->runtimes, unwinder, &sample, input, marker + 1, &count);
-	chains->entries.count += count + (count || cut);
-	return cut;
+	join.ips = marker + 1;
+	if (may_join(replay)) {
+		join.history = &replay->thread->stacks;
+		joins_prepare(&chains->joins, &join);
+	}
+	join.cut =
+		runtimes_unwind(chains->runtimes, unwinder, &sample, input, join.ips, &join.count);
+	is_joined = join.history && joins_apply(&chains->joins, &join);
+	chains->entries.count += join.count + (join.count || join.cut);
+	if (is_joined)
+		vec_push(&chains->entries, PERF_CONTEXT_USER);
+	return join.cut;
 }
 
 static struct callchain unwound(struct replay *replay)
@@ -226,7 +244,7 @@ static struct callchain innermost(struct chains *chains, struct callchain chain,
 
 	while (frames && length < chain.length)
 		frames -= !is_context_marker(chain.entries[length++]);
-	if (length + !!chain.cut >= chain.length)
+	if (length + (chain.cut || callchain_is_joined(chain)) >= chain.length)
 		return chain;
 	if (chain.entries == chains->entries.items)
 		chains->entries.count = length;

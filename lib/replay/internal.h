@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/replay/deferred.h"
+#include "lib/replay/joins.h"
 #include "lib/replay/tasks.h"
 #include "lib/replay/user_code.h"
 #include "tpprof/replay/replay.h"
@@ -27,6 +28,7 @@ struct chains {
 	enum unwind_arch arch;
 	struct unwinder *unwinder;
 	struct runtimes *runtimes;
+	struct joins joins;
 	VEC(u64) entries;
 	struct callchain current;
 	bool is_current;
@@ -37,6 +39,7 @@ struct draft_stack {
 	VEC(u32) locations;
 	VEC(u64) addresses;
 	enum stack_cut cut;
+	bool is_joined;
 };
 
 /* resolve.c: from a callchain to a stack, remembering the recent ones. */

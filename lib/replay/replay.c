@@ -251,6 +251,10 @@ static enum outcome prepare_record(struct replay *replay, const struct ordered *
 	struct sample_id *id = &replay->current.sample.id;
 	u32 type = next->record->type;
 
+	if (unlikely(type == RECORD_OUTER_STACK) && replay->setup.source->live) {
+		outer_pieces_add(&replay->chains.joins.pieces, (const void *)next->record);
+		return OUTCOME_HELD;
+	}
 	replay->records++;
 	replay->current.kind = REPLAY_RECORD;
 	replay->current.sample =

@@ -101,6 +101,7 @@ static void locate_all(struct replay *replay, struct callchain chain)
 		resolver->memos = mem_array(1 << MEMO_BITS, sizeof(*resolver->memos));
 	draft->locations.count = draft->addresses.count = 0;
 	draft->cut = chain.cut;
+	draft->is_joined = callchain_is_joined(chain);
 	for (u32 i = 0; i + !!chain.cut < chain.length; i++) {
 		u64 entry = chain.entries[i];
 
@@ -133,12 +134,17 @@ static struct resolved_stack resolve(struct replay *replay, struct callchain cha
 {
 	struct resolver *resolver = &replay->resolver;
 	struct draft_stack *draft = &resolver->draft;
+	struct stacks *stacks = replay->setup.stacks;
+	const u32 *locations;
+	u32 count;
 
 	locate_all(replay, chain);
 	rewrite_stack(replay, draft);
+	locations = draft->locations.items;
+	count = (u32)draft->locations.count;
 	return (struct resolved_stack){
-		.stack = stacks_add(replay->setup.stacks, draft->locations.items,
-				    (u32)draft->locations.count, draft->cut),
+		.stack = draft->is_joined ? stacks_add_joined(stacks, locations, count)
+					  : stacks_add(stacks, locations, count, draft->cut),
 		.addresses = arena_copy(&resolver->addresses, draft->addresses.items,
 					draft->addresses.count * sizeof(u64)),
 		.serial = ++resolver->serial,

@@ -150,11 +150,21 @@ static void append_ids(struct stacks *stacks, struct id_list list)
 		stacks->scratch.items[stacks->scratch.count++] = list.ids[i];
 }
 
+/* After a stack's locations comes its ending: an enum stack_cut, or this. */
+#define ENDING_JOINED STACK_CUT_COUNT
+
+static u32 stack_ending(const struct stacks *stacks, u32 stack)
+{
+	struct id_list locations = stack_locations(stacks, stack);
+
+	return locations.ids[locations.count];
+}
+
 /* Adds the stack of the locations in the scratch vector, followed by @rest. */
-static u32 finish_stack(struct stacks *stacks, struct id_list rest, enum stack_cut cut)
+static u32 finish_stack(struct stacks *stacks, struct id_list rest, u32 ending)
 {
 	append_ids(stacks, rest);
-	vec_push(&stacks->scratch, cut);
+	vec_push(&stacks->scratch, ending);
 	return intern(&stacks->current.stacks, stacks->scratch.items,
 		      stacks->scratch.count * sizeof(u32));
 }
@@ -163,6 +173,12 @@ u32 stacks_add(struct stacks *stacks, const u32 *locations, u32 count, enum stac
 {
 	stacks->scratch.count = 0;
 	return finish_stack(stacks, (struct id_list){ locations, count }, cut);
+}
+
+u32 stacks_add_joined(struct stacks *stacks, const u32 *locations, u32 count)
+{
+	stacks->scratch.count = 0;
+	return finish_stack(stacks, (struct id_list){ locations, count }, ENDING_JOINED);
 }
 
 u32 stacks_add_label(struct stacks *stacks, u32 stack, const char *label)
@@ -174,7 +190,7 @@ u32 stacks_add_label(struct stacks *stacks, u32 stack, const char *label)
 		stacks->scratch.count = 0;
 		vec_push(&stacks->scratch, location);
 		known->number = finish_stack(stacks, stack_locations(stacks, stack),
-					     stack_cut_reason(stacks, stack));
+					     stack_ending(stacks, stack));
 	}
 	return (u32)known->number;
 }
@@ -194,9 +210,14 @@ struct id_list stack_locations(const struct stacks *stacks, u32 stack)
 
 enum stack_cut stack_cut_reason(const struct stacks *stacks, u32 stack)
 {
-	struct id_list locations = stack_locations(stacks, stack);
+	u32 ending = stack_ending(stacks, stack);
 
-	return (enum stack_cut)locations.ids[locations.count];
+	return ending == ENDING_JOINED ? STACK_WHOLE : (enum stack_cut)ending;
+}
+
+bool stack_is_joined(const struct stacks *stacks, u32 stack)
+{
+	return stack_ending(stacks, stack) == ENDING_JOINED;
 }
 
 /* @file is where its source is, or NULL. */
@@ -481,7 +502,7 @@ u32 stacks_carry(struct stacks *stacks, u32 old_stack)
 	stacks->scratch.count = 0;
 	for (size_t i = 0; i < count; i++)
 		vec_push(&stacks->scratch, carry_location(stacks, key[i]));
-	return finish_stack(stacks, (struct id_list){ 0 }, (enum stack_cut)key[count]);
+	return finish_stack(stacks, (struct id_list){ 0 }, key[count]);
 }
 
 void stacks_drop_old(struct stacks *stacks)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "lib/replay/joins.h"
 #include "tpprof/symbol/binary.h"
 
 static const struct process_facts unknown_facts;
@@ -28,6 +29,7 @@ static void thread_free(struct tasks *tasks, struct thread *thread)
 	struct process *process = thread->process;
 
 	tasks->recent = NULL;
+	stack_history_free(thread->stacks);
 	free(thread);
 	if (--process->threads)
 		return;
@@ -109,6 +111,8 @@ void tasks_comm(struct tasks *tasks, const struct comm_record *comm)
 		if (thread->dead)
 			remove_siblings(tasks, thread);
 		thread->dead = false;
+		stack_history_free(thread->stacks);
+		thread->stacks = NULL;
 		space_drop(thread->process->space);
 		thread->process->space = NULL;
 		thread->process->compat = false;

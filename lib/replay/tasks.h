@@ -25,6 +25,7 @@ struct thread {
 	u64 died; /* when */
 	const char *comm;
 	struct process *process;
+	struct stack_history *stacks; /* or NULL */
 };
 
 /* Ready when zeroed but for @names. */

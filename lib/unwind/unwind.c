@@ -43,6 +43,7 @@ struct walk {
 	bool is_unsure;  /* frames of a runtime may have been skipped */
 	u64 *ips;
 	u32 count;
+	u32 last_to_read; /* @count when bytes beyond the copy were last asked for */
 	struct region regions[RECENT_REGIONS];
 	u32 region_count;
 };
@@ -347,6 +348,8 @@ static enum stack_cut splice_kernel_chain(struct walk *walk, enum stack_cut cut)
 			return STACK_CUT_DEPTH;
 		if (input->stack_pointers)
 			input->stack_pointers[walk->count] = 0;
+		if (input->marks)
+			input->marks[walk->count].sp = 0;
 		walk->ips[walk->count++] = pc + rule->is_trampoline;
 		walk->unwinder->counts.by_kernel_chain++;
 		if (rule->kind == RULE_ROOT ||
@@ -394,6 +397,38 @@ static enum generated_step step_by_runtime(struct walk *walk)
 	return GENERATED_DONE;
 }
 
+static void mark_frame(const struct walk *walk)
+{
+	const struct unwind_frame *frame = &walk->frame;
+	u64 hash = 0;
+
+	for (u64 bits = frame->known & walk->machine->callee_saved; bits; bits &= bits - 1)
+		hash = hash_mix(hash, frame->registers[__builtin_ctzll(bits)]);
+	walk->input->marks[walk->count - 1] = (struct frame_mark){
+		walk->ips[walk->count - 1],
+		frame->registers[walk->machine->sp],
+		hash,
+	};
+}
+
+/* Moves the walk on to the bytes that the current frame missed. A frame gets one such try. */
+static bool read_beyond_copy(struct walk *walk)
+{
+	const struct stack_reader *reader = walk->input->beyond;
+	struct stack_copy *stack = &walk->stack;
+	struct byte_span bytes;
+
+	if (!reader || walk->last_to_read == walk->count ||
+	    stack->missed - stack->start >= STACK_LARGEST)
+		return false;
+	walk->last_to_read = walk->count;
+	*reader->copied = *reader->copied ?: walk->count;
+	bytes = reader->read(reader->context, stack->missed, &stack->start);
+	stack->bytes = bytes.data;
+	stack->size = bytes.size;
+	return true;
+}
+
 static enum stack_cut walk_frames(struct walk *walk)
 {
 	const struct machine *machine = walk->machine;
@@ -402,6 +437,8 @@ static enum stack_cut walk_frames(struct walk *walk)
 	for (;;) {
 		enum generated_step generated = GENERATED_UNKNOWN;
 
+		if (unlikely(walk->input->marks))
+			mark_frame(walk);
 		if (unlikely(walk->input->step_generated)) {
 			walk->input->stack_pointers[walk->count - 1] =
 				frame->registers[machine->sp];
@@ -423,6 +460,8 @@ static enum stack_cut walk_frames(struct walk *walk)
 			struct unwind_frame caller;
 			enum step step = step_slowly(walk, &caller);
 
+			if (step == STEP_OFF_COPY && read_beyond_copy(walk))
+				continue;
 			if (step == STEP_OFF_COPY)
 				return splice_kernel_chain(walk, why_copy_ends(walk));
 			/* The frame pointer may lead to another stack, as it does in Go. */

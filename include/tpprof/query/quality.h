@@ -26,7 +26,7 @@ struct quality {
 	u64 outlived_commands;    /* which ended the recording while their children ran on */
 
 	/* Of the selected items, if the sink asked for stacks. */
-	u64 stacks, truncated_stacks, frame_pointer_stacks;
+	u64 stacks, truncated_stacks, joined_stacks, frame_pointer_stacks;
 	u64 cuts[STACK_CUT_COUNT];
 	u64 frames, unresolved_frames;
 	char unresolved_reason[320]; /* names the binaries that have most of them; safe to print */

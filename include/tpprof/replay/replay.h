@@ -94,6 +94,17 @@ struct callchain {
 	enum stack_cut cut;
 };
 
+/* If so, its outer frames were not in the sample's copy. It then ends in a second user marker. */
+static inline bool callchain_is_joined(struct callchain chain)
+{
+	if (chain.length < 3 || chain.entries[chain.length - 1] != PERF_CONTEXT_USER)
+		return false;
+	for (u32 i = 0; i + 2 < chain.length; i++)
+		if (chain.entries[i] == PERF_CONTEXT_USER)
+			return true;
+	return false;
+}
+
 struct callchain replay_callchain(struct replay *replay);
 
 struct resolved_stack {

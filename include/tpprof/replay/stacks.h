@@ -84,12 +84,15 @@ u32 stacks_add_location(struct stacks *stacks, const struct location *location);
 /* A location that is no code, and is shown as @label. */
 u32 stacks_label(struct stacks *stacks, const char *label);
 u32 stacks_add(struct stacks *stacks, const u32 *locations, u32 count, enum stack_cut cut);
+/* A whole stack whose outer frames were not in the sample's copy. */
+u32 stacks_add_joined(struct stacks *stacks, const u32 *locations, u32 count);
 /* @stack with a label as its innermost frame. */
 u32 stacks_add_label(struct stacks *stacks, u32 stack, const char *label);
 
 u32 stacks_count(const struct stacks *stacks);
 struct id_list stack_locations(const struct stacks *stacks, u32 stack);
 enum stack_cut stack_cut_reason(const struct stacks *stacks, u32 stack);
+bool stack_is_joined(const struct stacks *stacks, u32 stack);
 /* Never empty. A stack that was cut ends in the label "[truncated]". */
 struct id_list stack_frames(struct stacks *stacks, u32 stack);
 /* The first of those, without naming the rest. */

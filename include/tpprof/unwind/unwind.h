@@ -67,6 +67,27 @@ static inline bool generated_read(const struct generated_frame *frame, u64 addre
 	return true;
 }
 
+/* What tells a frame from another of the same function. */
+struct frame_mark {
+	u64 pc;        /* as in the callchain */
+	u64 sp;        /* 0 if the frame comes from the kernel's chain */
+	u64 registers; /* a hash of those that a call preserves */
+};
+
+static inline u64 hash_mix(u64 hash, u64 value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 32;
+}
+
+/* Gives the unwinder the stack beyond the copy. */
+struct stack_reader {
+	/* Bytes around @address, which begin at @start and last until the next call; or none. */
+	struct byte_span (*read)(void *context, u64 address, u64 *start);
+	void *context;
+	u32 *copied; /* starts as 0, and gets the number of frames found before the first read */
+};
+
 struct unwind_input {
 	enum unwind_arch arch;
 	struct user_regs regs;
@@ -89,6 +110,10 @@ struct unwind_input {
 	enum generated_step (*step_generated)(void *context, struct generated_frame *frame);
 	void *step_context;
 	u64 *stack_pointers; /* gets each frame's, or 0 if it lies beyond the copy */
+
+	/* Each is optional. */
+	struct frame_mark *marks; /* gets each frame's */
+	const struct stack_reader *beyond;
 };
 
 /* Keeps the rules of each (binary, offset) that it has met. For one thread. */
