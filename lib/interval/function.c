@@ -171,6 +171,13 @@ static s64 result_of(u32 traits, u64 value)
 	return traits & TRAIT_RESULT_SIGNED ? (s64)value >> unused : (s64)(value >> unused);
 }
 
+/* A function that returns an int sets only half of the register. With no types, only errors show.
+ */
+static bool is_error_in_int(u32 traits, u64 value)
+{
+	return traits & TRAIT_UNTYPED && value <= UINT32_MAX && value > UINT32_MAX - ERRNO_MAX;
+}
+
 static void finish(struct function_tracker *self, struct nest *nest, enum exit_kind kind,
 		   u64 result, u64 time)
 {
@@ -187,6 +194,8 @@ static void finish(struct function_tracker *self, struct nest *nest, enum exit_k
 	sample->has_ret = kind != EXIT_JUMP && traits & TRAIT_RESULT_SIZE;
 	sample->ret = sample->has_ret ? result_of(traits, result) : 0;
 	if (sample->event != NO_EVENT) {
+		if (is_error_in_int(traits, (u64)sample->ret))
+			sample->ret = (s32)sample->ret;
 		self->calls++;
 		self->brief_calls += duration < BRIEF_CALL && !(traits & TRAIT_KERNEL);
 	}

@@ -11,7 +11,6 @@
 /* Linux's values on x86 and arm64. */
 #define MAPPING_IS_ANONYMOUS 0x20
 #define MAPPING_IS_STACK 0x20000
-#define ERRNO_MAX 4095
 #define SMALLEST_PAGE (4 * KIB)
 #define SILENT_PROGRAMS_MAX 8 /* that a notice names */
 

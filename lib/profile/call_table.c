@@ -33,6 +33,7 @@ static void add_member(struct call_row *row, const struct slice_entry *member)
 	row->self_time += self_time(entry);
 	row->left_early += entry->intervals->left_early;
 	row->ended_in_jump += entry->intervals->ended_in_jump;
+	row->negative_results += entry->intervals->negative_results;
 	histogram_merge(&row->durations, &entry->intervals->durations);
 	if (entry->key.errnum)
 		add_error(row, entry->key.errnum, member->count);

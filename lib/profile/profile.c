@@ -3,6 +3,7 @@
 
 #include "lib/profile/timeline.h"
 #include "tpprof/base/intern.h"
+#include "tpprof/interval/function.h"
 #include "tpprof/profile/parked.h"
 
 struct chain {
@@ -129,6 +130,7 @@ static void add_function_call(struct intervals *calls, const struct sample *call
 	calls->inner_time += MIN(call->inner_time, call->duration);
 	calls->left_early += call->extent == EXTENT_NO_RETURN;
 	calls->ended_in_jump += call->ends_in_jump;
+	calls->negative_results += call->ret < 0 && !function_result_is_address(call);
 }
 
 static inline void add_to(struct profile *profile, struct entries *entries,

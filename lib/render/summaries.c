@@ -55,6 +55,11 @@ static void write_remarks(const struct table *table, const void *row, struct out
 			out_printf(out, "%s%s %llu", separator, name, error->count);
 		separator = ", ";
 	}
+	if (call->negative_results) {
+		out_printf(out, "%s%llu returned a negative number", separator,
+			   call->negative_results);
+		separator = ", ";
+	}
 	if (call->left_early) {
 		out_printf(out, "%s%llu left by an exception or longjmp", separator,
 			   call->left_early);
@@ -84,6 +89,7 @@ static const struct table_column duration_columns[] = {
 	{ "max", "Max", COLUMN_TIME, CALL(durations.max), read_time, .width = 8 },
 	{ "min", NULL, COLUMN_TIME, .at = CALL(durations.min) },
 	{ "unfinished", NULL, COLUMN_COUNT, .at = CALL(unfinished) },
+	{ "negative_results", NULL, COLUMN_COUNT, .at = CALL(negative_results) },
 	{ "left_early", NULL, COLUMN_COUNT, .at = CALL(left_early) },
 	{ "until_tail_call", NULL, COLUMN_COUNT, .at = CALL(ended_in_jump) },
 	{ "errnos", .write = write_errnos },
@@ -91,7 +97,7 @@ static const struct table_column duration_columns[] = {
 	{ NULL, "Remarks", .write = write_remarks, .only = ~TABLE_BROWSER },
 };
 
-/* A function's result has no agreed meaning, so it has no errors. */
+/* A function's result has no agreed meaning, so its negative results are not called errors. */
 static bool has_column(const struct event_type *type, const struct table_column *column)
 {
 	if (column->read == read_percentile)
@@ -99,7 +105,7 @@ static bool has_column(const struct event_type *type, const struct table_column 
 	if (type->has_functions)
 		return column->at != CALL(errors) && column->write != write_errnos;
 	return column->at != CALL(self_time) && column->at != CALL(left_early) &&
-	       column->at != CALL(ended_in_jump);
+	       column->at != CALL(ended_in_jump) && column->at != CALL(negative_results);
 }
 
 static void free_calls(void *calls)

@@ -240,6 +240,11 @@ class OtherPrograms(Probing):
         self.assertEqual([(call["args"]["n"], call["ret"]) for call in self.calls("func:even", program)],
                          [(4, 1), (2, 1), (0, 1)])
 
+    def test_errors_in_an_int_are_negative_without_types_too(self):
+        program = compile_program("int check(int n) { return -n; } int main(void) { check(2); check(0); }")
+        self.assertRegex(tpprof("trace", "-S", "-e", "func:check", program).stderr,
+                         r"(?s) = -2\n.* = 0\n.* 1 returned a negative number")
+
     def test_a_tail_call_to_an_overload(self):
         source = """#include <cstdio>
             __attribute__((noipa)) int say(const char *text) { return puts(text) < 0; }

@@ -14,7 +14,7 @@ struct call_row {
 	u64 calls, errors, unfinished;
 	u64 time; /* the sum of @durations, less any decay */
 	/* Of a probed function: */
-	u64 self_time, left_early, ended_in_jump;
+	u64 self_time, left_early, ended_in_jump, negative_results;
 	struct histogram durations;
 	VEC(struct errno_count) errnos; /* commonest first */
 };

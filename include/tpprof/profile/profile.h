@@ -40,7 +40,7 @@ struct intervals {
 	struct histogram durations; /* unfinished ones count with their time so far */
 	u64 unfinished;
 	/* Of probed functions: */
-	u64 inner_time, left_early, ended_in_jump;
+	u64 inner_time, left_early, ended_in_jump, negative_results;
 };
 
 #define TIMELINE_BINS 1024
