@@ -52,6 +52,8 @@ struct open_call {
 
 struct nest {
 	struct open_call *innermost;
+	const struct nest
+		*around; /* for a thread's kernel functions, its user functions; or NULL */
 	s32 pid;
 	enum extent fate; /* of the calls that are still open when the process ends */
 };
@@ -149,6 +151,17 @@ static struct interval *pop(struct function_tracker *self, struct nest *nest)
 	return call->interval;
 }
 
+/* Takes @time, of a call that has just left @nest, out of its caller's self time. */
+static void charge_caller(const struct nest *nest, u64 time)
+{
+	const struct open_call *caller = nest->innermost
+						 ?: nest->around ? nest->around->innermost
+								 : NULL;
+
+	if (caller)
+		caller->interval->sample.inner_time += time;
+}
+
 /* After a loss, whatever seems to have become of a call may be the fate of another. */
 static void abandon(struct function_tracker *self, struct nest *nest, enum extent extent, u64 time)
 {
@@ -156,10 +169,8 @@ static void abandon(struct function_tracker *self, struct nest *nest, enum exten
 
 	if (engine_lost_since(self->tracker.engine, call->sample.time))
 		extent = EXTENT_END_LOST;
-	if (nest->innermost)
-		nest->innermost->interval->sample.inner_time +=
-			extent == EXTENT_UNFINISHED ? time - MIN(call->sample.time, time)
-						    : call->sample.inner_time;
+	charge_caller(nest, extent == EXTENT_UNFINISHED ? time - MIN(call->sample.time, time)
+							: call->sample.inner_time);
 	interval_abandon(call, extent, time);
 }
 
@@ -200,8 +211,7 @@ static void finish(struct function_tracker *self, struct nest *nest, enum exit_k
 		self->brief_calls += duration < BRIEF_CALL && !(traits & TRAIT_KERNEL);
 	}
 	call = pop(self, nest);
-	if (nest->innermost)
-		nest->innermost->interval->sample.inner_time += duration;
+	charge_caller(nest, duration);
 	interval_close(call, time);
 }
 
@@ -396,6 +406,7 @@ static void take_sample(struct tracker *tracker, const struct event_state *state
 
 		nest = in_kernel ? &calls->kernel : &calls->user;
 		nest->pid = id->pid;
+		calls->kernel.around = &calls->user;
 	}
 	if (in_kernel) {
 		take_kernel_hit(self, nest, &hit);

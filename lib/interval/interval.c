@@ -123,6 +123,9 @@ void emit_inside(struct engine *engine, struct interval *call, const struct samp
 		emit_all_inside(engine, call);
 	vec_push(&call->inside, *sample);
 	vec_last(&call->inside).record = NULL;
+	/* A kernel function will have returned by the time that the call ends. */
+	if (unlikely(engine->functions))
+		vec_last(&call->inside).function = function_around(engine->functions, sample);
 }
 
 static inline void emit(struct interval *interval, struct sample *sample)

@@ -174,6 +174,9 @@ static struct error *define_sites(struct kernel *kernel, int fd, bool in_kernel,
 	error = in_kernel ? NULL : define_site(fd, head, event, fuse);
 	vec_for_each(site, sites)
 		error = error ?: define_site(fd, head, event, *site);
+	if (error && in_kernel)
+		return error_remedy(error, "it may be unsafe to probe, or several functions may "
+					   "have that name; probe one that calls it");
 	return error ?: tracefs_id(kernel, event->system, event->name, &event->id);
 }
 

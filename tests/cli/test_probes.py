@@ -329,6 +329,16 @@ class KernelFunctions(Probing):
         self.assertIn("did you mean vfs_write", self.refusal("kfunc:vfs_wrtie"))
         wait_until(lambda: not own_probes(), "their removal")
 
+    def test_waits_inside_and_the_self_time_of_a_user_function_around(self):
+        if not (TRACEFS / "kprobe_events").exists():
+            skip_optional("needs kprobes")
+        tpprof("record", "--off-cpu", "--call-graph", "none", "-e", "func:nap,kfunc:hrtimer_nanosleep",
+               PROBED, "shapes")
+        rows = {row["name"]: row for row in report()["functions"]}
+        self.assertEqual(rows["nap"]["self"], rows["nap"]["total"] - rows["hrtimer_nanosleep"]["total"])
+        self.assertIn("clock_nanosleep", tpprof("report", "--folded", "-e", "off-cpu", "--by", "syscall",
+                                                "--where", "function == hrtimer_nanosleep").stdout)
+
 
 class Listing(TestCase):
     def test_list_and_completion(self):
