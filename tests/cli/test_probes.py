@@ -191,6 +191,10 @@ class Functions(Probing):
         waits = tpprof("report", "--folded", "-e", "off-cpu",
                        "--where", "function == nap && syscall").stdout.splitlines()
         self.assertTrue(waits and all(";nap;" in line for line in waits), waits)
+
+    @host_only
+    def test_exports(self):
+        tpprof("record", "--off-cpu", "-e", "func:nap,func:scale", PROBED, "shapes")
         for format in ("html", "pprof", "trace-event"):
             tpprof("export", "--format", format, "-o", "exported")
         self.assertIn('"name":"nap"', Path("exported").read_text())
@@ -210,6 +214,7 @@ class Functions(Probing):
         os.killpg(tracer.pid, signal.SIGKILL)
         wait_until(lambda: not left(), "their removal")
 
+    @host_only
     def test_names_that_cannot_be_probed(self):
         self.assertIn("did you mean scale?", self.refusal("func:scael"))
         self.assertIn("inlined everywhere", self.refusal("func:always_inlined"))
