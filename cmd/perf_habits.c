@@ -96,7 +96,7 @@ static const struct habit perf_options[] = {
 	{ "record stat", "--group", "write the group in braces: -e '{a,b}'" },
 	{ "stat", "-g", "write the group in braces: -e '{a,b}'" },
 	{ "record", "--overwrite --tail-synthesize -S --snapshot --max-size",
-	  "--switch-output with --switch-max-files keeps the recent past" },
+	  "--last keeps the recent past, and writes it on SIGUSR2" },
 	{ "record top", "-b --branch-any -j --branch-filter",
 	  "tpprof reads files with branch stacks but does not record them" },
 	{ "record", "--all-cgroups",

@@ -30,7 +30,9 @@ def library_may_differ(name, row):
 class EveryFormat(TestCase):
     @classmethod
     def setUpClass(cls):
-        paths = run("sh", "-c", "echo */*/format", cwd=EVENTS).stdout.split()
+        # The probes of a tpprof that runs beside this test come and go.
+        paths = [str(path.relative_to(EVENTS)) for system in sorted(EVENTS.iterdir())
+                 if not system.name.startswith("tpprof_") for path in system.glob("*/format")]
         cls.names = {path.removesuffix("/format").replace("/", ":") for path in paths}
         # libtraceevent leaks when it parses the print formats that tpprof never shows it.
         sanitizer = {"ASAN_OPTIONS": "detect_leaks=0:malloc_context_size=0"}

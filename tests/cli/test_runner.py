@@ -68,7 +68,7 @@ class Runner(TestCase):
     def lines(self, files, *filters, ci=None, status=1):
         shutil.copytree(ROOT / "tests/guest", "tests/guest", dirs_exist_ok=True,
                         ignore=shutil.ignore_patterns("test_*"))
-        for name in ("run.py", "worker.py", "harness.py"):
+        for name in ("run.py", "worker.py", "harness.py", "user_names.py"):
             shutil.copy(ROOT / "tests" / name, Path("tests", name))
         for name, text in files.items():
             Path(name).parent.mkdir(parents=True, exist_ok=True)

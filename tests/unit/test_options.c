@@ -232,8 +232,8 @@ static void test_mistakes(void **state)
 		{ "-gcaler", "'caler' is not one of", "did you mean caller?" },
 		{ "-s,", "the list is empty", "KEYS" },
 		{ "--event|bad", "--event: refused", NULL },
-		{ "-vz", "-z is a perf option that tpprof record lacks", "--no-compress" },
-		{ "--all-user", "is a perf option", ":u" },
+		{ "-vr", "-r is a perf option that tpprof record lacks", "leave it out" },
+		{ "--group", "is a perf option", "{a,b}" },
 	};
 	struct fixture *fixture = *state;
 
