@@ -68,29 +68,34 @@ void out_repeat(struct outbuf *out, char c, long count)
 static const char digit_pairs[] = TENS("0") TENS("1") TENS("2") TENS("3") TENS("4") TENS("5")
 	TENS("6") TENS("7") TENS("8") TENS("9");
 
+static inline unsigned count_digits(u64 value, unsigned base)
+{
+	unsigned bits = 64 - (unsigned)__builtin_clzll(value | 1), count = 1;
+
+	if (base != 10)
+		return base == 16 ? (bits + 3) / 4 : (bits + 2) / 3;
+	for (; value >= 10000; value /= 10000)
+		count += 4;
+	return count + (value >= 10) + (value >= 100) + (value >= 1000);
+}
+
 /* Inlined, so that each constant base divides by multiplying. */
 static inline __attribute__((always_inline)) void put_number(struct outbuf *out, u64 value,
 							     unsigned base, int width, char fill)
 {
-	enum {
-		DIGITS_MAX = 24
-	};
-	char digits[2 * DIGITS_MAX];
-	size_t count = 0;
+	unsigned count = count_digits(value, base);
+	char *at;
 
+	out_repeat(out, fill, width - (long)count);
+	at = out_reserve(out, count) + count;
+	out->size += count;
 	/* Most of what script and trace print is decimal digits, so those go two at a time. */
-	for (; base == 10 && value >= 100; value /= 100) {
-		count += 2;
-		memcpy(digits + DIGITS_MAX - count, digit_pairs + value % 100 * 2, 2);
-	}
+	for (; base == 10 && value >= 100; value /= 100)
+		memcpy(at -= 2, digit_pairs + value % 100 * 2, 2);
 	do {
-		digits[DIGITS_MAX - ++count] = "0123456789abcdef"[value % base];
+		*--at = "0123456789abcdef"[value % base];
 		value /= base;
 	} while (value);
-	out_repeat(out, fill, width - (long)count);
-	/* A copy of fixed size is two moves; the excess is overwritten by what comes next. */
-	memcpy(out_reserve(out, DIGITS_MAX), digits + DIGITS_MAX - count, DIGITS_MAX);
-	out->size += count;
 }
 
 void out_padded(struct outbuf *out, u64 value, unsigned base, int width, char fill)

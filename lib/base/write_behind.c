@@ -1,10 +1,8 @@
 /* Overlaps the cost of write() with that of making the text. */
 #include "write_behind.h"
 
-#include <pthread.h>
-#include <signal.h>
-
 #include "tpprof/base/file.h"
+#include "tpprof/base/thread.h"
 
 struct write_behind {
 	pthread_t thread;
@@ -41,17 +39,11 @@ static void *write_buffers(void *context)
 struct write_behind *write_behind_new(int fd)
 {
 	struct write_behind *writer = mem_new(struct write_behind);
-	sigset_t all, previous;
-	int errnum;
 
 	*writer = (struct write_behind){ .lock = PTHREAD_MUTEX_INITIALIZER,
 					 .changed = PTHREAD_COND_INITIALIZER,
 					 .taken.fd = fd };
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &previous);
-	errnum = pthread_create(&writer->thread, NULL, write_buffers, writer);
-	pthread_sigmask(SIG_SETMASK, &previous, NULL);
-	if (!errnum)
+	if (!thread_start(&writer->thread, write_buffers, writer))
 		return writer;
 	free(writer);
 	return NULL;

@@ -3,13 +3,13 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "intake.h"
+#include "tpprof/base/thread.h"
 #include "tpprof/base/units.h"
 #include "tpprof/syscall/copies.h"
 
@@ -283,19 +283,6 @@ static void prepare(struct drain *drain, const struct drain_options *options)
 	}
 }
 
-/* Signals are for the reader's thread. Returns 0 or an errno. */
-static int start_thread(struct drain *drain)
-{
-	sigset_t all, previous;
-	int errnum;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &previous);
-	errnum = pthread_create(&drain->thread, NULL, run, drain);
-	pthread_sigmask(SIG_SETMASK, &previous, NULL);
-	return errnum;
-}
-
 struct error *drain_new(const struct drain_options *options, struct drain **result)
 {
 	int wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), errnum = errno;
@@ -306,7 +293,7 @@ struct error *drain_new(const struct drain_options *options, struct drain **resu
 	drain = mem_new(struct drain);
 	drain->wake_fd = wake_fd;
 	prepare(drain, options);
-	errnum = start_thread(drain);
+	errnum = thread_start(&drain->thread, run, drain);
 	if (errnum) {
 		drain->joined = true;
 		drain_free(drain);

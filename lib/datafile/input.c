@@ -64,6 +64,20 @@ bool input_take(struct file_input *input, struct outbuf *out, u64 size)
 	return true;
 }
 
+size_t input_read_past_buffer(struct file_input *input, void *to, size_t size)
+{
+	ssize_t count = read_some(input, to, MIN(size, input->end - input->offset), input->offset);
+
+	return (size_t)MAX(count, 0);
+}
+
+void input_seek(struct file_input *input, u64 offset)
+{
+	input->offset = offset;
+	input->buffer.size = input->next = 0;
+	input->exhausted = false;
+}
+
 bool input_is_dry(const struct file_input *input)
 {
 	return !input->seekable && input->next == input->buffer.size &&

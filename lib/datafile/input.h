@@ -46,6 +46,9 @@ static inline void input_skip(struct file_input *input, size_t size)
 
 /* Takes any number of bytes into @out, or drops them if that is NULL. False if it ends first. */
 bool input_take(struct file_input *input, struct outbuf *out, u64 size);
+/* Of a seekable input: reads what comes next straight into @to, and does not advance. */
+size_t input_read_past_buffer(struct file_input *input, void *to, size_t size);
+void input_seek(struct file_input *input, u64 offset);
 /* True if the next peek might have to wait for a pipe's writer. */
 bool input_is_dry(const struct file_input *input);
 /* A second reader of a seekable @input, from @offset up to @end. */

@@ -315,6 +315,32 @@ static void step(struct perf_stream *stream, struct chunk *chunk)
 		start_inflating(stream, header.type, body);
 }
 
+/*
+ * Most of a file is records that need no change. Those are read straight into the chunk, which
+ * saves copying them. Returns true if they have nearly filled it; step() does everything else.
+ */
+static bool take_plain_records(struct perf_stream *stream, struct chunk *chunk)
+{
+	struct file_input *input = &stream->input;
+	char *bytes = out_reserve(&chunk->records, CHUNK_SIZE);
+	size_t size = input_read_past_buffer(input, bytes, CHUNK_SIZE), at = 0;
+
+	while (size - at >= HEADER_SIZE) {
+		const struct record *record = (const void *)(bytes + at);
+
+		if ((record->type >= RECORD_USER_FIRST && record->type != RECORD_FINISHED_ROUND) ||
+		    record->size < HEADER_SIZE || record->size > size - at)
+			break;
+		chunk->has_round |= record->type == RECORD_FINISHED_ROUND;
+		chunk->has_sample |= record->type == PERF_RECORD_SAMPLE;
+		at += record->size;
+	}
+	chunk->records.size += at;
+	if (at)
+		input_seek(input, input->offset + at);
+	return at > CHUNK_SIZE / 2;
+}
+
 static bool is_refused(const struct perf_stream *stream)
 {
 	const struct description *description = *stream->options.description;
@@ -327,8 +353,10 @@ static struct error *fill(struct producer *producer, struct chunk *chunk)
 	struct perf_stream *stream = container_of(producer, struct perf_stream, producer);
 	struct file_input *input = &stream->input;
 	u64 offset = input->offset;
+	bool is_full = input->seekable && !stream->options.swap && !stream->zstd &&
+		       take_plain_records(stream, chunk);
 
-	while (chunk->records.size < CHUNK_SIZE && !chunk->last && !stream->error) {
+	while (!is_full && chunk->records.size < CHUNK_SIZE && !chunk->last && !stream->error) {
 		if (stream->inflating)
 			inflate_step(stream, chunk);
 		else if (!input->seekable && chunk->records.size && input_is_dry(input))

@@ -1,17 +1,16 @@
 /* The thread that reads and decompresses, and the chunks that it recycles. */
 #include "lib/datafile/read_ahead.h"
 
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "tpprof/abi/source.h"
+#include "tpprof/base/thread.h"
 #include "tpprof/base/units.h"
 
 /* The thread rests at the first and goes on at the second, so that it is woken less often. */
 #define CHUNKS_AHEAD_MAX 8
 #define CHUNKS_AHEAD_MIN 4
-#define STACK_SIZE MIB
 
 void chunk_clear(struct chunk *chunk)
 {
@@ -89,21 +88,12 @@ static void *run(void *argument)
 	return NULL;
 }
 
-/* Signals are the main thread's business. Without a thread, reading just takes turns. */
+/* Without a thread, reading just takes turns. */
 static void start_thread(struct read_ahead *ahead)
 {
-	pthread_attr_t attributes;
-	sigset_t all, previous;
-
 	ahead->tried_thread = true;
-	if (ahead->ended || ahead->stop_fd < 0 || pthread_attr_init(&attributes))
-		return;
-	pthread_attr_setstacksize(&attributes, STACK_SIZE);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &previous);
-	ahead->has_thread = !pthread_create(&ahead->thread, &attributes, run, ahead);
-	pthread_sigmask(SIG_SETMASK, &previous, NULL);
-	pthread_attr_destroy(&attributes);
+	if (!ahead->ended && ahead->stop_fd >= 0)
+		ahead->has_thread = !thread_start(&ahead->thread, run, ahead);
 }
 
 struct chunk *read_ahead_take(struct read_ahead *ahead, bool patient)

@@ -306,7 +306,7 @@ static void open_call(struct function_tracker *self, struct nest *nest, const st
 	*call = (struct open_call){ interval, nest->innermost, hit->position,
 				    read_field(hit, hit->probe->caller),
 				    (u32)read_field(hit, hit->probe->traits) };
-	*sample = sample_at(engine->recorded, hit->record, &function_type, hit->probe->event);
+	sample_init(sample, engine->recorded, hit->record, &function_type, hit->probe->event);
 	sample->function = hit->probe->name;
 	sample->serial = ++self->serial;
 	if (call->outer)

@@ -23,7 +23,7 @@ const struct event_type wall_type = {
 	.time_meaning = "wall time on and off the CPU",
 	.default_keys = "comm,sym",
 	.table_title = "Waits",
-	.pprof = { "samples", "wall" },
+	.pprof = { "samples", "wall", NULL },
 	.has_durations = true,
 	.has_waits = true,
 	.has_thread_times = true,
@@ -189,9 +189,8 @@ static struct interval *begin_wait(struct tracker *tracker, struct waiter *waite
 	struct interval *wait = interval_open(tracker, engine_thread(engine, record), NULL);
 	struct kept_chain unused = wait->chain;
 
-	wait->sample =
-		sample_at(engine->recorded, record, &wait_type,
-			  self->off_cpu_event != NO_EVENT ? self->off_cpu_event : self->wall_event);
+	sample_init(&wait->sample, engine->recorded, record, &wait_type,
+		    self->off_cpu_event != NO_EVENT ? self->off_cpu_event : self->wall_event);
 	wait->sample.state = state;
 	wait->sample.stack = waiter->stack;
 	wait->chain = waiter->chain;
@@ -216,7 +215,7 @@ static void take_sample(struct tracker *tracker, const struct event_state *state
 	}
 	if (own(tracker)->wall_event == NO_EVENT)
 		return;
-	sample = sample_at(engine->recorded, record, &sample_type, own(tracker)->wall_event);
+	sample_init(&sample, engine->recorded, record, &sample_type, own(tracker)->wall_event);
 	sample.stack = engine_stack(engine, NULL);
 	sample.duration = waiter->unsampled;
 	sample.record = record;

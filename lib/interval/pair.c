@@ -221,8 +221,9 @@ static void take_sample(struct tracker *tracker, const struct event_state *state
 			const struct replay_record *record)
 {
 	const struct recorded *recorded = tracker->engine->recorded;
-	struct sample sample = sample_at(recorded, record, &pair_type, own(tracker)->event);
+	struct sample sample;
 
+	sample_init(&sample, recorded, record, &pair_type, own(tracker)->event);
 	sample.start = (struct payload){ state->format, record->sample.raw };
 	if (state->tracepoint.edge)
 		recorded_read_syscall(recorded, state, record->sample.raw, &sample);

@@ -127,8 +127,8 @@ static struct interval *begin_call(struct tracker *tracker, const struct call_so
 	struct engine *engine = tracker->engine;
 	struct interval *call = interval_open(tracker, engine_thread(engine, record), enter);
 
-	call->sample =
-		sample_at(engine->recorded, record, &call_type, event_of(tracker, source, enter));
+	sample_init(&call->sample, engine->recorded, record, &call_type,
+		    event_of(tracker, source, enter));
 	call->end_is_filtered = enter->partner->desc->filter;
 	return call;
 }
@@ -269,10 +269,11 @@ static void leave_unmatched(struct tracker *tracker, const struct event_state *s
 			    const struct replay_record *record, struct interval *call)
 {
 	struct engine *engine = tracker->engine;
-	struct sample end = sample_at(engine->recorded, record, &call_type, NO_EVENT);
+	struct sample end;
 	struct caller *caller = thread_data(tracker, engine_thread(engine, record));
 	bool may_be_refused;
 
+	sample_init(&end, engine->recorded, record, &call_type, NO_EVENT);
 	recorded_read_syscall(engine->recorded, state, record->sample.raw, &end);
 	end.end = (struct payload){ state->format, record->sample.raw };
 	if (!state->tracepoint.syscall && enter_of(recorded_call(engine->recorded, end.syscall),

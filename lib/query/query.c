@@ -163,7 +163,7 @@ static void emit_sample(struct query *query, const struct event_state *state,
 
 	if (state->event == NO_EVENT)
 		return;
-	sample = sample_at(recorded, record, &sample_type, state->event);
+	sample_init(&sample, recorded, record, &sample_type, state->event);
 	if (state->desc->index == record->event->index) {
 		sample.start = (struct payload){ state->format, record->sample.raw };
 		if (state->tracepoint.edge)

@@ -54,6 +54,8 @@ struct resolver {
 	u64 jit_version;
 	VEC(u64) key;
 	struct draft_stack draft;
+	const struct resolved_stack
+		*current; /* of the current record, once it has been asked for */
 };
 
 #define ORIGINS_KEPT 64

@@ -8,6 +8,7 @@
 #define PREFETCH_RECORDS 6
 #define PREFETCH_LINES 5
 #define CACHE_LINE 64
+#define INDEX_AHEAD (2 * KIB)
 
 struct held {
 	struct batch batch;
@@ -279,6 +280,9 @@ static void index_batch(struct order *order, const struct batch *batch)
 	for (size_t at = 0; at < batch->size;) {
 		const struct record *record = (const void *)(batch->data + at);
 
+		/* Each header leads to the next, and another core wrote them. */
+		for (size_t line = 0; line < PREFETCH_LINES; line++)
+			__builtin_prefetch((const u8 *)record + INDEX_AHEAD + line * CACHE_LINE);
 		index_record(order, held, record);
 		at += record_span(record);
 	}

@@ -326,6 +326,7 @@ static bool step_to_record(struct replay *replay)
 				  : prepare_record(replay, next, !was_held);
 		if (likely(outcome == OUTCOME_READY)) {
 			replay->chains.is_current = false;
+			replay->resolver.current = NULL;
 			describe_thread(replay);
 			return true;
 		}

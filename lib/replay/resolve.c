@@ -21,6 +21,7 @@ static void forget_chains(struct resolver *resolver)
 	intern_release(&resolver->chains);
 	arena_release(&resolver->addresses);
 	resolver->resolved.count = 0;
+	resolver->current = NULL;
 }
 
 void replay_forget_stacks(struct replay *replay)
@@ -151,7 +152,7 @@ static struct resolved_stack resolve(struct replay *replay, struct callchain cha
 	};
 }
 
-const struct resolved_stack *replay_stack(struct replay *replay)
+static const struct resolved_stack *look_up_stack(struct replay *replay)
 {
 	struct resolver *resolver = &replay->resolver;
 	u64 alone[2];
@@ -174,6 +175,13 @@ const struct resolved_stack *replay_stack(struct replay *replay)
 		vec_push(&resolver->resolved, resolved);
 	}
 	return &resolver->resolved.items[id];
+}
+
+const struct resolved_stack *replay_stack(struct replay *replay)
+{
+	if (!replay->resolver.current)
+		replay->resolver.current = look_up_stack(replay);
+	return replay->resolver.current;
 }
 
 void replay_note_names(struct replay *replay)

@@ -124,6 +124,8 @@ static u32 add_location(struct stacks *stacks, struct location_key key)
 		entry->location = (struct location){ key.binary, key.offset, key.kernel };
 		entry->label = key.label;
 		vec_push(&stacks->current.locations, entry);
+		if (key.binary)
+			binary_read_ahead(key.binary, stacks->details & DETAIL_LINES);
 	}
 	return id;
 }

@@ -2,13 +2,9 @@
 #include <elfutils/libdwelf.h>
 #include <stdio.h>
 
-#include "decompress.h"
+#include "expansion.h"
 #include "image.h"
 #include "tpprof/base/words.h"
-
-#ifndef ELFCOMPRESS_ZSTD
-#define ELFCOMPRESS_ZSTD 2
-#endif
 
 /* libdw decompresses every section that it knows, and those about variables are a third of all. */
 static const char *const needed_sections[] = {
@@ -72,38 +68,64 @@ u64 image_dwarf_size(const struct image *image)
 	return size;
 }
 
-/* libelf before 0.189 knows only zlib, so it is handed the result as the section's data. */
-static bool decompress_zstd_section(struct image *image, Elf_Scn *section, GElf_Shdr *header)
+static bool is_too_large(const struct image *image, Elf_Scn *section, const GElf_Shdr *header)
 {
-	size_t skipped = gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT);
-	Elf_Data *raw = elf_rawdata(section, NULL), *data = elf_getdata(section, NULL);
-	struct outbuf out = { 0 };
-
-	if (!raw || !data || raw->d_size < skipped ||
-	    !decompress((char *)raw->d_buf + skipped, raw->d_size - skipped, DECOMPRESSED_MAX,
-			&out)) {
-		out_release(&out);
-		return false;
-	}
-	header->sh_flags &= ~(u64)SHF_COMPRESSED;
-	header->sh_size = raw->d_size = data->d_size = out.size;
-	raw->d_type = data->d_type = ELF_T_BYTE;
-	raw->d_buf = data->d_buf = out_detach(&out);
-	vec_push(&image->decompressed, data->d_buf);
-	return gelf_update_shdr(section, header);
+	return expanded_size(image, section, header) > MAX(header->sh_size, DECOMPRESSED_MAX);
 }
 
-/* Does what libelf cannot. False if the section is too large or damaged. */
+/* Starts one if there is none yet. NULL if the section is damaged. */
+static struct expansion *expansion_of(struct image *image, Elf_Scn *section)
+{
+	size_t skipped = gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT);
+	Elf_Data *raw = elf_rawdata(section, NULL);
+	struct map_slot *slot;
+
+	if (!raw || !raw->d_buf || raw->d_size <= skipped)
+		return NULL;
+	slot = map_insert(&image->expansions, elf_ndxscn(section));
+	if (!slot->pointer)
+		slot->pointer = expansion_start((u8 *)raw->d_buf + skipped, raw->d_size - skipped,
+						DECOMPRESSED_MAX);
+	return slot->pointer;
+}
+
+void image_start_expanding(struct image *image)
+{
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+
+	while ((section = elf_nextscn(image->elf, section)) && gelf_getshdr(section, &header))
+		if (header.sh_flags & SHF_COMPRESSED &&
+		    is_needed(debug_kind(image_section_name(image, &header))) &&
+		    !is_too_large(image, section, &header))
+			expansion_of(image, section);
+}
+
+/*
+ * libelf expands one section at a time, and before 0.189 knows only zlib. So it is handed the
+ * result as the section's data. False if the section is too large or damaged.
+ */
 static bool prepare_compressed(struct image *image, Elf_Scn *section, GElf_Shdr *header)
 {
-	GElf_Chdr compression;
+	struct expansion *expansion;
+	const struct outbuf *expanded;
+	Elf_Data *raw, *data;
 
-	if (expanded_size(image, section, header) > MAX(header->sh_size, DECOMPRESSED_MAX))
+	if (is_too_large(image, section, header))
 		return false;
-	if (!(header->sh_flags & SHF_COMPRESSED) || !gelf_getchdr(section, &compression))
+	if (!(header->sh_flags & SHF_COMPRESSED))
 		return true;
-	return compression.ch_type != ELFCOMPRESS_ZSTD ||
-	       decompress_zstd_section(image, section, header);
+	expansion = expansion_of(image, section);
+	expanded = expansion ? expansion_finish(expansion) : NULL;
+	raw = elf_rawdata(section, NULL);
+	data = elf_getdata(section, NULL);
+	if (!expanded || !data)
+		return false;
+	header->sh_flags &= ~(u64)SHF_COMPRESSED;
+	header->sh_size = raw->d_size = data->d_size = expanded->size;
+	raw->d_type = data->d_type = ELF_T_BYTE;
+	raw->d_buf = data->d_buf = expanded->data;
+	return gelf_update_shdr(section, header);
 }
 
 static struct cursor decompressed_bytes(struct image *image, Elf_Scn *section, GElf_Shdr *header)
@@ -112,8 +134,6 @@ static struct cursor decompressed_bytes(struct image *image, Elf_Scn *section, G
 	Elf_Data *data;
 
 	if (!prepare_compressed(image, section, header))
-		return bytes;
-	if (header->sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0)
 		return bytes;
 	/* This fails, and does no harm, if it has been done before. */
 	if (starts_with(image_section_name(image, header), ".zdebug_"))
@@ -180,6 +200,7 @@ Dwarf *image_dwarf(struct image *image)
 	if (image->dwarf_tried)
 		return image->dwarf;
 	image->dwarf_tried = true;
+	image_start_expanding(image);
 	image->shared_debug = read_shared_debug_link(image);
 	while ((section = elf_nextscn(image->elf, section))) {
 		if (gelf_getshdr(section, &header) &&

@@ -9,7 +9,7 @@
 
 #define STEP (256 * KIB)
 #define XZ_MEMORY_MAX (256 * MIB)
-#define GZIP_WINDOW (MAX_WBITS + 16)
+#define GZIP_OR_ZLIB (MAX_WBITS + 32)
 
 static bool decompress_xz(const void *data, size_t size, size_t limit, struct outbuf *out)
 {
@@ -50,7 +50,7 @@ static bool decompress_zstd(const void *data, size_t size, size_t limit, struct 
 static bool decompress_gzip(const void *data, size_t size, size_t limit, struct outbuf *out)
 {
 	z_stream stream = { .next_in = data, .avail_in = (uInt)MIN(size, UINT_MAX) };
-	int status = inflateInit2(&stream, GZIP_WINDOW);
+	int status = inflateInit2(&stream, GZIP_OR_ZLIB);
 
 	while (status == Z_OK && out->size <= limit) {
 		stream.next_out = (u8 *)out_reserve(out, STEP);
@@ -92,4 +92,12 @@ bool decompress(const void *data, size_t size, size_t limit, struct outbuf *out)
 	const struct codec *codec = codec_of(data, size);
 
 	return codec && codec->decompress(data, size, limit, out) && out->size <= limit;
+}
+
+bool decompress_section(const void *data, size_t size, size_t limit, struct outbuf *out)
+{
+	/* A zlib stream has no magic number of its own. */
+	if (is_compressed(data, size))
+		return decompress(data, size, limit, out);
+	return decompress_gzip(data, size, limit, out) && out->size <= limit;
 }

@@ -263,8 +263,17 @@ bool binary_address(struct binary *binary, u64 offset, u64 *address)
 	return image && image_address(image, offset, address);
 }
 
+static void file_read_ahead(struct binary *binary, bool wants_lines)
+{
+	struct image *image = wants_lines ? elf_dwarf_image(binary) : NULL;
+
+	if (image)
+		image_start_expanding(image);
+}
+
 const struct binary_ops file_ops = {
 	.reach = reach_file,
+	.read_ahead = file_read_ahead,
 	.find_symbol = elf_find_place_symbol,
 	.find_frames = elf_find_place_frames,
 	.find_address = elf_find_address,

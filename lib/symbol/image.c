@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "decompress.h"
+#include "expansion.h"
 #include "tpprof/base/file.h"
 #include "tpprof/base/units.h"
 #include "tpprof/symbol/elf.h"
@@ -122,9 +123,9 @@ void image_free(struct image *image)
 	dwarf_cfi_end(image->eh_frame);
 	dwarf_end(image->dwarf);
 	elf_end(image->elf);
-	vec_for_each(buffer, &image->decompressed)
-		free(*buffer);
-	vec_release(&image->decompressed);
+	map_for_each(slot, &image->expansions)
+		expansion_free(slot->pointer);
+	map_release(&image->expansions);
 	vec_release(&image->loads);
 	vec_release(&image->plts);
 	release_data(image);

@@ -9,6 +9,7 @@
 #include "tpprof/abi/build_id.h"
 #include "tpprof/base/cursor.h"
 #include "tpprof/base/error.h"
+#include "tpprof/base/map.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 /* The most that one compressed file or section may expand to. */
@@ -51,7 +52,7 @@ struct image {
 	bool dwarf_tried, eh_frame_tried;
 	Dwarf_CFI *eh_frame;
 	Dwarf *dwarf;
-	VEC(void *) decompressed;
+	struct map expansions;                 /* by the index of a compressed section */
 	struct shared_debug_link shared_debug; /* known once image_dwarf() has been called */
 };
 
@@ -94,6 +95,8 @@ struct build_id image_debug_id(struct image *image);
 u64 image_dwarf_size(const struct image *image);
 /* Decompresses the sections for lines, inlines and frames, once. NULL if that fails. */
 Dwarf *image_dwarf(struct image *image);
+/* Lets other threads begin on the compressed sections that this will need. */
+void image_start_expanding(struct image *image);
 /* These belong to @image. NULL if the section is missing or damaged. */
 Dwarf_CFI *image_eh_frame(struct image *image);
 Dwarf_CFI *image_debug_frame(struct image *image);

@@ -1,10 +1,12 @@
 /* Parses kallsyms: the kernel's symbols in order of address, then each module's in no order. */
 #include "kallsyms.h"
 
+#include <stdatomic.h>
 #include <unistd.h>
 
 #include "line_reader.h"
 #include "tpprof/base/intern.h"
+#include "tpprof/base/thread.h"
 #include "tpprof/base/words.h"
 
 struct kallsyms {
@@ -15,6 +17,12 @@ struct kallsyms {
 	u64 core_read_to;
 	struct intern_table module_names;
 	VEC(struct symbol_table) modules;
+	bool has_all_code; /* of the kernel proper; its data follows */
+
+	/* While this thread runs, all of the above is its own. */
+	pthread_t thread;
+	bool has_thread;
+	atomic_bool thread_must_stop;
 };
 
 struct kallsyms *kallsyms_new(int fd)
@@ -33,10 +41,20 @@ static void stop_reading(struct kallsyms *kallsyms)
 	line_reader_release(&kallsyms->reader);
 }
 
+static void stop_thread(struct kallsyms *kallsyms)
+{
+	if (!kallsyms->has_thread)
+		return;
+	kallsyms->thread_must_stop = true;
+	pthread_join(kallsyms->thread, NULL);
+	kallsyms->has_thread = false;
+}
+
 void kallsyms_free(struct kallsyms *kallsyms)
 {
 	if (!kallsyms)
 		return;
+	stop_thread(kallsyms);
 	stop_reading(kallsyms);
 	vec_for_each(table, &kallsyms->modules)
 		table_release(table);
@@ -101,6 +119,7 @@ static void add_line(struct kallsyms *kallsyms, const char *line)
 	} else {
 		table_add(&kallsyms->core, &symbol);
 		kallsyms->core_read_to = symbol.start;
+		kallsyms->has_all_code |= ends_code(line);
 	}
 }
 
@@ -116,10 +135,27 @@ static bool read_line(struct kallsyms *kallsyms)
 	return line;
 }
 
+static void *read_code(void *argument)
+{
+	struct kallsyms *kallsyms = argument;
+
+	while (!kallsyms->thread_must_stop && !kallsyms->has_all_code && read_line(kallsyms))
+		;
+	return NULL;
+}
+
+void kallsyms_read_ahead(struct kallsyms *kallsyms)
+{
+	if (!kallsyms->has_thread && !kallsyms->thread_must_stop)
+		kallsyms->has_thread = !thread_start(&kallsyms->thread, read_code, kallsyms);
+}
+
 u64 kallsyms_anchor(struct kallsyms *kallsyms, const char *name)
 {
-	const struct table_symbol *symbol = table_find_name(&kallsyms->core, name);
+	const struct table_symbol *symbol;
 
+	stop_thread(kallsyms);
+	symbol = table_find_name(&kallsyms->core, name);
 	while (!symbol && read_line(kallsyms)) {
 		symbol = kallsyms->core.symbols.count ? &vec_last(&kallsyms->core.symbols) : NULL;
 		if (symbol && (!symbol->name || strcmp(symbol->name, name) != 0))
@@ -130,6 +166,7 @@ u64 kallsyms_anchor(struct kallsyms *kallsyms, const char *name)
 
 bool kallsyms_find(struct kallsyms *kallsyms, u64 address, struct table_symbol *found)
 {
+	stop_thread(kallsyms);
 	while (kallsyms->core_read_to <= address && read_line(kallsyms))
 		;
 	return table_find(&kallsyms->core, address, found) && found->end != UINT64_MAX;
@@ -137,6 +174,7 @@ bool kallsyms_find(struct kallsyms *kallsyms, u64 address, struct table_symbol *
 
 struct symbol_table *kallsyms_module(struct kallsyms *kallsyms, const char *module)
 {
+	stop_thread(kallsyms);
 	while (read_line(kallsyms))
 		;
 	return module_table(kallsyms, module);

@@ -58,6 +58,8 @@ struct kernel_link {
 struct binary_ops {
 	/* As binary_reach(), for a live process. May be NULL. */
 	void (*reach)(struct binary *binary, s32 pid, u64 start, u64 end);
+	/* As binary_read_ahead(). May be NULL. */
+	void (*read_ahead)(struct binary *binary, bool wants_lines);
 	/* These fill in @place, and set its has_symbol or has_frames if the answer is final. */
 	void (*find_symbol)(struct binary *binary, struct place *place);
 	void (*find_frames)(struct binary *binary, struct place *place); /* may be NULL */
@@ -92,6 +94,7 @@ struct binary {
 	struct kernel_link kernel;
 	struct jit_process *jit;
 
+	bool is_read_ahead;
 	bool carried;   /* the recording has names for it */
 	bool has_lines; /* the recorder saw its debug information */
 	bool queued;    /* in binaries.unwritten */
@@ -120,7 +123,7 @@ struct binaries {
 	VEC(struct root) roots;
 	size_t bytes_copied;
 	VEC(struct binary *) opened; /* since files were last closed */
-	size_t opened_bytes;
+	size_t opened_bytes, read_ahead_count;
 	struct kallsyms *running_kallsyms, *cached_kallsyms;
 	struct kallsyms *recent_kallsyms; /* for the modules that the latest batch has announced */
 	struct debuginfod *debuginfod;

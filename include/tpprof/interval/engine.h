@@ -81,23 +81,23 @@ void engine_carry_stacks(struct engine *engine);
 /* For a file that starts at @time: appends records of the open descriptors and blocked threads. */
 void engine_carry_over(struct engine *engine, u64 time, struct outbuf *out);
 
-/* A sample with who, where and when, and nothing else. */
-static inline struct sample sample_at(const struct recorded *recorded,
-				      const struct replay_record *record,
-				      const struct event_type *type, u32 event)
+/* Makes @sample one with who, where and when, and nothing else. */
+static inline void sample_init(struct sample *sample, const struct recorded *recorded,
+			       const struct replay_record *record, const struct event_type *type,
+			       u32 event)
 {
-	return (struct sample){
-		.type = type,
-		.event = event,
-		.time = record->sample.id.time,
-		.period = 1,
-		.pid = record->sample.id.pid,
-		.tid = record->sample.id.tid,
-		.cpu = record->sample.id.cpu,
-		.comm = record->comm,
-		.process = record->process,
-		.host = recorded->metadata->hostname,
-		.compat = record->compat,
-		.abi = recorded->abis[record->compat],
-	};
+	/* For memset() or an initializer of this size, gcc emits "rep stos", which is slower. */
+	explicit_bzero(sample, sizeof(*sample));
+	sample->type = type;
+	sample->event = event;
+	sample->time = record->sample.id.time;
+	sample->period = 1;
+	sample->pid = record->sample.id.pid;
+	sample->tid = record->sample.id.tid;
+	sample->cpu = record->sample.id.cpu;
+	sample->comm = record->comm;
+	sample->process = record->process;
+	sample->host = recorded->metadata->hostname;
+	sample->compat = record->compat;
+	sample->abi = recorded->abis[record->compat];
 }

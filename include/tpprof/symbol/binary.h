@@ -85,6 +85,11 @@ const char *binary_short_name(const struct binary *binary);
  * mapping of a live source, as early as possible; it is cheap after the first time.
  */
 void binary_reach(struct binary *binary, s32 pid, u64 start, u64 end);
+/*
+ * Says that its names will be asked for once the recording has been read. Other threads then read
+ * the kernel's symbols, or expand compressed debug information, in the meantime.
+ */
+void binary_read_ahead(struct binary *binary, bool wants_lines);
 
 /*
  * JIT code changes, so its names depend on the time. They come from the process's perf map and
