@@ -168,6 +168,15 @@ static const struct habit strace_options[] = {
 	{ "trace", "--string-limit -1 -2 -3 -4 -5 -6 -7 -8 -9",
 	  "for strace's -s SIZE, use --args=SIZE: here -s prints a summary, as in perf" },
 	{ "trace", "--trace", "use -e" },
+	{ "trace", "--trace-path", "use -P" },
+	{ "trace", "--attach", "use -p" },
+	{ "trace", "--absolute-timestamps", "use -tt" },
+	{ "trace", "--relative-timestamps", "use -r" },
+	{ "trace", "-E --env", "put the variable before tpprof: NAME=VALUE tpprof trace COMMAND" },
+	{ "trace", "-x --strings-in-hex", "--args shows data with C's escapes" },
+	{ "trace", "--seccomp-bpf", "leave it out: the program never stops, whatever -e chooses" },
+	{ "trace", "-Y --decode-pids", "leave it out: each line has its thread's name" },
+	{ "trace", "-A --output-append-mode", "write -o - >>FILE, or 2>>FILE" },
 	{ 0 },
 };
 /* clang-format on */

@@ -99,7 +99,8 @@ static struct error *take_threads_or_time(void *field, const char *value)
 	if (*value != 't' || value[strspn(value, "tTyf")])
 		return error_remedy(
 			set_target(settings, 't', value),
-			"here -t takes thread ids, as in perf; for strace's time of day, use -tt");
+			"here -t takes thread ids, as in perf; for strace's time of day, use -tt%s",
+			*value == 't' ? " apart from the other flags" : "");
 	settings->trace.time = value[1] == 't' ? TIME_SINCE_EPOCH : TIME_OF_DAY;
 	settings->capture.options.waits_for_children |= !!strchr(value, 'f');
 	return NULL;
@@ -407,8 +408,12 @@ static struct error *trace_recording(struct trace_settings *settings, struct inv
 static struct error *check_options(const struct trace_settings *settings, char *const *operands)
 {
 	const char *first = operands[0];
+	bool is_size = first && *first && !first[strspn(first, "0123456789")];
 
-	if (settings->trace.summary && first && *first && !first[strspn(first, "0123456789")])
+	if (is_size && settings->capture.options.args && !settings->trace.summary)
+		return error_remedy(error_usage("'%s' is no command", first),
+				    "for that many bytes of data, write --args=%s", first);
+	if (is_size && settings->trace.summary)
 		return error_remedy(
 			error_usage("-s prints a summary here, as in perf, and takes no size"),
 			"for strace's -s %s, use --args=%s; paths are never cut", first, first);

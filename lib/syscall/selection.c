@@ -15,6 +15,20 @@ static const struct {
 	{ "clock", CLASS_CLOCK },   { "stat", CLASS_STAT },       { "statfs", CLASS_STATFS },
 };
 
+/* What else strace's -e takes. */
+static const struct {
+	const char *start, *advice;
+} strace_words[] = {
+	{ "signal=", "trace shows all signals, or with -q none" },
+	{ "status=", "trace -z shows the calls that succeed, and -Z those that fail" },
+	{ "read=", "trace --args=BYTES shows data, and --where 'fd == 3' picks a descriptor" },
+	{ "write=", "trace --args=BYTES shows data, and --where 'fd == 3' picks a descriptor" },
+	{ "inject=", "tpprof never changes a call; keep strace for that" },
+	{ "fault=", "tpprof never changes a call; keep strace for that" },
+	{ "/", "write a glob in place of a regular expression, as in '*open*'" },
+	{ "?", "leave out the '?': a call that this machine lacks is no error" },
+};
+
 const char *syscall_class_name(size_t index)
 {
 	return index < ARRAY_SIZE(classes) ? classes[index].name : NULL;
@@ -99,6 +113,9 @@ struct error *unknown_syscall(const char *word)
 			"the classes are %%file, %%desc, %%network, %%process, %%memory, "
 			"%%signal, %%ipc, %%creds, %%clock, %%stat and %%statfs");
 	error = error_usage("no syscall is called '%s'", word);
+	for (size_t i = 0; i < ARRAY_SIZE(strace_words); i++)
+		if (starts_with(word, strace_words[i].start))
+			return error_remedy(error, "%s", strace_words[i].advice);
 	if (strchr(word, ':'))
 		return error_remedy(error,
 				    "for other events use 'tpprof record -e %s', then "
