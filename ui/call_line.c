@@ -75,6 +75,7 @@ void call_line_begin(struct call_line *line, const struct line_style *style,
 	line->syscall = call->syscall;
 	line->abi = entry->abi;
 	line->compat = call->compat;
+	memcpy(line->registers, call->args, sizeof(line->registers));
 	line->stack = call->stack;
 	line->copied = call->copies.size;
 	line->time = call->time;
@@ -182,7 +183,8 @@ static void print_duration(struct outbuf *out, u64 duration)
 
 static void print_outcome(const struct call_line *line, struct outbuf *out)
 {
-	struct call_entry entry = { line->syscall, line->abi, .compat = line->compat };
+	struct call_entry entry = { line->syscall, line->abi, line->compat,
+				    .registers = line->registers };
 
 	if (!line->add_outcome)
 		out_str(out, line->has_result ? " = " : " = ?");

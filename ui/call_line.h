@@ -23,6 +23,7 @@ struct call_line {
 	const struct syscall *syscall;
 	enum syscall_abi abi;
 	bool compat;
+	u64 registers[SYSCALL_ARGS_MAX]; /* they can decide how the result reads */
 	u32 stack;
 	u32 copied; /* the bytes of --args that @text shows */
 	u64 time;

@@ -120,9 +120,10 @@ static struct error *explain_refusal(int errnum, const struct bpf_image *image, 
 	struct error *error = error_errno(errnum, "cannot load the BPF program '%s'", image->name);
 
 	if (errnum == EPERM)
-		return error_remedy(error,
-				    "run as root, or with CAP_BPF and CAP_PERFMON; a container "
-				    "must also allow the bpf system call");
+		return error_remedy(
+			error, "run as root, or with CAP_BPF and CAP_PERFMON, and before Linux "
+			       "5.11 with 'ulimit -l unlimited'; a container must also allow the "
+			       "bpf system call");
 	if (errnum == ENOSYS)
 		return error_remedy(error, "it needs a kernel with CONFIG_BPF_SYSCALL");
 	return error_remedy(error,

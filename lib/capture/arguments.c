@@ -211,27 +211,23 @@ void snapshot_copies(struct snapshot *snapshot, const struct blocked_record *blo
 					       : NULL;
 	AUTO_FREE char *path = mem_printf("/proc/%d/task/%d/mem", blocked->pid, blocked->tid);
 	int memory = plan && !plan->in_memory ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-	struct copy_header header = { COPY_AT_ATTACH, .call = (u16)copy_plan_key(
-							      call.compat, (u32)blocked->syscall) };
-	AUTO(out_release) struct outbuf raw = { 0 };
+	AUTO(out_release) struct outbuf pieces = { 0 };
+	struct copy_header header = { .call = (u16)copy_plan_key(call.compat,
+								 (u32)blocked->syscall) };
 
 	if (memory < 0)
 		return;
-	out_bytes(&raw, &header, sizeof(header));
 	for (const struct copy_rule *rule = plan->rules; rule->method; rule++)
 		if (rule->when & COPY_IN && blocked->args[rule->argument])
-			read_piece(&raw, memory, rule, blocked->args);
+			read_piece(&pieces, memory, rule, blocked->args);
 	close(memory);
 	header.check = copy_check(plan->checked, blocked->args);
-	header.size = (u32)(raw.size - sizeof(header));
-	memcpy(raw.data, &header, sizeof(header));
-	out_repeat(&raw, 0, (long)(ALIGN_UP(raw.size + 4, 8) - 4 - raw.size));
 	vec_for_each(event, &snapshot->metadata->events)
-		if (event_has_copies(*event) && (*event)->ids.count)
-			sample_encode(
-				snapshot->out, &(*event)->attr,
-				&(struct sample_record){
-					.id = { blocked->pid, blocked->tid, 0, blocked->time - 1,
-						.id = (*event)->ids.items[0] },
-					.raw = { (const u8 *)raw.data, (u32)raw.size } });
+		if (event_has_copies(*event))
+			copy_encode_blocked(
+				snapshot->out, *event,
+				(struct sample_id){ blocked->pid, blocked->tid,
+						    .time = blocked->time },
+				header,
+				(struct byte_span){ (const u8 *)pieces.data, (u32)pieces.size });
 }

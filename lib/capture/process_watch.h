@@ -3,8 +3,8 @@
  *
  * /proc can be read only after the exec, and by then the process may run yet another program. The
  * kernel writes an exec's record before the new command line can be read. So a reading is right if,
- * afterwards, the rings hold no later exec of that process and no fork with its number. Under
- *--args the BPF program copies the command line at the exec itself, and none is missed.
+ * afterwards, the rings hold no later exec of that process and no fork with its number.
+ * Under --args the BPF program copies the command line at the exec itself, and none is missed.
  *
  *	for each record of the rings: process_watch_follow()
  *	if process_watch_read(): the same for the sideband rings, once more

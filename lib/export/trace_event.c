@@ -82,6 +82,7 @@ static void write_call_details(struct trace_writer *writer, const struct sample 
 		write_text_member(writer, "arguments");
 	}
 	if (sample->has_ret) {
+		call.registers = NULL; /* so that flags stay a number */
 		call_print_result(&call, sample->ret, &writer->text);
 		write_text_member(writer, "result");
 	}

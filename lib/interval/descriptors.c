@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 
 #include "lib/interval/fd_table.h"
 #include "lib/interval/socket_names.h"
@@ -16,12 +17,18 @@
 #define RANGE_UNSHARE 2 /* the flags of close_range */
 #define RANGE_ON_EXEC 4
 
+/* The descriptors of these outlast an exec unless O_CLOEXEC is given. Other calls have own rules.
+ */
+#define PLAIN_OPENERS "open,openat,creat,socket,accept,accept4"
+
 struct descriptor_tracker {
 	struct tracker tracker;
 	bool is_blind, told_of_blindness; /* the recording cannot show every close */
+	bool sees_exec_flags;             /* it shows every call that sets close-on-exec */
 	bool has_command;                 /* tpprof started it */
 	struct map effects;               /* by syscall */
 	u64 pairs_made;                   /* pipes and socket pairs, whose inodes no call tells */
+	const struct syscall *ioctl;
 	struct outbuf draft;
 };
 
@@ -44,6 +51,15 @@ static void prepare(struct recorded *recorded, u32 bit)
 			state->trackers |= bit;
 }
 
+static bool sees_every_call(struct recorded *recorded, const char *name)
+{
+	const struct syscall *syscall = syscall_named(name);
+	const struct call_source *source = recorded_call(recorded, syscall);
+
+	return source->is_complete || source->context ||
+	       syscall->numbers[recorded->abis[false]] < 0;
+}
+
 static bool start(struct tracker *tracker)
 {
 	struct descriptor_tracker *self = own(tracker);
@@ -55,13 +71,14 @@ static bool start(struct tracker *tracker)
 	if (!has_calls || !(engine->client->wants_files || engine->client->carries_over))
 		return false;
 	for (const struct descriptor_call *known = descriptor_calls; known->name; known++) {
-		const struct syscall *syscall = syscall_named(known->name);
-		const struct call_source *source = recorded_call(engine->recorded, syscall);
-
-		map_insert(&self->effects, (uintptr_t)syscall)->number = known->effect;
-		self->is_blind |= known->is_essential && !source->is_complete && !source->context &&
-				  syscall->numbers[engine->recorded->abis[false]] >= 0;
+		map_insert(&self->effects, (uintptr_t)syscall_named(known->name))->number =
+			known->effect;
+		self->is_blind |=
+			known->is_essential && !sees_every_call(engine->recorded, known->name);
 	}
+	self->ioctl = syscall_named("ioctl");
+	self->sees_exec_flags = sees_every_call(engine->recorded, "fcntl") &&
+				sees_every_call(engine->recorded, "ioctl");
 	return true;
 }
 
@@ -206,7 +223,8 @@ static void take_open_file(struct tracker *tracker, const struct open_file_recor
 	}
 	table->awaits_exec = !tracker->engine->started;
 	own(tracker)->has_command |= table->awaits_exec;
-	fd_table_set(table, (u32)file->fd, file->path, false);
+	fd_table_open(table, (u32)file->fd, file->path,
+		      table->awaits_exec || file->fd <= STDERR_FILENO);
 }
 
 static void take_record(struct tracker *tracker, const struct replay_record *record)
@@ -239,7 +257,7 @@ static void take_record(struct tracker *tracker, const struct replay_record *rec
 			return;
 		}
 		unshare_table(user, false);
-		fd_table_exec(user->table);
+		fd_table_exec(user->table, own(tracker)->sees_exec_flags);
 	}
 }
 
@@ -255,9 +273,9 @@ static struct outbuf *new_draft(struct tracker *tracker)
 }
 
 /* The first path of these is a link's text, or may name a file system such as "proc". */
-static bool starts_from_directory(const struct syscall *syscall)
+static bool starts_from_directory(const struct syscall *syscall, int index)
 {
-	return !starts_with(syscall->name, "symlink") && strcmp(syscall->name, "mount");
+	return index || (!starts_with(syscall->name, "symlink") && strcmp(syscall->name, "mount"));
 }
 
 /* Leaves out "./" at the start of a relative path, and all of ".". */
@@ -289,7 +307,7 @@ static const char *path_of(struct tracker *tracker, const struct fd_table *table
 	if (directory != AT_FDCWD)
 		start = name_in(tracker, table, (u64)directory) ?: "?";
 	else if (!own(tracker)->is_blind && !table->is_unusual &&
-		 starts_from_directory(call->syscall))
+		 starts_from_directory(call->syscall, index))
 		start = table->directory;
 	if (start && path.text[0] != '/') {
 		if (tracker->engine->recorded->copies)
@@ -347,10 +365,13 @@ static void name_files(struct tracker *tracker, const struct fd_table *table, st
 					 ?: "");
 	for (int i = 0; i < SYSCALL_ARGS_MAX; i++) {
 		enum value_kind kind = sample->syscall->arguments[i].kind;
-		bool is_descriptor = kind == VALUE_FD || kind == VALUE_DIRFD;
+		const char *name = NULL;
 
-		put_string(&call->names,
-			   (is_descriptor ? name_in(tracker, table, sample->args[i]) : NULL) ?: "");
+		if (kind == VALUE_FD || kind == VALUE_DIRFD)
+			name = name_in(tracker, table, sample->args[i]);
+		else if (kind == VALUE_PATH && i != path)
+			name = path_of(tracker, table, sample, i);
+		put_string(&call->names, name ?: "");
 	}
 	sample->names = (struct byte_span){ (const u8 *)call->names.data, (u32)call->names.size };
 }
@@ -368,11 +389,11 @@ static void call_started(struct tracker *tracker, struct interval *call)
 		return;
 	switch (effect_of(tracker, call)) {
 	case EFFECT_CLOSE:
-		fd_table_set(user->table, (u32)args[0], NULL, false);
+		fd_table_close(user->table, (u32)args[0]);
 		break;
 	case EFFECT_REPLACE:
 		if ((u32)args[0] != (u32)args[1])
-			fd_table_set(user->table, (u32)args[1], NULL, false);
+			fd_table_close(user->table, (u32)args[1]);
 		break;
 	case EFFECT_CLOSE_RANGE:
 		if (args[2] & RANGE_UNSHARE)
@@ -412,6 +433,13 @@ static const char *new_name(struct tracker *tracker, const struct sample *call)
 	return out_cstr(draft);
 }
 
+static bool asks_for_close_on_exec(const struct sample *call)
+{
+	struct call_entry entry = sample_call(call);
+
+	return call_sets_close_on_exec(&entry);
+}
+
 static void name_pair(struct tracker *tracker, struct fd_table *table, const struct sample *call)
 {
 	struct call_entry entry = sample_call(call);
@@ -425,7 +453,7 @@ static void name_pair(struct tracker *tracker, struct fd_table *table, const str
 							  : "pipe:%d.%llu",
 		   call->pid, ++own(tracker)->pairs_made);
 	for (int i = 0; i < 2; i++)
-		fd_table_set(table, fds[i], out_cstr(draft), call_sets_close_on_exec(&entry));
+		fd_table_open(table, fds[i], out_cstr(draft), !asks_for_close_on_exec(call));
 }
 
 static void rename_socket(struct tracker *tracker, struct fd_table *table,
@@ -434,7 +462,6 @@ static void rename_socket(struct tracker *tracker, struct fd_table *table,
 	const char *old = name_in(tracker, table, call->args[0]), *role = socket_own_role(old),
 		   *name = NULL;
 	struct outbuf *draft = new_draft(tracker);
-	u32 fd = (u32)call->args[0];
 
 	if (effect == EFFECT_CONNECT)
 		name = socket_named_by_call(draft, old, "", call, false)
@@ -447,8 +474,7 @@ static void rename_socket(struct tracker *tracker, struct fd_table *table,
 	else if (role)
 		name = socket_named_by_call(draft, old, role, call, true);
 	if (name)
-		fd_table_set(table, fd, name,
-			     fd <= STDERR_FILENO && table->close_on_exec >> fd & 1);
+		fd_table_rename(table, (u32)call->args[0], name);
 }
 
 /* A directory is known only under --args, which also sees every call that can change it. */
@@ -470,46 +496,78 @@ static void follow_directory(struct tracker *tracker, struct fd_table *table,
 	}
 }
 
+static void follow_unshare(struct descriptor_user *user, u64 flags)
+{
+	if (flags & (CLONE_FS | CLONE_NEWNS) && user->table->users > 1) {
+		user->table->has_many_directories = true;
+		fd_table_set_directory(user->table, NULL);
+	}
+	if (flags & CLONE_FILES)
+		unshare_table(user, true);
+}
+
+static void follow_fcntl(struct fd_table *table, const struct sample *call)
+{
+	int command = (int)call->args[1];
+
+	if (command == F_SETFD)
+		fd_table_set_lasting(table, (u32)call->args[0], !(call->args[2] & FD_CLOEXEC));
+	else if (command == F_DUPFD || command == F_DUPFD_CLOEXEC)
+		fd_table_open(table, (u32)call->ret, sample_file(call), command == F_DUPFD);
+}
+
+static void follow_other_call(struct tracker *tracker, struct fd_table *table,
+			      const struct sample *call)
+{
+	u32 command = (u32)call->args[1];
+
+	if (call->syscall == own(tracker)->ioctl && (command == FIOCLEX || command == FIONCLEX))
+		fd_table_set_lasting(table, (u32)call->args[0], command == FIONCLEX);
+	else if (call->syscall->result == VALUE_FD)
+		fd_table_open(table, (u32)call->ret, new_name(tracker, call),
+			      list_has_word(PLAIN_OPENERS, call->syscall->name) &&
+				      !asks_for_close_on_exec(call));
+}
+
 static void call_returned(struct tracker *tracker, struct interval *call)
 {
 	struct descriptor_user *user = user_of(tracker, call->thread);
 	enum descriptor_effect effect = effect_of(tracker, call);
 	const struct sample *sample = &call->sample;
-	int command = effect == EFFECT_FCNTL ? (int)sample->args[1] : -1;
-	u32 fd = (u32)sample->ret;
 	bool goes_on = effect == EFFECT_CONNECT &&
 		       (sample->errnum == EINPROGRESS || sample->errnum == EINTR ||
 			errno_is_restart(sample->errnum));
 
-	/* Its path could be read only once the kernel had paged it in. */
-	if (call->copies.will_retry && !sample_file(sample))
+	/* A path could be read only once the kernel had paged it in. */
+	if (call->copies.will_retry &&
+	    (!sample_file(sample) || syscall_first_argument(sample->syscall, VALUE_PATH) >= 0))
 		name_files(tracker, user->table, call);
 	if ((sample->ret < 0 && !goes_on) || !sample->syscall || is_filtered(call->opened_by))
 		return;
-	if (effect == EFFECT_UNSHARE) {
-		if (sample->args[0] & (CLONE_FS | CLONE_NEWNS) && user->table->users > 1) {
-			user->table->has_many_directories = true;
-			fd_table_set_directory(user->table, NULL);
-		}
-		if (sample->args[0] & CLONE_FILES)
-			unshare_table(user, true);
-	} else if (effect >= EFFECT_CHANGE_DIRECTORY) {
-		follow_directory(tracker, user->table, sample, effect);
-	} else if (effect == EFFECT_MAKE_PAIR) {
-		name_pair(tracker, user->table, sample);
-	} else if (effect >= EFFECT_CONNECT) {
-		rename_socket(tracker, user->table, sample, effect);
-	} else if (command == F_SETFD && sample->args[2] & FD_CLOEXEC) {
-		fd_table_mark_close_on_exec(user->table, (u32)sample->args[0],
-					    (u32)sample->args[0]);
-	} else if (effect == EFFECT_DUPLICATE || effect == EFFECT_REPLACE || command == F_DUPFD ||
-		   command == F_DUPFD_CLOEXEC || sample->syscall->result == VALUE_FD) {
-		struct call_entry entry = sample_call(sample);
-		bool duplicates = effect != EFFECT_NONE;
-
-		fd_table_set(user->table, fd,
-			     duplicates ? sample_file(sample) : new_name(tracker, sample),
-			     command == F_DUPFD_CLOEXEC || call_sets_close_on_exec(&entry));
+	switch (effect) {
+	case EFFECT_UNSHARE:
+		return follow_unshare(user, sample->args[0]);
+	case EFFECT_CHANGE_DIRECTORY:
+	case EFFECT_TELL_DIRECTORY:
+	case EFFECT_LOSE_DIRECTORY:
+		return follow_directory(tracker, user->table, sample, effect);
+	case EFFECT_MAKE_PAIR:
+		return name_pair(tracker, user->table, sample);
+	case EFFECT_CONNECT:
+	case EFFECT_BIND:
+	case EFFECT_LISTEN:
+	case EFFECT_TELL_ADDRESS:
+		return rename_socket(tracker, user->table, sample, effect);
+	case EFFECT_FCNTL:
+		return follow_fcntl(user->table, sample);
+	case EFFECT_DUPLICATE:
+	case EFFECT_REPLACE:
+		if ((u32)sample->ret != (u32)sample->args[0])
+			fd_table_open(user->table, (u32)sample->ret, sample_file(sample),
+				      !asks_for_close_on_exec(sample));
+		return;
+	default:
+		return follow_other_call(tracker, user->table, sample);
 	}
 }
 

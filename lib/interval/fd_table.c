@@ -13,7 +13,8 @@ struct fd_table *fd_table_copy(const struct fd_table *from)
 	if (!from)
 		return table;
 	table->directory = mem_strdup(from->directory);
-	table->close_on_exec = from->close_on_exec;
+	map_for_each(slot, &from->lasting)
+		map_insert(&table->lasting, slot->key);
 	map_for_each(slot, &from->names)
 		map_insert(&table->names, slot->key)->pointer = mem_strdup(slot->pointer);
 	return table;
@@ -28,7 +29,7 @@ void fd_table_leave(struct fd_table *table)
 	free(table);
 }
 
-void fd_table_set(struct fd_table *table, u32 fd, const char *name, bool close_on_exec)
+void fd_table_rename(struct fd_table *table, u32 fd, const char *name)
 {
 	char *copy = table->is_blind ? NULL : mem_strdup(name);
 
@@ -37,38 +38,68 @@ void fd_table_set(struct fd_table *table, u32 fd, const char *name, bool close_o
 		map_insert(&table->names, fd)->pointer = copy;
 	else
 		map_remove(&table->names, fd);
-	if (fd <= STDERR_FILENO)
-		table->close_on_exec = (table->close_on_exec & ~(1 << fd)) | close_on_exec << fd;
+}
+
+void fd_table_set_lasting(struct fd_table *table, u32 fd, bool outlasts_exec)
+{
+	if (outlasts_exec && map_find(&table->names, fd))
+		map_insert(&table->lasting, fd);
+	else
+		map_remove(&table->lasting, fd);
+}
+
+void fd_table_open(struct fd_table *table, u32 fd, const char *name, bool outlasts_exec)
+{
+	fd_table_rename(table, fd, name);
+	fd_table_set_lasting(table, fd, outlasts_exec);
+}
+
+void fd_table_close(struct fd_table *table, u32 fd)
+{
+	fd_table_open(table, fd, NULL, false);
+}
+
+/* Removes the keys from @first to @last, and frees their pointers. */
+static void remove_range(struct map *map, u32 first, u32 last)
+{
+	struct map kept = { 0 };
+
+	map_for_each(slot, map) {
+		if (slot->key < first || slot->key > last)
+			map_insert(&kept, slot->key)->pointer = slot->pointer;
+		else
+			free(slot->pointer);
+	}
+	map_release(map);
+	*map = kept;
 }
 
 void fd_table_forget(struct fd_table *table, u32 first, u32 last)
 {
+	remove_range(&table->names, first, last);
+	remove_range(&table->lasting, first, last);
+}
+
+void fd_table_mark_close_on_exec(struct fd_table *table, u32 first, u32 last)
+{
+	remove_range(&table->lasting, first, last);
+}
+
+/* Hardly any program closes the standard three on exec, so those are trusted in any case. */
+void fd_table_exec(struct fd_table *table, bool sees_flags)
+{
 	struct map kept = { 0 };
 
+	if (!sees_flags && !table->awaits_exec)
+		fd_table_mark_close_on_exec(table, STDERR_FILENO + 1, UINT32_MAX);
 	map_for_each(slot, &table->names) {
-		if (slot->key < first || slot->key > last)
+		if (map_find(&table->lasting, slot->key))
 			map_insert(&kept, slot->key)->pointer = slot->pointer;
 		else
 			free(slot->pointer);
 	}
 	map_release(&table->names);
 	table->names = kept;
-}
-
-void fd_table_mark_close_on_exec(struct fd_table *table, u32 first, u32 last)
-{
-	for (u32 fd = first; fd <= MIN(last, STDERR_FILENO); fd++)
-		table->close_on_exec |= 1 << fd;
-}
-
-/* Which descriptors close on exec is not always seen, so only the standard three are trusted. */
-void fd_table_exec(struct fd_table *table)
-{
-	if (!table->awaits_exec)
-		fd_table_forget(table, STDERR_FILENO + 1, UINT32_MAX);
-	for (u32 fd = 0; fd <= STDERR_FILENO; fd++)
-		if (table->close_on_exec & 1 << fd)
-			fd_table_set(table, fd, NULL, false);
 	table->awaits_exec = false;
 }
 

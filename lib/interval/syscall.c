@@ -37,6 +37,7 @@ struct caller {
 	struct outbuf early_payload;
 
 	struct outbuf copy_at_attach;
+	u64 blocked_at; /* the time of the BLOCKED record that it is for */
 };
 
 static struct syscall_tracker *own(struct tracker *tracker)
@@ -344,11 +345,13 @@ static void take_copy(struct tracker *tracker, const struct replay_record *recor
 
 	if (!copy_decode(record->sample.raw, &header, &pieces))
 		return;
-	if (header.kind == COPY_AT_ATTACH)
-		out_bytes(&caller->copy_at_attach, record->sample.raw.data,
-			  record->sample.raw.size);
-	else
+	if (header.kind != COPY_AT_ATTACH) {
 		copies_take(tracker, thread, &header, pieces);
+		return;
+	}
+	caller->blocked_at = record->sample.id.time + 1;
+	caller->copy_at_attach.size = 0;
+	out_bytes(&caller->copy_at_attach, record->sample.raw.data, record->sample.raw.size);
 }
 
 static void take_sample(struct tracker *tracker, const struct event_state *state,
@@ -374,7 +377,7 @@ static void enter_blocked(struct tracker *tracker, const struct replay_record *r
 		syscall_by_number(recorded->catalog, blocked->compat, blocked->syscall);
 	const struct call_source *source = recorded_call(recorded, syscall);
 	const struct event_state *state = enter_of(source, use, blocked->compat);
-	const struct outbuf *copy;
+	const struct caller *caller;
 	struct interval *call;
 
 	/* No exit would come, or the filter might have dropped its enter. */
@@ -384,9 +387,11 @@ static void enter_blocked(struct tracker *tracker, const struct replay_record *r
 	call->sample.extent = EXTENT_LATE_START;
 	call->sample.time = engine->started ?: blocked->time;
 	sample_set_blocked(&call->sample, recorded, blocked);
-	copy = &((struct caller *)thread_data(tracker, call->thread))->copy_at_attach;
-	copies_adopt(plans_of(tracker), call,
-		     (struct byte_span){ (u8 *)copy->data, (u32)copy->size });
+	caller = thread_data(tracker, call->thread);
+	if (caller->blocked_at == blocked->time)
+		copies_adopt(plans_of(tracker), call,
+			     (struct byte_span){ (u8 *)caller->copy_at_attach.data,
+						 (u32)caller->copy_at_attach.size });
 	if (state->desc->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
 		take_stack(call);
 	interval_announce(call);
@@ -414,6 +419,20 @@ static void take_record(struct tracker *tracker, const struct replay_record *rec
 	}
 }
 
+/* A call that goes on into the next file keeps its inputs. */
+static void carry_over(struct tracker *tracker, struct tracked_thread *thread, u64 time,
+		       struct outbuf *out)
+{
+	const struct interval *call = enclosing_call(thread->innermost);
+
+	if (call && call->sample.copies.size && !call->copies.returned_at)
+		copy_encode_blocked(out, tracker->engine->recorded->copies->desc,
+				    (struct sample_id){ thread->pid, thread->tid, .time = time },
+				    (struct copy_header){ .call = call->copies.call,
+							  .check = call->copies.check },
+				    call->sample.copies);
+}
+
 const struct tracker_ops syscall_tracker = {
 	.size = sizeof(struct syscall_tracker),
 	.thread_size = sizeof(struct caller),
@@ -423,4 +442,5 @@ const struct tracker_ops syscall_tracker = {
 	.sample = take_sample,
 	.record = take_record,
 	.end_thread = end_thread,
+	.carry_over = carry_over,
 };

@@ -27,6 +27,11 @@ static void visit_format(struct visitor *visitor, const struct format *format)
 
 static bool has_copy(const struct recorded *recorded, const struct syscall *syscall, u32 index)
 {
+	enum value_kind kind = syscall->arguments[index].kind;
+
+	if (recorded->copies && (kind == VALUE_PATH || kind == VALUE_STRING ||
+				 (kind == VALUE_DATA && recorded->copies->desc->attr.config1)))
+		return true;
 	recorded_for_each(state, recorded)
 		if (state->tracepoint.syscall == syscall && index < state->tracepoint.arg_count &&
 		    state->tracepoint.args[index].copy)

@@ -163,8 +163,8 @@ static void warn_of_pointers(struct session *session, const struct key *key)
 	if (forms == (FORM_PATH | FORM_NUMBER))
 		notices_add(session->notices,
 			    "paths are unavailable: this recording's events hold only their "
-			    "pointers; it takes -e syscalls:NAME, on a kernel whose tracepoints "
-			    "copy strings");
+			    "pointers; it takes --args, or -e syscalls:NAME on a kernel whose "
+			    "tracepoints copy strings");
 }
 
 static void warn_of_hidden_field(struct session *session, const char *name)

@@ -182,6 +182,15 @@ void call_arguments(const struct call_entry *call, struct argument_list *list)
 	}
 }
 
+const struct constant_set *call_result_flags(const struct call_entry *call)
+{
+	if (!call->registers || call->syscall->arguments[1].kind != VALUE_FCNTL)
+		return NULL;
+	if ((int)call->registers[1] == F_GETFL)
+		return constants_of(call, VALUE_OPEN_FLAGS);
+	return (int)call->registers[1] == F_GETFD ? &descriptor_flags : NULL;
+}
+
 bool call_string(const struct call_entry *call, int index, struct field_text *string)
 {
 	const struct field *fields;

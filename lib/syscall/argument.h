@@ -20,3 +20,5 @@ struct argument_list {
 
 /* Leaves out those that the call ignores, such as the mode of an open() that creates nothing. */
 void call_arguments(const struct call_entry *call, struct argument_list *list);
+/* The names for the bits of its result, or NULL. A call without registers has none. */
+const struct constant_set *call_result_flags(const struct call_entry *call);

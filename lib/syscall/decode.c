@@ -61,7 +61,8 @@ static bool string_of(const struct call_entry *call, const struct argument *argu
 
 static const char *descriptor_name(const struct call_entry *call, const struct argument *argument)
 {
-	const char *name = argument->name ? call->descriptor_names : NULL;
+	bool is_descriptor = argument->kind == VALUE_FD || argument->kind == VALUE_DIRFD;
+	const char *name = argument->name && is_descriptor ? call->descriptor_names : NULL;
 
 	for (int i = 0; name && i < argument->index; i++)
 		name += strlen(name) + 1;
@@ -86,7 +87,7 @@ static void print_argument(const struct call_entry *call, const struct argument 
 	struct value_writer writer = { .out = out };
 	struct field_text string = { 0 };
 
-	if (call->copies.size && shape_write(call, argument->index, &writer))
+	if (argument->name && call->copies.size && shape_write(call, argument->index, &writer))
 		return;
 	if (string_of(call, argument, &string) && !string.unreadable)
 		write_string(&writer, NULL, string);
@@ -101,11 +102,19 @@ static void print_argument(const struct call_entry *call, const struct argument 
 	}
 }
 
+/* rt_sigreturn has no argument, but under --args a copy from its signal frame, shown as one. */
+static void shown_arguments(const struct call_entry *call, struct argument_list *list)
+{
+	call_arguments(call, list);
+	if (!list->count && call->copies.size)
+		list->items[list->count++] = (struct argument){ "frame", .kind = VALUE_POINTER };
+}
+
 void call_print_arguments(const struct call_entry *call, struct outbuf *out)
 {
 	struct argument_list list;
 
-	call_arguments(call, &list);
+	shown_arguments(call, &list);
 	for (int i = 0; i < list.count; i++) {
 		if (i)
 			out_str(out, ", ");
@@ -148,7 +157,7 @@ void call_print_arguments_json(const struct call_entry *call, struct outbuf *out
 {
 	struct argument_list list;
 
-	call_arguments(call, &list);
+	shown_arguments(call, &list);
 	json_open(out, NULL, '{');
 	for (int i = 0; i < list.count; i++)
 		print_argument_json(call, &list.items[i], out);
@@ -175,6 +184,7 @@ static void print_failure(int errnum, struct outbuf *out)
 void call_print_result(const struct call_entry *call, s64 result, struct outbuf *out)
 {
 	struct argument argument = { .kind = call->syscall->result, .value = (u64)result };
+	const struct constant_set *flags;
 
 	if (syscall_errno(result)) {
 		print_failure(syscall_errno(result), out);
@@ -184,5 +194,13 @@ void call_print_result(const struct call_entry *call, s64 result, struct outbuf 
 		argument.kind = VALUE_LONG;
 	if (argument.kind == VALUE_POINTER)
 		argument.value = syscall_value(VALUE_POINTER, argument.value, call_is_32_bit(call));
-	print_argument(call, &argument, out);
+	flags = call_result_flags(call);
+	if (!flags || (!result && !flags->choices)) {
+		print_argument(call, &argument, out);
+		return;
+	}
+	print_hex(out, argument.value);
+	out_str(out, " (flags ");
+	print_constants(out, flags, (u32)result);
+	out_char(out, ')');
 }

@@ -1,5 +1,4 @@
-/* Finding things among the pieces that --args has copied. They come from a file, and may be wrong.
- */
+/* The samples of --args and their pieces. Those that come from a file may be wrong. */
 #include "shapes.h"
 #include "tpprof/base/cursor.h"
 
@@ -21,6 +20,26 @@ bool copy_decode(struct byte_span raw, struct copy_header *header, struct byte_s
 	memcpy(header, raw.data, sizeof(*header));
 	*pieces = (struct byte_span){ raw.data + sizeof(*header), header->size };
 	return header->size <= raw.size - sizeof(*header);
+}
+
+void copy_encode_blocked(struct outbuf *out, const struct event_desc *event, struct sample_id id,
+			 struct copy_header header, struct byte_span pieces)
+{
+	AUTO(out_release) struct outbuf raw = { 0 };
+
+	if (!event->ids.count || !pieces.size)
+		return;
+	id.id = event->ids.items[0];
+	id.time--;
+	header.kind = COPY_AT_ATTACH;
+	header.size = pieces.size;
+	out_bytes(&raw, &header, sizeof(header));
+	out_bytes(&raw, pieces.data, pieces.size);
+	/* With the size before it, raw data fills whole words. */
+	out_repeat(&raw, 0, (long)(ALIGN_UP(raw.size + sizeof(u32), 8) - sizeof(u32) - raw.size));
+	sample_encode(out, &event->attr,
+		      &(struct sample_record){ .id = id,
+					       .raw = { (const u8 *)raw.data, (u32)raw.size } });
 }
 
 bool piece_find(struct byte_span pieces, struct piece_key key, struct piece *piece)

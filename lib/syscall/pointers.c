@@ -31,8 +31,13 @@ struct row {
 /* Paths and names are not here: the table of syscalls marks those. */
 static const struct row rows[] = {
 	/* Data. */
-	{ "read,pread64,recv,mq_timedreceive", { OUT(1, DATA, RESULT(2)) }, 0 },
-	{ "write,pwrite64,send,mq_timedsend", { IN(1, DATA, COUNT(2)) }, 0 },
+	{ "read,pread64,recv", { OUT(1, DATA, RESULT(2)) }, 0 },
+	{ "write,pwrite64,send", { IN(1, DATA, COUNT(2)) }, 0 },
+	{ "mq_timedreceive", { OUT(1, DATA, RESULT(2)), OUT(3, INT, ONE), IN(4, TIMESPEC, ONE) }, 0 },
+	{ "mq_timedreceive_time64",
+	  { OUT(1, DATA, RESULT(2)), OUT(3, INT, ONE), IN(4, TIMESPEC64, ONE) }, 0 },
+	{ "mq_timedsend", { IN(1, DATA, COUNT(2)), IN(4, TIMESPEC, ONE) }, 0 },
+	{ "mq_timedsend_time64", { IN(1, DATA, COUNT(2)), IN(4, TIMESPEC64, ONE) }, 0 },
 	{ "readv,preadv,preadv2", { OUT(1, VECTORS, OF(2)) }, 0 },
 	{ "writev,pwritev,pwritev2,vmsplice", { IN(1, VECTORS, OF(2)) }, 0 },
 	{ "getrandom", { OUT(0, RANDOM, RESULT(1)) }, 0 },
@@ -73,6 +78,11 @@ static const struct row rows[] = {
 	{ "ioctl", { IN(2, TERMIOS, ONE) }, 0x5403 },      /* TCSETSW */
 	{ "ioctl", { IN(2, TERMIOS, ONE) }, 0x5404 },      /* TCSETSF */
 	{ "ioctl", { OUT(2, TERMIOS, ONE) }, 0x802c542a }, /* TCGETS2 */
+	{ "ioctl", { IN(2, TERMIOS, ONE) }, 0x402c542b },  /* TCSETS2 */
+	{ "ioctl", { IN(2, TERMIOS, ONE) }, 0x402c542c },  /* TCSETSW2 */
+	{ "ioctl", { IN(2, TERMIOS, ONE) }, 0x402c542d },  /* TCSETSF2 */
+	{ "ioctl", { OUT(2, INT, ONE) }, 0x80045430 },     /* TIOCGPTN */
+	{ "ioctl", { IN(2, INT, ONE) }, 0x40045431 },      /* TIOCSPTLCK */
 	{ "ioctl", { OUT(2, INT, ONE) }, 0x540f },         /* TIOCGPGRP */
 	{ "ioctl", { IN(2, INT, ONE) }, 0x5410 },          /* TIOCSPGRP */
 	{ "ioctl", { OUT(2, WINSIZE, ONE) }, 0x5413 },     /* TIOCGWINSZ */
@@ -133,10 +143,15 @@ static const struct row rows[] = {
 	{ "futex", { IN(3, TIMESPEC, ONE) }, 0 }, /* FUTEX_WAIT */
 	{ "futex", { IN(3, TIMESPEC, ONE) }, 6 }, /* FUTEX_LOCK_PI */
 	{ "futex", { IN(3, TIMESPEC, ONE) }, 9 }, /* FUTEX_WAIT_BITSET */
+	{ "futex", { IN(3, TIMESPEC, ONE) }, 11 }, /* FUTEX_WAIT_REQUEUE_PI */
+	{ "futex", { IN(3, TIMESPEC, ONE) }, 13 }, /* FUTEX_LOCK_PI2 */
 	{ "futex_time64", { IN(3, TIMESPEC64, ONE) }, 0 },
 	{ "futex_time64", { IN(3, TIMESPEC64, ONE) }, 6 },
 	{ "futex_time64", { IN(3, TIMESPEC64, ONE) }, 9 },
-	{ "futex_waitv", { IN(3, TIMESPEC64, ONE) }, 0 },
+	{ "futex_time64", { IN(3, TIMESPEC64, ONE) }, 11 },
+	{ "futex_time64", { IN(3, TIMESPEC64, ONE) }, 13 },
+	{ "futex_wait", { IN(4, TIMESPEC64, ONE) }, 0 },
+	{ "futex_waitv,semtimedop_time64", { IN(3, TIMESPEC64, ONE) }, 0 },
 	{ "semtimedop", { IN(3, TIMESPEC, ONE) }, 0 },
 	{ "io_getevents,io_pgetevents", { IN(4, TIMESPEC, ONE) }, 0 },
 
@@ -174,6 +189,7 @@ static const struct row rows[] = {
 	  { OUT(0, INT, ONE), OUT(1, INT, ONE), OUT(2, INT, ONE) }, 0 },
 	{ "getgroups,getgroups32", { OUT(1, IDS, RESULT(0)) }, 0 },
 	{ "setgroups,setgroups32", { IN(1, IDS, COUNT(0)) }, 0 },
+	{ "prctl", { OUT(1, INT, ONE) }, 37 },              /* PR_GET_CHILD_SUBREAPER */
 	{ "prctl", { IN(1, STRING, ONE) }, 15 },            /* PR_SET_NAME */
 	{ "prctl", { OUT(1, STRING, ONE) }, 16 },           /* PR_GET_NAME */
 	{ "arch_prctl", { OUT(1, ADDRESS, ONE) }, 0x1003 }, /* ARCH_GET_FS */
@@ -195,6 +211,9 @@ static const struct {
 
 /* In a 32-bit task these have other arguments, or 16-bit ids, and newer calls have replaced them. */
 #define OUTDATED_IN_32_BITS "select,stat,lstat,fstat,getresuid,getresgid,getgroups,setgroups"
+
+/* Where rt_sigreturn finds the mask to restore, in words above the stack pointer. */
+static const u8 saved_masks[SYSCALL_ABI_COUNT] = { [SYSCALL_ABI_X86_64] = 37, [SYSCALL_ABI_ARM64] = 21 };
 
 /* From number 1. */
 static const char *const socketcalls[] = {
@@ -312,6 +331,8 @@ void copy_plans_add(struct copy_plans *plans, const struct syscall *syscall, enu
 	}
 	if (!strcmp(syscall->name, "socketcall"))
 		add_socketcalls(&planning, key);
+	else if (!strcmp(syscall->name, "rt_sigreturn") && saved_masks[abi])
+		add_rule(&planning, key, (struct pointer)IN(0, SAVED_MASK, OF(saved_masks[abi])));
 	else
 		add_rows(&planning, key, syscall->name, by_command);
 }
@@ -340,7 +361,8 @@ bool copy_plan_applies(const struct copy_plan *plan, const struct call_entry *ca
 	for (int i = 0; i < COPY_RULES_MAX && plan->rules[i].method; i++) {
 		u64 pointer = call->registers[plan->rules[i].argument];
 
-		if (plan->rules[i].when & times && (call->compat ? (u32)pointer : pointer))
+		if (plan->rules[i].when & times &&
+		    copy_rule_leads_on(&plan->rules[i], call->compat ? (u32)pointer : pointer))
 			return true;
 	}
 	return plan->in_memory && times == COPY_IN;

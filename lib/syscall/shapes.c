@@ -408,6 +408,7 @@ const struct shape shapes[SHAPE_COUNT] = {
 
 	[SHAPE_SIGSET] = { STRUCT(8, 8), .decode = decode_sigset },
 	[SHAPE_SIGSET_AND_SIZE] = { COPY_INDIRECT, { 8, 8 }, 0, .decode = decode_sigset_and_size },
+	[SHAPE_SAVED_MASK] = { COPY_FROM_STACK, { 8, 8 }, 0, .decode = decode_saved_mask },
 	[SHAPE_SIGACTION] = { STRUCT(32, 20), .decode = decode_sigaction },
 	[SHAPE_SIGINFO] = { STRUCT(48, 32), .decode = decode_siginfo },
 	[SHAPE_SIGNAL_STACK] = { STRUCT(24, 12), MEMBERS(

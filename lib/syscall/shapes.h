@@ -59,6 +59,7 @@ enum shape_id {
 	SHAPE_SYSINFO,
 	SHAPE_WINSIZE,
 	SHAPE_TERMIOS,
+	SHAPE_SAVED_MASK,
 	SHAPE_COUNT,
 };
 
@@ -135,6 +136,7 @@ void decode_argv(const struct decoding *decoding);
 void decode_environment(const struct decoding *decoding);
 void decode_sigset(const struct decoding *decoding);
 void decode_sigset_and_size(const struct decoding *decoding);
+void decode_saved_mask(const struct decoding *decoding);
 void decode_sigaction(const struct decoding *decoding);
 void decode_siginfo(const struct decoding *decoding);
 void decode_wait_status(const struct decoding *decoding);

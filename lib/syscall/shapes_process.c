@@ -133,6 +133,13 @@ void decode_sigset_and_size(const struct decoding *decoding)
 	write_close(decoding->to, '}');
 }
 
+void decode_saved_mask(const struct decoding *decoding)
+{
+	write_open(decoding->to, NULL, '{');
+	write_sigset(decoding->to, "mask", piece_integer(&decoding->piece, 0, 8));
+	write_close(decoding->to, '}');
+}
+
 void decode_sigaction(const struct decoding *decoding)
 {
 	const struct piece *action = &decoding->piece;

@@ -38,6 +38,7 @@ const struct descriptor_call descriptor_calls[] = {
 	{ "dup3", EFFECT_REPLACE, .is_essential = true },
 	{ "fcntl", EFFECT_FCNTL, .is_essential = false },
 	{ "fcntl64", EFFECT_FCNTL, .is_essential = false },
+	{ "ioctl", EFFECT_NONE, .needs_copies = true }, /* for FIOCLEX */
 	{ "unshare", EFFECT_UNSHARE, .is_essential = false },
 	{ "io_uring_enter", EFFECT_SUBMIT, .is_essential = false },
 	{ "connect", EFFECT_CONNECT, .is_essential = false },

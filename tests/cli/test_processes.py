@@ -112,6 +112,24 @@ class LikeStrace(TestCase):
             calls = trace("-P", "here", "--json", "-e", "read", "cat", stdin=file).json_lines()
         self.assertEqual([call["ret"] for call in calls], [1, 0])
 
+    def test_names_outlast_an_exec_as_their_descriptors_do(self):
+        """Python sets and clears the flag with ioctl. The new program asks for it with fcntl."""
+        program = """import fcntl, os
+for fd in range(40, 45):
+    os.dup2(0, fd, inheritable=fd < 43)
+os.set_inheritable(41, False); fcntl.fcntl(42, fcntl.F_SETFD, fcntl.FD_CLOEXEC); os.set_inheritable(43, True)
+os.execlp("bash", "bash", "-c", "for fd in 40 41 42 43 44; do : >&$fd; done 2>&-; :")"""
+        Path("given").touch()
+
+        def named(*selection):
+            with open("given", "r+") as given:
+                text = trace(*selection, sys.executable, "-ISc", program, stdin=given).stdout
+            calls = re.findall(r"bash/\d+ dup[23]\((4[0-4])(<.*/given>)?", text)
+            return {int(fd): bool(name) for fd, name in calls}
+
+        self.assertEqual(named(), {40: True, 41: False, 42: False, 43: True, 44: False})
+        self.assertEqual(named("-e", "dup*"), dict.fromkeys(range(40, 45), False))
+
     def test_times_and_summaries(self):
         self.assertRegex(trace("-ttT", "-yy", "-e", "exit_group", "true").stdout, r"\A\d\d:\d\d:\d\d\.\d{6} ")
         before = time.time()
@@ -126,6 +144,8 @@ class Usage(TestCase):
         for arguments, remedy in ((("-s", "200", "true"), "--args=200"), (("-s200", "true"), "--args=SIZE"),
                                   (("-t", "true"), "use -tt"), (("-C", "true"), "use -S"),
                                   (("-z", "-Z", "true"), "choose one"), (("--args=1G", "true"), "16384"),
+                                  (("--args", "200", "true"), "--args=200"), (("-ttp", "1"), "apart from"),
+                                  (("-e", "signal=none", "true"), "-q"), (("-EA=b", "true"), "NAME=VALUE"),
                                   (("--args", "-i", "file"), "record --args")):
             with self.subTest(arguments):
                 self.assertIn(remedy, tpprof("trace", *arguments, status=2).stderr)

@@ -117,8 +117,23 @@ static void check_result(const char *name, s64 result, const char *expected)
 	out_release(&out);
 }
 
+static void check_fcntl_result(u64 command, s64 result, const char *expected)
+{
+	struct outbuf out = { 0 };
+
+	call_print_result(&(struct call_entry){ syscall_named("fcntl"), SYSCALL_ABI_X86_64,
+						.registers = REGISTERS(3, command) },
+			  result, &out);
+	assert_string_equal(out_cstr(&out), expected);
+	out_release(&out);
+}
+
 static void test_results(void **state UNUSED)
 {
+	check_fcntl_result(F_GETFL, 0x802, "0x802 (flags O_RDWR|O_NONBLOCK)");
+	check_fcntl_result(F_GETFD, 1, "0x1 (flags FD_CLOEXEC)");
+	check_fcntl_result(F_GETFD, 0, "0");
+	check_fcntl_result(F_DUPFD, 10, "10");
 	check_result("read", 12, "12");
 	check_result("mmap", 0x7f0000001000, "0x7f0000001000");
 	check_result("open", -ENOENT, "-1 ENOENT (No such file or directory)");

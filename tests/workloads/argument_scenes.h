@@ -116,6 +116,7 @@ static void structures(void)
 	int fds[2], epoll = epoll_create1(0), status;
 	struct utsname names;
 	struct rlimit limit;
+	sigset_t blocked;
 	fd_set readable;
 
 	must(!pipe(fds));
@@ -130,6 +131,9 @@ static void structures(void)
 	must(!fcntl(memfd_create("locked", 0), F_SETLK, &lock));
 	must(!uname(&names) && !getrlimit(RLIMIT_NOFILE, &limit));
 	signal(SIGUSR1, ignore);
+	sigemptyset(&blocked);
+	sigaddset(&blocked, SIGUSR2);
+	sigprocmask(SIG_BLOCK, &blocked, NULL);
 	raise(SIGUSR1);
 	if (!fork())
 		_exit(3);

@@ -31,6 +31,8 @@ enum copy_method {
 	COPY_MESSAGE,     /* a msghdr with its address, iovecs and control data */
 	COPY_MESSAGES,    /* as many mmsghdrs as argument @count says */
 	COPY_INDIRECT,    /* a pointer and a size, and @size bytes behind that pointer */
+	COPY_FROM_STACK,  /* @size bytes, @count words above the stack pointer; no argument leads
+			     there */
 };
 
 enum copy_time {
@@ -47,6 +49,12 @@ struct copy_rule {
 	__u16 size;
 	__u32 limit; /* in bytes */
 };
+
+/* Whether it has anything to follow, where its argument is @pointer. */
+static inline bool copy_rule_leads_on(const struct copy_rule *rule, __u64 pointer)
+{
+	return pointer || rule->method == COPY_FROM_STACK;
+}
 
 struct copy_plan {
 	/* If not 0, these bits of argument @selector pick the real plan, as for ioctl. */
@@ -74,7 +82,7 @@ enum copy_kind {
 	COPY_AT_EXIT,
 	COPY_AT_EXEC,   /* in place of COPY_AT_EXIT: the new program's command line and path */
 	COPY_AT_SIGNAL, /* one piece: the siginfo, in its 64-bit layout */
-	COPY_AT_ATTACH, /* read by tpprof from a sleeping thread, whose BLOCKED record follows */
+	COPY_AT_ATTACH, /* from tpprof: the inputs of the call in the BLOCKED record that follows */
 };
 
 struct copy_header {

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "tpprof/abi/metadata.h"
+#include "tpprof/abi/sample.h"
 #include "tpprof/base/map.h"
 #include "tpprof/bpf/copies.h"
 #include "tpprof/syscall/decode.h"
@@ -35,6 +36,13 @@ const struct syscall *socketcall_target(u64 number);
 
 /* Splits a sample of that event. False if it is malformed. */
 bool copy_decode(struct byte_span raw, struct copy_header *header, struct byte_span *pieces);
+
+/*
+ * Appends a COPY_AT_ATTACH sample of @event, just before the BLOCKED record that has the thread and
+ * the time of @id. @header needs only its call and its check.
+ */
+void copy_encode_blocked(struct outbuf *out, const struct event_desc *event, struct sample_id id,
+			 struct copy_header header, struct byte_span pieces);
 
 struct piece {
 	struct piece_header head;

@@ -24,6 +24,7 @@
 #define CONTROL_MAX 512
 #define SIGINFO_SIZE 48
 
+#define AT_SECURE 23
 #define AT_EXECFN 31
 #define CLONE_THREAD 0x10000
 #define SIGKILL 9
@@ -45,6 +46,7 @@ struct task {
 
 struct buffer {
 	__u64 arguments[6];
+	__u64 stack;
 	__u64 word; /* the size of the task's pointers */
 	__s64 result;
 	__u64 data_left; /* of what the call has read */
@@ -173,6 +175,16 @@ static __always_inline struct task *current_task(void)
 	first.awaits_exec = settings.awaits_exec;
 	bpf_map_update_elem(&tasks, &address, &first, BPF_ANY);
 	return bpf_map_lookup_elem(&tasks, &address);
+}
+
+static __always_inline void forget_current_task(void)
+{
+	__u64 address = bpf_get_current_task(), thread = (__u32)current_ids();
+	__u64 process = COPY_WHOLE_PROCESS | thread;
+
+	bpf_map_delete_elem(&tasks, &address);
+	bpf_map_delete_elem(&wanted, &thread);
+	bpf_map_delete_elem(&wanted, &process);
 }
 
 /* Each program has a buffer of its own on each CPU, since one may interrupt another. */
@@ -454,6 +466,9 @@ SEPARATE int follow_rule(__u32 slot)
 		return address ? add_part(buffer, slot, PIECE_ITEM, 0, address, rule->size,
 					  rule->size)
 			       : 0;
+	case COPY_FROM_STACK:
+		return add_piece(slot, FROM_BYTES, buffer->stack + rule->count * buffer->word,
+				 rule->size, rule->size);
 	case COPY_FIXED:
 		count = 1;
 		break;
@@ -477,7 +492,7 @@ SEPARATE int try_rule(__u32 slot, __u32 times, __u32 retry)
 		return 0;
 	is_due = buffer->rule.when & times;
 	if ((!is_due && !(retry && buffer->rule.when == COPY_IN)) ||
-	    !argument_at(buffer, buffer->rule.argument))
+	    !copy_rule_leads_on(&buffer->rule, argument_at(buffer, buffer->rule.argument)))
 		return 0;
 	buffer->next = (struct piece_header){
 		.argument = buffer->rule.argument,
@@ -561,6 +576,7 @@ int at_enter(struct bpf_raw_tracepoint_args *context)
 		return 0;
 	begin_sample(buffer, COPY_AT_ENTER, registers.compat);
 	buffer->header.call = key;
+	buffer->stack = registers.stack;
 	for (int i = 0; i < 6; i++)
 		buffer->arguments[i] =
 			registers.compat ? (__u32)registers.arguments[i] : registers.arguments[i];
@@ -584,29 +600,39 @@ int at_enter(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
-/* A new stack holds argc, argv, envp and the auxiliary vector, in that order. */
+/* 0 if the auxiliary vector has no entry of @type. */
+SEPARATE __u64 auxiliary_value(__u32 slot, __u64 entry, __u32 type)
+{
+	struct buffer *buffer = buffer_at(slot);
+
+	for (int i = 0; buffer && i < AUXV_MAX && user_u32(entry); i++, entry += 2 * buffer->word)
+		if (user_u32(entry) == type)
+			return user_word(buffer, entry + buffer->word);
+	return 0;
+}
+
+/*
+ * A new stack holds argc, argv, envp and the auxiliary vector, in that order. Returns whether the
+ * program has gained privilege.
+ */
 SEPARATE int add_new_program(__u32 slot, __u64 stack)
 {
 	struct buffer *buffer = buffer_at(slot);
-	__u64 word, first, environment, entry, program = 0;
+	__u64 word, first, environment, vector, program;
 
 	if (!buffer)
 		return 0;
 	word = buffer->word;
 	first = user_word(buffer, stack + word);
 	environment = stack + (user_word(buffer, stack) + 2) * word;
-	entry = environment + (count_strings(environment, word) + 1) * word;
-	for (int i = 0; i < AUXV_MAX; i++, entry += 2 * word) {
-		if (user_u32(entry) == AT_EXECFN) {
-			program = user_word(buffer, entry + word);
-			break;
-		}
-	}
+	vector = environment + (count_strings(environment, word) + 1) * word;
+	program = auxiliary_value(slot, vector, AT_EXECFN);
 	/* The strings lie in a row too: the arguments, the environment, the program's path. */
 	add_part(buffer, slot, PIECE_COMMAND_LINE, 0, first,
 		 (user_word(buffer, environment) ?: program) - first, COPY_PIECE_MAX);
 	buffer->next.role = PIECE_PROGRAM;
-	return add_piece(slot, FROM_STRING, program, COPY_STRING_MAX, COPY_STRING_MAX);
+	add_piece(slot, FROM_STRING, program, COPY_STRING_MAX, COPY_STRING_MAX);
+	return !!auxiliary_value(slot, vector, AT_SECURE);
 }
 
 SEC("raw_tracepoint/sys_exit")
@@ -631,7 +657,9 @@ int at_exit(struct bpf_raw_tracepoint_args *context)
 		task->has_execed = false;
 		read_registers(context->args[0], &registers);
 		begin_sample(buffer, COPY_AT_EXEC, registers.compat);
-		add_new_program(slot, registers.stack);
+		/* The kernel has taken the target's events from it, so it is no longer traced. */
+		if (add_new_program(slot, registers.stack) && !settings.every_task)
+			forget_current_task();
 		send_sample(context, buffer);
 		return 0;
 	}
@@ -685,12 +713,7 @@ int at_exec(struct bpf_raw_tracepoint_args *context)
 SEC("raw_tracepoint/sched_process_exit")
 int at_task_exit(struct bpf_raw_tracepoint_args *context)
 {
-	__u64 address = bpf_get_current_task(), thread = (__u32)current_ids();
-	__u64 process = COPY_WHOLE_PROCESS | thread;
-
-	bpf_map_delete_elem(&tasks, &address);
-	bpf_map_delete_elem(&wanted, &thread);
-	bpf_map_delete_elem(&wanted, &process);
+	forget_current_task();
 	return 0;
 }
 
