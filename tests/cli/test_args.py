@@ -1,6 +1,9 @@
 """--args. Its BPF program runs for every task of a machine, so these tests run only in the guest."""
 
 import json
+import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -47,12 +50,31 @@ class Arguments(TestCase):
         self.assertEqual(list(exec_["envp"]), ["count"])
         self.assertEqual(result.stderr, "")
 
+    def test_selects_by_either_path_and_through_inherited_descriptors(self):
+        tpprof("record", "--args", "-e", "syscalls:rename*,syscalls:openat,syscalls:dup*",
+               "--call-graph", "none", "sh", "-c", "exec 5>old; mv old new; sh -c ': >&5'")
+        self.assertRegex(trace("-i", "perf.data", "-P", self.dir / "new").stdout, r'rename\w*\(.*"new"')
+        self.assertEqual(len(re.findall(rf"dup\d\(5<{self.dir}/old>, 1", trace("-i", "perf.data").stdout)), 1)
+        result = tpprof("report", "--json", "--sort", "file", "--where", "filename == old")
+        self.assertEqual([row["keys"]["file"] for row in result.json()["rows"]], [f"{self.dir}/old"])
+        self.assertNotIn("unavailable", result.stderr)
+        timeline = tpprof("export", "--format", "trace-event", "-o", "-").json()["traceEvents"]
+        self.assertEqual([event["args"]["result"] for event in timeline if "rename" in event["name"]], ["0"])
+
+    def test_nothing_from_a_program_that_gains_privilege(self):
+        shutil.copy("/bin/cat", "privileged")
+        os.chown("privileged", 65534, 65534)
+        os.chmod("privileged", 0o4755)
+        result = tpprof("record", "--args=32", "--no-compress", "-e", "syscalls:read", "--call-graph",
+                        "none", "sh", "-c", "./privileged; :", input="a password")
+        self.assertEqual(result.stdout, "a password")
+        self.assertNotIn(b"a password", Path("perf.data").read_bytes())
+
     def check_against_strace(self, *command, at_least):
         comparison = compare(TPPROF, *command)
         self.assertEqual(comparison.differences, [])
         self.assertGreater(comparison.calls, at_least)
-        self.assertLessEqual(sum(comparison.undecoded.values()), 1 + comparison.calls // 100,
-                             +comparison.undecoded)
+        self.assertLessEqual(set(+comparison.undecoded), {"sigreturn", "set_thread_area"})
 
     @needs("strace")
     def test_equal_to_straces(self):
@@ -99,7 +121,7 @@ class Arguments(TestCase):
         run("mkfifo", "first", "second")
         reader = start("sh", "-c", "echo ready; : <first; : <second")
         reader.stdout.readline()
-        wait_until(lambda: "partner" in Path(f"/proc/{reader.pid}/wchan").read_text())
+        wait_until(lambda: ") S " in Path(f"/proc/{reader.pid}/stat").read_text())
         tracer = start(TPPROF, "trace", "--args", "-e", "openat", "-o", "out", "-p", reader.pid)
         for name in ("first", "second"):
             wait_until(lambda: Path("out").exists()
@@ -107,6 +129,18 @@ class Arguments(TestCase):
             open(name, "w").close()
         finish(tracer)
         self.assertIn("+++ exited with 0 +++", Path("out").read_text())
+
+    def test_a_blocked_call_keeps_its_path_in_the_next_file(self):
+        run("mkfifo", "fifo")
+        recorder = start(TPPROF, "record", "--args", "-e", "syscalls:openat", "--call-graph", "none",
+                         "--switch-output", "500ms", "sh", "-c", "echo ready; : <fifo")
+        recorder.stdout.readline()
+        wanted = len(list(Path().glob("perf.data.2*"))) + 3
+        wait_until(lambda: len(list(Path().glob("perf.data.2*"))) >= wanted)
+        open("fifo", "w").close()
+        finish(recorder)
+        self.assertRegex(trace("-i", sorted(Path().glob("perf.data.2*"))[wanted - 1]).stdout,
+                         r'"fifo", O_RDONLY\).*began before tracing')
 
     def test_no_copy_goes_to_another_call_when_events_are_lost(self):
         """Each path says how long it is, and the flags say the same."""
@@ -130,7 +164,9 @@ for size in range(1, 1200):
             return finding["verdict"], "CAP_BPF" in finding["text"] + (finding["fix"] or "")
 
         self.assertEqual(verdict(user=True), ("problem", True))
-        self.assertEqual(verdict(user=True, capabilities=("bpf", "perfmon")), ("ok", True))
+        # Before Linux 5.11, maps count as locked memory.
+        self.assertEqual(verdict(user=True, capabilities=("bpf", "perfmon"), limits={"MEMLOCK": (-1, -1)}),
+                         ("ok", True))
 
 
 if __name__ == "__main__":
