@@ -48,6 +48,8 @@ static const char *lock_of(struct causes *causes, const struct sample *sample)
 {
 	if (!sample->lock.address)
 		return NULL;
+	if (waits_for_gil(causes->stacks, sample->syscall, sample->stack))
+		return keep(causes, "the GIL");
 	causes->text.size = 0;
 	lock_write_name(&causes->text, &sample->lock);
 	out_char(&causes->text, '\0');
@@ -79,14 +81,19 @@ static u32 named_caller(struct stacks *stacks, u32 stack)
 	return caller;
 }
 
-/* Time in the kernel goes by the function of the C library that went there, if one did. */
-static const char *running_function(struct stacks *stacks, u32 stack)
+/*
+ * Time in the kernel goes by the function of the C library that went there, if one did. Time in
+ * Python's interpreter is the Python function's own, and has no name here if @has_language.
+ */
+static const char *running_function(struct stacks *stacks, u32 stack, bool has_language)
 {
 	struct id_list frames = stack_frames(stacks, stack);
 
 	for (u32 i = 0; i < frames.count; i++) {
 		const struct function *function = frame_function(stacks, frames.ids[i]);
 
+		if (has_language && function->trim_class == TRIM_INTERPRETER)
+			return NULL;
 		if (function->kind == FRAME_RUNTIME || (!i && function->kind != FRAME_KERNEL))
 			return function->name;
 		if (function->kind != FRAME_KERNEL)
@@ -110,7 +117,9 @@ static void find_place(struct stacks *stacks, const struct sample *sample, struc
 	if (leaf->kind == FRAME_LABEL) {
 		key->label = is_news(leaf->name) ? leaf->name : NULL;
 	} else if (sample->state == STATE_RUNNING) {
-		const char *running = running_function(stacks, sample->stack);
+		const char *running = running_function(
+			stacks, sample->stack,
+			caller != NO_FRAME && frame_function(stacks, caller)->of_language);
 
 		key->function = key->function ?: running;
 		key->inside = running == key->function ? NULL : running;

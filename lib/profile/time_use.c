@@ -26,11 +26,12 @@ const struct time_use_words time_use_words[USE_KINDS] = {
 };
 
 /* A futex wait under a function with one of these in its name is for a lock. */
-static const char *const lock_words[] = { "mutex",    "Mutex",        "rwlock",  "RwLock",
-					  "lll_lock", "for the GIL]", "take_gil" };
+static const char *const lock_words[] = { "mutex", "Mutex", "rwlock", "RwLock", "lll_lock", NULL };
+static const char *const gil_words[] = { "for the GIL]", "take_gil", NULL };
 
 /* Looks as far as the program's own code, whose names could be anything. */
-bool waits_for_lock(struct stacks *stacks, const struct syscall *syscall, u32 stack)
+static bool waits_under(struct stacks *stacks, const struct syscall *syscall, u32 stack,
+			const char *const *words)
 {
 	struct id_list frames =
 		takes_futex_word(syscall) ? stack_frames(stacks, stack) : (struct id_list){ 0 };
@@ -38,14 +39,24 @@ bool waits_for_lock(struct stacks *stacks, const struct syscall *syscall, u32 st
 	for (u32 i = 0; i < frames.count; i++) {
 		const struct function *function = frame_function(stacks, frames.ids[i]);
 
-		for (size_t j = 0; function->kind != FRAME_KERNEL && j < ARRAY_SIZE(lock_words);
-		     j++)
-			if (strstr(function->name, lock_words[j]))
+		for (size_t j = 0; function->kind != FRAME_KERNEL && words[j]; j++)
+			if (strstr(function->name, words[j]))
 				return true;
 		if (function->kind == FRAME_USER && !stacks_frame(stacks, frames.ids[i])->inlined)
 			break;
 	}
 	return false;
+}
+
+bool waits_for_gil(struct stacks *stacks, const struct syscall *syscall, u32 stack)
+{
+	return waits_under(stacks, syscall, stack, gil_words);
+}
+
+bool waits_for_lock(struct stacks *stacks, const struct syscall *syscall, u32 stack)
+{
+	return waits_under(stacks, syscall, stack, lock_words) ||
+	       waits_for_gil(stacks, syscall, stack);
 }
 
 bool waits_for_work(struct stacks *stacks, const struct syscall *syscall, u32 stack)

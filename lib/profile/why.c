@@ -47,7 +47,8 @@ static bool is_idle(struct stacks *stacks, const struct sample *sample)
 
 static void add_lock_wait(struct inquiry *inquiry, const struct sample *wait)
 {
-	u64 key[] = { (u32)wait->pid, wait->lock.address };
+	bool is_gil = waits_for_gil(inquiry->stacks, wait->syscall, wait->stack);
+	u64 key[] = { (u32)wait->pid, is_gil ? 0 : wait->lock.address };
 	u32 id = intern(&inquiry->lock_keys, key, sizeof(key));
 	u64 time = wait->duration - sample_run_queue(wait);
 	struct lock_tally *tally;

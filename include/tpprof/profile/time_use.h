@@ -31,5 +31,7 @@ enum time_use time_use_of(struct stacks *stacks, const struct sample *sample);
 
 /* A mutex or a read-write lock, but not a condition variable, a semaphore or a join. */
 bool waits_for_lock(struct stacks *stacks, const struct syscall *syscall, u32 stack);
+/* For Python's global lock, whose waits are spread over several futex words. */
+bool waits_for_gil(struct stacks *stacks, const struct syscall *syscall, u32 stack);
 /* For something to do, or for a child or another thread to end. */
 bool waits_for_work(struct stacks *stacks, const struct syscall *syscall, u32 stack);
