@@ -21,6 +21,7 @@ OTHERS = Path(os.environ.get("RUNTIMES", "/nonexistent"))
 OWN_PYTHON = "/usr/bin/python3" if os.path.exists("/usr/bin/python3") else sys.executable
 PYTHONS = [OWN_PYTHON, *sorted(OTHERS.glob("python-*/bin/python3"))]
 JAVAS = ["java", *sorted(OTHERS.glob("openjdk-*/bin/java"))]
+NODES = ["node", *OTHERS.glob("nodejs/bin/node")]
 GOS = ["go", *OTHERS.glob("go-nocgo/bin/go")]
 RATE = ["-e", "cpu-clock", "-F", 100 if IN_GUEST else 2000]
 GIL = "[waiting for the GIL]"
@@ -194,6 +195,12 @@ outer()"""
         self.assertTrue(count(found, lambda frames: GIL in frames and "in_thread" in frames))
         self.record(python, "forks", "--off-cpu", seconds=0.05)
         self.assertFalse(count(stacks(), lambda frames: GIL in frames))
+
+    @host_only
+    def test_why_shows_the_gil_as_one_lock(self):
+        text = tpprof("why", OWN_PYTHON, "-IS", SCRIPT, "threads", 0.2).stderr
+        self.assertEqual(text.partition("Contended locks")[2].count("\n  the GIL: "), 1, text)
+        self.assertRegex(text, r" spin \(python_scenes.py:\d+\)\n")
 
     @host_only
     def test_caller_is_the_python_function(self):
@@ -373,13 +380,31 @@ class Java(TestCase):
 @needs("node")
 class Node(TestCase):
     def test_runtimes(self):
-        result = tpprof("record", *RATE, "--runtimes", "node", SCENES / "node_scenes.js",
+        for node in NODES:
+            with self.subTest(node=str(node)):
+                self.check_scene(node)
+                Path("perf.data").unlink()
+
+    def test_only_the_files_that_we_caused_are_removed(self):
+        Path("inner").mkdir()
+        Path("run").write_text("""cd inner; "$1" -e 0; "$1" --prof -e 0
+            "$1" --perf-basic-prof --logfile=../log --no-logfile-per-isolate -p \\
+                'setTimeout(() => {}, 100), String(process.pid)'""")
+        for node in NODES:
+            pid = int(tpprof("record", "--runtimes", "sh", "run", node).stdout)
+            Path(f"/tmp/perf-{pid}.map").unlink()
+            [log] = Path("inner").iterdir()
+            self.assertIn("\nprofiler,", log.read_text())
+            log.unlink()
+
+    def check_scene(self, node):
+        result = tpprof("record", *RATE, "--runtimes", node, SCENES / "node_scenes.js",
                         env={"NODE_OPTIONS": "--no-warnings"})
         pid, *options = result.stdout.split()
         self.assertEqual(options[-1], "--no-warnings")
         self.assertFalse(Path(f"/tmp/perf-{pid}.map").exists())
         self.assertEqual(os.listdir(), ["perf.data"])
-        found = [([re.sub(r"^\w+:[*^~+]?(\w+) .*node_scenes.*", r"\1", name) for name in frames],
+        found = [([re.sub(r"^\w+:(?:o?[*^~+]'?)?(\w+) .*node_scenes.*", r"\1", name) for name in frames],
                   samples) for frames, samples in stacks()]
         # V8 does not tell of inlined calls, so any of these may be missing between two others.
         calls = {"work": {"even", "odd", "mix"}, "even": {"even", "odd", "mix"},

@@ -1,7 +1,7 @@
 /*
  * --runtimes: the options with which a command's runtimes tell more about their code. They go into
  * the environment, so they reach the command's children too. Node then writes a perf map for each
- * process, and those are removed afterwards.
+ * process, and in some versions a log. Those are removed afterwards.
  */
 #pragma once
 
