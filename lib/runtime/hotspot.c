@@ -309,6 +309,12 @@ static bool is_at_edge(struct step *step, const struct code_blob *blob, u64 entr
 	return true;
 }
 
+static bool leave_unknown(struct step *step)
+{
+	step->frame->name = hotspot_name_label(step->vm, "[unknown Java method]");
+	return false;
+}
+
 static bool leave_compiled(struct step *step, struct code_blob *blob)
 {
 	struct generated_frame *frame = step->frame;
@@ -318,6 +324,14 @@ static bool leave_compiled(struct step *step, struct code_blob *blob)
 	/* The JVM has sent this frame's return to a handler, and kept the true pc in the frame. */
 	if (!frame->interrupted && is_deoptimized(blob, pc))
 		pc = word_at(step, frame->sp + blob->original_pc);
+	if (!hotspot_was_there(step->vm, blob, step->time)) {
+		notices_add(
+			step->vm->context->notices,
+			"some Java methods have no names, since the JVM may have replaced their "
+			"code before tpprof could read it; record with a lower -F, or fewer "
+			"events");
+		return leave_unknown(step);
+	}
 	if (frame->interrupted && pc >= blob->stubs) {
 		frame->name = hotspot_name_label(step->vm, "[call stub]");
 		return leave_partial(step, 8);
@@ -483,10 +497,13 @@ static bool leave(struct step *step)
 		return leave_to_native(step);
 	}
 	blob = hotspot_blob(step->vm, frame->pc, step->time);
-	if (blob)
-		return blob->method ? leave_compiled(step, blob) : leave_stub(step, blob);
-	frame->name = hotspot_name_label(step->vm, "[unknown Java method]");
-	return false;
+	if (blob && blob->method)
+		return leave_compiled(step, blob);
+	/* Code that has been retired has lost its method. */
+	if (blob && !ends_with(blob->name.text, "nmethod"))
+		return leave_stub(step, blob);
+	step->vm->frees_code |= !hotspot_has_ended(step->vm);
+	return leave_unknown(step);
 }
 
 static bool can_read(struct hotspot *vm, const struct unwind_input *input)

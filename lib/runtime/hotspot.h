@@ -70,6 +70,8 @@ struct hotspot {
 	struct map blobs;    /* by their address */
 	struct map segments; /* the address of a blob, by where code was found in it */
 	struct map methods;
+	bool frees_code;        /* it has been seen to */
+	u32 newest_compilation; /* of those that were read soon after a sample */
 };
 
 /* hotspot_structs.c */
@@ -119,7 +121,7 @@ struct copied_bytes {
 
 /* A compiled method, or a piece of the JVM's own generated code. */
 struct code_blob {
-	u64 checked;
+	u64 found, checked; /* when it was first and last seen in the JVM */
 	u64 start, identity;
 	struct jvm_text name;
 	u64 code_start;
@@ -127,7 +129,8 @@ struct code_blob {
 	u64 frame_size; /* in bytes, with the return address; 0 if it has none of a fixed size */
 	s64 frame_complete; /* from which offset in the code it is there; negative if unknown */
 
-	u64 method; /* this and the rest are 0 unless it is a compiled method */
+	u64 method;      /* this and the rest are 0 unless it is a compiled method */
+	u32 compilation; /* these numbers count up */
 	u64 entry, loop_entry, stubs, deopt[2], original_pc;
 	struct copied_bytes sites, scopes, metadata;
 	struct map addresses; /* by pc */
@@ -137,6 +140,8 @@ struct code_blob {
 struct code_blob *hotspot_blob(struct hotspot *vm, u64 pc, u64 time);
 bool hotspot_is_in_cache(const struct hotspot *vm, u64 pc);
 void hotspot_blob_free(struct code_blob *blob);
+/* False if this compiled method may have taken the place of the code that ran at @time. */
+bool hotspot_was_there(struct hotspot *vm, const struct code_blob *blob, u64 time);
 /* The address, for a callchain, of the methods at @pc of a compiled method. */
 u64 hotspot_name_compiled(struct hotspot *vm, struct code_blob *blob, u64 pc, u64 time);
 u64 hotspot_name_label(const struct hotspot *vm, const char *label);

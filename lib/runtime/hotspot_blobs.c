@@ -7,6 +7,8 @@
 #define SMALLEST_SEGMENT 64
 #define HOPS_MAX 4096
 #define INLINING_MAX 64
+/* For code to be retired, found unused, freed and replaced. */
+#define REPLACING_TAKES (500 * NSEC_PER_MSEC)
 
 /* One method of a chain of inlined calls. */
 struct scope {
@@ -108,6 +110,7 @@ static struct code_blob *blob_new(const struct hotspot *vm, u64 start, struct co
 	if (!ends_with(blob->name.text, "nmethod"))
 		return blob;
 	blob->method = member(head, at->compiled_method, 8);
+	blob->compilation = (u32)member(head, at->compiled_id, 4);
 	blob->loop_entry = member(head, at->compiled_loop_entry, 8);
 	blob->stubs = start + member(head, at->compiled_stubs, 4);
 	blob->original_pc = member(head, at->compiled_original_pc, 4);
@@ -152,9 +155,11 @@ static struct code_blob *blob_at(struct hotspot *vm, u64 start, u64 time)
 		return NULL;
 	head = (struct copied_bytes){ block + vm->at.block_size, vm->at.compiled_size };
 	if (!blob || blob->identity != identity_of(vm, head, blob->method)) {
+		vm->frees_code |= blob && blob->method;
 		hotspot_blob_free(blob);
 		blob = map_insert(&vm->blobs, start)->pointer = blob_new(vm, start, head);
 		blob->identity = identity_of(vm, head, blob->method);
+		blob->found = now;
 	}
 	blob->checked = now;
 	return blob;
@@ -194,6 +199,14 @@ struct code_blob *hotspot_blob(struct hotspot *vm, u64 pc, u64 time)
 		return NULL;
 	map_insert(&vm->segments, pc / SMALLEST_SEGMENT)->number = blob->start;
 	return blob;
+}
+
+/* If it was read late, only a number below that of earlier code shows that it is old enough. */
+bool hotspot_was_there(struct hotspot *vm, const struct code_blob *blob, u64 time)
+{
+	if (blob->found <= time + REPLACING_TAKES)
+		vm->newest_compilation = MAX(vm->newest_compilation, blob->compilation);
+	return !vm->frees_code || blob->compilation <= vm->newest_compilation;
 }
 
 bool hotspot_is_in_cache(const struct hotspot *vm, u64 pc)
