@@ -71,14 +71,15 @@ def impossible(found, calls, roots):
 
 
 def python_calls(python):
-    """3.10 keeps no qualified names, so the library's __init__ cannot be told from ours."""
+    """3.10 keeps no qualified names, so the library's special methods cannot be told from ours."""
     table = next(node.value for node in ast.parse(SCRIPT.read_text()).body
                  if isinstance(node, ast.Assign))
     calls = eval(ast.unparse(table))
     if minor_of(python) > 10:
         return calls
-    return {caller.split(".")[-1]: {name.split(".")[-1] for name in callees} - {"__init__"}
-            for caller, callees in calls.items() if not caller.endswith("__init__")}
+    calls["collector"] = {"spin"}
+    return {caller.split(".")[-1]: {name.split(".")[-1] for name in callees}
+            for caller, callees in calls.items() if not caller.endswith("__")}
 
 
 def in_scene(found, name):

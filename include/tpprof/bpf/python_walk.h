@@ -75,7 +75,7 @@ enum python_progress {
 };
 
 struct python_frame {
-	__u64 code;        /* its key */
+	__u64 code;        /* its key; 0 if it is unknown */
 	__s32 instruction; /* its index; negative before the first */
 	__u32 anchor;      /* the low half, in the outermost frame of each C call; else 0 */
 };
@@ -296,6 +296,25 @@ PYTHON_STEP __u32 python_take_cframe(struct python_walker *walker)
 	return (__u32)cframe | 1;
 }
 
+/*
+ * For a few instructions around a yield, the innermost frame of 3.12 has no link to its caller. The
+ * frames of the outer C calls are still certain, so the walk goes on there, below an unknown one.
+ */
+PYTHON_STEP enum python_progress python_skip_cframe(struct python_walker *walker)
+{
+	const struct python_layout *at = &walker->process.layout;
+	struct python_frame *first = walker->walk.frames;
+
+	if (walker->walk.count && !first->code)
+		return PYTHON_BROKEN;
+	*first = (struct python_frame){ .anchor = (__u32)walker->cframe | 1 };
+	walker->walk.count = 1;
+	walker->landmark = 0;
+	walker->cframe = python_pointer(walker, walker->cframe + at->cframe_previous);
+	walker->frame = python_pointer(walker, walker->cframe + at->cframe_frame);
+	return PYTHON_GO_ON;
+}
+
 /* The step after that: adds a frame. If walker->code has changed, its names may have to be sent. */
 PYTHON_STEP enum python_progress python_next_frame(struct python_walker *walker)
 {
@@ -303,6 +322,8 @@ PYTHON_STEP enum python_progress python_next_frame(struct python_walker *walker)
 	__u64 address = walker->frame, count = walker->walk.count, code, instruction;
 	struct python_frame *frame;
 
+	if (!address && at->minor == 12 && walker->cframe)
+		return python_skip_cframe(walker);
 	if (!address) {
 		if (at->minor == 10)
 			walker->walk.spare_anchor = python_take_cframe(walker);
