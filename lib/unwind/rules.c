@@ -43,6 +43,16 @@ static bool is_go_root(const char *name)
 	return false;
 }
 
+/* To preempt a function or make it panic, Go fakes a call to these from wherever it has got to. */
+static bool is_called_by_go_signal(const struct site *site)
+{
+	struct symbol symbol;
+
+	return site->image->is_go && site->image->machine->is_x86 && find_function(site, &symbol) &&
+	       list_has_word("runtime.sigpanic,runtime.asyncPreempt,runtime.asyncPreempt.abi0",
+			     symbol.name);
+}
+
 /* The dynamic loader's entry point, for one, has neither CFI nor a symbol. */
 static bool is_in_entry_run(const struct site *site)
 {
@@ -270,6 +280,10 @@ static void compile(const struct site *site, struct rule *rule)
 		rule->kind = RULE_ROOT;
 	if (!site->image->machine->is_x86)
 		add_arm64_facts(site, rule);
+	if (is_called_by_go_signal(site)) {
+		rule->is_signal_frame = true;
+		rule->kind = rule->kind == RULE_PLAIN ? RULE_GENERAL : rule->kind;
+	}
 	/* Go makes up calls: to start a goroutine, to preempt it, to panic. */
 	rule->is_return_site = site->interrupted || rule->is_signal_frame || site->image->is_go ||
 			       follows_call(site);

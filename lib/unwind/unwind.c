@@ -209,6 +209,7 @@ static enum step step_by_pointer(struct walk *walk, struct unwind_frame *caller)
 	enum step step = frame_step_by_pointer(walk->machine, &walk->stack, &walk->frame, caller);
 
 	step = check_guess(walk, step, caller);
+	caller->interrupted = walk->rule->is_signal_frame;
 	walk->unwinder->counts.by_frame_pointer += step == STEP_DONE;
 	return step;
 }

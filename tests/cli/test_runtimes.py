@@ -441,9 +441,11 @@ class Go(TestCase):
             tpprof("record", *RATE, "./program")
             Path("program").unlink()
             found = stacks()
-            calls = {"main.main": {"main.work"}, "main.work": {"main.twice"},
-                     "main.twice": {"main.mix"}}
+            calls = {"main.main": {"main.work", "main.fail"}, "main.fail": {"main.load"},
+                     "main.load": {"main.rescue"}, "main.rescue": {"main.work"},
+                     "main.work": {"main.twice"}, "main.twice": {"main.mix"}}
             self.assertEqual(impossible(found, calls, {"main.main"}), {})
+            self.assertTrue(count(found, lambda frames: "main.load" in frames))
             self.assertGreater(count(found, lambda frames: "main.mix" in frames),
                                count(found, lambda frames: "main.work" in frames) / 2)
             lines = tpprof("report", "--stdio", "--children", "-g", "none", "--sort", "sym,srcline")

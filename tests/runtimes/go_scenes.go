@@ -11,12 +11,32 @@ func twice(value uint64) uint64 {
 
 //go:noinline
 func work(value uint64) uint64 {
-	for round := 0; round < 10000000; round++ {
+	for round := 0; round < 5000000; round++ {
 		value = twice(value) // in work
 	}
 	return value
 }
 
+// It has no frame, so once it has panicked its caller is not on the chain of frame pointers.
+//
+//go:noinline
+func load(from *uint64) uint64 {
+	return *from
+}
+
+//go:noinline
+func rescue() {
+	recover()
+	work(7)
+}
+
+//go:noinline
+func fail() {
+	defer rescue()
+	load(nil)
+}
+
 func main() {
 	println(work(7))
+	fail()
 }
