@@ -8,5 +8,5 @@ u32 bpf_next_program(u32 id);
 
 typedef void bpf_function_fn(void *context, u32 program, u64 start, u32 size, const char *name);
 
-/* Calls @found for each compiled function of the program @id, with the name that kallsyms gives it. */
+/* Calls @found for each compiled function of the program @id, by its name in kallsyms. */
 void bpf_list_functions(u32 id, bpf_function_fn *found, void *context);

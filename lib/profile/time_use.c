@@ -21,6 +21,7 @@ const struct time_use_words time_use_words[USE_KINDS] = {
 	[USE_SLEEP] = { "sleep", "sleep" },
 	[USE_CHILDREN] = { "children", "children" },
 	[USE_THREADS] = { "threads", "other threads" },
+	[USE_TRACING] = { "tracing", "other tracers" },
 	[USE_OUTSIDE] = { "outside", "woken from outside" },
 	[USE_UNKNOWN] = { "unknown", "unknown" },
 };
@@ -80,6 +81,21 @@ static bool is_on_socket(const struct sample *wait)
 	return wait->syscall && wait->syscall->classes & CLASS_NETWORK;
 }
 
+/* Copying a tracepoint's event takes a lock that closing any such event holds for a long time. */
+static bool waits_for_tracer(struct stacks *stacks, u32 stack)
+{
+	struct id_list frames = stack_frames(stacks, stack);
+
+	for (u32 i = 0; i < frames.count; i++) {
+		const struct function *function = frame_function(stacks, frames.ids[i]);
+
+		if (function->kind == FRAME_KERNEL &&
+		    starts_with(function->name, "perf_event_init_task"))
+			return true;
+	}
+	return false;
+}
+
 enum time_use time_use_of(struct stacks *stacks, const struct sample *sample)
 {
 	enum waker_kind waker = sample->wakeup.kind;
@@ -102,6 +118,9 @@ enum time_use time_use_of(struct stacks *stacks, const struct sample *sample)
 	if (is_in(sample, CHILD_CALLS) ||
 	    (waker == WAKER_EXIT && sample->syscall && !takes_futex_word(sample->syscall)))
 		return USE_CHILDREN;
+	if (sample->syscall && sample->syscall->classes & CLASS_PROCESS &&
+	    waits_for_tracer(stacks, sample->stack))
+		return USE_TRACING;
 	if (sample->wakeup.tid)
 		return USE_THREADS;
 	return waker == WAKER_OUTSIDE ? USE_OUTSIDE : USE_UNKNOWN;

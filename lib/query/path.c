@@ -270,7 +270,9 @@ static struct sample sample_of(const struct schedule *schedule, const struct pie
 		.syscall = activity->syscall,
 		.errnum = activity->errnum,
 		.names = { activity->names, activity->names_size },
-		.wakeup = { activity->waker, piece->waker, (u8)activity->waker_kind },
+		.wakeup = { .waker = activity->waker,
+			    .tid = piece->waker,
+			    .kind = (u8)activity->waker_kind },
 		.lock = activity->lock.address || !piece->awaited ? activity->lock
 								  : *piece->awaited,
 	};

@@ -4,7 +4,6 @@ Runs record, top and trace side by side, each on a job that keeps making, runnin
 programs and libraries. Fails unless memory, mappings and descriptors are flat after a warm-up.
 """
 
-import _ctypes
 import ctypes
 import os
 import shutil
@@ -31,7 +30,7 @@ COMMANDS = {
 SLACK = {"KiB": 2048, "mappings": 16, "descriptors": 8}
 
 
-def churn(seconds):
+def churn(seconds: int) -> None:
     """Every file is in a directory of its own, so no two are the same binary."""
     end, serial = time.monotonic() + seconds, 0
     while time.monotonic() < end:
@@ -47,21 +46,21 @@ def churn(seconds):
             else:
                 library = ctypes.CDLL(path)
                 library.short_lived()
-                _ctypes.dlclose(library._handle)
+                ctypes.CDLL(None).dlclose(ctypes.c_void_p(library._handle))
         time.sleep(ROUND_SECONDS)
         for directory in directories:
             shutil.rmtree(directory)
     Path(f"{os.getppid()}.count").write_text(str(serial))
 
 
-def look_at(pid):
+def look_at(pid: int) -> dict[str, int]:
     status = Path(f"/proc/{pid}/status").read_text()
     return {"KiB": int(status.partition("RssAnon:")[2].split()[0]),
             "mappings": Path(f"/proc/{pid}/maps").read_text().count("\n"),
             "descriptors": len(os.listdir(f"/proc/{pid}/fd"))}
 
 
-def judge(name, process, looks):
+def judge(name: str, process: subprocess.Popen[bytes], looks: list[dict[str, int]]) -> bool:
     """Compares the second quarter of the run with the last."""
     quarter = len(looks) // 4
     is_flat = process.wait() == 0
@@ -74,16 +73,16 @@ def judge(name, process, looks):
     return is_flat
 
 
-def watch(script, seconds):
+def watch(script: Path, seconds: int) -> None:
     sys.path.insert(0, str(script.parent.parent))
-    from harness import TPPROF, compile_program
+    from harness import TPPROF, compile_program  # type: ignore
 
     compile_program(CODE, "-g", f"-DBALLAST={3 << 20}")
     compile_program(CODE, "-g", "-DBALLAST=1", "-shared", "-fPIC", output="library.so")
     running = {name: subprocess.Popen([TPPROF, *arguments, sys.executable, script, "--job",
                                        str(seconds)], stdout=subprocess.DEVNULL)
                for name, arguments in COMMANDS.items()}
-    looks = {name: [] for name in running}
+    looks: dict[str, list[dict[str, int]]] = {name: [] for name in running}
     for _ in range(seconds - 2):
         time.sleep(1)
         for name, process in running.items():

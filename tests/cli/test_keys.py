@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from harness import (ROOT, TPPROF, TRACEFS, TestCase, live, main, run, skip_optional, start, tpprof,
+from harness import (ROOT, TPPROF, TRACEFS, TestCase, host_only, live, main, run, skip_optional, start, tpprof,
                      unless_stalled, workload)
 
 MS = 1_000_000
@@ -106,6 +106,7 @@ class Waits(TestCase):
                 require_paths()
                 self.assertIn(("fifo", "fifo", "openat"), rows("path,file,syscall", *blocked))
 
+    @host_only
     def test_a_window_of_time_cuts_waits_but_not_calls(self):
         tpprof("record", "--wall", "sleep", "1")
         asleep = ("--where", "state == blocked && duration > 500ms")

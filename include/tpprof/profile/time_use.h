@@ -12,6 +12,7 @@ enum time_use {
 	USE_SLEEP,
 	USE_CHILDREN,
 	USE_THREADS, /* waiting for another traced thread, in any other way */
+	USE_TRACING, /* a fork that has to copy our events waits for another tracer */
 	USE_OUTSIDE,
 	USE_UNKNOWN,
 	USE_KINDS,
