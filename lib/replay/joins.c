@@ -1,7 +1,11 @@
 /* Joining a cut stack to the frames that its thread had before the sample, and still has after. */
 #include "lib/replay/joins.h"
 
+#include "tpprof/base/units.h"
+
 #define AMBIGUOUS_MAX 65536
+/* If the thread had left those frames by the reading, the earlier stack must be this recent. */
+#define JUST_BEFORE (2 * NSEC_PER_MSEC)
 
 struct stack_history {
 	struct known_stack earlier;
@@ -172,13 +176,16 @@ static bool complete(struct joins *joins, struct join *join)
 	input.beyond = &(struct stack_reader){ read_stack, &reader, &copied };
 	input.chain_length = 0;
 	cut = unwind(join->unwinder, &input, joins->ips.items, &count);
-	if (!copied || (reader.time && cut))
+	if (!copied)
 		return false;
-	if (reader.time)
+	if (!cut) {
 		draft_marks(joins, count, reader.time);
-	if (reader.time ? !is_confirmed(joins, join, count - copied)
-			: !draft_from_earlier(joins, join, copied))
+		if (!is_confirmed(joins, join, count - copied))
+			return false;
+	} else if ((reader.time && join->time - (*join->history)->earlier.time > JUST_BEFORE) ||
+		   !draft_from_earlier(joins, join, copied)) {
 		return false;
+	}
 	if (map_find(&joins->ambiguous, hash_of_frame(join, &joins->marks.items[copied - 1])) ||
 	    !take_draft(&joins->draft, join, copied))
 		return false;

@@ -7,7 +7,7 @@
  * the sample and after it is taken to have been there in between. The earlier stack is a sample's,
  * or what an earlier reading found.
  *
- * Where the memory was not read, the earlier stack alone will do, if it has the outermost frame
+ * Where a reading tells nothing, the earlier stack alone will do, if it has the outermost frame
  * of the copy. A frame that has been seen under two different lists of callers is never joined.
  */
 #pragma once
