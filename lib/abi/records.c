@@ -318,6 +318,11 @@ void gap_encode(struct outbuf *out, const struct gap_record *gap)
 	encode_span(out, RECORD_GAP, gap);
 }
 
+void enabling_encode(struct outbuf *out, const struct gap_record *gap)
+{
+	encode_span(out, RECORD_ENABLING, gap);
+}
+
 void mappings_lost_encode(struct outbuf *out, const struct gap_record *gap)
 {
 	encode_span(out, RECORD_MAPPINGS_LOST, gap);

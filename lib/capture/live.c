@@ -457,6 +457,7 @@ static void start_on_running_tasks(struct live *live)
 			    live->channels.left_out.amounts[UNSEEN_THREADS]);
 	if (!live->options.target->delay)
 		channels_enable_samples(&live->channels);
+	enabling_encode(&live->prologue, &(struct gap_record){ live->started, monotonic_now() });
 	/* Not after the snapshots, which can take long on a busy machine. */
 	if (!live->workload)
 		count_duration_from(live, monotonic_now());

@@ -25,6 +25,7 @@ struct syscall_tracker {
 	struct tracker tracker;
 	u32 event;
 	bool is_stopping;
+	u64 enabled_at; /* until then, a thread may have run on a CPU whose enters did not fire */
 	struct copy_plans plans;
 };
 
@@ -281,7 +282,7 @@ static void leave_unmatched(struct tracker *tracker, const struct event_state *s
 						   state->call_use, end.compat) != state->partner)
 		return;
 	may_be_refused = !own(tracker)->is_stopping && end.tid > 0 &&
-			 (!call || call->end_is_filtered) &&
+			 end.time > own(tracker)->enabled_at && (!call || call->end_is_filtered) &&
 			 was_refused(engine, caller, end.errnum);
 	if (call)
 		interval_abandon(call, EXTENT_END_LOST, 0);
@@ -330,7 +331,8 @@ static void leave(struct tracker *tracker, const struct event_state *state,
 		engine->client->counts.unpaired++;
 		engine->client->counts.begun_earlier++;
 	}
-	caller->seen_at = record->sample.id.time;
+	if (likely(record->sample.id.time > own(tracker)->enabled_at))
+		caller->seen_at = record->sample.id.time;
 	caller->early = NULL;
 	if (!call->copies.plan || !copies_hold_open(call, record->sample.id.time))
 		interval_close(call, record->sample.id.time);
@@ -401,9 +403,12 @@ static void take_record(struct tracker *tracker, const struct replay_record *rec
 {
 	const struct record *header = record->header;
 	struct blocked_record blocked;
+	struct gap_record gap;
 	struct task_record task;
 
 	own(tracker)->is_stopping |= header->type == RECORD_STOPPING;
+	if (header->type == RECORD_ENABLING && gap_decode(header, &gap))
+		own(tracker)->enabled_at = gap.until;
 	if (header->type == RECORD_BLOCKED && blocked_decode(header, &blocked) &&
 	    blocked.syscall >= 0) {
 		enter_blocked(tracker, record, &blocked, CALL_SHOWN);

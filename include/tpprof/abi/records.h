@@ -57,6 +57,7 @@ enum {
 	RECORD_STOPPING,      /* the events are being disabled one by one, the enters first */
 	RECORD_PROCESS,       /* struct process_record */
 	RECORD_EXIT_STATUS,   /* struct exit_status_record */
+	RECORD_ENABLING, /* struct gap_record: the events were being enabled, the exits first */
 	RECORD_PRIVATE_END,
 };
 
@@ -191,6 +192,7 @@ void ksymbol_encode(struct outbuf *out, const struct ksymbol_record *ksymbol,
 void lost_encode(struct outbuf *out, const struct lost_record *lost,
 		 const struct perf_event_attr *attr, const struct sample_id *id);
 void gap_encode(struct outbuf *out, const struct gap_record *gap);
+void enabling_encode(struct outbuf *out, const struct gap_record *gap);
 void mappings_lost_encode(struct outbuf *out, const struct gap_record *gap);
 void blocked_encode(struct outbuf *out, const struct blocked_record *blocked);
 void open_file_encode(struct outbuf *out, const struct open_file_record *file);
