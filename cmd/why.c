@@ -1,12 +1,14 @@
 /* tpprof why: records with --wall, or reads such a recording, and answers on one screen. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cmd/recording.h"
 #include "cmd/select.h"
 #include "cmd/target.h"
 #include "ui/why.h"
+#include "ui/why_call.h"
 
 struct why_settings {
 	struct recording_settings recording;
@@ -99,6 +101,34 @@ static struct error *answer(struct why_settings *settings, struct invocation *in
 	return output_close(&output, NULL);
 }
 
+/* Takes over @refusal, which stands unless a trigger wrote the file. */
+static struct error *answer_without_wall(struct why_settings *settings, struct error *refusal)
+{
+	AUTO(notices_release) struct notices notices = { 0 };
+	struct session *session = NULL;
+	struct output output;
+
+	settings->select.session.only_wall = false;
+	settings->select.session.only_calls = NULL;
+	error_free(select_open(&settings->select, &notices, &session));
+	if (session && has_fired_trigger(session)) {
+		error_free(refusal);
+		output_open_stream(&output, OUTPUT_STDOUT);
+		refusal = print_fired_call(&output.out, session, settings->json);
+		print_notices(&notices);
+		refusal = output_close(&output, refusal);
+	}
+	session_free(session);
+	return refusal;
+}
+
+static bool can_read_again(const struct words *inputs)
+{
+	struct stat status;
+
+	return inputs->count == 1 && !stat(inputs->items[0], &status) && S_ISREG(status.st_mode);
+}
+
 static struct error *run(void *parsed, struct invocation *invocation)
 {
 	struct why_settings *settings = parsed;
@@ -109,8 +139,12 @@ static struct error *run(void *parsed, struct invocation *invocation)
 
 	if (!error && !inputs->count)
 		error = record(settings, invocation);
+	if (error)
+		return error;
 	why_set_options(&settings->select.session);
-	error = error ?: select_open(&settings->select, &invocation->notices, &session);
+	error = select_open(&settings->select, &invocation->notices, &session);
+	if (error && can_read_again(inputs))
+		return answer_without_wall(settings, error);
 	error = error ?: answer(settings, invocation, session, kept);
 	session_free(session);
 	return error;

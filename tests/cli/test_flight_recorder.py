@@ -70,6 +70,17 @@ class FlightRecorder(TestCase):
                "syscalls:clock_nanosleep", *counted("sleep=1100", "sleep=1100"))
         self.assertEqual(len({trigger_of(path)["time"] for path in written()}), 2)
 
+    @host_only
+    def test_why_shows_the_call_of_a_file_without_wall(self):
+        tpprof("record", "--last", "1m", "--trigger", "duration > 100ms && cmdline ~ '*sleep=150'",
+               "-e", "syscalls:clock_nanosleep", *counted("sleep=150"))
+        [path] = written()
+        self.assertRegex(tpprof("why", "-i", path).stdout,
+                         r"(?s)fired: clock_nanosleep of counted.*\tmain .*record with --wall")
+        answer = tpprof("why", "--json", "-i", path).json()
+        self.assertEqual(answer["elapsed"], trigger_of(path)["duration"])
+        self.assertIn("main", frames(answer))
+
     def test_a_trigger_that_never_fires(self):
         result = tpprof("record", "--last", "1s", "--trigger", "errno", *GETPPID,
                         *counted("getppid=3", "exit=3"), status=3)
