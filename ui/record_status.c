@@ -111,8 +111,9 @@ void print_record_totals(const struct recorder_progress *written, const char *pa
 static void print_loss(u64 count, u64 total, const char *reason, const char *remedy)
 {
 	if (count)
-		tell_user("lost %s events (%.1f%%) because %s; %s", format_count(count).text,
-			  100.0 * (double)count / (double)total, reason, remedy);
+		tell_user("lost %s event%s (%.1f%%) because %s; %s", format_count(count).text,
+			  count == 1 ? "" : "s", 100.0 * (double)count / (double)total, reason,
+			  remedy);
 }
 
 static void print_lost_mappings(const struct live_progress *captured)

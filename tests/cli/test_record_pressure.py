@@ -16,7 +16,7 @@ FLOOD = 20_000 if SANITIZED else 100_000
 
 
 def losses_told(stderr):
-    return sum(int(count.replace(",", "")) for count in re.findall(r"lost ([\d,]+) events", stderr))
+    return sum(int(count.replace(",", "")) for count in re.findall(r"lost ([\d,]+) event", stderr))
 
 
 def child_of(process):

@@ -87,6 +87,24 @@ static void rings_are_largest_where_the_command_may_run(UNUSED void **state)
 	fake_machine_free(machine);
 }
 
+static u32 copy_for_cpu_samples(size_t ring_size)
+{
+	struct fake_machine *machine = fake_machine_new(1);
+	u32 size;
+
+	machine->options.ring_size = ring_size;
+	open_events(machine, "cpu-clock/freq=1000/");
+	size = machine->opened.items[machine->opened.count - 1]->attr.sample_stack_user;
+	fake_machine_free(machine);
+	return size;
+}
+
+static void the_stack_copy_grows_where_the_ring_has_room(UNUSED void **state)
+{
+	assert_int_equal(copy_for_cpu_samples(4 * MIB), 62 * KIB);
+	assert_int_equal(copy_for_cpu_samples(2 * MIB), 40 * KIB);
+}
+
 static void exits_are_enabled_before_enters(void **state)
 {
 	struct fake_machine *machine = *state;
@@ -279,6 +297,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(rings_are_largest_where_the_command_may_run),
+		cmocka_unit_test(the_stack_copy_grows_where_the_ring_has_room),
 		TEST(only_the_enter_has_a_stack),
 		TEST(exits_are_enabled_before_enters),
 		TEST(all_syscalls_take_few_descriptors_on_128_cpus),
