@@ -298,6 +298,7 @@ static struct error *trace(struct trace_settings *settings, struct session *sess
 	if (error)
 		return error;
 	view = new_view(settings, session, notices, &output.out);
+	view->sink.ignores_facts = true;
 	error = query_new(session, &settings->select.selection, &view->sink, &view->query);
 	if (!error) {
 		print_notices(notices);

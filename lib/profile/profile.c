@@ -226,7 +226,8 @@ struct profile *profile_new(struct session *session, const struct profile_option
 
 	profile->sink = (struct sink){ .sample = add_sample,
 				       .ongoing = add_ongoing,
-				       .wants_stacks = !options->without_stacks };
+				       .wants_stacks = !options->without_stacks,
+				       .ignores_facts = true };
 	profile->session = session;
 	profile->options = *options;
 	profile->weighs_field = !options->weight.is_default && options->weight.kind == WEIGHT_FIELD;
@@ -238,6 +239,7 @@ struct profile *profile_new(struct session *session, const struct profile_option
 
 		profile->sink.wants_stacks |= key_needs_stacks(key);
 		profile->sink.wants_files |= key->def->flags & KEY_NEEDS_FILES;
+		profile->sink.ignores_facts &= !key_needs_facts(key);
 		profile->options.by_thread |= key->def->storage == KEY_OF_THREAD;
 		if (key->def->storage == KEY_ON_REQUEST)
 			profile->requests[profile->request_count++] =

@@ -258,6 +258,8 @@ static struct error *open_input(struct query *query)
 		.names = &session->names,
 		.max_stack = session->max_stack,
 		.user_frames = session->user_frames,
+		.hides_facts = open->source->live && query->sink->ignores_facts &&
+			       !where_reads(query->selector.filter, key_needs_facts),
 	});
 	open->misses_compat = misses_compat(input->recorded);
 	open->is_continued =

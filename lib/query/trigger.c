@@ -42,8 +42,10 @@ static struct session_options options_for(const struct metadata *metadata)
 static struct error *check_can_fire(const struct trigger *trigger)
 {
 	if (where_reads(trigger->condition, key_needs_stacks))
-		return error_remedy(error_usage("frames cannot be tested while recording"),
-				    "use keys such as duration, syscall, file, errno or comm");
+		return error_remedy(
+			error_usage("frames cannot be tested while recording"),
+			"use keys such as duration, syscall, file, errno or comm; to time a "
+			"function, add -e func:NAME");
 	vec_for_each(event, &trigger->session->events)
 		if (event->type->has_durations)
 			return NULL;
@@ -71,6 +73,8 @@ struct error *trigger_new(const char *condition, struct source *source, struct r
 		trigger_free(trigger);
 		return error_context(error, "--trigger");
 	}
+	if (where_reads(trigger->condition, key_needs_facts))
+		replay_show_facts(replay);
 	trigger->fired = fired;
 	trigger->context = context;
 	trigger->client = (struct engine_client){

@@ -100,8 +100,8 @@ struct error *recorder_new(const struct recorder_options *options, struct source
 	recorder->stored = stored_metadata(source->metadata, options);
 	recorder->binaries =
 		binaries_new(&(struct binaries_options){ .live = true, .notices = notices });
-	recorder->replay = replay_new(
-		&(struct replay_setup){ .source = source, .binaries = recorder->binaries });
+	recorder->replay = replay_new(&(struct replay_setup){
+		.source = source, .binaries = recorder->binaries, .hides_facts = true });
 	recorder->recorded = recorded_new(source->metadata, NULL);
 	if (makes_many) {
 		recorder->client.carries_over = true;

@@ -37,6 +37,7 @@ struct replay *replay_new(const struct replay_setup *setup)
 	replay->metadata = setup->source->metadata;
 	replay->order = order_new(setup->source, preview, replay);
 	replay->tasks.names = setup->names ? setup->names : &replay->own_names;
+	replay->tasks.hides_facts = setup->hides_facts;
 	replay->mappings.kernel = setup->kernel ?: kernel_map_new();
 	kernel_map_clear(replay->mappings.kernel);
 	replay->totals.events =
@@ -44,6 +45,11 @@ struct replay *replay_new(const struct replay_setup *setup)
 	replay->must_fill = true;
 	chains_init(replay);
 	return replay;
+}
+
+void replay_show_facts(struct replay *replay)
+{
+	replay->tasks.hides_facts = false;
 }
 
 void replay_free(struct replay *replay)
@@ -212,7 +218,8 @@ static void describe_thread(struct replay *replay)
 	replay->thread = tasks_thread(&replay->tasks, record->sample.id.pid, record->sample.id.tid);
 	record->comm =
 		outside ? intern_string(replay->tasks.names, "[outside]") : replay->thread->comm;
-	record->process = replay->thread->process->facts;
+	record->process = replay->thread->process->facts
+				  ?: tasks_keep_facts(&replay->tasks, replay->thread->process);
 	record->exited = replay->thread->dead;
 	if (record->sample.regs.abi)
 		record->compat = record->sample.regs.abi == PERF_SAMPLE_REGS_ABI_32 &&

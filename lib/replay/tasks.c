@@ -7,11 +7,29 @@
 #include "lib/replay/joins.h"
 #include "tpprof/symbol/binary.h"
 
-static const struct process_facts unknown_facts;
-
-static void set_facts(struct tasks *tasks, struct process *process, struct process_facts facts)
+static const char *keep_text(struct tasks *tasks, const char *text)
 {
+	return text ? intern_string(tasks->names, text) : NULL;
+}
+
+const struct process_facts *tasks_keep_facts(struct tasks *tasks, struct process *process)
+{
+	static const struct process_facts unknown;
+	struct process_facts facts;
+
+	if (tasks->hides_facts)
+		return process->facts = &unknown;
+	facts = (struct process_facts){ keep_text(tasks, process->cmdline),
+					keep_text(tasks, process->cgroup), process->ppid };
 	process->facts = intern_data(tasks->names, intern(tasks->names, &facts, sizeof(facts)));
+	return process->facts;
+}
+
+static void set_text(struct process *process, char **member, const char *text)
+{
+	free(*member);
+	*member = mem_strdup(text);
+	process->facts = NULL;
 }
 
 static struct process *add_process(struct tasks *tasks, s32 pid)
@@ -19,7 +37,6 @@ static struct process *add_process(struct tasks *tasks, s32 pid)
 	struct process *process = mem_new(struct process);
 
 	process->pid = pid;
-	process->facts = &unknown_facts;
 	map_insert(&tasks->processes, (u32)pid)->pointer = process;
 	return process;
 }
@@ -37,6 +54,8 @@ static void thread_free(struct tasks *tasks, struct thread *thread)
 	if (map_get(&tasks->processes, (u32)process->pid) == process)
 		map_remove(&tasks->processes, (u32)process->pid);
 	space_drop(process->space);
+	free(process->cmdline);
+	free(process->cgroup);
 	free(process);
 }
 
@@ -116,23 +135,20 @@ void tasks_comm(struct tasks *tasks, const struct comm_record *comm)
 		space_drop(thread->process->space);
 		thread->process->space = NULL;
 		thread->process->compat = false;
-		set_facts(tasks, thread->process,
-			  (struct process_facts){ NULL, thread->process->facts->cgroup,
-						  thread->process->facts->ppid });
+		set_text(thread->process, &thread->process->cmdline, NULL);
 	}
 }
 
 void tasks_learn(struct tasks *tasks, const struct process_record *record)
 {
 	struct process *process = tasks_thread(tasks, record->pid, record->pid)->process;
-	struct process_facts facts = *process->facts;
 
-	facts.ppid = record->ppid ?: facts.ppid;
+	process->ppid = record->ppid ?: process->ppid;
+	process->facts = NULL;
 	if (*record->cmdline)
-		facts.cmdline = intern_string(tasks->names, record->cmdline);
+		set_text(process, &process->cmdline, record->cmdline);
 	if (*record->cgroup)
-		facts.cgroup = intern_string(tasks->names, record->cgroup);
-	set_facts(tasks, process, facts);
+		set_text(process, &process->cgroup, record->cgroup);
 }
 
 void tasks_fork(struct tasks *tasks, const struct task_record *fork)
@@ -154,10 +170,9 @@ void tasks_fork(struct tasks *tasks, const struct task_record *fork)
 		process->space = space_share(parent->process->space);
 		process->compat = parent->process->compat;
 		process->forked = fork->time;
-		set_facts(tasks, process,
-			  (struct process_facts){ parent->process->facts->cmdline,
-						  parent->process->facts->cgroup,
-						  MAX(fork->parent_pid, 0) });
+		process->ppid = MAX(fork->parent_pid, 0);
+		set_text(process, &process->cmdline, parent->process->cmdline);
+		set_text(process, &process->cgroup, parent->process->cgroup);
 	}
 	add_thread(tasks, process, fork->tid,
 		   *parent->comm == ':' ? name_for_stranger(tasks, fork->tid) : parent->comm);
@@ -209,7 +224,7 @@ void tasks_describe(const struct tasks *tasks, const struct event_desc *event, s
 	map_for_each(slot, &tasks->threads) {
 		const struct thread *thread = slot->pointer;
 		const struct space *space = thread->process->space;
-		const struct process_facts *facts = thread->process->facts;
+		const struct process *process = thread->process;
 		s32 pid = thread->process->pid, tid = thread->tid;
 		struct sample_id id = { .pid = pid, .tid = tid };
 
@@ -221,8 +236,8 @@ void tasks_describe(const struct tasks *tasks, const struct event_desc *event, s
 			    &event->attr, &id);
 		if (map_insert(&described, (u32)pid)->number++)
 			continue;
-		process_encode(out, &(struct process_record){ 0, pid, (s32)facts->ppid,
-							      facts->cmdline, facts->cgroup });
+		process_encode(out, &(struct process_record){ 0, pid, process->ppid,
+							      process->cmdline, process->cgroup });
 		if (!space)
 			continue;
 		space_for_each(mapping, space)

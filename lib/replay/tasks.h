@@ -16,7 +16,9 @@ struct process {
 	bool compat; /* going by where its vDSO is */
 	u64 forked;  /* when; or 0 */
 	struct space *space;
-	const struct process_facts *facts;
+	char *cmdline, *cgroup; /* NULL where unknown */
+	s32 ppid;
+	const struct process_facts *facts; /* those three in the table of names; or NULL */
 };
 
 struct thread {
@@ -31,6 +33,7 @@ struct thread {
 /* Ready when zeroed but for @names. */
 struct tasks {
 	struct intern_table *names;
+	bool hides_facts; /* as in struct replay_setup */
 	struct map threads, processes;
 	struct thread *recent;
 	s32 dead[DEAD_THREADS_KEPT];
@@ -50,6 +53,8 @@ static inline struct thread *tasks_thread(struct tasks *tasks, s32 pid, s32 tid)
 		return recent;
 	return tasks->recent = tasks_find_or_add(tasks, pid, tid);
 }
+
+const struct process_facts *tasks_keep_facts(struct tasks *tasks, struct process *process);
 
 void tasks_comm(struct tasks *tasks, const struct comm_record *comm);
 void tasks_fork(struct tasks *tasks, const struct task_record *fork);

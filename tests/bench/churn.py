@@ -42,7 +42,7 @@ def churn(seconds: int) -> None:
             path = str(directories[-1] / name)
             shutil.copy(name, path)
             if name == "program":
-                subprocess.run(path, check=True)
+                subprocess.run([path, path * 100], check=True)
             else:
                 library = ctypes.CDLL(path)
                 library.short_lived()
@@ -79,11 +79,12 @@ def watch(script: Path, seconds: int) -> None:
 
     compile_program(CODE, "-g", f"-DBALLAST={3 << 20}")
     compile_program(CODE, "-g", "-DBALLAST=1", "-shared", "-fPIC", output="library.so")
+    end = time.monotonic() + seconds - 3
     running = {name: subprocess.Popen([TPPROF, *arguments, sys.executable, script, "--job",
                                        str(seconds)], stdout=subprocess.DEVNULL)
                for name, arguments in COMMANDS.items()}
     looks: dict[str, list[dict[str, int]]] = {name: [] for name in running}
-    for _ in range(seconds - 2):
+    while time.monotonic() < end:
         time.sleep(1)
         for name, process in running.items():
             looks[name].append(look_at(process.pid))

@@ -24,6 +24,7 @@ enum key_flag {
 	KEY_READS_FIELD = 1 << 3, /* where it has no value, the field of its name stands in */
 	KEY_YIELDS = 1 << 4,      /* its name means a field, if the recording has such a one */
 	KEY_ZOOMS = 1 << 5,       /* the browser zooms to its values without reading again */
+	KEY_NEEDS_FACTS = 1 << 6, /* it reads sample.process */
 };
 
 struct key_reader;
@@ -102,6 +103,11 @@ static inline bool key_is_of_frame(const struct key *key)
 static inline bool key_needs_stacks(const struct key *key)
 {
 	return key->def->storage <= KEY_OF_STACK;
+}
+
+static inline bool key_needs_facts(const struct key *key)
+{
+	return key->def->flags & KEY_NEEDS_FACTS;
 }
 
 static inline const char *key_title(const struct key *key)

@@ -41,6 +41,7 @@ struct sink {
 	void (*process_event)(struct sink *sink, const struct process_event *event);
 	bool wants_stacks;
 	bool wants_files;
+	bool ignores_facts; /* it never reads sample.process, so a live run need not keep those */
 };
 
 /* Copies what it needs of @selection; a bad one is a usage error that costs no query. */

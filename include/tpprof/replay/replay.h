@@ -67,6 +67,8 @@ struct replay_setup {
 	struct kernel_map *kernel;  /* gets the kernel's mappings; NULL for a map of its own */
 	u32 max_stack;              /* the most frames of a stack; 0 for the recording's limit */
 	bool user_frames;           /* replay_stack() leaves out the kernel's frames */
+	/* Records have no process facts, so that those need not outlast their process. */
+	bool hides_facts;
 };
 
 /* Where the kernel and its modules lie. Unlike a process's mappings, it may outlast a replay. */
@@ -76,6 +78,8 @@ void kernel_map_free(struct kernel_map *map);
 const char *kernel_map_name(const struct kernel_map *map, u64 address, u64 *offset);
 
 struct replay *replay_new(const struct replay_setup *setup);
+/* Undoes hides_facts. Call it before the first record. */
+void replay_show_facts(struct replay *replay);
 void replay_free(struct replay *replay);
 
 MUST_CHECK struct error *replay_next(struct replay *replay, const struct replay_record **record);
