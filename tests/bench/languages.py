@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import shutil
 import statistics
 from pathlib import Path
@@ -23,11 +24,25 @@ def find_py_spy() -> str | None:
     return shutil.which("py-spy") or shutil.which("py-spy", path=installed)
 
 
-def costs(command: Command) -> tuple[float, float]:
-    """The program's elapsed time, and the CPU time of what ran it."""
+def count_samples(folded: Path) -> int:
+    text = folded.read_text()
+    if not re.search(r";unparse[; ]", text):
+        raise Failure(f"{folded} has no Python frames")
+    return sum(int(line.rpartition(" ")[2]) for line in text.splitlines())
+
+
+def costs(name: str, command: Command) -> tuple[float, float]:
+    """The program's elapsed time, and the profiler's whole CPU time divided by its samples.
+
+    py-spy samples by the clock, so it takes more of them whenever the program is held up.
+    """
     result = run(command)
     elapsed, cpu = map(float, Path("python.times").read_text().split())
-    return elapsed, result.cpu - cpu
+    if name == "alone":
+        return elapsed, 0
+    folded = Path("spy.txt") if name == "py-spy" else run(
+        [TPPROF, "report", "--folded", "--weight", "count", "-i", "ours.data"]).stdout
+    return elapsed, (result.cpu - cpu) / count_samples(folded)
 
 
 def python_frames(bench: Bench) -> None:
@@ -36,17 +51,17 @@ def python_frames(bench: Bench) -> None:
     commands: dict[str, Command] = {
         "alone": work, "tpprof": (TPPROF, "record", "-F", RATE, "-o", "ours.data", "--", *work)}
     if spy := find_py_spy():
-        commands["py-spy"] = (spy, "record", "-r", RATE, "-f", "raw", "-o", "spy.txt", "--", *work)
-    rounds = [{name: costs(command) for name, command in commands.items()}
+        # It may fail to wait for the program, after it has written its profile.
+        commands["py-spy"] = ("sh", "-c", 'rm -f spy.txt; "$@" || test -s spy.txt', "sh", spy,
+                              "record", "-r", RATE, "-f", "raw", "-o", "spy.txt", "--", *work)
+    rounds = [{name: costs(name, command) for name, command in commands.items()}
               for _ in range(bench.runs)]
-    if ";unparse;" not in run([TPPROF, "report", "--folded", "-i", "ours.data"]).stdout.read_text():
-        raise Failure("the recording has no Python frames")
     del commands["alone"]
     slowed = {name: statistics.median(one[name][0] / one["alone"][0] - 1 for one in rounds)
               for name in commands}
     bench.add(f"{job}: the program is slower by", percent(max(slowed["tpprof"], 0)),
               *(("py-spy", percent(max(slowed["py-spy"], 0))) if spy else ("", "")),
               goal="under 3%", met=slowed["tpprof"] < 0.03)
-    bench.add_ratios(f"{job}: profiler's CPU",
+    bench.add_ratios(f"{job}: profiler's CPU for a sample",
                      {name: statistics.median(one[name][1] for one in rounds) for name in commands},
                      seconds, 5)
