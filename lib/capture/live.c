@@ -341,7 +341,8 @@ static struct error *start_drain(struct live *live)
 			.waits_for_children =
 				live->options.waits_for_children && kind_of(live) == TARGET_COMMAND,
 			/* A set-user-ID command loses its events, but must be left to finish. */
-			.stop_at_hangup = kind_of(live) == TARGET_TASKS,
+			.stop_at_hangup =
+				!plan_sees_all_tasks(&live->plan) && kind_of(live) == TARGET_TASKS,
 		},
 		&live->drain);
 }

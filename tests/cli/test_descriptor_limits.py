@@ -38,7 +38,7 @@ class CheaperPlans(TestCase):
 
     def test_whole_cpus_keep_only_the_target_and_its_children(self):
         _, warnings = self.record("-e", THREE_CALLS, limit=2 * THREADS * CPUS,
-                                  then=["children=1", "getppid=5"])
+                                  then=["sleep=100", "children=1", "getppid=5"])
         self.assertIn("on whole CPUs", warnings)
         self.assertEqual(calls_of("getppid"), 2 * 5 * THREADS)
 
