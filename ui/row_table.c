@@ -143,20 +143,21 @@ static void print_below(struct row_layout *layout, struct tree_node *node)
 }
 
 /* A node at which stacks end. */
-struct chain {
+struct row_chain {
 	const struct tree_node *end;
 	u64 count;
 	size_t place;
 };
 
-struct chains {
-	struct chain *items;
+struct row_chains {
+	struct row_chain *items;
 	size_t count, capacity;
 };
 
-static void find_chains(struct row_layout *layout, struct tree_node *node, struct chains *chains)
+static void find_chains(struct row_layout *layout, struct tree_node *node,
+			struct row_chains *chains)
 {
-	struct chain chain = { node, node->count, chains->count };
+	struct row_chain chain = { node, node->count, chains->count };
 
 	tree_expand(layout->tree, node);
 	for (u32 i = 0; i < node->child_count; i++)
@@ -169,7 +170,7 @@ static void find_chains(struct row_layout *layout, struct tree_node *node, struc
 
 static int heaviest_chain_first(const void *left, const void *right)
 {
-	const struct chain *a = left, *b = right;
+	const struct row_chain *a = left, *b = right;
 
 	return COMPARE(b->end->self, a->end->self) ?: COMPARE(a->place, b->place);
 }
@@ -189,7 +190,7 @@ static void print_chains(struct row_layout *layout)
 {
 	bool folded = layout->style->shape == SHAPE_FOLDED;
 	const char *new_line = "\n                ";
-	struct chains chains = { 0 };
+	struct row_chains chains = { 0 };
 
 	find_chains(layout, tree_root(layout->tree), &chains);
 	vec_sort(&chains, heaviest_chain_first);

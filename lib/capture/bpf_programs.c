@@ -13,7 +13,7 @@
 #define FUNCTIONS_MAX 512
 #define NAME_SIZE 512
 
-struct program {
+struct listed_program {
 	struct bpf_prog_info info;
 	u64 starts[FUNCTIONS_MAX];
 	u32 sizes[FUNCTIONS_MAX];
@@ -60,7 +60,7 @@ static bool get_info(int command, u32 id, void *info, size_t size)
 	return found;
 }
 
-static void load_btf(struct program *program)
+static void load_btf(struct listed_program *program)
 {
 	struct bpf_btf_info info = { 0 };
 	u32 id = program->info.btf_id;
@@ -90,7 +90,7 @@ static const struct {
 };
 
 /* "" if it is not known. */
-static const char *type_name(const struct program *program, u32 wanted)
+static const char *type_name(const struct listed_program *program, u32 wanted)
 {
 	struct cursor types = cursor_over(program->btf, program->btf_size), strings = types;
 	const struct btf_header *header = program->btf;
@@ -111,7 +111,7 @@ static const char *type_name(const struct program *program, u32 wanted)
 	return cursor_string(&strings);
 }
 
-static void format_name(const struct program *program, u32 index, char name[NAME_SIZE])
+static void format_name(const struct listed_program *program, u32 index, char name[NAME_SIZE])
 {
 	const struct bpf_prog_info *info = &program->info;
 	const u8 *tag = index ? program->tags[index] : info->tag;
@@ -125,7 +125,7 @@ static void format_name(const struct program *program, u32 index, char name[NAME
 
 void bpf_list_functions(u32 id, bpf_function_fn *found, void *context)
 {
-	struct program *program = mem_new(struct program);
+	struct listed_program *program = mem_new(struct listed_program);
 	struct bpf_prog_info *info = &program->info;
 	char name[NAME_SIZE];
 

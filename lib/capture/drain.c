@@ -84,8 +84,8 @@ static void tell_of_unsampled(struct intake_context *context)
 
 	if (!unsampled_news(&context->unsampled, &context->progress, &news))
 		return;
-	unseen_encode(&context->made_up, &news);
-	if (intake_queue_made_up(context, context->closing ? RANK_CLOSING : RANK_SIDEBAND))
+	unseen_encode(&context->synthesized, &news);
+	if (intake_queue_synthesized(context, context->closing ? RANK_CLOSING : RANK_SIDEBAND))
 		unseen_add(&context->progress.unsampled, &news);
 }
 
@@ -117,8 +117,8 @@ static u64 tell_of_processes(struct drain *drain)
 		process_watch_settle(&context->processes, context->progress.mapping_gaps, &records);
 	for (size_t at = 0, size; at < records.size; at += size) {
 		size = ((const struct record *)(records.data + at))->size;
-		out_bytes(&context->made_up, records.data + at, size);
-		intake_queue_made_up(context, RANK_SIDEBAND);
+		out_bytes(&context->synthesized, records.data + at, size);
+		intake_queue_synthesized(context, RANK_SIDEBAND);
 	}
 	return earliest;
 }
@@ -207,8 +207,8 @@ static void check_for_survivors(struct drain *drain)
 	    !event_has_tasks(channels->all.items->descriptors.items->fd))
 		return;
 	drain->context.progress.outlived = true;
-	moment_encode(&drain->context.made_up, RECORD_OUTLIVED, monotonic_now());
-	intake_queue_made_up(&drain->context, RANK_CLOSING);
+	moment_encode(&drain->context.synthesized, RECORD_OUTLIVED, monotonic_now());
+	intake_queue_synthesized(&drain->context, RANK_CLOSING);
 }
 
 static void *run(void *argument)
@@ -232,10 +232,10 @@ static void *run(void *argument)
 	disabled = monotonic_now();
 	context->closing = context->progress.stopped = true;
 	empty_rings(drain);
-	moment_encode(&context->made_up, RECORD_STOPPING, drain->stopped);
+	moment_encode(&context->synthesized, RECORD_STOPPING, drain->stopped);
 	tell_of_processes(drain);
-	moment_encode(&context->made_up, RECORD_STOPPED, disabled);
-	intake_queue_made_up(context, RANK_CLOSING);
+	moment_encode(&context->synthesized, RECORD_STOPPED, disabled);
+	intake_queue_synthesized(context, RANK_CLOSING);
 	queue_close(context->queue);
 	return NULL;
 }
@@ -335,7 +335,7 @@ void drain_free(struct drain *drain)
 	drain_wait(drain);
 	close(drain->wake_fd);
 	pthread_mutex_destroy(&drain->lock);
-	out_release(&drain->context.made_up);
+	out_release(&drain->context.synthesized);
 	out_release(&drain->context.from_runtimes);
 	process_watch_release(&drain->context.processes);
 	followed_free(drain->context.followed);

@@ -36,13 +36,13 @@ static u64 time_of(const struct record *record)
 	return tail_of(record)->time;
 }
 
-bool intake_queue_made_up(struct intake_context *context, enum queue_rank rank)
+bool intake_queue_synthesized(struct intake_context *context, enum queue_rank rank)
 {
-	void *room = queue_append(context->queue, context->made_up.size, rank);
+	void *room = queue_append(context->queue, context->synthesized.size, rank);
 
 	if (room)
-		memcpy(room, context->made_up.data, context->made_up.size);
-	context->made_up.size = 0;
+		memcpy(room, context->synthesized.data, context->synthesized.size);
+	context->synthesized.size = 0;
 	return room;
 }
 
@@ -87,7 +87,8 @@ static void encode_mapping_gap(const struct intake *intake, struct intake_contex
 {
 	u64 from = MAX(intake->last_kept, context->watermark);
 
-	mappings_lost_encode(&context->made_up, &(struct gap_record){ MIN(from, until), until });
+	mappings_lost_encode(&context->synthesized,
+			     &(struct gap_record){ MIN(from, until), until });
 }
 
 /* False if there is a loss that the queue has no room to tell of. */
@@ -101,9 +102,9 @@ static bool announce_loss(struct intake *intake, struct intake_context *context,
 		return true;
 	if (intake->channel->sideband)
 		encode_mapping_gap(intake, context, id.time);
-	lost_encode(&context->made_up, &(struct lost_record){ id.id, intake->unannounced },
+	lost_encode(&context->synthesized, &(struct lost_record){ id.id, intake->unannounced },
 		    attr_of_loss(intake, context), &id);
-	if (!intake_queue_made_up(context, rank))
+	if (!intake_queue_synthesized(context, rank))
 		return false;
 	context->progress.mapping_gaps += intake->channel->sideband;
 	intake->unannounced = 0;
@@ -173,7 +174,7 @@ static bool queue_sample(struct intake_context *context, const struct record *re
 }
 
 /* The kernel takes the events from a process that gains privilege, and calls that an exit. */
-static bool tells_of_privilege(const struct intake_context *context, const struct record *record)
+static bool shows_new_privilege(const struct intake_context *context, const struct record *record)
 {
 	struct task_record task;
 
@@ -192,14 +193,14 @@ static void watch_programs(struct intake_context *context, const struct record *
 		runtime_watch_follow(context->runtimes, record, time_of(record),
 				     &context->from_runtimes);
 	process_watch_follow(&context->processes, record, time_of(record),
-			     context->progress.mapping_gaps, &context->made_up);
-	if (context->made_up.size)
-		intake_queue_made_up(context, RANK_SIDEBAND);
-	if (!tells_of_privilege(context, record))
+			     context->progress.mapping_gaps, &context->synthesized);
+	if (context->synthesized.size)
+		intake_queue_synthesized(context, RANK_SIDEBAND);
+	if (!shows_new_privilege(context, record))
 		return;
 	context->progress.privileged++;
-	moment_encode(&context->made_up, RECORD_PRIVILEGED, time_of(record));
-	intake_queue_made_up(context, RANK_SIDEBAND);
+	moment_encode(&context->synthesized, RECORD_PRIVILEGED, time_of(record));
+	intake_queue_synthesized(context, RANK_SIDEBAND);
 }
 
 /* All tasks outside our pid namespace have pid 0, so their mappings and names would be mixed up. */
@@ -261,11 +262,11 @@ static void take_record(struct intake *intake, struct intake_context *context,
 static void announce_skipped(struct intake *intake, struct intake_context *context, u64 count)
 {
 	const struct sample_id id = id_of_loss(intake, monotonic_now());
-	size_t start = record_begin(&context->made_up, PERF_RECORD_LOST_SAMPLES, 0);
+	size_t start = record_begin(&context->synthesized, PERF_RECORD_LOST_SAMPLES, 0);
 
-	put_u64(&context->made_up, count);
-	record_end_with_id(&context->made_up, start, attr_of_loss(intake, context), &id);
-	intake_queue_made_up(context, RANK_CLOSING);
+	put_u64(&context->synthesized, count);
+	record_end_with_id(&context->synthesized, start, attr_of_loss(intake, context), &id);
+	intake_queue_synthesized(context, RANK_CLOSING);
 	context->progress.lost += count;
 	context->progress.lost_with_room += count;
 }
@@ -277,7 +278,7 @@ static void presume_loss(struct intake *intake, struct intake_context *context, 
 		context->loss_unknown |= context->closing && intake->was_full;
 	} else if (was_full) {
 		encode_mapping_gap(intake, context, monotonic_now());
-		context->progress.mapping_gaps += intake_queue_made_up(
+		context->progress.mapping_gaps += intake_queue_synthesized(
 			context, context->closing ? RANK_CLOSING : RANK_SIDEBAND);
 	}
 }

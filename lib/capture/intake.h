@@ -23,7 +23,7 @@ struct intake_context {
 	struct live_progress progress;
 	bool loss_unknown; /* a ring was full at the end, and this kernel has no count to ask for */
 
-	struct outbuf made_up;
+	struct outbuf synthesized;
 	struct runtime_watch *runtimes; /* or NULL */
 	struct runtime_launch *launch;  /* or NULL */
 	struct outbuf from_runtimes;
@@ -57,5 +57,5 @@ struct intake {
  * keep the other rings and the reader waiting, and then returns the time that it has reached.
  */
 u64 intake_run(struct intake *intake, struct intake_context *context);
-/* Queues the few records in context->made_up, and empties that. */
-bool intake_queue_made_up(struct intake_context *context, enum queue_rank rank);
+/* Queues the few records in context->synthesized, and empties that. */
+bool intake_queue_synthesized(struct intake_context *context, enum queue_rank rank);

@@ -37,7 +37,7 @@ struct live {
 	struct runtime_launch *launch;
 	struct argument_copier *copier;
 
-	struct outbuf prologue; /* the made-up records that form the first batch */
+	struct outbuf prologue; /* the synthesized records that form the first batch */
 	bool prologue_taken;
 	struct kernel_code_list kernel_code;
 	struct batch waiting; /* until the records of new kernel code have gone ahead */
@@ -117,7 +117,7 @@ static void list_processes(const struct live *live, struct pid_list *pids)
 }
 
 /* Such a batch has no token, and owns its bytes. */
-static void hand_out_made_up(struct live *live, struct outbuf *records, struct batch *batch)
+static void hand_out_synthesized(struct live *live, struct outbuf *records, struct batch *batch)
 {
 	batch->size = records->size;
 	batch->watermark = live->watermark;
@@ -155,7 +155,7 @@ static bool mend_mappings(struct live *live, struct batch *batch)
 		live->gaps_mended = progress.mapping_gaps;
 	else
 		records.size = 0;
-	hand_out_made_up(live, &records, batch);
+	hand_out_synthesized(live, &records, batch);
 	return batch->size;
 }
 
@@ -173,7 +173,7 @@ static void put_kernel_code_first(struct live *live, struct batch *batch)
 	live->waiting = *batch;
 	live->has_waiting = true;
 	*batch = (struct batch){ 0 };
-	hand_out_made_up(live, &changes, batch);
+	hand_out_synthesized(live, &changes, batch);
 }
 
 static struct error *live_next(struct source *source, struct batch *batch)
@@ -183,13 +183,13 @@ static struct error *live_next(struct source *source, struct batch *batch)
 
 	if (!live->prologue_taken) {
 		live->prologue_taken = true;
-		hand_out_made_up(live, &live->prologue, batch);
+		hand_out_synthesized(live, &live->prologue, batch);
 	} else if (live->has_waiting) {
 		live->has_waiting = false;
 		*batch = live->waiting;
 		live->watermark = batch->watermark;
 	} else if (live->epilogue.size) {
-		hand_out_made_up(live, &live->epilogue, batch);
+		hand_out_synthesized(live, &live->epilogue, batch);
 		batch->last = true;
 	} else if (!mend_mappings(live, batch)) {
 		check_target(live);

@@ -1,4 +1,4 @@
-/* Made-up FORK, COMM and MMAP2 records, in the forms that perf gives its own. */
+/* Synthesized FORK, COMM and MMAP2 records, in the forms that perf gives its own. */
 #include "snapshot.h"
 
 #include <errno.h>

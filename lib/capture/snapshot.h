@@ -1,4 +1,4 @@
-/* Records for what was there before recording began, made up from /proc. */
+/* Records for what was there before recording began, synthesized from /proc. */
 #pragma once
 
 #include "tpprof/abi/metadata.h"

@@ -24,7 +24,7 @@ static const struct event_type heap_type = {
 	.has_bytes = true,
 };
 
-struct block {
+struct heap_block {
 	u64 address, size;
 	u64 in_use; /* less than @size once a part of a mapping has gone */
 	u64 time, returned;
@@ -34,15 +34,15 @@ struct block {
 };
 
 /* A part of a mapping. */
-struct span {
+struct address_span {
 	u64 start, end;
-	struct block *block;
+	struct heap_block *block;
 };
 
 struct process_heap {
 	s32 pid;
 	struct map blocks; /* by address */
-	VEC(struct span) spans;
+	VEC(struct address_span) spans;
 	u64 last_freed;
 	char *silent_program; /* what it has executed, until that first calls malloc(); or NULL */
 };
@@ -117,7 +117,7 @@ static struct process_heap *heap_of(struct heap_tracker *self, s32 pid)
 
 /* Takes over @block, which may be NULL. */
 static void emit_block(struct heap_tracker *self, const struct process_heap *heap,
-		       struct block *block, bool is_kept)
+		       struct heap_block *block, bool is_kept)
 {
 	struct engine *engine = self->tracker.engine;
 
@@ -144,7 +144,7 @@ static void emit_block(struct heap_tracker *self, const struct process_heap *hea
 /* Frees the block at @address, unless that has been allocated again since @time. */
 static bool free_block(struct heap_tracker *self, struct process_heap *heap, u64 address, u64 time)
 {
-	struct block *block = map_get(&heap->blocks, address);
+	struct heap_block *block = map_get(&heap->blocks, address);
 
 	if (!block || block->returned > time)
 		return false;
@@ -157,19 +157,20 @@ static void unmap(struct heap_tracker *self, struct process_heap *heap, u64 star
 		  u64 time)
 {
 	u64 end = add_saturating(start, ALIGN_UP(size, SMALLEST_PAGE));
-	AUTO_FREE VEC(struct block *) emptied = { 0 };
+	AUTO_FREE VEC(struct heap_block *) emptied = { 0 };
 
 	for (size_t i = 0; i < heap->spans.count; i++) {
-		struct span span = heap->spans.items[i];
+		struct address_span span = heap->spans.items[i];
 
 		if (span.end <= start || span.start >= end || span.block->returned > time)
 			continue;
 		heap->spans.items[i--] = vec_last(&heap->spans);
 		heap->spans.count--;
 		if (span.start < start)
-			vec_push(&heap->spans, (struct span){ span.start, start, span.block });
+			vec_push(&heap->spans,
+				 (struct address_span){ span.start, start, span.block });
 		if (span.end > end)
-			vec_push(&heap->spans, (struct span){ end, span.end, span.block });
+			vec_push(&heap->spans, (struct address_span){ end, span.end, span.block });
 		span.block->in_use -= MIN(span.end, end) - MAX(span.start, start);
 		if (!span.block->in_use)
 			vec_push(&emptied, span.block);
@@ -186,12 +187,12 @@ static bool is_mapped(const struct process_heap *heap, u64 address)
 	return false;
 }
 
-static struct block *block_new(const struct sample *call, u64 address, u64 size)
+static struct heap_block *block_new(const struct sample *call, u64 address, u64 size)
 {
-	return mem_dup(&(struct block){ address, size, size, call->time,
-					call->time + call->duration, call->comm, call->function,
-					call->tid, call->stack },
-		       sizeof(struct block));
+	return mem_dup(&(struct heap_block){ address, size, size, call->time,
+					     call->time + call->duration, call->comm,
+					     call->function, call->tid, call->stack },
+		       sizeof(struct heap_block));
 }
 
 static void add_block(struct heap_tracker *self, const struct sample *call, u64 address, u64 size)
@@ -211,8 +212,8 @@ static void add_mapping(struct heap_tracker *self, const struct sample *call, u6
 
 	unmap(self, heap, address, size, UINT64_MAX);
 	if (counts && size && address + size > address)
-		vec_push(&heap->spans,
-			 (struct span){ address, address + size, block_new(call, address, size) });
+		vec_push(&heap->spans, (struct address_span){ address, address + size,
+							      block_new(call, address, size) });
 }
 
 static u64 argument(const struct sample *call, u32 index)
@@ -325,7 +326,7 @@ static void take_sample(struct tracker *tracker, const struct event_state *state
 
 static int by_time(const void *left, const void *right)
 {
-	const struct block *a = *(void *const *)left, *b = *(void *const *)right;
+	const struct heap_block *a = *(void *const *)left, *b = *(void *const *)right;
 
 	return COMPARE(a->time, b->time) ?: COMPARE(a->address, b->address) ?: COMPARE(a, b);
 }
@@ -333,7 +334,7 @@ static int by_time(const void *left, const void *right)
 static void end_heap(struct heap_tracker *self, s32 pid, bool is_kept)
 {
 	struct process_heap *heap = map_get(&self->processes, (u32)pid);
-	AUTO_FREE VEC(struct block *) blocks = { 0 };
+	AUTO_FREE VEC(struct heap_block *) blocks = { 0 };
 
 	if (!heap)
 		return;

@@ -1,7 +1,7 @@
 /* --heap: the allocator's functions, in each of the target's files that has a malloc(). */
 #include "placing.h"
 
-struct search {
+struct allocator_search {
 	VEC(struct found {
 		const struct heap_function *function;
 		u64 address;
@@ -12,7 +12,7 @@ struct search {
 static void test_symbol(void *context, const struct function_symbol *symbol)
 {
 	const struct heap_function *function = heap_function_named(symbol->name);
-	struct search *search = context;
+	struct allocator_search *search = context;
 
 	/* Placement new and delete are given their memory, and only that mangles with a void *. */
 	if (strchr(symbol->linker_name, '.') || ends_with(symbol->linker_name, "mPv") ||
@@ -46,7 +46,7 @@ static void add_stores(struct placing *placing, const struct request *request,
 }
 
 static struct error *add_allocator(struct placing *placing, const struct request *request,
-				   struct probe_file *file, struct search *search)
+				   struct probe_file *file, struct allocator_search *search)
 {
 	vec_sort(&search->found, by_function);
 	vec_for_each(found, &search->found) {
@@ -78,7 +78,7 @@ struct error *add_heap_functions(struct placing *placing, const struct request *
 	if (is_named)
 		error = error ?: find_with_libraries(placing, request->pattern, &files);
 	vec_for_each(file, &files) {
-		struct search search = { 0 };
+		struct allocator_search search = { 0 };
 
 		/* glibc's loader has a little malloc() of its own, for the time before libc's. */
 		if (!starts_with(binary_short_name((*file)->binary), "ld-linux"))

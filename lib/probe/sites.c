@@ -18,19 +18,19 @@
 #define GO_STACK_CHECK_MAX 6
 
 /* A function, or a part of one. */
-struct piece {
+struct code_piece {
 	u64 start, end;
 	VEC(struct instruction) code;
 	bool is_whole; /* every byte was decoded */
 	bool *reached; /* by instruction */
 };
 
-struct walk {
+struct exit_walk {
 	struct placing *placing;
 	struct probe_file *file;
 	const struct user_function *function;
 	struct function_sites *sites;
-	VEC(struct piece) pieces;
+	VEC(struct code_piece) pieces;
 	VEC(u64) pending;
 };
 
@@ -47,13 +47,13 @@ static int by_address(const void *left, const void *right)
 		       ((const struct instruction *)right)->address);
 }
 
-static struct instruction *instruction_at(const struct piece *piece, u64 address)
+static struct instruction *instruction_at(const struct code_piece *piece, u64 address)
 {
 	return bsearch(&(struct instruction){ .address = address }, piece->code.items,
 		       piece->code.count, sizeof(struct instruction), by_address);
 }
 
-static bool holds(const struct piece *piece, u64 address)
+static bool holds(const struct code_piece *piece, u64 address)
 {
 	return address >= piece->start && address < piece->end;
 }
@@ -63,14 +63,14 @@ static bool jumps(const struct instruction *instruction)
 	return instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH;
 }
 
-static void piece_release(struct piece *piece)
+static void piece_release(struct code_piece *piece)
 {
 	vec_release(&piece->code);
 	free(piece->reached);
 }
 
 /* Not from a mapping, which would show the breakpoints of another tool. */
-static u8 *read_code(const struct probe_file *file, const struct piece *piece)
+static u8 *read_code(const struct probe_file *file, const struct code_piece *piece)
 {
 	u64 offset, size = piece->end - piece->start;
 	u8 *bytes;
@@ -86,7 +86,7 @@ static u8 *read_code(const struct probe_file *file, const struct piece *piece)
 }
 
 /* A jump may skip a lock prefix. Any other jump into an instruction shows a wrong decoding. */
-static bool is_consistent(const struct piece *piece, const u8 *bytes)
+static bool is_consistent(const struct code_piece *piece, const u8 *bytes)
 {
 	vec_for_each(at, &piece->code)
 		if (jumps(at) && holds(piece, at->target) && !instruction_at(piece, at->target) &&
@@ -98,7 +98,7 @@ static bool is_consistent(const struct piece *piece, const u8 *bytes)
 
 /* Decodes the function that holds @address. Release @piece whatever the result. */
 static bool decode_piece(struct placing *placing, const struct probe_file *file, u64 address,
-			 struct piece *piece)
+			 struct code_piece *piece)
 {
 	AUTO_FREE u8 *bytes = NULL;
 	struct instruction next;
@@ -137,7 +137,7 @@ static bool has_frame(struct probe_file *file, u64 address)
 }
 
 /* Whether an indirect jump goes to a label of the same function, and is not a tail call. */
-static bool stays_inside(struct walk *walk, const struct piece *piece,
+static bool stays_inside(struct exit_walk *walk, const struct code_piece *piece,
 			 const struct instruction *jump)
 {
 	struct cursor table = binary_bytes_at(walk->file->binary, jump->reference, NULL);
@@ -151,7 +151,7 @@ static bool stays_inside(struct walk *walk, const struct piece *piece,
 	return has_frame(walk->file, jump->address);
 }
 
-static struct piece *known_piece(const struct walk *walk, u64 address)
+static struct code_piece *known_piece(const struct exit_walk *walk, u64 address)
 {
 	vec_for_each(piece, &walk->pieces)
 		if (holds(piece, address))
@@ -203,7 +203,7 @@ static const char *name_at(const struct probe_file *file, u64 address)
  * A library reaches its own exported functions through stubs too. Such a stub leads back into the
  * file, unless another of the target's files has a function of that name.
  */
-static u64 past_stub(struct walk *walk, u64 target)
+static u64 past_stub(struct exit_walk *walk, u64 target)
 {
 	const char *stub = is_import_stub(walk->file, target) ? name_at(walk->file, target) : "";
 	const char *suffix = strstr(stub, "@plt");
@@ -223,9 +223,9 @@ static u64 past_stub(struct walk *walk, u64 target)
 }
 
 /* Goes on at @address, unless the code there cannot be decoded. This moves the pieces. */
-static bool follow(struct walk *walk, u64 address)
+static bool follow(struct exit_walk *walk, u64 address)
 {
-	struct piece piece = { 0 };
+	struct code_piece piece = { 0 };
 
 	if (!known_piece(walk, address)) {
 		if (walk->pieces.count == PIECES_MAX || is_import_stub(walk->file, address) ||
@@ -240,7 +240,8 @@ static bool follow(struct walk *walk, u64 address)
 	return true;
 }
 
-static struct error *add_exit(struct walk *walk, const struct instruction *at, enum exit_kind kind)
+static struct error *add_exit(struct exit_walk *walk, const struct instruction *at,
+			      enum exit_kind kind)
 {
 	if (!at->can_probe)
 		return error_new("the kernel cannot probe its exit at 0x%llx", at->address);
@@ -249,7 +250,7 @@ static struct error *add_exit(struct walk *walk, const struct instruction *at, e
 }
 
 /* Switch tables, exception tables and Go's recover() lead to code that no instruction names. */
-static void reach_everything(struct walk *walk, struct piece *piece)
+static void reach_everything(struct exit_walk *walk, struct code_piece *piece)
 {
 	bool *is_done = &piece->reached[piece->code.count];
 
@@ -267,7 +268,8 @@ static enum exit_kind kind_of_jump(const struct probe_file *file, u64 target)
 										 : EXIT_JUMP;
 }
 
-static struct error *take_jump(struct walk *walk, struct piece *piece, const struct instruction *at)
+static struct error *take_jump(struct exit_walk *walk, struct code_piece *piece,
+			       const struct instruction *at)
 {
 	u64 target = holds(piece, at->target) ? at->target : past_stub(walk, at->target);
 
@@ -290,7 +292,7 @@ static struct error *take_jump(struct walk *walk, struct piece *piece, const str
 }
 
 /* Hand-written code may run on into the next function, as strcasecmp() does into strcasecmp_l(). */
-static void follow_past_end(struct walk *walk, const struct piece *piece)
+static void follow_past_end(struct exit_walk *walk, const struct code_piece *piece)
 {
 	const struct instruction *last = &vec_last(&piece->code);
 	u64 start, end;
@@ -307,9 +309,9 @@ static void follow_past_end(struct walk *walk, const struct piece *piece)
 	}
 }
 
-static struct error *visit(struct walk *walk, u64 address)
+static struct error *visit(struct exit_walk *walk, u64 address)
 {
-	struct piece *piece = known_piece(walk, address);
+	struct code_piece *piece = known_piece(walk, address);
 	const struct instruction *at = instruction_at(piece, address);
 	u64 next;
 
@@ -337,7 +339,7 @@ static struct error *visit(struct walk *walk, u64 address)
 	return jumps(at) ? take_jump(walk, piece, at) : NULL;
 }
 
-static bool is_jumped_to(const struct piece *piece, u64 first, u64 last)
+static bool is_jumped_to(const struct code_piece *piece, u64 first, u64 last)
 {
 	vec_for_each(at, &piece->code)
 		if (jumps(at) && at->target >= first && at->target <= last)
@@ -346,7 +348,7 @@ static bool is_jumped_to(const struct piece *piece, u64 first, u64 last)
 }
 
 /* A Go function that lacks stack grows it and starts again. Past that check it starts only once. */
-static const struct instruction *past_stack_check(const struct piece *piece,
+static const struct instruction *past_stack_check(const struct code_piece *piece,
 						  const struct instruction *first)
 {
 	const struct instruction *past = first;
@@ -368,7 +370,7 @@ static const struct instruction *past_stack_check(const struct piece *piece,
 }
 
 /* Moves past what cannot be probed, and past fillers, which the kernel is slow to step over. */
-static struct error *choose_entry(const struct piece *piece, struct user_function *function)
+static struct error *choose_entry(const struct code_piece *piece, struct user_function *function)
 {
 	const struct instruction *at = instruction_at(piece, function->address);
 	u64 first;
@@ -389,7 +391,7 @@ static struct error *choose_entry(const struct piece *piece, struct user_functio
 
 struct error *find_sites(struct placing *placing, struct user_function *function, bool with_exits)
 {
-	struct walk walk = { placing, function->file, function, .sites = &function->sites };
+	struct exit_walk walk = { placing, function->file, function, .sites = &function->sites };
 	struct error *error;
 
 	vec_resize(&walk.pieces, 1);
@@ -412,7 +414,7 @@ struct error *find_sites(struct placing *placing, struct user_function *function
 
 /* The chooser of time(), for one, looks up the kernel's code by name. Its own is only a fallback.
  */
-static bool asks_for_vdso(const struct probe_file *file, const struct piece *chooser)
+static bool asks_for_vdso(const struct probe_file *file, const struct code_piece *chooser)
 {
 	vec_for_each(at, &chooser->code) {
 		struct cursor data = binary_bytes_at(file->binary, at->reference, NULL);
@@ -428,7 +430,7 @@ static bool asks_for_vdso(const struct probe_file *file, const struct piece *cho
 void find_implementations(struct placing *placing, struct probe_file *file, u64 address,
 			  struct map *found)
 {
-	AUTO(piece_release) struct piece piece = { 0 };
+	AUTO(piece_release) struct code_piece piece = { 0 };
 	u64 start, end;
 
 	if (!decode_piece(placing, file, address, &piece) || asks_for_vdso(file, &piece))

@@ -17,13 +17,13 @@ struct static_probe {
 	const char *arguments;
 };
 
-struct search {
+struct usdt_search {
 	const struct request *request;
 	VEC(struct static_probe) matches;
 	struct nearest nearest;
 };
 
-static void search_release(struct search *search)
+static void search_release(struct usdt_search *search)
 {
 	vec_for_each(probe, &search->matches)
 		free(probe->name);
@@ -31,7 +31,7 @@ static void search_release(struct search *search)
 	free(nearest_finish(&search->nearest));
 }
 
-static void test_note(struct search *search, struct probe_file *file, struct cursor note)
+static void test_note(struct usdt_search *search, struct probe_file *file, struct cursor note)
 {
 	struct static_probe probe = { .file = file, .address = cursor_u64(&note) };
 	u64 base = cursor_u64(&note), semaphore = cursor_u64(&note), moved = 0;
@@ -58,7 +58,7 @@ static void test_note(struct search *search, struct probe_file *file, struct cur
 static bool search_file(void *context, struct probe_file *file)
 {
 	Elf_Data *notes = elf_getdata(binary_section(file->binary, ".note.stapsdt", NULL), NULL);
-	struct search *search = context;
+	struct usdt_search *search = context;
 	size_t before = search->matches.count, at = 0, owner, content;
 	GElf_Nhdr header;
 
@@ -70,7 +70,7 @@ static bool search_file(void *context, struct probe_file *file)
 	return search->matches.count > before;
 }
 
-static struct error *find_matches(struct placing *placing, struct search *search)
+static struct error *find_matches(struct placing *placing, struct usdt_search *search)
 {
 	const struct request *request = search->request;
 	AUTO_FREE char *place = NULL, *near = NULL;
@@ -92,7 +92,7 @@ static struct error *find_matches(struct placing *placing, struct search *search
 struct error *list_static_probes(struct placing *placing, const struct request *request,
 				 struct words *names)
 {
-	AUTO(search_release) struct search search = { .request = request };
+	AUTO(search_release) struct usdt_search search = { .request = request };
 	struct error *error = find_matches(placing, &search);
 
 	vec_for_each(probe, &search.matches)
@@ -206,7 +206,7 @@ static char *field_of(const struct static_probe *probe, size_t index, const char
 }
 
 /* All the sites of one probe must have the same fields. */
-static bool is_readable_everywhere(const struct search *search, const char *name, size_t index,
+static bool is_readable_everywhere(const struct usdt_search *search, const char *name, size_t index,
 				   const char *own)
 {
 	vec_for_each(probe, &search->matches) {
@@ -224,7 +224,7 @@ static bool is_readable_everywhere(const struct search *search, const char *name
 	return true;
 }
 
-static void add_arguments(struct placing *placing, const struct search *search,
+static void add_arguments(struct placing *placing, const struct usdt_search *search,
 			  const struct static_probe *probe, struct outbuf *site)
 {
 	AUTO(words_release) struct words arguments = { 0 };
@@ -259,7 +259,7 @@ static bool is_at_nop(const struct static_probe *probe)
 
 struct error *add_static_probes(struct placing *placing, const struct request *request)
 {
-	AUTO(search_release) struct search search = { .request = request };
+	AUTO(search_release) struct usdt_search search = { .request = request };
 	struct error *error = find_matches(placing, &search);
 
 	for (size_t i = 0; !error && i < search.matches.count; i++) {

@@ -1,22 +1,22 @@
 /* func:NAME: from a name or a glob to the sites of the functions that it matches. */
 #include "placing.h"
 
-struct match {
+struct function_match {
 	struct probe_file *file;
 	struct function_symbol symbol;
 	char *name;
 	bool is_copy;
 };
 
-struct search {
+struct function_search {
 	const struct request *request;
 	struct probe_file *file;
-	VEC(struct match) matches;
+	VEC(struct function_match) matches;
 	struct nearest nearest;
 	bool is_inlined;
 };
 
-static void search_release(struct search *search)
+static void search_release(struct function_search *search)
 {
 	vec_for_each(match, &search->matches)
 		free(match->name);
@@ -39,7 +39,7 @@ static bool is_part(const char *linker_name)
 
 static void test_symbol(void *context, const struct function_symbol *symbol)
 {
-	struct search *search = context;
+	struct function_search *search = context;
 	const char *pattern = search->request->pattern, *name = symbol->name;
 	const char *end = copy_suffix(name) ?: strstr(name, "[abi:") ?: strchr(name, 0);
 	AUTO_FREE char *bare = mem_strndup(name, (size_t)(end - name));
@@ -47,14 +47,15 @@ static void test_symbol(void *context, const struct function_symbol *symbol)
 	if (!strcmp(pattern, symbol->linker_name) ||
 	    (!is_part(symbol->linker_name) &&
 	     (name_matches(pattern, bare, 0) || !strcmp(pattern, name))))
-		vec_push(&search->matches, (struct match){ search->file, *symbol, mem_strdup(bare),
-							   copy_suffix(symbol->linker_name) ||
-								   is_part(symbol->linker_name) });
+		vec_push(&search->matches,
+			 (struct function_match){ search->file, *symbol, mem_strdup(bare),
+						  copy_suffix(symbol->linker_name) ||
+							  is_part(symbol->linker_name) });
 }
 
 static bool search_file(void *context, struct probe_file *file)
 {
-	struct search *search = context;
+	struct function_search *search = context;
 	size_t before = search->matches.count;
 
 	search->file = file;
@@ -64,7 +65,7 @@ static bool search_file(void *context, struct probe_file *file)
 
 static void offer_symbol(void *context, const struct function_symbol *symbol)
 {
-	struct search *search = context;
+	struct function_search *search = context;
 	const char *last = strrchr(symbol->name, ':') ?: strrchr(symbol->name, '.');
 
 	/* One who leaves out the class or the package is nearer than any misspelling. */
@@ -81,7 +82,7 @@ static void offer_symbol(void *context, const struct function_symbol *symbol)
 
 static bool search_for_excuse(void *context, struct probe_file *file)
 {
-	struct search *search = context;
+	struct function_search *search = context;
 	const char *pattern = search->request->pattern, *last = strrchr(pattern, ':');
 
 	/* The first file is the program. Reading every library's debug information takes seconds.
@@ -93,7 +94,7 @@ static bool search_for_excuse(void *context, struct probe_file *file)
 	return search->is_inlined;
 }
 
-static struct error *explain_absence(struct placing *placing, struct search *search)
+static struct error *explain_absence(struct placing *placing, struct function_search *search)
 {
 	const struct request *request = search->request;
 	AUTO_FREE char *place = describe_searched(placing, request), *near = NULL;
@@ -123,13 +124,13 @@ static struct error *explain_absence(struct placing *placing, struct search *sea
 /* Of the names of one function, the one that people know comes first. */
 static int by_preference(const void *left, const void *right)
 {
-	const struct match *a = left, *b = right;
+	const struct function_match *a = left, *b = right;
 
 	return COMPARE(strspn(a->name, "_"), strspn(b->name, "_")) ?: strcmp(a->name, b->name)
 		       ?: COMPARE(a->symbol.address, b->symbol.address);
 }
 
-static struct error *find_matches(struct placing *placing, struct search *search)
+static struct error *find_matches(struct placing *placing, struct function_search *search)
 {
 	struct error *error = search_files(placing, search->request, search_file, search);
 
@@ -140,7 +141,7 @@ static struct error *find_matches(struct placing *placing, struct search *search
 struct error *list_user_functions(struct placing *placing, const struct request *request,
 				  struct words *names)
 {
-	AUTO(search_release) struct search search = { .request = request };
+	AUTO(search_release) struct function_search search = { .request = request };
 	struct error *error = find_matches(placing, &search);
 
 	vec_for_each(match, &search.matches)
@@ -193,7 +194,7 @@ struct error *add_function(struct placing *placing, const struct request *reques
 }
 
 static struct error *add_match(struct placing *placing, const struct request *request,
-			       const struct match *match)
+			       const struct function_match *match)
 {
 	struct user_function function = {
 		.file = match->file,
@@ -223,7 +224,7 @@ static struct error *add_match(struct placing *placing, const struct request *re
 
 struct error *add_user_functions(struct placing *placing, const struct request *request)
 {
-	AUTO(search_release) struct search search = { .request = request };
+	AUTO(search_release) struct function_search search = { .request = request };
 	struct error *error = find_matches(placing, &search), *refusal = NULL;
 	size_t refused = 0, names = 0;
 

@@ -253,12 +253,12 @@ static void draw_jumps(struct disassembly *code)
 }
 
 /* By instruction and by line. */
-struct tally {
+struct instruction_tally {
 	u64 self, total;
 	const struct slice_entry *last; /* so that recursion counts once */
 };
 
-static void add_to(struct tally *tally, const struct slice_entry *member, bool is_leaf)
+static void add_to(struct instruction_tally *tally, const struct slice_entry *member, bool is_leaf)
 {
 	tally->self += is_leaf ? member->weight : 0;
 	tally->total += tally->last != member ? member->weight : 0;
@@ -267,7 +267,7 @@ static void add_to(struct tally *tally, const struct slice_entry *member, bool i
 
 static void weigh(struct disassembly *code, const struct slice *slice, u32 function)
 {
-	AUTO_FREE struct tally *tallies = mem_array(code->rows.count, sizeof(*tallies));
+	AUTO_FREE struct instruction_tally *tallies = mem_array(code->rows.count, sizeof(*tallies));
 	AUTO(map_release) struct map lines = { 0 }; /* to the first row of that line */
 
 	for (size_t row = code->rows.count; row--;)
@@ -302,7 +302,7 @@ static void weigh(struct disassembly *code, const struct slice *slice, u32 funct
 		code->elsewhere += is_elsewhere && !is_here ? member->weight : 0;
 	}
 	vec_for_each(row, &code->rows) {
-		const struct tally *tally =
+		const struct instruction_tally *tally =
 			&tallies[row->is_source ? map_find(&lines, code_line_key(row))->number
 						: (size_t)(row - code->rows.items)];
 

@@ -3,41 +3,42 @@
 
 #define NO_NODE SIZE_MAX
 
-struct node {
+struct process_node {
 	struct process_row row;
 	size_t parent, first_child, next_sibling;
 	u64 ended;
 	bool is_selected;
 };
 
-struct builder {
+struct tree_builder {
 	struct sink sink;
-	VEC(struct node) nodes;
+	VEC(struct process_node) nodes;
 	struct map latest; /* by pid: an index in @nodes, plus 1 */
 	u32 cpu_event;     /* the first that measures CPU time: a second would count it twice */
 };
 
-static struct builder *builder_of(struct sink *sink)
+static struct tree_builder *builder_of(struct sink *sink)
 {
-	return container_of(sink, struct builder, sink);
+	return container_of(sink, struct tree_builder, sink);
 }
 
-static size_t find_node(const struct builder *builder, s32 pid)
+static size_t find_node(const struct tree_builder *builder, s32 pid)
 {
 	const struct map_slot *slot = map_find(&builder->latest, (u32)pid);
 
 	return slot ? slot->number - 1 : NO_NODE;
 }
 
-static struct node *node_of(struct builder *builder, s32 pid, u64 time, bool is_new)
+static struct process_node *node_of(struct tree_builder *builder, s32 pid, u64 time, bool is_new)
 {
 	if (!is_new && find_node(builder, pid) != NO_NODE)
 		return &builder->nodes.items[find_node(builder, pid)];
-	vec_push(&builder->nodes, (struct node){ { pid, .start = time, .began_earlier = !is_new,
-						   .is_running = true },
-						 NO_NODE,
-						 NO_NODE,
-						 .next_sibling = NO_NODE });
+	vec_push(&builder->nodes,
+		 (struct process_node){
+			 { pid, .start = time, .began_earlier = !is_new, .is_running = true },
+			 NO_NODE,
+			 NO_NODE,
+			 .next_sibling = NO_NODE });
 	map_insert(&builder->latest, (u32)pid)->number = builder->nodes.count;
 	return &vec_last(&builder->nodes);
 }
@@ -46,12 +47,12 @@ static void take_record(struct sink *sink, UNUSED struct replay *replay,
 			const struct replay_record *record)
 {
 	const struct sample_id *id = &record->sample.id;
-	struct builder *builder = builder_of(sink);
+	struct tree_builder *builder = builder_of(sink);
 	const struct record *header = record->header;
 	bool is_fork = header->type == PERF_RECORD_FORK, is_born = false;
 	struct task_record task = { 0 };
 	size_t parent = NO_NODE;
-	struct node *node;
+	struct process_node *node;
 
 	if (id->pid <= 0 || id->pid != id->tid ||
 	    (!is_fork && header->type != PERF_RECORD_COMM && header->type != RECORD_PROCESS))
@@ -93,7 +94,7 @@ static u64 cpu_time_of(const struct sample *sample)
 
 static void take_sample(struct sink *sink, const struct sample *sample)
 {
-	struct builder *builder = builder_of(sink);
+	struct tree_builder *builder = builder_of(sink);
 	size_t index = find_node(builder, sample->pid);
 	u64 time = cpu_time_of(sample);
 
@@ -108,7 +109,7 @@ static void take_sample(struct sink *sink, const struct sample *sample)
 
 static void take_event(struct sink *sink, const struct process_event *event)
 {
-	struct builder *builder = builder_of(sink);
+	struct tree_builder *builder = builder_of(sink);
 	size_t index = find_node(builder, event->pid);
 
 	if (event->siginfo.size || index == NO_NODE)
@@ -119,10 +120,10 @@ static void take_event(struct sink *sink, const struct process_event *event)
 }
 
 /* Those that were already running are listed in any order, so they find their parents last. */
-static void find_older_parents(struct builder *builder)
+static void find_older_parents(struct tree_builder *builder)
 {
 	AUTO(map_release) struct map older = { 0 };
-	struct node *nodes = builder->nodes.items;
+	struct process_node *nodes = builder->nodes.items;
 
 	for (size_t i = 0; i < builder->nodes.count; i++)
 		if (nodes[i].row.began_earlier)
@@ -140,9 +141,9 @@ static void find_older_parents(struct builder *builder)
 }
 
 /* Returns the first root. */
-static size_t link_nodes(struct builder *builder, bool keeps_all)
+static size_t link_nodes(struct tree_builder *builder, bool keeps_all)
 {
-	struct node *nodes = builder->nodes.items;
+	struct process_node *nodes = builder->nodes.items;
 	size_t roots = NO_NODE;
 
 	find_older_parents(builder);
@@ -163,8 +164,8 @@ static size_t link_nodes(struct builder *builder, bool keeps_all)
 	return roots;
 }
 
-static void list_rows(const struct node *nodes, size_t at, const struct query_summary *summary,
-		      struct process_tree *tree)
+static void list_rows(const struct process_node *nodes, size_t at,
+		      const struct query_summary *summary, struct process_tree *tree)
 {
 	for (u32 depth = 0; at != NO_NODE;) {
 		struct process_row row = nodes[at].row;
@@ -190,7 +191,7 @@ static void list_rows(const struct node *nodes, size_t at, const struct query_su
 struct error *process_tree_read(struct session *session, const struct selection *selection,
 				struct process_tree *tree)
 {
-	struct builder builder = {
+	struct tree_builder builder = {
 		.sink = { take_sample, .record = take_record, .process_event = take_event },
 		.cpu_event = NO_EVENT,
 	};

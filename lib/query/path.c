@@ -2,7 +2,7 @@
 #include "lib/query/lives.h"
 #include "tpprof/base/units.h"
 
-struct piece {
+struct path_piece {
 	const struct life *life;
 	const struct futex_word *awaited; /* by the thread that this one holds up; or NULL */
 	u64 start, end;
@@ -12,7 +12,7 @@ struct piece {
 
 struct path {
 	struct schedule *schedule;
-	VEC(struct piece) pieces; /* the latest first */
+	VEC(struct path_piece) pieces; /* the latest first */
 	struct path_doubts doubts;
 	struct map labelled; /* by activity and label: the activity with that label, plus 1 */
 };
@@ -102,9 +102,9 @@ static bool is_awaited(const struct walker *walker)
 /* Goes back to @start in the same thread. Returns how far that was. */
 static u64 go_back(struct walker *walker, u64 start, u32 activity, s32 cpu, s32 waker)
 {
-	struct piece piece = { walker->life, NULL,     MAX(start, walker->floor),
-			       walker->time, activity, cpu,
-			       waker };
+	struct path_piece piece = { walker->life, NULL,     MAX(start, walker->floor),
+				    walker->time, activity, cpu,
+				    waker };
 
 	if (piece.start >= piece.end)
 		return 0;
@@ -235,8 +235,8 @@ static void lend_samples(struct path *path, size_t first, ptrdiff_t stride)
 	AUTO(map_release) struct map nearest = { 0 }; /* by life: a piece */
 
 	for (size_t i = first; i < path->pieces.count; i += (size_t)stride) {
-		struct piece *piece = &path->pieces.items[i];
-		const struct piece *lender;
+		struct path_piece *piece = &path->pieces.items[i];
+		const struct path_piece *lender;
 
 		if (piece->activity != NO_ACTIVITY && piece->cpu >= 0 &&
 		    activity_of(path->schedule, piece->activity)->state == STATE_RUNNING) {
@@ -249,7 +249,7 @@ static void lend_samples(struct path *path, size_t first, ptrdiff_t stride)
 	}
 }
 
-static struct sample sample_of(const struct schedule *schedule, const struct piece *piece)
+static struct sample sample_of(const struct schedule *schedule, const struct path_piece *piece)
 {
 	const struct activity *activity = activity_of(schedule, piece->activity);
 
@@ -284,7 +284,7 @@ struct path_doubts path_emit(struct path *path, void (*emit)(void *context, cons
 	lend_samples(path, 0, 1);
 	lend_samples(path, path->pieces.count - 1, -1);
 	for (size_t i = path->pieces.count; i--;) {
-		struct piece *piece = &path->pieces.items[i];
+		struct path_piece *piece = &path->pieces.items[i];
 		struct sample sample;
 
 		if (piece->activity == NO_ACTIVITY)

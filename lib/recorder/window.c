@@ -6,7 +6,7 @@
 #define SEGMENTS 10
 #define SEGMENT_TIME_MIN (50 * NSEC_PER_MSEC)
 
-struct piece {
+struct window_piece {
 	void *compressed;
 	size_t size, plain_size;
 	bool describes_start;
@@ -14,7 +14,7 @@ struct piece {
 
 struct segment {
 	struct window_start start;
-	VEC(struct piece) pieces;
+	VEC(struct window_piece) pieces;
 	u64 size, size_of_start;
 };
 
@@ -63,7 +63,8 @@ void window_free(struct window *window)
 
 void window_append(struct window *window, const struct outbuf *records, bool describe_start)
 {
-	struct piece piece = { .plain_size = records->size, .describes_start = describe_start };
+	struct window_piece piece = { .plain_size = records->size,
+				      .describes_start = describe_start };
 	struct segment *segment = &vec_last(&window->segments);
 	size_t room = ZSTD_compressBound(records->size);
 
@@ -115,7 +116,7 @@ void window_begin_segment(struct window *window, u64 time, const struct recorder
 	window_start(window, time);
 }
 
-static struct error *write_piece(const struct piece *piece, struct writer *writer)
+static struct error *write_piece(const struct window_piece *piece, struct writer *writer)
 {
 	AUTO_FREE void *plain = mem_array(1, piece->plain_size);
 

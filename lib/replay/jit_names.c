@@ -72,7 +72,7 @@ void jit_names_note(struct replay *replay, struct binary *mapped, u64 address)
 	if (binary_identity(mapped)->pid == pid)
 		return;
 	own = binaries_jit(replay->setup.binaries, pid);
-	binary_reach(own, pid, 0, 0);
+	binary_hold_file(own, pid, 0, 0);
 	binary_note_quietly(own, address);
 }
 

@@ -60,7 +60,7 @@ void mappings_reach(struct replay *replay, const struct mmap_record *mmap)
 	else if (!mmap->kernel)
 		user_code_reach(replay, mmap);
 	else if (replay->batches) /* a module that is loaded now may soon be gone again */
-		binary_reach(mapping_of(replay, mmap).binary, 0, 0, 0);
+		binary_hold_file(mapping_of(replay, mmap).binary, 0, 0, 0);
 }
 
 /* The recorder stores the current record, and so keeps what only the live process could show. */

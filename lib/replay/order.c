@@ -12,7 +12,7 @@
 
 struct held {
 	struct batch batch;
-	bool made_up; /* the bytes are ours and not the source's */
+	bool synthesized; /* the bytes are ours and not the source's */
 	size_t runs_left;
 	VEC(struct ordered) records;
 };
@@ -89,7 +89,7 @@ static void held_free(struct held *held)
 static void let_go(struct order *order, struct held *held)
 {
 	order->held_bytes -= held->batch.size;
-	if (held->made_up) {
+	if (held->synthesized) {
 		free(held->batch.token);
 		held_free(held);
 		return;
@@ -181,7 +181,7 @@ static void hold_gap_before(struct order *order, const struct sample_id *lost)
 		gap.from = MAX(gap.from, order->last_sample_on_cpu.items[lost->cpu]);
 	gap.from = MIN(gap.from, gap.until);
 	gap_encode(&out, &gap);
-	held->made_up = true;
+	held->synthesized = true;
 	held->batch = (struct batch){ .size = out.size, .token = out.data };
 	vec_push(&held->records, (struct ordered){ gap.from, held->batch.token, NULL });
 	hold(order, held, UINT64_MAX);
@@ -205,7 +205,7 @@ static u64 time_of_sample(struct order *order, const struct ordered *sample)
 	return time;
 }
 
-/* A record that tells no time keeps its place. One made up with time 0 goes first. */
+/* A record that tells no time keeps its place. One synthesized with time 0 goes first. */
 static u64 time_of_other(struct order *order, const struct ordered *other)
 {
 	const struct record *record = other->record;

@@ -266,7 +266,7 @@ static enum outcome prepare_record(struct replay *replay, const struct ordered *
 	replay->current.kind = REPLAY_RECORD;
 	replay->current.sample =
 		(struct sample_record){ .id = { .pid = -1, .tid = -1, .cpu = -1 } };
-	/* Some writers leave the tail off the records that they make up. */
+	/* Some writers leave the tail off the records that they synthesize. */
 	if (next->event)
 		sample_id_decode(&next->event->attr, next->record, id);
 	id->time = next->time;

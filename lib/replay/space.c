@@ -5,22 +5,22 @@
 #define PIECES_MAX 3 /* a new mapping, and what it leaves of others on either side */
 
 /* Never empty. */
-struct chunk {
+struct mapping_chunk {
 	u32 users, count;
 	struct mapping items[];
 };
 
-struct position {
+struct mapping_position {
 	size_t chunk, item;
 };
 
-static void chunk_drop(struct chunk *chunk)
+static void chunk_drop(struct mapping_chunk *chunk)
 {
 	if (!--chunk->users)
 		free(chunk);
 }
 
-static const struct mapping *last_of(const struct chunk *chunk)
+static const struct mapping *last_of(const struct mapping_chunk *chunk)
 {
 	return &chunk->items[chunk->count - 1];
 }
@@ -62,11 +62,11 @@ static struct space *own(struct space *shared)
 }
 
 /* If no mapping ends after @address, the position's chunk is one past the last. */
-static struct position first_ending_after(const struct space *space, u64 address)
+static struct mapping_position first_ending_after(const struct space *space, u64 address)
 {
-	struct position low = { 0 };
+	struct mapping_position low = { 0 };
 	size_t high = space->chunks.count;
-	const struct chunk *chunk;
+	const struct mapping_chunk *chunk;
 
 	while (low.chunk < high) {
 		size_t middle = (low.chunk + high) / 2;
@@ -100,11 +100,12 @@ static void splice(struct space *space, size_t first, size_t end, const struct m
 		chunk_drop(space->chunks.items[i]);
 	vec_reserve(&space->chunks, first + added + after + 1);
 	memmove(space->chunks.items + first + added, space->chunks.items + end,
-		after * sizeof(struct chunk *));
+		after * sizeof(struct mapping_chunk *));
 	space->chunks.count = first + added + after;
 	for (size_t i = 0; i < added; i++) {
 		size_t from = count * i / added, size = count * (i + 1) / added - from;
-		struct chunk *chunk = mem_array(1, sizeof(*chunk) + size * sizeof(*mappings));
+		struct mapping_chunk *chunk =
+			mem_array(1, sizeof(*chunk) + size * sizeof(*mappings));
 
 		chunk->users = 1;
 		chunk->count = (u32)size;
@@ -118,7 +119,7 @@ static void replace(struct space *space, struct mapping mapping, bool keep)
 {
 	struct mapping kept[2 * CHUNK_MAX + PIECES_MAX];
 	size_t first, last, count = 0;
-	const struct chunk *chunk;
+	const struct mapping_chunk *chunk;
 
 	if (!space->chunks.count) {
 		splice(space, 0, 0, &mapping, keep);
@@ -158,7 +159,7 @@ void space_unmap(struct space **space, u64 start, u64 end)
 
 const struct mapping *space_next(const struct space *space, u64 address)
 {
-	struct position next;
+	struct mapping_position next;
 
 	if (!space)
 		return NULL;
@@ -169,7 +170,7 @@ const struct mapping *space_next(const struct space *space, u64 address)
 
 const struct mapping *space_previous(const struct space *space, u64 address)
 {
-	struct position next;
+	struct mapping_position next;
 
 	if (!space)
 		return NULL;

@@ -16,8 +16,8 @@ struct mapping {
 struct space {
 	u32 users;
 	bool has_jit_code;
-	u64 version;                /* unique to this set of mappings, for caches */
-	VEC(struct chunk *) chunks; /* in the order of addresses */
+	u64 version;                        /* unique to this set of mappings, for caches */
+	VEC(struct mapping_chunk *) chunks; /* in the order of addresses */
 };
 
 struct space *space_share(struct space *space);

@@ -160,7 +160,7 @@ void tasks_fork(struct tasks *tasks, const struct task_record *fork)
 	    fork->parent_pid != fork->pid)
 		tasks_learn(tasks,
 			    &(struct process_record){ 0, fork->pid, fork->parent_pid, "", "" });
-	/* Older versions of perf mark the ones that they make up only by their time. */
+	/* Older versions of perf mark the ones that they synthesize only by their time. */
 	if (fork->existing || !fork->time || fork->tid == fork->parent_tid)
 		return;
 	parent = tasks_thread(tasks, fork->parent_pid, fork->parent_tid);

@@ -30,7 +30,7 @@ struct thread {
 	struct stack_history *stacks; /* or NULL */
 };
 
-/* Ready when zeroed but for @names. */
+/* Zero it, and then set @names. */
 struct tasks {
 	struct intern_table *names;
 	bool hides_facts; /* as in struct replay_setup */

@@ -39,7 +39,7 @@ static struct binary *reach(struct replay *replay, const struct mmap_record *mma
 {
 	struct binary *binary = binary_of(replay, mmap);
 
-	binary_reach(binary, mmap->pid, mmap->start, mmap->start + mmap->length);
+	binary_hold_file(binary, mmap->pid, mmap->start, mmap->start + mmap->length);
 	return binary;
 }
 
@@ -49,7 +49,7 @@ void user_code_reach(struct replay *replay, const struct mmap_record *mmap)
 	struct binary *binary = reach(replay, &file);
 
 	if (is_file(binary) && binary_has_text(binary, mmap->offset, mmap->length) != FOUND_YES)
-		binary_reach(binaries_jit(replay->setup.binaries, mmap->pid), mmap->pid, 0, 0);
+		binary_hold_file(binaries_jit(replay->setup.binaries, mmap->pid), mmap->pid, 0, 0);
 }
 
 static bool is_listed_by_jit(struct replay *replay, const struct mmap_record *mmap)

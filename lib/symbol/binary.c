@@ -118,7 +118,7 @@ const char *binary_short_name(const struct binary *binary)
 	return binary->short_name;
 }
 
-void binary_reach(struct binary *binary, s32 pid, u64 start, u64 end)
+void binary_hold_file(struct binary *binary, s32 pid, u64 start, u64 end)
 {
 	if (!binary->owner->options.live || !binary->ops->reach)
 		return;

@@ -288,7 +288,7 @@ void binaries_add_jitdump(struct binaries *binaries, const struct mmap_record *m
 
 	dump.path = intern_string(binary_strings(binary), path);
 	free(path);
-	binary_reach(binary, mmap->pid, 0, 0);
+	binary_hold_file(binary, mmap->pid, 0, 0);
 	/* A child still maps its parent's file. */
 	if (has_dump(jit, dump.path, dump.inode) ||
 	    (jit->reached && pid_in_dump_name(dump.path) != jit->inner_pid))

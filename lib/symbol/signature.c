@@ -13,7 +13,7 @@ enum passing {
 	UNKNOWN,   /* a structure or the like */
 };
 
-struct search {
+struct signature_search {
 	u64 address;
 	const char *name; /* if it is for an inlined function */
 	Dwarf_Die found;
@@ -62,7 +62,7 @@ static bool has_inlined_instances(Dwarf_Die *copy)
 
 static int test_function(Dwarf_Die *function, void *context)
 {
-	struct search *search = context;
+	struct signature_search *search = context;
 
 	search->found = *function;
 	if (search->name)
@@ -79,7 +79,7 @@ static Dwarf *dwarf_with_locations(struct binary *binary)
 	return elf_lines(binary) ? image_dwarf(binary->elf.lines_image) : NULL;
 }
 
-static bool find_function(struct binary *binary, struct search *search)
+static bool find_function(struct binary *binary, struct signature_search *search)
 {
 	Dwarf *dwarf = dwarf_with_locations(binary);
 	Dwarf_CU *unit = NULL;
@@ -94,7 +94,7 @@ static bool find_function(struct binary *binary, struct search *search)
 
 bool binary_has_inlined(struct binary *binary, const char *name)
 {
-	return find_function(binary, &(struct search){ .name = name });
+	return find_function(binary, &(struct signature_search){ .name = name });
 }
 
 /* The type of @owner, without typedefs and qualifiers. False for void. */
@@ -198,7 +198,7 @@ static void add_parameter(struct signature *signature, Dwarf_Die *die, u64 addre
 bool binary_signature(struct binary *binary, u64 address, bool follows_abi,
 		      struct signature *signature)
 {
-	struct search search = { .address = address };
+	struct signature_search search = { .address = address };
 	struct register_queue abi = { 0 };
 	Dwarf_Die *function = &search.found, child, type;
 

@@ -56,7 +56,7 @@ struct kernel_link {
 
 /* What differs between the kinds of binary. */
 struct binary_ops {
-	/* As binary_reach(), for a live process. May be NULL. */
+	/* As binary_hold_file(), for a live process. May be NULL. */
 	void (*reach)(struct binary *binary, s32 pid, u64 start, u64 end);
 	/* As binary_read_ahead(). May be NULL. */
 	void (*read_ahead)(struct binary *binary, bool wants_lines);

@@ -8,7 +8,7 @@ struct pointer {
 
 #define POINTERS_MAX 6
 
-struct row {
+struct pointer_row {
 	const char *calls;
 	struct pointer pointers[POINTERS_MAX];
 	u32 command; /* for the calls of selectors[] */
@@ -29,7 +29,7 @@ struct row {
 #define FD_SETS AT(READY, 1, FD_SET, OF(0)), AT(READY, 2, FD_SET, OF(0)), AT(READY, 3, FD_SET, OF(0))
 
 /* Paths and names are not here: the table of syscalls marks those. */
-static const struct row rows[] = {
+static const struct pointer_row rows[] = {
 	/* Data. */
 	{ "read,pread64,recv", { OUT(1, DATA, RESULT(2)) }, 0 },
 	{ "write,pwrite64,send", { IN(1, DATA, COUNT(2)) }, 0 },
@@ -284,7 +284,7 @@ static void add_strings(const struct planning *planning, u64 key, const struct s
 
 static void add_rows(const struct planning *planning, u64 key, const char *name, bool by_command)
 {
-	for (const struct row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
+	for (const struct pointer_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
 		if (!strstr(row->calls, name) || !list_has_word(row->calls, name))
 			continue;
 		for (int i = 0; i < POINTERS_MAX && row->pointers[i].when; i++)

@@ -17,7 +17,7 @@ struct remote {
 	unw_addr_space_t space;
 };
 
-struct request {
+struct remote_request {
 	const struct code_image *image;
 	u64 bias;
 	struct stack_copy *stack;
@@ -31,7 +31,7 @@ struct request {
 static int find_procedure(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t *procedure,
 			  int need_unwind_info, void *argument)
 {
-	struct request *request = argument;
+	struct remote_request *request = argument;
 	const struct code_image *image = request->image;
 	unw_dyn_info_t table = {
 		.start_ip = pc,
@@ -81,7 +81,7 @@ static bool read_overlap(const void *bytes, u64 start, u64 size, u64 address, un
 static int access_memory(UNUSED unw_addr_space_t space, unw_word_t address, unw_word_t *word,
 			 int write, void *argument)
 {
-	struct request *request = argument;
+	struct remote_request *request = argument;
 	const struct code_image *image = request->image;
 	const struct code *cfi = &image->eh_frame_bytes;
 	u64 value;
@@ -108,7 +108,7 @@ static int access_memory(UNUSED unw_addr_space_t space, unw_word_t address, unw_
 static int access_register(UNUSED unw_addr_space_t space, unw_regnum_t reg, unw_word_t *value,
 			   int write, void *argument)
 {
-	struct request *request = argument;
+	struct remote_request *request = argument;
 	const struct unwind_frame *frame = request->frame;
 	u8 pc = request->image->machine->pc;
 
@@ -160,7 +160,7 @@ enum step remote_step(struct remote *remote, struct code_image *image, u64 bias,
 		      struct stack_copy *stack, const struct unwind_frame *frame,
 		      struct unwind_frame *caller)
 {
-	struct request request = { image, bias, stack, .frame = frame };
+	struct remote_request request = { image, bias, stack, .frame = frame };
 	const struct machine *machine = image->machine;
 	u64 wanted = machine->callee_saved | REGISTER_BIT(machine->sp) | REGISTER_BIT(machine->pc);
 	unw_cursor_t cursor;

@@ -130,7 +130,7 @@ static void add_mapping(struct tracee *tracee, char *line)
 	mapping.start = mmap.start;
 	mapping.offset = mmap.start - binary_id_from_mmap(&mmap, &id);
 	mapping.binary = binaries_get(tracee->binaries, &id);
-	binary_reach(mapping.binary, tracee->pid, mapping.start, mapping.end);
+	binary_hold_file(mapping.binary, tracee->pid, mapping.start, mapping.end);
 	vec_push(&tracee->mappings, mapping);
 }
 

@@ -13,7 +13,7 @@ const struct event *browser_event(const struct browser *browser)
 	return &session_events(browser->options.session).items[browser->settings.event];
 }
 
-struct load *browser_load(const struct browser *browser)
+struct loaded_profile *browser_load(const struct browser *browser)
 {
 	for (size_t i = browser->levels.count; i--;)
 		if (browser->levels.items[i].load)

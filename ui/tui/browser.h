@@ -18,8 +18,8 @@ struct level {
 	enum level_kind kind;
 	char *label;
 	struct focus focus;
-	char *where, *time; /* in force here; or NULL */
-	struct load *load;  /* NULL where the load of an earlier level serves */
+	char *where, *time;          /* in force here; or NULL */
+	struct loaded_profile *load; /* NULL where the load of an earlier level serves */
 
 	struct where *zooms; /* this focus and the earlier ones; NULL until needed */
 	struct slice *slice;
@@ -44,7 +44,7 @@ struct job {
 };
 
 /* A place where a click does something. */
-struct hotspot {
+struct click_area {
 	struct box box;
 	enum action action;
 	u32 repeats; /* for a crumb: the levels to go back */
@@ -75,7 +75,7 @@ struct browser {
 
 	struct grid grid;
 	struct box strip; /* the bars of the activity strip, as last drawn */
-	VEC(struct hotspot) hotspots;
+	VEC(struct click_area) hotspots;
 };
 
 MUST_CHECK struct error *browser_new(const struct tui_options *options, struct browser **browser);
@@ -98,7 +98,7 @@ static inline struct level *browser_level(const struct browser *browser)
 
 const struct event *browser_event(const struct browser *browser);
 /* NULL during the first query. */
-struct load *browser_load(const struct browser *browser);
+struct loaded_profile *browser_load(const struct browser *browser);
 /* These two build what is missing. There must be a load that fits. */
 const struct slice *browser_slice(struct browser *browser);
 struct view *browser_view(struct browser *browser);

@@ -23,11 +23,11 @@ static void add_hotspot(struct browser *browser, int from, const struct pen *pen
 			enum action action, u32 repeats)
 {
 	vec_push(&browser->hotspots,
-		 (struct hotspot){ { from, pen->y, pen->x - from, 1 }, action, repeats });
+		 (struct click_area){ { from, pen->y, pen->x - from, 1 }, action, repeats });
 }
 
 /* From the right, so that the account keeps its place however long the title is. */
-static void draw_trust(struct browser *browser, struct pen *pen, const struct load *load)
+static void draw_trust(struct browser *browser, struct pen *pen, const struct loaded_profile *load)
 {
 	const struct quality *quality = &load->quality;
 	u64 unpaired = quality->unpaired - quality->unpaired_expected;
@@ -333,7 +333,7 @@ void browser_draw(struct browser *browser)
 	draw_crumbs(browser, view, take_line(grid, &body, HEIGHT_FOR_CRUMBS));
 	browser->strip = (struct box){ 0 };
 	strip_draw(browser, take_line(grid, &body, HEIGHT_FOR_STRIP));
-	vec_push(&browser->hotspots, (struct hotspot){ browser->strip, ACTION_RANGE, 0 });
+	vec_push(&browser->hotspots, (struct click_area){ browser->strip, ACTION_RANGE, 0 });
 	footer = pen_at(grid, box_take_bottom(&body, grid->height > 2), 0);
 	draw_parked(browser, &body);
 	view->ops->draw(view, grid, body);

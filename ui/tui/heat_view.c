@@ -45,7 +45,7 @@ static void take_maps(void *context, bool complete)
 {
 	struct heat_view *self = context;
 	struct browser *browser = self->view.browser;
-	const struct load *load = browser_load(browser);
+	const struct loaded_profile *load = browser_load(browser);
 
 	if (!complete) {
 		browser_set_panel(browser, NULL);

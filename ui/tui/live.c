@@ -63,7 +63,7 @@ struct error *live_restart(struct browser *browser)
 static void refresh(struct browser *browser)
 {
 	struct tui_live *live = browser->options.live;
-	struct load *load = browser_load(browser);
+	struct loaded_profile *load = browser_load(browser);
 
 	browser_forget(browser);
 	decay_step(&live->decay, load->profile, live->query, !live->paused);

@@ -11,20 +11,20 @@ struct load_job {
 	struct job job;
 	struct sink sink;
 	struct browser *browser;
-	struct load *load;
+	struct loaded_profile *load;
 	struct query *query;
 	bool scanned;
 	u32 named; /* stacks whose frames have names */
 };
 
-struct load *load_new(const struct browser *browser)
+struct loaded_profile *load_new(const struct browser *browser)
 {
 	const struct profile_options options = {
 		.by_thread = true,
 		.keys = browser->settings.keys,
 		.weight = browser->settings.weight,
 	};
-	struct load *load = mem_new(struct load);
+	struct loaded_profile *load = mem_new(struct loaded_profile);
 
 	load->profile = profile_new(browser->options.session, &options);
 	load->opening.limit = OPENING_ITEMS;
@@ -33,7 +33,7 @@ struct load *load_new(const struct browser *browser)
 	return load;
 }
 
-void load_free(struct load *load)
+void load_free(struct loaded_profile *load)
 {
 	if (!load)
 		return;
@@ -43,7 +43,7 @@ void load_free(struct load *load)
 	free(load);
 }
 
-u32 load_busy_event(const struct load *load, u32 start, u32 step)
+u32 load_busy_event(const struct loaded_profile *load, u32 start, u32 step)
 {
 	u32 count = session_events(profile_session(load->profile)).count, event = start % count;
 
@@ -62,7 +62,7 @@ static bool is_field(const struct weight *weight)
 bool load_has_settings(const struct browser *browser)
 {
 	const struct browser_settings *settings = &browser->settings;
-	const struct load *load = browser_load(browser);
+	const struct loaded_profile *load = browser_load(browser);
 
 	for (u32 i = 0; i < settings->keys.count; i++)
 		if (!profile_has_key(load->profile, &settings->keys.items[i]))
@@ -84,7 +84,7 @@ struct error *load_check_again(const struct browser *browser, const char *what)
 
 static void take_sample(struct sink *sink, const struct sample *sample)
 {
-	struct load *load = container_of(sink, struct load_job, sink)->load;
+	struct loaded_profile *load = container_of(sink, struct load_job, sink)->load;
 	struct sink *profile = profile_sink(load->profile);
 
 	profile->sample(profile, sample);
@@ -143,7 +143,7 @@ static void take_load(struct load_job *loading)
 {
 	struct browser *browser = loading->browser;
 	struct level *level = loading_level(browser);
-	struct load *load = loading->load;
+	struct loaded_profile *load = loading->load;
 
 	query_quality(loading->query, &load->quality);
 	shortlist_settle(&load->opening);

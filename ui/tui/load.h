@@ -7,10 +7,10 @@
 struct browser;
 
 /* A profile with its account, and what it was made for. */
-struct load {
+struct loaded_profile {
 	struct profile *profile;
 	struct quality quality;
-	struct shortlist opening; /* a file's first items, so that annotation them takes no query */
+	struct shortlist opening; /* a file's first samples, so that listing them takes no query */
 	u64 from, to;             /* the time that was looked at; 0 if unknown */
 	struct weight weight;
 	char *where;
@@ -18,10 +18,10 @@ struct load {
 };
 
 /* Empty, for the browser's settings and filter. */
-struct load *load_new(const struct browser *browser);
-void load_free(struct load *load);
-/* The first event with items, from @start in strides of @step; @start if there is none. */
-u32 load_busy_event(const struct load *load, u32 start, u32 step);
+struct loaded_profile *load_new(const struct browser *browser);
+void load_free(struct loaded_profile *load);
+/* The first event with samples, from @start in strides of @step; @start if there is none. */
+u32 load_busy_event(const struct loaded_profile *load, u32 start, u32 step);
 
 /* Starts the first query. A bad selection is refused here. */
 MUST_CHECK struct error *load_first(struct browser *browser);

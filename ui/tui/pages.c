@@ -102,7 +102,7 @@ static void write_quality(struct sheet *sheet)
 	};
 	const struct browser *browser = sheet->browser;
 	const struct notices *notices = browser->options.notices;
-	const struct load *load = browser_load(browser);
+	const struct loaded_profile *load = browser_load(browser);
 	struct finding findings[FINDINGS_MAX + 3];
 	size_t count = quality_findings(&load->quality, findings);
 	struct pen pen = next_line(sheet, 1);

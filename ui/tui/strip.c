@@ -27,7 +27,7 @@ static const struct timeline *timeline_of(const struct browser *browser)
 static u64 time_at(const struct browser *browser, int column, int columns)
 {
 	const struct timeline *timeline = timeline_of(browser);
-	const struct load *load = browser_load(browser);
+	const struct loaded_profile *load = browser_load(browser);
 	u64 from = MIN(timeline->start, load->from ?: UINT64_MAX);
 	u64 to = MAX(timeline->start + timeline->bin_width * timeline->bins_used, load->to);
 

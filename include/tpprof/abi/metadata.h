@@ -91,8 +91,9 @@ void metadata_add_id(struct metadata *metadata, struct event_desc *event, u64 id
 void metadata_add_format(struct metadata *metadata, const char *system, const char *text);
 
 /*
- * The event that wrote @record, which is of one of the kernel's types. Records that perf made up
- * have id 0 and belong to the first event. NULL if the id is unknown or the record too short.
+ * The event that wrote @record, which is of one of the kernel's types. Records that perf
+ * synthesized have id 0 and belong to the first event. NULL if the id is unknown or the record too
+ * short.
  */
 const struct event_desc *metadata_event_of(const struct metadata *metadata,
 					   const struct record *record);

@@ -114,7 +114,7 @@ struct comm_record {
 struct task_record {
 	s32 pid, parent_pid, tid, parent_tid;
 	u64 time;
-	bool existing; /* a FORK made up for a running task: its own mappings follow */
+	bool existing; /* a FORK synthesized for a running task: its own mappings follow */
 };
 
 /* Code that the kernel has made, such as a BPF function; or its removal, or a module's. */

@@ -8,7 +8,7 @@ struct line_weight {
 	u64 self, total;
 };
 
-/* Ready when zeroed but for the first. */
+/* Zero it, and then set @symfs if there is one. */
 struct annotation {
 	const char *symfs; /* or NULL */
 	const char *file;  /* the one that most of the weight is in; NULL if no line is known */

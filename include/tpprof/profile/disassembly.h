@@ -34,7 +34,7 @@ static inline u64 code_line_key(const struct code_row *row)
 	return (uintptr_t)row->file ^ (u64)row->line << 44;
 }
 
-/* Ready when zeroed but for the first. */
+/* Zero it, and then set @symfs if there is one. */
 struct disassembly {
 	const char *symfs; /* or NULL */
 	struct binary *binary;

@@ -10,7 +10,7 @@
 
 struct query;
 
-/* As the user typed them; NULL selects all. An sample must pass every one. */
+/* As the user typed them; NULL selects all. A sample must pass every one. */
 struct selection {
 	const char *comms, *dsos, *symbols; /* lists of names or globs, for the innermost frame */
 	const char *pids, *tids, *cpus;     /* lists of numbers and ranges */

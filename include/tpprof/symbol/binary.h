@@ -84,7 +84,7 @@ const char *binary_short_name(const struct binary *binary);
  * the process if need be, before it is deleted or its container goes. Call it for each executable
  * mapping of a live source, as early as possible; it is cheap after the first time.
  */
-void binary_reach(struct binary *binary, s32 pid, u64 start, u64 end);
+void binary_hold_file(struct binary *binary, s32 pid, u64 start, u64 end);
 /*
  * Says that its names will be asked for once the recording has been read. Other threads then read
  * the kernel's symbols, or expand compressed debug information, in the meantime.
