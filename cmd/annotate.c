@@ -66,7 +66,7 @@ static struct error *annotate(const struct annotate_settings *settings, struct p
 	error = error ?: find_function(profile, *invocation->operands, &slice, &function);
 	if (error)
 		return error;
-	if (stacks_function(slice->stacks, function)->of_language)
+	if (stacks_function(session_stacks(profile_session(profile)), function)->of_language)
 		disassembly_take_source(&code, slice, function);
 	else
 		disassembly_update(&code, slice, function);

@@ -14,7 +14,7 @@ const struct event_type sample_type = {
 	.time_meaning = "CPU time",
 	.default_keys = "comm,dso,sym",
 	.category = "sample",
-	.pprof = { "samples", "cpu" },
+	.pprof = { "samples", "cpu", NULL },
 };
 
 u32 tracker_bit(const struct tracker_ops *ops)

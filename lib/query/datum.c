@@ -44,6 +44,6 @@ void datum_show(const struct datum *datum, struct outbuf *out)
 {
 	if (datum->text)
 		out_bytes(out, datum->text, datum->size);
-	else
+	else if (datum->kind != DATUM_TEXT)
 		datum_write(datum, out);
 }

@@ -112,7 +112,7 @@ struct window_start window_start(struct window *window, u64 time)
 
 void window_begin_segment(struct window *window, u64 time, const struct recorder_progress *progress)
 {
-	vec_push(&window->segments, (struct segment){ .start = { time, *progress } });
+	vec_push(&window->segments, (struct segment){ .start = { time, *progress, false } });
 	window_start(window, time);
 }
 

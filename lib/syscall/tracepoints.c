@@ -58,7 +58,7 @@ struct syscall_tracepoint syscall_tracepoint_of(const struct format *format,
 
 	if (!found.edge || (found.edge == EDGE_EXIT && !found.ret) ||
 	    (!call && (!found.number || (found.edge == EDGE_ENTER && !found.args))))
-		return (struct syscall_tracepoint){ EDGE_NONE };
+		return (struct syscall_tracepoint){ .edge = EDGE_NONE };
 	if (call) {
 		found.syscall = syscall_by_name(catalog, call);
 		found.arg_count =

@@ -63,7 +63,8 @@ class PlantedCauses(TestCase):
         self.assertEqual(sum(answer["path_split"].values()), answer["elapsed"])
         self.assertGreaterEqual(answer["elapsed"], elapsed)
         self.assertLessEqual(under(stacks, *NOT_FOLLOWED), answer["elapsed"] / 100)
-        self.assertEqual(under(stacks, "decoy_thread"), 0)
+        # As it starts, the decoy may truly hold up another thread, with a lock in the kernel.
+        self.assertEqual([stack for stack in stacks if {"decoy_thread", "decoy_sleep"} <= set(stack)], [])
         self.assertLessEqual(len(tpprof("why", "-i", "perf.data").stdout.splitlines()), 50)
         return answer
 

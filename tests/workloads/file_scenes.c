@@ -84,7 +84,8 @@ static void waits(void)
 	pthread_t thread;
 	int word = 0;
 
-	require(!mkfifo("fifo", 0600) && !pthread_create(&thread, NULL, open_other_end, NULL));
+	require(!mkfifo("fifo", 0600));
+	require(!pthread_create(&thread, NULL, open_other_end, NULL));
 	require(dup2(open("fifo", O_RDONLY), 9) == 9);
 	syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, &timeout);
 	pthread_join(thread, NULL);
