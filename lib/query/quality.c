@@ -81,7 +81,9 @@ static const struct {
 		"user function names or durations; a sample of an idle CPU looks the same",
 		"record outside the container, or start it with --pid=host", true),
 	COUNTER(lost_copies, "set(s) of arguments not copied",
-		"those calls show pointers, and may lack their file", "record with a larger -m",
+		"those calls show pointers, and may lack their file",
+		"if events were lost too, use a larger -m; otherwise the kernel skipped the BPF "
+		"program, as new ones do while another task is preempted inside it",
 		true),
 	COUNTER(late_records, "sample(s) out of order", "read after newer ones had been used", NULL,
 		false),

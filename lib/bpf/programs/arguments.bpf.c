@@ -6,6 +6,9 @@
  * tool. It knows a task by the address of its task_struct, which is the same in every pid namespace
  * and needs no knowledge of that structure.
  *
+ * New kernels can preempt a program, and skip it on that CPU until it goes on. So any hit may be
+ * missing, and the reader counts the copies that do not come.
+ *
  * The functions that are not static are verified once each, however often they are called. They
  * can take only numbers, so each finds its buffer by the index @slot.
  */
@@ -566,6 +569,7 @@ int at_enter(struct bpf_raw_tracepoint_args *context)
 	if (!task)
 		return 0;
 	task->plan = 0;
+	task->has_execed = false;
 	buffer = buffer_at(slot);
 	if (!buffer || task->awaits_exec || number >= COPY_NUMBERS)
 		return 0;
@@ -627,6 +631,8 @@ SEPARATE int add_new_program(__u32 slot, __u64 stack)
 	environment = stack + (user_word(buffer, stack) + 2) * word;
 	vector = environment + (count_strings(environment, word) + 1) * word;
 	program = auxiliary_value(slot, vector, AT_EXECFN);
+	if (!program) /* this is no new stack: the exec's own exit was skipped */
+		return 0;
 	/* The strings lie in a row too: the arguments, the environment, the program's path. */
 	add_part(buffer, slot, PIECE_COMMAND_LINE, 0, first,
 		 (user_word(buffer, environment) ?: program) - first, COPY_PIECE_MAX);
