@@ -59,7 +59,7 @@ struct schedule {
 
 	struct life *last_ended;
 	s32 first_pid;
-	bool is_attached, has_many_targets;
+	bool is_attached, has_many_targets, has_started;
 	struct {
 		s32 tid;
 		u64 time;

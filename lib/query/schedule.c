@@ -1,5 +1,6 @@
 /* Keeps each thread's waits and CPU samples, in a few dozen bytes each. */
 #include "lib/query/lives.h"
+#include "tpprof/abi/process.h"
 #include "tpprof/base/units.h"
 
 /* So many timed sleeps in a row, in one place and with no effect on others, look like polling. */
@@ -134,12 +135,24 @@ static void follow_exec(struct schedule *schedule, const struct sample_id *id)
 		living(schedule, id->pid, id->pid)->parent = old;
 }
 
+/* A file that begins in the middle of a run opens with its processes, as if tpprof had attached. */
+static void add_described(struct schedule *schedule, s32 pid)
+{
+	if (schedule->has_started)
+		return;
+	schedule->is_attached = true;
+	schedule->first_pid = schedule->first_pid ?: pid;
+	schedule->has_many_targets |= pid != schedule->first_pid;
+}
+
 void schedule_add_record(struct schedule *schedule, const struct replay_record *record)
 {
 	const struct record *header = record->header;
+	struct process_record process;
 	struct task_record task;
 	struct gap_record gap;
 
+	schedule->has_started |= header->type == RECORD_STARTED;
 	if (header->type == RECORD_GAP && gap_decode(header, &gap)) {
 		add_gap(schedule, record->sample.id.time,
 			MAX(gap.until, record->sample.id.time + 1));
@@ -156,6 +169,9 @@ void schedule_add_record(struct schedule *schedule, const struct replay_record *
 	} else if (header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC) {
 		schedule->first_pid = schedule->first_pid ?: record->sample.id.pid;
 		follow_exec(schedule, &record->sample.id);
+	} else if (header->type == RECORD_PROCESS && process_decode(header, &process) &&
+		   !process.time) {
+		add_described(schedule, process.pid);
 	}
 }
 

@@ -81,6 +81,12 @@ class FlightRecorder(TestCase):
         self.assertEqual(answer["elapsed"], trigger_of(path)["duration"])
         self.assertIn("main", frames(answer))
 
+    @host_only
+    def test_why_explains_a_file_that_begins_after_the_command(self):
+        tpprof("record", "--wall", "--last", "100ms", *counted(*["sleep=20"] * 20))
+        answer = tpprof("why", "--json", "-i", *written()).json()
+        self.assertEqual((answer["comm"], answer["attached"]), ("counted", True))
+
     def test_a_trigger_that_never_fires(self):
         result = tpprof("record", "--last", "1s", "--trigger", "errno", *GETPPID,
                         *counted("getppid=3", "exit=3"), status=3)
