@@ -5,6 +5,7 @@ With RUNTIMES=DIRECTORY, as under "make check-runtimes", every version there is 
 
 import ast
 import collections
+import math
 import os
 import re
 import signal
@@ -269,26 +270,44 @@ for _ in range(50): other(); ask()"""
 
     @host_only
     def test_shares_agree_with_py_spy(self):
-        """To four standard errors, on one run of the standard library's tokenizer and compiler."""
+        """To four standard errors, on one run of the standard library's tokenizer and compiler.
+
+        py-spy goes by the clock, and counts the time for which it or a busy machine holds the
+        program up. So the program measures its functions both ways, and that difference is removed.
+        """
         spy = next(OTHERS.glob("py-spy/bin/py-spy"), None) or skip_optional("needs py-spy")
         script = """import ast, difflib, io, time, tokenize
-text = open(difflib.__file__).read()
-while time.process_time() < 5:
-    list(tokenize.generate_tokens(io.StringIO(text).readline)); ast.unparse(ast.parse(text))"""
+text, clocks = open(difflib.__file__).read(), (time.process_time, time.perf_counter)
+spent = {"parse": [0, 0], "unparse": [0, 0], "rounds": [0, 0]}
+def timed(function, argument):
+    before = [clock() for clock in clocks]
+    result = function(argument)
+    for i, clock in enumerate(clocks): spent[function.__name__][i] += clock() - before[i]
+    return result
+def rounds(seconds):
+    while time.process_time() < seconds:
+        list(tokenize.generate_tokens(io.StringIO(text).readline))
+        timed(ast.unparse, timed(ast.parse, text))
+timed(rounds, 5)
+with open("spent", "w") as file: print(spent, file=file)"""
         tpprof("record", *RATE, "--", spy, "record", "-r", 200, "-f", "raw", "-o", "spy", "--",
                OWN_PYTHON, "-ISc", script, status=(0, 1))
         theirs = [([frame.split(" (")[0] for frame in path.split(";")], int(samples))
                   for path, _, samples in (line.rpartition(" ")
                                            for line in Path("spy").read_text().splitlines())]
-        ours = in_scene(stacks(), "<module>")
-        # py-spy goes by the clock, and repeats a stack while the program waits for a CPU.
+        ours, theirs = in_scene(stacks(), "rounds"), in_scene(theirs, "rounds")
+        spent = ast.literal_eval(Path("spent").read_text())
+        # While the program is held up, py-spy's samples repeat one stack.
         independent = min(count(theirs, bool), 5 * 200)
-        for name in "_tokenize", "unparse", "parse":
-            shares = [count(found, lambda frames: name in frames) / count(found, bool)
-                      for found in (ours, theirs)]
-            variance = shares[0] * (1 - shares[0]) * (1 / independent + 1 / count(ours, bool))
-            self.assertGreater(shares[0], 0.05, name)
-            self.assertAlmostEqual(*shares, delta=4 * variance ** 0.5, msg=name)
+        for name in "unparse", "parse":
+            our_share, their_share = (count(found, lambda frames: name in frames) /
+                                      count(found, bool) for found in (ours, theirs))
+            of_cpu, of_clock = (part / whole for part, whole in zip(spent[name], spent["rounds"]))
+            our_error, their_error = ((of_cpu * (1 - of_cpu) / samples) ** 0.5
+                                      for samples in (count(ours, bool), independent))
+            self.assertAlmostEqual(our_share, of_cpu, delta=4 * our_error, msg=name)
+            self.assertAlmostEqual(our_share, their_share - of_clock + of_cpu,
+                                   delta=4 * math.hypot(our_error, their_error), msg=name)
 
 
 def java_stacks():
