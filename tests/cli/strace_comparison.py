@@ -128,6 +128,7 @@ def calls_of_tpprof(text):
 
 @dataclass
 class Comparison:
+    lost_copies: int = 0  # as tpprof has counted them
     calls: int = 0
     undecoded: Counter = field(default_factory=Counter)
     differences: list = field(default_factory=list)
@@ -153,10 +154,11 @@ class Comparison:
 
 def compare(tpprof, *command):
     with tempfile.NamedTemporaryFile("r") as ours, tempfile.NamedTemporaryFile("r") as theirs:
-        subprocess.run([tpprof, "trace", "--args", "-o", ours.name, "strace", "-f", "-q", "-o",
-                        theirs.name, *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        notices = subprocess.run([tpprof, "trace", "--args", "-o", ours.name, "strace", "-f", "-q", "-o",
+                                  theirs.name, *command], capture_output=True).stderr
         our_calls, their_calls = calls_of_tpprof(ours.read()), calls_of_strace(theirs.read())
-    comparison = Comparison()
+    lost = re.search(rb"([\d,]+) sets? of arguments not copied", notices)
+    comparison = Comparison(int(lost[1].replace(b",", b"")) if lost else 0)
     for tid, calls in their_calls.items():
         # strace's child makes a few calls before strace follows it.
         if len(our_calls[tid]) < len(calls):

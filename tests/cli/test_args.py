@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 from harness import (TPPROF, TestCase, finish, guest_only, main, needs, run, skip_optional, start,
@@ -74,7 +75,9 @@ class Arguments(TestCase):
         comparison = compare(TPPROF, *command)
         self.assertEqual(comparison.differences, [])
         self.assertGreater(comparison.calls, at_least)
-        self.assertLessEqual(set(+comparison.undecoded), {"sigreturn", "set_thread_area"})
+        missed = +Counter({name: count for name, count in comparison.undecoded.items()
+                           if name not in ("sigreturn", "set_thread_area")})  # both of i386
+        self.assertLessEqual(sum(missed.values()), comparison.lost_copies, missed)
 
     @needs("strace")
     def test_equal_to_straces(self):
