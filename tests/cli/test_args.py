@@ -9,8 +9,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from harness import (TPPROF, TestCase, finish, guest_only, main, needs, run, skip_optional, start,
-                     tpprof, wait_until, workload, x86_64)
+from harness import (TPPROF, TRACEFS, TestCase, finish, guest_only, main, needs, run, skip_optional,
+                     start, tpprof, wait_until, workload, x86_64)
 from strace_comparison import compare
 
 SCRIPT = """mkdir -p some/where; cd some; echo text > where/file; cat where/file missing | head -c 2
@@ -100,7 +100,9 @@ class Arguments(TestCase):
                                  ("read", "tcp:accepted:127.0.0.1:4567"): 3,
                                  ("connect", "tcp:[::1]:4568"): 1,
                                  ("connect", "unix:/no/such.sock"): 1})
-        self.assertNotIn(b"secret request", Path("perf.data").read_bytes())
+        # Since Linux 6.19 the kernel's own event has the start of each of the three writes.
+        by_kernel = 3 * ("_val" in (TRACEFS / "events/syscalls/sys_enter_write/format").read_text())
+        self.assertEqual(Path("perf.data").read_bytes().count(b"secret request"), by_kernel)
         processes = tpprof("report", "--processes", "--json").json()["processes"]
         self.assertEqual([(row["cmdline"], row["exit_status"], row["signal"]) for row in processes[2:]],
                          [("/bin/true a b c", 0, None), ("sh -c exit 3", 3, None),
@@ -155,10 +157,10 @@ for size in range(1, 1200):
         result = trace("--args", "--json", "-m", "4", "-e", "access,faccessat", sys.executable, "-ISc", program)
         self.assertIn("lost", result.stderr)
         modes = ["F_OK", "X_OK", "W_OK", "W_OK|X_OK", "R_OK", "R_OK|X_OK", "R_OK|W_OK", "R_OK|W_OK|X_OK"]
-        seen = [call["args"] for call in result.json_lines() if call["args"].get("filename", "")[:2] == "/x"]
+        seen = [call["args"] for call in result.json_lines() if call["args"].get("filename", "")[:2] == "/x"
+                and "filename_cut" not in call["args"]]  # the kernel's own, where the copy is lost
         self.assertTrue(0 < len(seen) < 1199)
-        self.assertEqual([args["mode"] for args in seen],
-                         [modes[(len(args["filename"]) - 1) % 8] for args in seen])
+        self.assertEqual([args for args in seen if args["mode"] != modes[(len(args["filename"]) - 1) % 8]], [])
 
     def test_privileges(self):
         def verdict(**options):
