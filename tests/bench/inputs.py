@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -82,6 +83,19 @@ def build_file(bench: Bench) -> Path:
 def python_file(bench: Bench) -> Path:
     recorder = (*PERF_RECORD, "-e", "cpu-clock", "-c", 100_000, "--call-graph", "dwarf")
     return recording(bench, "python", recorder, lambda: python(bench))
+
+
+def small_loop_file(bench: Bench) -> Path:
+    """This file and the next have perf's default rings, and so its usual short rounds."""
+    recorder = ("perf", "record", *SYSCALL_PAIR, "-g")
+    return recording(bench, "small", recorder, lambda: loop(bench.scaled(600_000), 1024))
+
+
+def own_python_file(bench: Bench) -> Path:
+    """Of the Python that runs the benchmarks, which PYTHON= can make an unstripped one."""
+    recorder = ("perf", "record", "-e", "cpu-clock", "-F", 10_000, "--call-graph", "dwarf")
+    return recording(bench, "own-python", recorder,
+                     lambda: [sys.executable, "-c", PYTHON_WORK, f"{max(4 * bench.scale, 0.2)}"])
 
 
 def distinct_stacks_file(bench: Bench, stacks: int) -> Path:

@@ -74,6 +74,28 @@ def report_python_inline(bench: Bench) -> None:
     report(bench, "report, python, inlines", inputs.python_file(bench), GRAPHS, "Py_BytesMain", 15)
 
 
+def beside_cat(bench: Bench, job: str, path: Path, arguments: Command, goal: float) -> None:
+    """cat shows what merely reading the file costs."""
+    commands: dict[str, Command] = {"tpprof": [TPPROF, *arguments, "-i", path],
+                                    "perf": ["perf", *arguments, "-i", path], "cat": ["cat", path]}
+    bench.compare(job, bench.in_turn(commands, discard=True), WALL, goal)
+    check_rows(path)
+
+
+def report_small_loop(bench: Bench) -> None:
+    beside_cat(bench, "report, small loop", inputs.small_loop_file(bench),
+               ("report", "--stdio", "--sort", "comm,dso,sym"), 40)
+
+
+def report_own_python(bench: Bench) -> None:
+    beside_cat(bench, "report, python at 10 kHz", inputs.own_python_file(bench),
+               ("report", "--stdio", "--no-inline"), 15)
+
+
+def script_small_loop(bench: Bench) -> None:
+    beside_cat(bench, "script, small loop", inputs.small_loop_file(bench), ("script",), 18)
+
+
 def report_flat(bench: Bench) -> None:
     report(bench, "flat report, loop", inputs.loop_file(bench), FLAT, "getppid|bench_loop", 3)
 
