@@ -402,7 +402,6 @@ static struct error *trace_recording(struct trace_settings *settings, struct inv
 				?: trace(settings, session, NULL, notices);
 		session_free(session);
 	}
-	words_release(&settings->select.inputs);
 	return error;
 }
 
@@ -481,6 +480,8 @@ static void release(void *parsed)
 	struct trace_settings *settings = parsed;
 
 	words_release(&settings->trace.paths);
+	words_release(&settings->select.inputs);
+	words_release(&settings->select.events);
 	syscall_selection_release(&settings->syscalls);
 	out_release(&settings->functions);
 	capture_settings_release(&settings->capture);

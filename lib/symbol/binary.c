@@ -130,8 +130,8 @@ void binary_read_ahead(struct binary *binary, bool wants_lines)
 {
 	struct binaries *binaries = binary->owner;
 
-	if (binary->is_read_ahead || !binary->ops->read_ahead || binaries->options.live ||
-	    binaries->read_ahead_count == READ_AHEAD_MAX)
+	if (binary->is_read_ahead || binary->carried || !binary->ops->read_ahead ||
+	    binaries->options.live || binaries->read_ahead_count == READ_AHEAD_MAX)
 		return;
 	binary->is_read_ahead = true;
 	binaries->read_ahead_count++;

@@ -237,7 +237,7 @@ static void kernel_find_symbol(struct binary *binary, struct place *place)
 
 static void kernel_read_ahead(struct binary *binary, UNUSED bool wants_lines)
 {
-	if (binary->carried || binary->kernel.tried)
+	if (binary->kernel.tried)
 		return;
 	link_kallsyms(binary, &binary->owner->running_kallsyms);
 	if (binary->kernel.kallsyms)
