@@ -11,13 +11,13 @@
 #define REPLACING_TAKES (500 * NSEC_PER_MSEC)
 
 /* One method of a chain of inlined calls. */
-struct scope {
+struct java_scope {
 	u64 method;
 	s64 bytecode;
 };
 
 struct scopes {
-	struct scope items[INLINING_MAX]; /* the innermost first */
+	struct java_scope items[INLINING_MAX]; /* the innermost first */
 	u32 count;
 };
 
@@ -246,7 +246,7 @@ static void read_scopes(const struct hotspot *vm, const struct code_blob *blob, 
 
 	for (scopes->count = 0; next && scopes->count < INLINING_MAX; scopes->count++) {
 		struct cursor in = bytes_from(blob->scopes, next);
-		struct scope *scope = &scopes->items[scopes->count];
+		struct java_scope *scope = &scopes->items[scopes->count];
 
 		next = hotspot_take_number(vm, &in);
 		scope->method =
@@ -255,7 +255,7 @@ static void read_scopes(const struct hotspot *vm, const struct code_blob *blob, 
 		scope->bytecode = MAX((s64)hotspot_take_number(vm, &in) - 1, 0);
 	}
 	if (next || !scopes->count || scopes->items[scopes->count - 1].method != blob->method) {
-		scopes->items[0] = (struct scope){ blob->method, -1 };
+		scopes->items[0] = (struct java_scope){ blob->method, -1 };
 		scopes->count = 1;
 	}
 }

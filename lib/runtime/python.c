@@ -18,7 +18,7 @@
 #define VOTES_MAX 16
 #define BEYOND_STACK UINT32_MAX
 
-struct code {
+struct known_code {
 	char *name, *file;
 	u32 minor, first_line;
 	u8 *lines;
@@ -26,13 +26,13 @@ struct code {
 	struct map addresses; /* by instruction */
 };
 
-struct thread {
+struct known_thread {
 	VEC(struct python_walk *) walks; /* oldest first; each is cut off after its frames */
 	size_t first;                    /* those before it have been freed */
 	struct python_walk *asleep;
 };
 
-struct process {
+struct watched_interpreter {
 	const struct runtime_context *context;
 	struct map codes, threads;
 	/*
@@ -48,7 +48,7 @@ struct process {
 static void *process_new(const struct runtime_context *context, s32 pid,
 			 const struct mmap_record *mmap)
 {
-	struct process *process = mem_new(struct process);
+	struct watched_interpreter *process = mem_new(struct watched_interpreter);
 
 	(void)pid;
 	(void)mmap;
@@ -56,7 +56,7 @@ static void *process_new(const struct runtime_context *context, s32 pid,
 	return process;
 }
 
-static void code_free(struct code *code)
+static void code_free(struct known_code *code)
 {
 	if (!code)
 		return;
@@ -67,7 +67,7 @@ static void code_free(struct code *code)
 	free(code);
 }
 
-static void thread_free(struct thread *thread)
+static void thread_free(struct known_thread *thread)
 {
 	if (!thread)
 		return;
@@ -80,7 +80,7 @@ static void thread_free(struct thread *thread)
 
 static void process_free(void *state)
 {
-	struct process *process = state;
+	struct watched_interpreter *process = state;
 
 	map_for_each(slot, &process->codes)
 		code_free(slot->pointer);
@@ -95,16 +95,16 @@ static void process_free(void *state)
 
 static void forget_thread(void *state, s32 tid)
 {
-	struct process *process = state;
+	struct watched_interpreter *process = state;
 
 	thread_free(map_get(&process->threads, (u32)tid));
 	map_remove(&process->threads, (u32)tid);
 }
 
-static void take_code(struct process *process, const struct python_code *sent)
+static void take_code(struct watched_interpreter *process, const struct python_code *sent)
 {
 	struct map_slot *slot = map_insert(&process->codes, sent->key);
-	struct code code = {
+	struct known_code code = {
 		.name = python_text_decode(&sent->name),
 		.file = python_text_decode(&sent->file),
 		.minor = sent->minor,
@@ -118,7 +118,7 @@ static void take_code(struct process *process, const struct python_code *sent)
 }
 
 /* Keeps the last walk that ended by @time, and all later ones. */
-static void drop_old_walks(struct thread *thread, u64 time)
+static void drop_old_walks(struct known_thread *thread, u64 time)
 {
 	struct python_walk **walks = thread->walks.items;
 
@@ -133,10 +133,10 @@ static void drop_old_walks(struct thread *thread, u64 time)
 
 static void take_message(void *state, const void *message, size_t size, u64 replayed)
 {
-	struct process *process = state;
+	struct watched_interpreter *process = state;
 	const struct python_walk *walk = message;
 	struct map_slot *slot;
-	struct thread *thread;
+	struct known_thread *thread;
 
 	if (walk->message.kind == PYTHON_MESSAGE_CODE) {
 		take_code(process, message);
@@ -147,7 +147,7 @@ static void take_message(void *state, const void *message, size_t size, u64 repl
 			    "some stacks have no Python frames, which came faster than they could "
 			    "be read; record with a lower -F, or fewer events");
 	slot = map_insert(&process->threads, (u32)walk->tid);
-	thread = slot->pointer = slot->pointer ?: mem_new(struct thread);
+	thread = slot->pointer = slot->pointer ?: mem_new(struct known_thread);
 	if (walk->message.kind == PYTHON_MESSAGE_SLEEPER) {
 		free(thread->asleep);
 		thread->asleep = mem_dup(walk, size);
@@ -174,9 +174,10 @@ static bool is_probe(const struct perf_event_attr *attr)
 }
 
 /* Nothing in a walk names its sample, so they are matched by thread and time. */
-static struct python_walk *find_walk(struct process *process, const struct runtime_sample *sample)
+static struct python_walk *find_walk(struct watched_interpreter *process,
+				     const struct runtime_sample *sample)
 {
-	struct thread *thread = map_get(&process->threads, (u32)sample->id.tid);
+	struct known_thread *thread = map_get(&process->threads, (u32)sample->id.tid);
 	struct python_walk *before = NULL, *after = NULL;
 	u64 time = sample->id.time, since, until, gap;
 	int *votes;
@@ -242,7 +243,7 @@ static int find_skew(const struct runtime_stack *stack, const struct python_walk
 }
 
 /* Fills process->hosts. False unless every anchor is where the native stack says it can be. */
-static bool place_frames(struct process *process, const struct runtime_stack *stack,
+static bool place_frames(struct watched_interpreter *process, const struct runtime_stack *stack,
 			 const struct python_walk *walk)
 {
 	int skew = find_skew(stack, walk);
@@ -270,15 +271,15 @@ static bool place_frames(struct process *process, const struct runtime_stack *st
 	return process->hosts.count == walk->count;
 }
 
-static u64 add_label(const struct process *process, const char *label)
+static u64 add_label(const struct watched_interpreter *process, const char *label)
 {
 	return binaries_add_language_frames(process->context->binaries, LANGUAGE_PYTHON,
 					    &(struct source_frame){ .function = label }, 1);
 }
 
-static void push_python_frame(struct process *process, const struct python_frame *frame)
+static void push_python_frame(struct watched_interpreter *process, const struct python_frame *frame)
 {
-	struct code *code = map_get(&process->codes, frame->code);
+	struct known_code *code = map_get(&process->codes, frame->code);
 	struct map_slot *slot;
 
 	if (!code || !code->name) {
@@ -338,7 +339,7 @@ static bool is_trampoline(const struct runtime_stack *stack, u32 index)
 /* A Python frame stands as the caller of the native frame that evaluates it. */
 static void rewrite(void *state, struct runtime_stack *stack)
 {
-	struct process *process = state;
+	struct watched_interpreter *process = state;
 	const struct python_walk *walk = find_walk(process, stack->sample);
 	u32 next = 0, gil_wait;
 

@@ -53,6 +53,7 @@ class Report(InTerminal):
         for term in ("xterm-256color", "screen"):
             terminal = self.browse(env={"TERM": term}, columns=250)
             self.assertEqual(terminal.query("mouse_sgr_flag"), "1")
+            terminal.wait_for("unpaired")  # while it loads, there is nothing to click on
             terminal.type("\033[<0;240;1M\033[<0;240;1m")
             terminal.wait_for("Data quality")
             terminal.type("6\033[<65;10;10M")

@@ -267,18 +267,18 @@ static void click(struct browser *browser, struct input input)
 {
 	struct view *view = browser_view(browser);
 
-	vec_for_each(hotspot, &browser->hotspots) {
-		if (!box_holds(hotspot->box, input.x, input.y))
+	vec_for_each(area, &browser->click_areas) {
+		if (!box_holds(area->box, input.x, input.y))
 			continue;
-		if (hotspot->action == ACTION_BACK && hotspot->repeats) {
+		if (area->action == ACTION_BACK && area->repeats) {
 			browser_set_panel(browser, NULL);
-			for (u32 i = 0; i < hotspot->repeats && browser->levels.count > 1; i++)
+			for (u32 i = 0; i < area->repeats && browser->levels.count > 1; i++)
 				browser_pop(browser);
 			browser_sync(browser);
 		} else {
-			browser_act(browser, hotspot->action);
+			browser_act(browser, area->action);
 		}
-		if (hotspot->action == ACTION_RANGE && browser->dialog)
+		if (area->action == ACTION_RANGE && browser->dialog)
 			browser->dialog->input(browser->dialog, input);
 		return;
 	}
@@ -432,7 +432,7 @@ void browser_free(struct browser *browser)
 		browser_pop(browser);
 	vec_release(&browser->levels);
 	vec_release(&browser->typeahead);
-	vec_release(&browser->hotspots);
+	vec_release(&browser->click_areas);
 	search_release(&browser->search);
 	grid_release(&browser->grid);
 	error_free(browser->failure);

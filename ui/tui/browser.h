@@ -75,7 +75,7 @@ struct browser {
 
 	struct grid grid;
 	struct box strip; /* the bars of the activity strip, as last drawn */
-	VEC(struct click_area) hotspots;
+	VEC(struct click_area) click_areas;
 };
 
 MUST_CHECK struct error *browser_new(const struct tui_options *options, struct browser **browser);

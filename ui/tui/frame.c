@@ -22,7 +22,7 @@ static const char *const view_titles[VIEW_COUNT] = {
 static void add_hotspot(struct browser *browser, int from, const struct pen *pen,
 			enum action action, u32 repeats)
 {
-	vec_push(&browser->hotspots,
+	vec_push(&browser->click_areas,
 		 (struct click_area){ { from, pen->y, pen->x - from, 1 }, action, repeats });
 }
 
@@ -323,7 +323,7 @@ void browser_draw(struct browser *browser)
 	struct pen footer;
 
 	grid_clear(grid);
-	browser->hotspots.count = 0;
+	browser->click_areas.count = 0;
 	draw_title(browser, take_line(grid, &body, HEIGHT_FOR_TITLE));
 	draw_tabs(browser, take_line(grid, &body, HEIGHT_FOR_TABS));
 	if (!view || browser->job) {
@@ -333,7 +333,7 @@ void browser_draw(struct browser *browser)
 	draw_crumbs(browser, view, take_line(grid, &body, HEIGHT_FOR_CRUMBS));
 	browser->strip = (struct box){ 0 };
 	strip_draw(browser, take_line(grid, &body, HEIGHT_FOR_STRIP));
-	vec_push(&browser->hotspots, (struct click_area){ browser->strip, ACTION_RANGE, 0 });
+	vec_push(&browser->click_areas, (struct click_area){ browser->strip, ACTION_RANGE, 0 });
 	footer = pen_at(grid, box_take_bottom(&body, grid->height > 2), 0);
 	draw_parked(browser, &body);
 	view->ops->draw(view, grid, body);
