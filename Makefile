@@ -20,7 +20,7 @@
 
 VERSION := 0.1.0
 
-CFLAGS ?= -O2 -g
+CFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g
 CLANG ?= clang
 PKG_CONFIG ?= pkg-config
 PYTHON ?= python3
@@ -40,7 +40,7 @@ sanitize_address := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-
 sanitize_thread := -fsanitize=thread
 sanitize_fuzz := $(sanitize_address) -fsanitize=fuzzer-no-link
 ifdef SANITIZE
-SANITIZER_FLAGS := -O1 $(or $(sanitize_$(SANITIZE)),$(error SANITIZE is address, thread or fuzz))
+SANITIZER_FLAGS := $(or $(sanitize_$(SANITIZE)),$(error SANITIZE is address, thread or fuzz))
 endif
 
 # libipt, libpfm4 and libdebuginfod are missing on purpose: they are opened on first use.
