@@ -7,6 +7,7 @@
 #include "cmd/recording.h"
 #include "cmd/select.h"
 #include "cmd/target.h"
+#include "tpprof/kernel/sockets.h"
 #include "ui/why.h"
 #include "ui/why_call.h"
 
@@ -86,6 +87,13 @@ static struct error *record(struct why_settings *settings, struct invocation *in
 	return make_recording(recording, invocation);
 }
 
+static bool is_mostly_on_unnamed_socket(const struct causes *causes)
+{
+	const struct cause *largest = causes->ranked.items;
+
+	return causes->ranked.count && largest->file && !strcmp(largest->file, SOCKET_UNNAMED);
+}
+
 static struct error *answer(struct why_settings *settings, struct invocation *invocation,
 			    struct session *session, const char *kept)
 {
@@ -95,6 +103,11 @@ static struct error *answer(struct why_settings *settings, struct invocation *in
 
 	if (error)
 		return error;
+	if (is_mostly_on_unnamed_socket(&why.path) || is_mostly_on_unnamed_socket(&why.work))
+		notices_add(
+			&invocation->notices,
+			"a socket that is connected during the recording shows as " SOCKET_UNNAMED
+			"; --args names it by its peer");
 	print_notices(&invocation->notices);
 	output_open_stream(&output, invocation->operand_count ? OUTPUT_STDERR : OUTPUT_STDOUT);
 	(settings->json ? print_why_json : print_why)(&output.out, &why, kept);

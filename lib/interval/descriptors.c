@@ -466,7 +466,7 @@ static void rename_socket(struct tracker *tracker, struct fd_table *table,
 	if (effect == EFFECT_CONNECT)
 		name = socket_named_by_call(draft, old, "", call, false)
 			       ?: old && *old == '[' ? old
-						     : "[socket]";
+						     : SOCKET_UNNAMED;
 	else if (effect == EFFECT_BIND)
 		name = socket_named_by_call(draft, old, SOCKET_BOUND, call, false);
 	else if (effect == EFFECT_LISTEN)

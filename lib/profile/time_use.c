@@ -3,6 +3,7 @@
 
 #include "tpprof/base/words.h"
 #include "tpprof/interval/locks.h"
+#include "tpprof/kernel/sockets.h"
 #include "tpprof/query/schedule.h"
 
 #define CHILD_CALLS "wait4,waitid,waitpid,vfork"
@@ -73,7 +74,7 @@ static bool is_in(const struct sample *wait, const char *calls)
 
 static bool is_on_socket(const struct sample *wait)
 {
-	static const char *const kinds[] = { "[socket]", "socket:", "tcp:", "udp:", "unix:" };
+	static const char *const kinds[] = { SOCKET_UNNAMED, "socket:", "tcp:", "udp:", "unix:" };
 
 	for (size_t i = 0; sample_file(wait) && i < ARRAY_SIZE(kinds); i++)
 		if (starts_with(sample_file(wait), kinds[i]))

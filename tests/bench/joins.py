@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 WITNESS = r"""
 #include <dlfcn.h>
@@ -96,7 +97,7 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attr, void *(*functi
 """
 
 
-def is_right(sample):
+def is_right(sample: dict[str, Any]) -> bool:
     addresses = [int(frame["ip"], 16) for frame in sample["stack"]]
     count, digest = sample["fields"]["count"], 0
     for address in addresses[4:]:
@@ -104,10 +105,10 @@ def is_right(sample):
     return (len(addresses) - 4, digest) == (count, sample["fields"]["offset"])
 
 
-def measure(command):
+def measure(command: list[str]) -> None:
     directory = os.getcwd()
     sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-    from harness import TPPROF, compile_program, tpprof
+    from harness import TPPROF, compile_program, tpprof  # type: ignore
 
     library = compile_program(WITNESS, "-O2", "-shared", "-fPIC", output="witness.so")
     # The size of the copy is that of CPU samples.
@@ -116,7 +117,7 @@ def measure(command):
     quality = tpprof("report", "--json", "--no-inline").json()["quality"]
     with subprocess.Popen([TPPROF, "script", "--json", "--no-inline"],
                           stdout=subprocess.PIPE) as script:
-        wrong = sum(not is_right(json.loads(line)) for line in script.stdout
+        wrong = sum(not is_right(json.loads(line)) for line in script.stdout or ()
                     if b'"[truncated]"' not in line)
     print(f"{quality['stacks']} stacks: {quality['truncated_stacks']} truncated, "
           f"{quality['joined_stacks']} joined, {wrong} wrong")

@@ -251,6 +251,16 @@ class Why(TestCase):
         self.assertIn(failure["calls"], (40, 41))  # the loader may look for /etc/ld.so.preload
         self.assertIn(r"-i 'it'\''s.data' --critical-path", answer["next"])
 
+    @host_only
+    def test_an_unnamed_peer_gets_the_remedy(self):
+        script = """import socket
+server = socket.create_server(("127.0.0.1", 0))
+client = socket.create_connection(server.getsockname())
+client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, bytes([1] + [0] * 15))
+client.recv(1)"""
+        result = tpprof("why", "/usr/bin/python3", "-ISc", script, status=1)
+        self.assertIn("--args names it by its peer", result.stderr)
+
     def test_an_ordinary_user(self):
         if PARANOID != 2:
             skip_optional("needs kernel.perf_event_paranoid=2")

@@ -12,6 +12,7 @@
 #define SOCKET_LISTENING "listen:"
 #define SOCKET_ACCEPTED "accepted:"
 #define SOCKET_PAIR "pair:"
+#define SOCKET_UNNAMED "[socket]"
 
 /* "tcp", "udp", "unix" and so on, for the arguments of socket(); or "socket". */
 const char *socket_protocol_name(int family, int type, int protocol);
