@@ -303,6 +303,7 @@ u64 intake_run(struct intake *intake, struct intake_context *context)
 	struct ring *ring = &intake->channel->ring;
 	u64 head = context->followed ? intake->head : ring_head(ring);
 	u64 start = ring->next, reached = INTAKE_EMPTIED;
+	bool had_room = !intake->may_have_lost && head - start < ring->size / 2;
 	const struct record *record;
 
 	while (reached == INTAKE_EMPTIED && (record = ring_take(ring, head, &context->scratch))) {
@@ -317,8 +318,11 @@ u64 intake_run(struct intake *intake, struct intake_context *context)
 	if (head != start)
 		intake->was_full = intake->may_have_lost;
 
-	/* Not sooner: the loss comes after all that is still in the ring. */
-	if (reached == INTAKE_EMPTIED && (intake->may_have_lost || context->closing))
+	/*
+	 * Not sooner: the loss comes after all that is still in the ring. One that has filled up
+	 * only during this turn is emptied by the next.
+	 */
+	if (reached == INTAKE_EMPTIED && ((intake->may_have_lost && !had_room) || context->closing))
 		ask_for_losses(intake, context);
 	announce_loss(intake, context,
 		      context->closing            ? RANK_CLOSING

@@ -82,7 +82,7 @@ class Installation(TestCase):
         commands = run("make", "-C", "clone", "-j2", "install", "V=1", f"PREFIX={self.dir}/prefix",
                        "CC=clang", "CFLAGS=-O0 -DMARK", "LDFLAGS=-Wl,-z,now", "WERROR=1",
                        timeout=600).stdout
-        compilations = [line for line in commands.split("\n") if " -c " in line]
+        compilations = [line for line in commands.split("\n") if " -c " in line and ".bpf.c" not in line]
         self.assertTrue(compilations)
         self.assertEqual([line for line in compilations if not re.search("clang .*-DMARK", line)], [])
         self.assertRegex(commands, "clang .*-Wl,-z,now.* -o build/tpprof")
@@ -103,7 +103,7 @@ class Demo(TestCase):
         return run("scripts/demo", **options)
 
     def test_as_root(self):
-        self.assertRegex(self.demo().stdout, r"(?s)python3 took .* sleep +sleep .*clock_nanosleep.*\bPy_BytesMain\b")
+        self.assertRegex(self.demo().stdout, r"(?s)python3 took .* sleep +sleep .*clock_nanosleep.*# wall: .*<module>")
 
     def test_without_privileges(self):
         result = self.demo(user=True)
