@@ -126,7 +126,7 @@ def skip_if_nosuid():
 
 def guest_only(test):
     """For what would disturb a real machine: -a, -C, -G, sysctls, CPU hotplug."""
-    test.runs_in_guest = True
+    test.runs_in_guest = test.runs_only_in_guest = True
     return unittest.skipUnless(IN_GUEST, GUEST_ONLY)(test)
 
 

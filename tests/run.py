@@ -142,8 +142,13 @@ def check_user_names(outcome):
         outcome.status, outcome.detail = "failed", "\n".join(problems)
 
 
-def run_in_guest(files, kernel, reboots=GUEST_REBOOTS):
-    """Boots the guest, where serve_host() runs the files."""
+def kernel_series():
+    return re.match(r"\d+\.\d+", os.uname().release)[0]
+
+
+def run_in_guest(files, kernel, covered, reboots=GUEST_REBOOTS):
+    """Boots the guest, where serve_host() runs the files. If its kernel is of the series that the
+    host has covered, it runs only the tests that the host cannot."""
     filters = [f"{file.name}:{part}" for file in files for part in file.parts or [""]]
     outcomes, done = [], set()
 
@@ -151,8 +156,8 @@ def run_in_guest(files, kernel, reboots=GUEST_REBOOTS):
         outcomes.append(Outcome("guest", f"boot of {kernel}", status, detail))
 
     try:
-        for line in qemu.run(["python3", "tests/run.py", "--serve-host", *filters], kernel,
-                             GUEST_PATIENCE):
+        for line in qemu.run(["python3", "tests/run.py", f"--serve-host={covered}", *filters],
+                             kernel, GUEST_PATIENCE):
             name, seconds, results = json.loads(line)
             results = [Outcome(**{**result, "guest": kernel}) for result in results]
             for outcome in results:
@@ -169,16 +174,19 @@ def run_in_guest(files, kernel, reboots=GUEST_REBOOTS):
         if isinstance(reason, qemu.Panicked) and reboots and left:
             print(f"{reason}\nbooting {kernel} again, from {left[0].name}\n", end="", flush=True)
             add_boot("rebooted", f"{kernel} in {left[0].name}: {str(reason).splitlines()[0]}")
-            return outcomes + run_in_guest(left, kernel, reboots - 1)
+            return outcomes + run_in_guest(left, kernel, covered, reboots - 1)
         add_boot("failed", str(reason))
     return outcomes
 
 
-def serve_host(files):
+def serve_host(files, covered):
     """One at a time, since these tests change the whole machine.
 
     An empty line now and then tells the host that the kernel still runs. So a test that hangs meets
     its own timeout and fails, and is never taken for a lockup that a reboot would excuse."""
+    if covered == kernel_series():
+        os.environ["ONLY_GUEST_TESTS"] = "1"
+        files = [file for file in files if "guest_only" in file.path.read_text()]
     with ThreadPoolExecutor(1) as pool:
         for file in files:
             started, job = time.monotonic(), pool.submit(run_python, file)
@@ -247,19 +255,21 @@ def main():
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--guest", action="store_true", help="run the live tests in QEMU instead")
     where.add_argument("--both", action="store_true", help="run here and in QEMU")
-    where.add_argument("--serve-host", action="store_true", help=argparse.SUPPRESS)
+    where.add_argument("--serve-host", help=argparse.SUPPRESS)
     parser.add_argument("--kernels", type=kernel_names, default=kernels.DEFAULT, metavar="NAMES",
                         help=f"what QEMU boots: all, or some of {', '.join(kernels.KERNELS)}")
     arguments = parser.parse_args()
     files = select(arguments.filters)
-    if arguments.serve_host:
-        return serve_host(files)
+    if arguments.serve_host is not None:
+        return serve_host(files, arguments.serve_host)
 
     live_files = [file for file in files if file.path.suffix == ".py"
                   and re.search(r"\b(live|needs_root|guest_only)\b", file.path.read_text())]
     use_guest = (arguments.guest or arguments.both) and live_files
     pool = ThreadPoolExecutor(max(arguments.jobs, 1))
-    jobs = [pool.submit(run_in_guest, live_files, kernel) for kernel in arguments.kernels if use_guest]
+    covered = kernel_series() if arguments.both and harness.CAN_TRACE else ""
+    jobs = [pool.submit(run_in_guest, live_files, kernel, covered)
+            for kernel in arguments.kernels if use_guest]
     jobs += [] if arguments.guest else [pool.submit(run_here, file) for file in files]
     try:
         unsettled = [outcome for job in jobs for outcome in job.result()]

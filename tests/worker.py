@@ -91,7 +91,8 @@ def flatten(suite):
 
 def runs_in_guest(test):
     method = getattr(test, test.id().rsplit(".", 1)[1])
-    return getattr(test, "runs_in_guest", False) or getattr(method, "runs_in_guest", False)
+    mark = "runs_only_in_guest" if os.environ.get("ONLY_GUEST_TESTS") else "runs_in_guest"
+    return getattr(test, mark, False) or getattr(method, mark, False)
 
 
 def main():

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from harness import ROOT, TestCase, main, run, unsanitized
+from harness import ROOT, TestCase, main, needs_tracefs, run, unsanitized
 
 SAMPLE = """
 from harness import *
@@ -101,6 +101,12 @@ class Runner(TestCase):
         self.assertEqual(lines(0, "--kernels", "5.10, 6.1", "any:passes", ci="true", status=0)[-3:],
                          ["skipped guest:boot of 5.10: optional: no such suite",
                           "on 6.1: 1 passed, 0 failed, 0 skipped", "1 passed, 0 failed, 1 skipped"])
+
+    @needs_tracefs
+    def test_a_guest_does_not_repeat_what_the_host_ran_on_the_same_kernel(self):
+        files = {"tests/cli/test_any.py": IN_ANY_GUEST, "tests/guest/qemu.py": FAKE_QEMU % 0}
+        self.assertEqual(self.last_line(files, "--both", "any:passes", status=0),
+                         "1 passed, 0 failed, 0 skipped")
 
     def test_counts(self):
         files = {"tests/cli/test_sample.py": SAMPLE}
