@@ -281,7 +281,9 @@ static void leave_unmatched(struct tracker *tracker, const struct event_state *s
 	if (!state->tracepoint.syscall && enter_of(recorded_call(engine->recorded, end.syscall),
 						   state->call_use, end.compat) != state->partner)
 		return;
-	may_be_refused = !own(tracker)->is_stopping && end.tid > 0 &&
+	/* perf now and then writes a call twice, and the second exit then has the time of the
+	 * first. */
+	may_be_refused = !own(tracker)->is_stopping && end.tid > 0 && end.time != caller->seen_at &&
 			 end.time > own(tracker)->enabled_at && (!call || call->end_is_filtered) &&
 			 was_refused(engine, caller, end.errnum);
 	if (call)

@@ -106,6 +106,17 @@ static void test_no_duration_spans_a_loss(UNUSED void **state)
 	expect(&story, "7 read 0 end-lost\n8 read 0 end-lost\n7 read = 3 3\n", 4);
 }
 
+static void test_call_that_perf_wrote_twice(UNUSED void **state)
+{
+	struct story story;
+
+	story_open(&story, WITH_CALLS);
+	tell_enter(&story, 10, 7, READ, 0);
+	tell_exit(&story, 20, 7, READ, 1);
+	tell_exit(&story, 20, 7, READ, 1);
+	expect(&story, "7 read = 1 10\n", 1);
+}
+
 static void test_exit_of_another_call(UNUSED void **state)
 {
 	struct story story;
@@ -312,6 +323,7 @@ int main(void)
 		cmocka_unit_test(test_calls_that_return_under_another_number),
 		cmocka_unit_test(test_exec_from_another_thread),
 		cmocka_unit_test(test_no_duration_spans_a_loss),
+		cmocka_unit_test(test_call_that_perf_wrote_twice),
 		cmocka_unit_test(test_exit_of_another_call),
 		cmocka_unit_test(test_calls_across_the_edges),
 		cmocka_unit_test(test_a_reused_tid_inherits_no_call),
