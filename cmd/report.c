@@ -352,6 +352,8 @@ static struct error *run(void *data, struct invocation *invocation)
 	error = layout_apply_fields(&settings->layout, &settings->sort) ?: choose_mode(settings);
 	if (!error && settings->stats)
 		return print_stats(&settings->select, &invocation->notices);
+	settings->select.session.leaves_only =
+		settings->graph == GRAPH_NONE && settings->children != CHILDREN_SHOWN;
 	error = error ?: select_open(&settings->select, &invocation->notices, &session);
 	if (error)
 		return error;

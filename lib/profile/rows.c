@@ -21,6 +21,10 @@ struct rows_index {
 	VEC(u32) last_member;               /* by row id: the latest to be counted, plus 1 */
 	VEC(struct recent_row) recent_rows; /* by frame */
 	struct arena values;
+	bool has_key_of_stack, has_recent_group;
+	struct hist_key
+		recent_key; /* of the latest entry, without its stack if no key reads that */
+	u32 recent_group;
 
 	/* Made on first use: the members of row N are from starts[N] up to starts[N + 1]. */
 	size_t *starts;
@@ -29,7 +33,7 @@ struct rows_index {
 
 typedef void visit_fn(struct rows *rows, u32 row, u32 member, bool is_leaf);
 
-static u32 group_of(struct rows *rows, const struct hist_entry *entry)
+static u32 look_up_group(struct rows *rows, const struct hist_entry *entry)
 {
 	struct datum values[KEYS_MAX];
 	u32 count = 0;
@@ -40,6 +44,21 @@ static u32 group_of(struct rows *rows, const struct hist_entry *entry)
 			values[count++] = profile_value(rows->index->slice->profile, entry,
 							&rows->keys.items[i]);
 	return count ? intern(&rows->index->groups, values, count * sizeof(*values)) : 0;
+}
+
+/* Neighbouring entries mostly differ in their stacks alone. */
+static u32 group_of(struct rows *rows, const struct hist_entry *entry)
+{
+	struct rows_index *index = rows->index;
+	struct hist_key key = entry->key;
+
+	key.stack = index->has_key_of_stack ? key.stack : STACK_EMPTY;
+	if (!index->has_recent_group || memcmp(&key, &index->recent_key, sizeof(key))) {
+		index->recent_key = key;
+		index->recent_group = look_up_group(rows, entry);
+		index->has_recent_group = true;
+	}
+	return index->recent_group;
 }
 
 static u32 new_site(struct rows *rows, u32 frame)
@@ -187,6 +206,7 @@ static struct rows *group_rows(const struct slice *slice, const struct key_list 
 	index->names_alone = names_alone;
 	for (u32 i = 0; i < keys->count; i++) {
 		index->by_frame |= key_is_of_frame(&keys->items[i]);
+		index->has_key_of_stack |= keys->items[i].def->storage == KEY_OF_STACK;
 		index->by_sym |= key_is(&keys->items[i], "sym");
 		index->by_place |= keys->items[i].def->details;
 	}

@@ -82,7 +82,8 @@ static struct session *session_new(const struct session_options *options, struct
 	session->notices = notices;
 	session->max_stack = options->max_stack;
 	session->stacks = stacks_new((options->no_inline ? 0 : DETAIL_INLINES) |
-				     (options->lines ? DETAIL_LINES : 0));
+				     (options->lines ? DETAIL_LINES : 0) |
+				     (options->leaves_only ? DETAIL_LEAVES_ONLY : 0));
 	stacks_set_trimming(session->stacks, options->trim_frames);
 	session->user_frames = options->user_frames;
 	return session;

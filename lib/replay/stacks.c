@@ -125,7 +125,9 @@ static u32 add_location(struct stacks *stacks, struct location_key key)
 		entry->label = key.label;
 		vec_push(&stacks->current.locations, entry);
 		if (key.binary)
-			binary_read_ahead(key.binary, stacks->details & DETAIL_LINES);
+			binary_read_ahead(key.binary,
+					  stacks->details & DETAIL_LINES &&
+						  !(stacks->details & DETAIL_LEAVES_ONLY));
 	}
 	return id;
 }

@@ -24,6 +24,7 @@ struct session_options {
 	const char *symfs;
 	bool debuginfod;
 	bool no_inline;
+	bool leaves_only; /* see DETAIL_LEAVES_ONLY */
 	bool user_frames; /* stacks leave out the kernel's frames */
 	bool trim_frames; /* see stacks_set_trimming() */
 	bool lines;       /* frames have file and line, even with @no_inline */

@@ -70,6 +70,8 @@ enum frame_detail {
 	DETAIL_INLINES = 1 << 0, /* a frame for each inlined call, with files and lines */
 	DETAIL_LINES = 1 << 1,
 	DETAIL_OFFSETS = 1 << 2,
+	DETAIL_LEAVES_ONLY =
+		1 << 3, /* callers will hardly be shown, so their lines are not read ahead */
 };
 
 struct stacks *stacks_new(unsigned details);
