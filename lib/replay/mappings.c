@@ -165,9 +165,13 @@ bool replay_locate(struct replay *replay, u64 address, bool kernel, struct locat
 bool replay_locate_data(struct replay *replay, s32 pid, u64 address, struct location *location)
 {
 	const struct process *process = replay->thread ? replay->thread->process : NULL;
-	const struct mapping *code =
-		process && process->pid == pid ? space_previous(process->space, address) : NULL;
+	const struct mapping *code;
 
+	if (!process || process->pid != pid)
+		return false;
+	/* Where the code comes first, as on arm64, its mapping starts out as long as the whole
+	 * file. */
+	code = space_find(process->space, address) ?: space_previous(process->space, address);
 	if (!code || binary_identity(code->binary)->kind != BINARY_FILE)
 		return false;
 	*location = (struct location){ code->binary, address - code->bias, false };

@@ -125,7 +125,7 @@ class Calls(OnArm64):
                      "exit_group(0)"):
             self.assertIn(call, lines)
         lines, _ = self.trace("-e", "getpid,set_tls", program)
-        self.assertEqual([line.split()[-3].split("(")[0] for line in lines.splitlines()],
+        self.assertEqual([line.split()[-3].split("(")[0] for line in lines.splitlines() if "+++" not in line],
                          ["getpid", "set_tls"])
 
     def test_a_32_bit_child_is_not_missed_silently(self):

@@ -4,7 +4,7 @@ from collections import Counter
 
 from capturing import ENTER, attach, cgroup_of, counted, cpu_offline, detach, folded, frames
 from capturing import release, report, samples, samples_in, start_waiting
-from harness import TestCase, guest_only, main, sysctl, tpprof
+from harness import IS_X86, TestCase, guest_only, main, sysctl, tpprof
 
 # Under emulation, clearing rings of the default size takes a second.
 SMALL = ("-m", "1M", "--queue-size", "4M")
@@ -63,6 +63,10 @@ class Hotplug(TestCase):
         self.assertEqual([report()["quality"][key] for key in ("complete", "cpus_missed")], [False, 1])
 
 
+# Frame pointers miss the caller of getppid(), unless the link register gives it.
+MISSED_CALLER = 1 if IS_X86 else 0
+
+
 @guest_only
 class Sysctls(TestCase):
     def depth(self, *options):
@@ -73,13 +77,12 @@ class Sysctls(TestCase):
 
     def test_raised_max_stack(self):
         with sysctl("kernel.perf_event_max_stack", 400):
-            # Frame pointers miss the caller of getppid().
-            self.assertEqual(self.depth("--call-graph", "fp"), (299, 0))
-            self.assertEqual(self.depth("--call-graph", "fp", "--max-stack", 200), (199, 1))
+            self.assertEqual(self.depth("--call-graph", "fp"), (300 - MISSED_CALLER, 0))
+            self.assertEqual(self.depth("--call-graph", "fp", "--max-stack", 200), (200 - MISSED_CALLER, 1))
 
     def test_lowered_max_stack(self):
         with sysctl("kernel.perf_event_max_stack", 20):
-            self.assertEqual(self.depth("--call-graph", "fp"), (19, 1))
+            self.assertEqual(self.depth("--call-graph", "fp"), (20 - MISSED_CALLER, 1))
             self.assertEqual(self.depth(), (300, 0))
             self.assertIn("kernel.perf_event_max_stack is 20",
                           tpprof("record", "--call-graph", "fp,21", "true", status=1).stderr)
