@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 from capturing import attach, counted, detach, release, report, samples, start_waiting, threads_of
-from harness import TPPROF, TestCase, guest_only, live, main, start, wait_until
+from harness import TPPROF, TestCase, guest_only, main, needs_tracefs, start, wait_until
 
 THREADS = 40
 CPUS = os.cpu_count()
@@ -54,7 +54,7 @@ class CheaperPlans(TestCase):
         self.assertEqual(len(report()["threads"]), THREADS)
 
 
-@live
+@needs_tracefs  # not in the guests: Linux 5.10 does not tell where a task waits
 class StalledOutput(TestCase):
     def test_a_second_signal_reaches_the_command(self):
         recorder = start(TPPROF, "record", "-o", "-", "--no-compress", "-e", "syscalls:getppid",
