@@ -101,7 +101,7 @@ static struct error *take_threads_or_time(void *field, const char *value)
 			set_target(settings, 't', value),
 			"here -t takes thread ids, as in perf; for strace's time of day, use -tt%s",
 			*value == 't' ? " apart from the other flags" : "");
-	settings->trace.time = value[1] == 't' ? TIME_SINCE_EPOCH : TIME_OF_DAY;
+	settings->trace.time = value[1] == 't' ? STAMP_SINCE_EPOCH : STAMP_OF_DAY;
 	settings->capture.options.waits_for_children |= !!strchr(value, 'f');
 	return NULL;
 }
@@ -461,7 +461,7 @@ static struct error *run(void *parsed, struct invocation *invocation)
 		settings->trace.tids = &settings->capture.target.tids;
 	}
 	if (settings->relative)
-		settings->trace.time = TIME_RELATIVE;
+		settings->trace.time = STAMP_RELATIVE;
 	settings->select.session.lines = settings->trace.stacks;
 	settings->select.session.only_calls =
 		traces_syscalls(settings) ? &settings->syscalls : NULL;

@@ -156,13 +156,13 @@ static void print_time(struct outbuf *out, struct line_style *style, u64 sample_
 	time_t seconds;
 	struct tm day;
 
-	if (style->time == TIME_RELATIVE)
+	if (style->time == STAMP_RELATIVE)
 		time -= MIN(style->previous ?: time, time);
-	else if (style->time != TIME_MONOTONIC)
+	else if (style->time != STAMP_MONOTONIC)
 		time += style->boot_time;
 	style->previous = sample_time;
 	seconds = (time_t)(time / NSEC_PER_SEC);
-	if (style->time == TIME_OF_DAY && localtime_r(&seconds, &day))
+	if (style->time == STAMP_OF_DAY && localtime_r(&seconds, &day))
 		out_printf(out, "%02d:%02d:%02d", day.tm_hour, day.tm_min, day.tm_sec);
 	else
 		out_padded(out, time / NSEC_PER_SEC, 10, 5, ' ');

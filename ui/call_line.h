@@ -35,10 +35,10 @@ struct call_line {
 };
 
 enum line_time {
-	TIME_MONOTONIC,
-	TIME_OF_DAY,
-	TIME_SINCE_EPOCH,
-	TIME_RELATIVE, /* to the line before */
+	STAMP_MONOTONIC,
+	STAMP_OF_DAY,
+	STAMP_SINCE_EPOCH,
+	STAMP_RELATIVE, /* to the line before */
 };
 
 struct line_style {

@@ -197,9 +197,9 @@ struct trace_view *trace_lines_new(struct session *session, const struct trace_o
 	lines->style.json = options->json;
 	lines->style.time = options->time;
 	lines->style.boot_time = metadata->clock_realtime - metadata->clock_sample;
-	if (!metadata->clock_realtime && options->time != TIME_RELATIVE && options->time) {
+	if (!metadata->clock_realtime && options->time != STAMP_RELATIVE && options->time) {
 		notices_add(notices, "the recording does not say what time of day it was");
-		lines->style.time = TIME_MONOTONIC;
+		lines->style.time = STAMP_MONOTONIC;
 	}
 	if (options->stacks)
 		lines->style.stacks = stack_text_new(session_stacks(session), &frames);

@@ -145,8 +145,9 @@ static void remove_logs(const struct runtime_launch *launch, const char *path, s
 		return;
 	for (const struct dirent *entry; (entry = readdir(directory));) {
 		const char *address = skip_prefix(entry->d_name, "isolate-");
-		char *rest = address ? strchr(address, '-') : NULL;
-		u64 pid = rest ? strtoull(rest + 1, &rest, 10) : 0;
+		const char *dash = address ? strchr(address, '-') : NULL;
+		char *rest = NULL;
+		u64 pid = dash ? strtoull(dash + 1, &rest, 10) : 0;
 
 		if (pid && !strcmp(rest, "-v8.log") && caused_files(launch, pid, command) &&
 		    is_idle_log(dirfd(directory), entry->d_name))

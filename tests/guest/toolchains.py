@@ -85,7 +85,9 @@ TOOLCHAINS = {toolchain.name: toolchain for toolchain in (
     Toolchain("arm64", ("bookworm",), "aarch64-linux-gnu-gcc", ("gcc-aarch64-linux-gnu",), "arm64",
               ("AR=aarch64-linux-gnu-ar",
                "PKG_CONFIG=env PKG_CONFIG_LIBDIR=/usr/lib/aarch64-linux-gnu/pkgconfig pkg-config")),
-    Toolchain("debian11", ("bullseye",), "gcc", ("gcc", "libipt-dev")),
+    # gcc 10 gives this warning for designated initializers too, if they hold a compound literal.
+    Toolchain("debian11", ("bullseye",), "gcc", ("gcc", "libipt-dev"),
+              settings=("CPPFLAGS=-Wno-missing-field-initializers",)),
     # Debian builds no library for musl. So this shows that tpprof's own code compiles and links
     # with it, and the result cannot run.
     Toolchain("musl", ("bookworm",), "musl-gcc", ("gcc", "musl-tools", "libipt-dev"),
