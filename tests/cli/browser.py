@@ -77,6 +77,11 @@ class Browser:
         assert "exceptionDetails" not in result, result
         return result["result"].get("value")
 
+    def settle(self):
+        """Waits for the events that are queued, and for the picture that follows them."""
+        self.call("Runtime.evaluate", awaitPromise=True, expression="""new Promise(done =>
+            setTimeout(() => requestAnimationFrame(() => requestAnimationFrame(done))))""")
+
     def each(self, selector, expression="e.textContent"):
         """The expression for each element e that the selector matches."""
         return self.evaluate(
