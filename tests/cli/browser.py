@@ -71,6 +71,8 @@ class Browser:
         self.call("Page.navigate", url=Path(path).resolve().as_uri())
         while not self.loaded:
             self.receive()
+        if scripts:
+            self.settle()  # Chromium drops input until it has drawn the page
 
     def evaluate(self, expression):
         result = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
